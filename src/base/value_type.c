@@ -1,0 +1,114 @@
+/* The types of stored values. */
+#include "base/value_type.h"
+
+#include <math.h>
+
+#define THREE_WAY(a, b) (((a) > (b)) - ((a) < (b)))
+
+static uint32_t
+decimal_width(int precision)
+{
+	/* The most digits that 1, 2, ... bytes hold. */
+	static const uint8_t digits[] = {2, 4, 6, 9, 11, 14, 16, 18, 21, 23, 26, 28, 31, 33, 35, 38};
+	uint32_t width = 1;
+
+	while (width < COUNT_OF(digits) && digits[width - 1] < precision)
+		width++;
+	return width;
+}
+
+uint32_t
+value_width(ValueType type)
+{
+	switch (type.kind)
+	{
+		case KIND_BOOLEAN:
+			return 1;
+		case KIND_INT32:
+		case KIND_FLOAT:
+		case KIND_DATE:
+			return 4;
+		case KIND_INT64:
+		case KIND_DOUBLE:
+		case KIND_TIMESTAMP:
+		case KIND_TIMESTAMPTZ:
+			return 8;
+		case KIND_DECIMAL:
+			return decimal_width(type.precision);
+		default:
+			return 0;
+	}
+}
+
+bool
+value_type_equal(ValueType a, ValueType b)
+{
+	return a.kind == b.kind && a.precision == b.precision && a.scale == b.scale;
+}
+
+const char *
+value_type_name(MemPool *pool, ValueType type)
+{
+	static const char *const names[] = {
+		[KIND_BOOLEAN] = "boolean",
+		[KIND_INT32] = "int",
+		[KIND_INT64] = "long",
+		[KIND_FLOAT] = "float",
+		[KIND_DOUBLE] = "double",
+		[KIND_STRING] = "string",
+		[KIND_BINARY] = "bytes",
+		[KIND_DATE] = "date",
+		[KIND_TIMESTAMP] = "local-timestamp-micros",
+		[KIND_TIMESTAMPTZ] = "timestamp-micros",
+		[KIND_OTHER] = "an unsupported type",
+	};
+
+	if (type.kind == KIND_DECIMAL)
+		return pool_printf(pool, "decimal(%d,%d)", type.precision, type.scale);
+	return names[type.kind];
+}
+
+static double
+load_real(Slice bytes)
+{
+	float narrow;
+	double wide;
+
+	if (bytes.size == sizeof(narrow))
+	{
+		memcpy(&narrow, bytes.data, sizeof(narrow));
+		return narrow;
+	}
+	memcpy(&wide, bytes.data, sizeof(wide));
+	return wide;
+}
+
+static int
+compare_reals(double a, double b)
+{
+	if (isnan(a) || isnan(b))
+		return (isnan(a) != 0) - (isnan(b) != 0);
+	return THREE_WAY(a, b);
+}
+
+int
+value_compare(ValueType type, Slice a, Slice b)
+{
+	switch (type.kind)
+	{
+		case KIND_INT32:
+		case KIND_DATE:
+			return THREE_WAY((int32_t) load_u32(a.data), (int32_t) load_u32(b.data));
+		case KIND_INT64:
+		case KIND_TIMESTAMP:
+		case KIND_TIMESTAMPTZ:
+			return THREE_WAY((int64_t) load_u64(a.data), (int64_t) load_u64(b.data));
+		case KIND_FLOAT:
+		case KIND_DOUBLE:
+			return compare_reals(load_real(a), load_real(b));
+		case KIND_DECIMAL:
+			return THREE_WAY(decimal_load(a), decimal_load(b));
+		default:
+			return slice_compare(a, b);
+	}
+}

@@ -1,0 +1,72 @@
+/*
+ * The types of stored values. A value in memory has the bytes that Parquet's PLAIN encoding gives
+ * it in the files that Hudi writes, except that a boolean takes a byte and a string has no length
+ * in front.
+ */
+#pragma once
+
+#include "base/bytes.h"
+
+typedef enum ValueKind
+{
+	KIND_BOOLEAN,
+	KIND_INT32,
+	KIND_INT64,
+	KIND_FLOAT,
+	KIND_DOUBLE,
+	KIND_DECIMAL, /* unscaled, big-endian, in the fewest bytes that hold the precision */
+	KIND_STRING,  /* UTF-8 */
+	KIND_BINARY,
+	KIND_DATE,        /* int32 days since 1970 */
+	KIND_TIMESTAMP,   /* int64 microseconds since 1970, wall time */
+	KIND_TIMESTAMPTZ, /* int64 microseconds since 1970, UTC */
+	KIND_OTHER        /* a stored type that can be carried along, but not read or set */
+} ValueKind;
+
+#define MAX_DECIMAL_PRECISION 38
+
+typedef struct ValueType
+{
+	ValueKind kind;
+	uint8_t precision; /* of a decimal, else 0 */
+	uint8_t scale;
+} ValueType;
+
+typedef struct Field
+{
+	const char *name;
+	ValueType type;
+	bool nullable;
+} Field;
+
+/* One value that may be null. */
+typedef struct Cell
+{
+	Slice bytes;
+	bool is_null;
+} Cell;
+
+/* Bytes in a value, or 0 if that varies. */
+uint32_t value_width(ValueType type);
+bool value_type_equal(ValueType a, ValueType b);
+const char *value_type_name(MemPool *pool, ValueType type);
+
+/* Strings compare by bytes. As in PostgreSQL, the two zeros are equal and NaN is greatest. */
+int value_compare(ValueType type, Slice a, Slice b);
+
+static inline __int128
+decimal_load(Slice bytes)
+{
+	unsigned __int128 number = (bytes.data[0] & 0x80) != 0 ? ~(unsigned __int128) 0 : 0;
+
+	for (size_t i = 0; i < bytes.size; i++)
+		number = number << 8 | bytes.data[i];
+	return (__int128) number;
+}
+
+static inline void
+decimal_store(uint8_t *to, uint32_t width, __int128 number)
+{
+	for (uint32_t i = width; i-- > 0; number >>= 8)
+		to[i] = (uint8_t) number;
+}

@@ -1,0 +1,48 @@
+/* Which base files make up a table after a given run of commits, and how they are named. */
+#pragma once
+
+#include "hudi/commit_metadata.h"
+
+typedef struct Commit
+{
+	InstantTime time;
+	const char *action;
+	const CommitMetadata *metadata;
+} Commit;
+
+typedef struct FileSlice
+{
+	const char *partition;
+	const char *file_id;
+	const char *path; /* absolute */
+	InstantTime time;
+	uint64_t rows;
+	uint64_t bytes;
+} FileSlice;
+
+typedef struct FileSlices
+{
+	FileSlice *slices; /* by partition, then oldest file group first */
+	size_t count;
+} FileSlices;
+
+/*
+ * The newest base file of each live file group after `commits`, which are the oldest completed
+ * commits of `timeline`, in order. Files come from the commits' write statistics, so that a lost
+ * file is an error and not a step back in time. Folders are listed only if the table has archived
+ * commits. The result keeps no pointer into its inputs.
+ */
+FileSlices file_slices_after(MemPool *pool, const TableConfig *config, const Timeline *timeline,
+							 const Commit *commits, size_t commit_count);
+
+const char *file_id_generate(MemPool *pool);
+
+/* `task` is the number in the write token, which the file's sequence numbers repeat. */
+const char *base_file_name(MemPool *pool, const char *file_id, uint32_t task, InstantTime time);
+
+/* The absolute path of a partition's folder. */
+const char *partition_folder(MemPool *pool, const TableConfig *config, const char *partition);
+
+/* Makes the folder and its .hoodie_partition_metadata, unless they are there. Safe on any thread.
+ */
+void partition_ensure(const TableConfig *config, const char *partition, InstantTime time);

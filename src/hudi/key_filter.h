@@ -1,0 +1,24 @@
+/* The footer keys that let Hudi's bloom index skip a base file: a key range and a bloom filter. */
+#pragma once
+
+#include "base/vector.h"
+#include "parquet/writer.h"
+
+typedef struct KeyFilter KeyFilter;
+
+/* For a file that starts without rows. Its memory grows by a few bytes a key at most. */
+KeyFilter *key_filter_create(MemPool *pool);
+
+/*
+ * For a file that starts with the rows of `source` and will gain more. Carries on from its footer,
+ * or reads its record keys if the footer has no filter of use.
+ */
+KeyFilter *key_filter_continue(MemPool *pool, const ParquetReader *source);
+
+void key_filter_add(KeyFilter *filter, const Vector *record_keys);
+
+/* Sets the footer keys. */
+void key_filter_store(KeyFilter *filter, ParquetWriter *writer);
+
+/* Fails if the footer's range or filter rules out a record key that the file holds. */
+void key_filter_verify(MemPool *pool, const ParquetReader *reader, const char *path);

@@ -1,0 +1,45 @@
+/*
+ * Record keys and partition paths, spelled as Hudi's key generators do.
+ *
+ * A `row` has a cell for each column of the schema; only key or partition cells are looked at.
+ */
+#pragma once
+
+#include "hudi/table_config.h"
+
+typedef struct ColumnList
+{
+	int *columns;
+	int count;
+} ColumnList;
+
+/* Does not change once made, so threads may share it. */
+typedef struct KeyLayout
+{
+	const TableConfig *config;
+	const TableSchema *schema;
+	ColumnList key; /* of the record key */
+	ColumnList partition;
+	ColumnList unique; /* what identifies a row: the key and, unless it is global, the partition */
+} KeyLayout;
+
+/* Whether Hudi spells equal values of this type alike, so that it can be a key or a partition. */
+bool type_can_be_key(ValueType type);
+
+/* Fails if a key or partition field is not in the schema. */
+KeyLayout *key_layout_create(MemPool *pool, const TableConfig *config, const TableSchema *schema);
+
+/* Fails, naming the column, if Hudi would reject the key or spell another key the same. */
+void record_key_validate(const KeyLayout *layout, const Cell *row);
+
+void record_key_append(const KeyLayout *layout, const Cell *row, ByteBuf *to);
+
+/* Fails, naming the column, if a value cannot be part of a folder's name. */
+void partition_path_append(const KeyLayout *layout, const Cell *row, ByteBuf *to);
+
+/*
+ * The value that every row of a partition has in the position-th partition column. False if the
+ * path does not tell, as for the default partition, where nulls and empty strings meet.
+ */
+bool partition_path_value(MemPool *pool, const KeyLayout *layout, const char *path, int position,
+						  Slice *value);

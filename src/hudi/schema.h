@@ -1,0 +1,37 @@
+/* A table's columns, and their Avro form. */
+#pragma once
+
+#include "base/value_type.h"
+
+/* The meta columns lead every base file, and every TableSchema. */
+enum
+{
+	META_COMMIT_TIME,
+	META_COMMIT_SEQNO,
+	META_RECORD_KEY,
+	META_PARTITION_PATH,
+	META_FILE_NAME,
+	META_COLUMN_COUNT
+};
+
+typedef struct TableSchema
+{
+	Field *fields;
+	int count;
+	const char *record_name;    /* with its namespace, as Parquet's root is named */
+	const char *avro;           /* without the meta columns, as commits record it */
+	const char *avro_with_meta; /* as footers record it */
+} TableSchema;
+
+/* `fields` are the data columns. Fails on a name that Avro forbids, or that differs only in case.
+ */
+TableSchema *schema_create(MemPool *pool, const char *table_name, const Field *fields, int count);
+
+/* `source` is the file to blame for bad JSON. */
+TableSchema *schema_parse(MemPool *pool, const char *avro, const char *source);
+
+/* The column with this name, else the only one that matches ignoring case, else -1. */
+int schema_find(const TableSchema *schema, const char *name);
+
+/* Whether the name is that of a meta column. */
+bool schema_is_meta_name(const char *name);

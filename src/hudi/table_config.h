@@ -1,0 +1,55 @@
+/* A table's fixed settings: .hoodie/hoodie.properties. */
+#pragma once
+
+#include "hudi/schema.h"
+
+typedef struct NameList
+{
+	const char **names;
+	int count;
+} NameList;
+
+typedef enum KeyGenerator
+{
+	KEYGEN_NON_PARTITIONED,
+	KEYGEN_SIMPLE,
+	KEYGEN_COMPLEX,
+	KEYGEN_OTHER
+} KeyGenerator;
+
+typedef struct TableConfig
+{
+	const char *location; /* the table's folder, without a trailing slash */
+	const char *name;
+	int version;
+	bool merge_on_read;
+	NameList key_fields; /* none: keys are generated */
+	NameList partition_fields;
+	NameList ordering_fields;
+	bool key_is_global; /* else a key is unique only within its partition */
+	KeyGenerator key_generator;
+	bool hive_style_partitions;
+	bool url_encode_partitions;
+	bool populate_meta_fields;
+	bool has_metadata_table;
+	bool has_cdc;
+	bool utc_timeline;
+	bool created_by_us;
+	const char *create_schema; /* Avro JSON, or NULL */
+} TableConfig;
+
+/* Whether the folder holds a Hudi table of any kind. */
+bool table_config_exists(const char *location);
+
+/* Fails, with the cause, if there is no table there or it is of a kind that we cannot read. */
+TableConfig *table_config_read(MemPool *pool, const char *location);
+
+/* Fails, with the cause, if a commit of ours could harm the table. */
+void table_config_require_writable(const TableConfig *config);
+
+/*
+ * Makes an empty copy-on-write table of version 6, durably. Takes the location, the name, the
+ * three field lists and key_is_global from `wanted`; the rest is ours to choose. Fails if the
+ * folder holds anything.
+ */
+void table_config_create(const TableConfig *wanted, const TableSchema *schema);

@@ -1,0 +1,96 @@
+/*
+ * The record index: from a key to a RowId, and between RowIds and row numbers in base files.
+ *
+ * Each state of the index is immutable and named after the instant that made it. Keys are opaque
+ * bytes here. Damage is reported as SQLSTATE_INDEX_CORRUPTED, with a hint to call hudi_reindex.
+ * README.md has the format.
+ */
+#pragma once
+
+#include "hudi/timeline.h"
+#include "index/key_map.h"
+#include "index/row_id.h"
+
+typedef struct RecordIndex RecordIndex;
+
+/* Groups are numbered from 0, in the order that they were added. */
+typedef struct IndexedGroup
+{
+	const char *partition;
+	const char *file_id;
+	uint32_t ordinals; /* dealt out so far */
+	uint32_t deleted;  /* of those; the base file holds the rest, in order */
+} IndexedGroup;
+
+typedef struct IndexInfo
+{
+	InstantTime time;       /* the state's name; empty if it is not stored */
+	uint64_t lineage;       /* states with the same lineage agree on RowIds */
+	const char *key_format; /* the caller's description of its keys */
+	const IndexedGroup *groups;
+	uint32_t group_count;
+} IndexInfo;
+
+/*
+ * NULL if the state or any of its files is missing, or it has a format version that we do not
+ * read. The cost does not grow with the number of rows. Blocks are cached up to `cache_limit`.
+ */
+RecordIndex *record_index_open(MemPool *pool, const char *location, InstantTime time,
+							   size_t cache_limit);
+
+/* A state without keys or deletions, in memory only, whose ordinals are the row numbers. */
+RecordIndex *record_index_blank(MemPool *pool, const char *location, const IndexInfo *info);
+
+const IndexInfo *record_index_info(const RecordIndex *index);
+
+/* Finds the live row with this key. */
+bool record_index_probe(RecordIndex *index, Slice key, RowId *id);
+
+/* Starts loading what a probe for this key will need, without waiting for it. */
+void record_index_prefetch(RecordIndex *index, Slice key);
+
+void record_index_drop_cache(RecordIndex *index);
+
+/*
+ * The three calls below load a group's deletions when first needed. Once record_index_load_group()
+ * has done so, threads may make them at the same time.
+ */
+void record_index_load_group(RecordIndex *index, uint32_t group);
+
+/* False if the row is deleted, or unknown to this state. */
+bool record_index_row_number(RecordIndex *index, RowId id, uint32_t *row);
+
+/* How many rows of the group's base file have a lower ordinal than this one, which may be any. */
+uint32_t record_index_rows_before(RecordIndex *index, uint32_t group, uint32_t ordinal);
+
+/* The RowIds of `count` consecutive rows of the group's base file. */
+void record_index_row_ids(RecordIndex *index, uint32_t group, uint32_t first_row, uint32_t count,
+						  RowId *ids);
+
+/* Reads every block, and fails at the first damage. Returns the number of live keys. */
+uint64_t record_index_verify(RecordIndex *index);
+
+/* The next state, in the making. */
+typedef struct IndexUpdate IndexUpdate;
+
+IndexUpdate *index_update_begin(MemPool *pool, RecordIndex *base, InstantTime time);
+
+/* Returns the new group's number. */
+uint32_t index_update_add_group(IndexUpdate *update, const char *partition, const char *file_id);
+
+/* Deals out `count` ordinals, and returns the RowId with the first. */
+RowId index_update_append_rows(IndexUpdate *update, uint32_t group, uint32_t count);
+
+void index_update_delete_row(IndexUpdate *update, RowId id);
+
+/* Turns a value of the KeyMap into the row's RowId, or returns false to leave the key out. */
+typedef bool (*RowIdResolver)(void *arg, uint64_t value, RowId *id);
+
+/*
+ * Writes the state durably, in place of any with the same name. `keys` may be NULL; they replace
+ * the same keys of the base. The map is of no use afterwards.
+ */
+void index_update_finish(IndexUpdate *update, KeyMap *keys, RowIdResolver resolve, void *arg);
+
+/* Removes what index_update_finish() wrote, or began to, for an instant that never completed. */
+void record_index_discard(const char *location, InstantTime time);

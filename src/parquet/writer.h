@@ -1,0 +1,76 @@
+/*
+ * Writing Parquet files a row group at a time, from values or by splicing an existing file.
+ *
+ * Wherever a call takes a vector for several rows, a vector of one value stands for that value in
+ * all of them. Columns are encoded on several threads when there is enough work.
+ */
+#pragma once
+
+#include "parquet/reader.h"
+
+typedef enum Compression
+{
+	COMPRESSION_SNAPPY,
+	COMPRESSION_ZSTD,
+	COMPRESSION_LZ4,
+	COMPRESSION_GZIP,
+	COMPRESSION_NONE
+} Compression;
+
+typedef struct WriterOptions
+{
+	Compression compression; /* of new chunks; a spliced chunk keeps its own */
+	uint32_t page_rows;      /* the most rows in a new page */
+	bool reencode_all;       /* splice without copying any page */
+} WriterOptions;
+
+/* Pages are data pages. One that is encoded for new rows counts as rewritten. */
+typedef struct WriterStats
+{
+	uint64_t rows;
+	uint64_t bytes;
+	uint64_t pages_copied;
+	uint64_t pages_rewritten;
+} WriterStats;
+
+/* Row numbers count from the start of the old row group, and rise strictly. */
+typedef struct ColumnEdit
+{
+	const uint32_t *rows; /* none of them deleted */
+	uint32_t count;
+	const Vector *values; /* for those rows */
+	bool fill; /* instead, every row, appended ones too, takes the one value in `values` */
+} ColumnEdit;
+
+typedef struct RowGroupEdit
+{
+	const ColumnEdit *columns; /* one for each column of the file */
+	const uint32_t *deleted_rows;
+	uint32_t deleted_count;
+	const Vector *appended; /* one for each column of the file, if there are rows to append */
+	uint32_t appended_count;
+} RowGroupEdit;
+
+typedef struct ParquetWriter ParquetWriter;
+
+ParquetWriter *parquet_writer_create(MemPool *pool, OutputFile *file, const char *record_name,
+									 const Field *fields, int field_count, WriterOptions options);
+
+/* Starts a file with the schema and the key-value metadata of `source`, and no rows yet. */
+ParquetWriter *parquet_writer_create_like(MemPool *pool, OutputFile *file,
+										  const ParquetReader *source, WriterOptions options);
+
+/* Adds a row group of new rows. A column of KIND_OTHER ignores its vector, and gets nulls. */
+void parquet_write_row_group(ParquetWriter *writer, const Vector *columns, uint32_t row_count);
+
+/*
+ * Adds a row group of the source with `edit` applied. Only pages in which a value really changes
+ * are encoded again; the rest are copied as bytes. A row group left without rows is dropped.
+ */
+void parquet_splice_row_group(ParquetWriter *writer, int row_group, const RowGroupEdit *edit);
+
+/* Copies the value. NULL removes the key. */
+void parquet_set_key_value(ParquetWriter *writer, const char *key, const Slice *value);
+
+/* Writes the page indexes and the footer. The caller finishes the output file. */
+WriterStats parquet_writer_finish(ParquetWriter *writer);

@@ -1,0 +1,73 @@
+/*
+ * Files and folders, wherever they are kept. Every call goes through the method table that the
+ * path selects (storage/backend.h), and fails with the path and the cause.
+ */
+#pragma once
+
+#include "base/bytes.h"
+
+/* Files are closed with their pool. */
+typedef struct InputFile InputFile;
+typedef struct OutputFile OutputFile;
+
+InputFile *storage_open(MemPool *pool, const char *path);
+
+/* NULL if there is no such file. */
+InputFile *storage_try_open(MemPool *pool, const char *path);
+
+const char *input_path(const InputFile *file);
+uint64_t input_size(const InputFile *file);
+
+/* A range that leaves the file is reported as damage. Safe on several threads at once. */
+void input_read(const InputFile *file, uint64_t offset, void *to, size_t size);
+
+/* Fails with SQLSTATE_DUPLICATE_FILE if the file exists. Writes are buffered. */
+OutputFile *storage_create(MemPool *pool, const char *path);
+
+void output_write(OutputFile *file, const void *data, size_t size);
+
+/* Appends a range of another file, by the cheapest means that the storage has. */
+void output_copy(OutputFile *file, const InputFile *from, uint64_t offset, uint64_t size);
+
+uint64_t output_position(const OutputFile *file);
+
+/* Makes the content durable, and closes. The name is durable after storage_sync_folder(). */
+void output_finish(OutputFile *file);
+
+/* False if there is no such file. A zero byte follows the content. */
+bool storage_read_file(MemPool *pool, const char *path, Slice *content);
+
+/* storage_create(), output_write() and output_finish() in one. */
+void storage_write_file(const char *path, Slice content);
+
+typedef struct FolderEntry
+{
+	const char *name;
+	bool is_folder;
+} FolderEntry;
+
+typedef struct FolderListing
+{
+	FolderEntry *entries; /* sorted by name */
+	size_t count;
+} FolderListing;
+
+/* A folder that does not exist is empty. */
+FolderListing storage_list(MemPool *pool, const char *folder);
+
+bool storage_exists(const char *path);
+
+/* Makes the folder and any missing above it, durably. */
+void storage_make_folder(const char *path);
+
+void storage_sync_folder(const char *path);
+
+/* Atomic; replaces a file already at `to`. */
+void storage_rename(const char *from, const char *to);
+
+/* What is already gone is no error. Symbolic links are removed, never followed. */
+void storage_remove(const char *path);
+void storage_remove_tree(const char *path);
+
+/* Removes a folder only if it is empty. */
+void storage_remove_empty_folder(const char *path);
