@@ -55,6 +55,9 @@ typedef struct FolderListing
 /* A folder that does not exist is empty. */
 FolderListing storage_list(MemPool *pool, const char *folder);
 
+/* The same in no particular order, which is quicker. */
+FolderListing storage_list_unsorted(MemPool *pool, const char *folder);
+
 bool storage_exists(const char *path);
 
 /* Makes the folder and any missing above it, durably. */

@@ -1,0 +1,33 @@
+/*
+ * What a kind of storage provides. storage.c adds range checks, buffering and sorting, so the
+ * methods need none. Unless noted, each does what the call of that name in storage.h promises.
+ */
+#pragma once
+
+#include "storage/storage.h"
+
+typedef struct StorageBackend
+{
+	/* Handles are the backend's own, and belong to the pool. NULL if there is no such file. */
+	void *(*open)(MemPool *pool, const char *path, uint64_t *size);
+	void (*read)(const void *input, uint64_t offset, void *to, size_t size);
+
+	void *(*create)(MemPool *pool, const char *path);
+	void (*write)(void *output, const void *data, size_t size);
+
+	/* Appends as much of a range as it cheaply can, perhaps nothing, and returns how much. */
+	uint64_t (*copy)(void *output, const void *input, uint64_t offset, uint64_t size);
+	void (*finish)(void *output);
+
+	/* In any order. */
+	FolderListing (*list)(MemPool *pool, const char *folder);
+	bool (*exists)(const char *path);
+	void (*make_folder)(const char *path);
+	void (*sync_folder)(const char *path);
+	void (*rename)(const char *from, const char *to);
+	void (*remove)(const char *path);
+	void (*remove_tree)(const char *path);
+	void (*remove_empty_folder)(const char *path);
+} StorageBackend;
+
+extern const StorageBackend local_storage;

@@ -1,0 +1,390 @@
+/* Storage on a local file system. */
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "storage/backend.h"
+#include "storage/scratch.h"
+
+#define FILE_MODE 0644
+#define FOLDER_MODE 0755
+
+/* Writeback starts whenever this much is dirty, so that the final fsync() has little left to do. */
+#define WRITEBACK_STEP (2 * MEGABYTE)
+
+typedef struct LocalFile
+{
+	int descriptor;
+	const char *path;
+	uint64_t written;
+	uint64_t written_back;
+	bool cannot_copy;
+} LocalFile;
+
+static bool
+errno_means_absent(void)
+{
+	return errno == ENOENT || errno == ENOTDIR;
+}
+
+static int
+open_path(const char *path, int flags)
+{
+	int descriptor;
+
+	do
+		descriptor = open(path, flags | O_CLOEXEC | O_NOCTTY, FILE_MODE);
+	while (descriptor < 0 && errno == EINTR);
+	return descriptor;
+}
+
+static bool
+sync_descriptor(int descriptor)
+{
+	while (fsync(descriptor) != 0)
+		if (errno != EINTR)
+			return false;
+	return true;
+}
+
+static void
+close_file(void *arg)
+{
+	LocalFile *file = arg;
+
+	if (file->descriptor >= 0)
+		close(file->descriptor);
+}
+
+/* On failure the descriptor is negative, and errno is set. */
+static LocalFile *
+open_file(MemPool *pool, const char *path, int flags)
+{
+	LocalFile *file = POOL_NEW(pool, LocalFile);
+
+	*file = (LocalFile){.descriptor = -1, .path = path};
+	pool_defer(pool, close_file, file);
+	file->descriptor = open_path(path, flags);
+	return file;
+}
+
+static void *
+local_open(MemPool *pool, const char *path, uint64_t *size)
+{
+	/* Without O_NONBLOCK, opening a FIFO would wait for a writer. */
+	LocalFile *file = open_file(pool, path, O_RDONLY | O_NONBLOCK);
+	struct stat status;
+
+	if (file->descriptor < 0 && errno_means_absent())
+		return NULL;
+	if (file->descriptor < 0 || fstat(file->descriptor, &status) != 0)
+		fail_errno("could not open file \"%s\"", path);
+	if (!S_ISREG(status.st_mode))
+		fail(SQLSTATE_IO_ERROR, "could not open file \"%s\": it is not a regular file", path);
+	*size = (uint64_t) status.st_size;
+	return file;
+}
+
+static void
+local_read(const void *input, uint64_t offset, void *to, size_t size)
+{
+	const LocalFile *file = input;
+
+	for (size_t done = 0; done < size;)
+	{
+		ssize_t got =
+			pread(file->descriptor, (char *) to + done, size - done, (off_t) (offset + done));
+
+		if (got > 0)
+			done += (size_t) got;
+		else if (got == 0)
+			fail_damaged(file->path, "it became shorter while it was being read");
+		else if (errno != EINTR)
+			fail_errno("could not read file \"%s\"", file->path);
+	}
+}
+
+static void *
+local_create(MemPool *pool, const char *path)
+{
+	LocalFile *file = open_file(pool, path, O_WRONLY | O_CREAT | O_EXCL);
+
+	if (file->descriptor < 0)
+		fail_errno("could not create file \"%s\"", path);
+	return file;
+}
+
+static void
+note_written(LocalFile *file, size_t size)
+{
+	file->written += size;
+
+	/* Stopping at a boundary leaves alone the page that the next write will touch. */
+	uint64_t boundary = file->written - file->written % WRITEBACK_STEP;
+
+	if (boundary > file->written_back)
+	{
+		/* Only a hint: fsync() reports any error. */
+		(void) sync_file_range(file->descriptor, (off_t) file->written_back,
+							   (off_t) (boundary - file->written_back), SYNC_FILE_RANGE_WRITE);
+		file->written_back = boundary;
+	}
+}
+
+static void
+local_write(void *output, const void *data, size_t size)
+{
+	LocalFile *file = output;
+
+	for (size_t done = 0; done < size;)
+	{
+		ssize_t written = write(file->descriptor, (const char *) data + done,
+								LESSER(size - done, WRITEBACK_STEP));
+
+		if (written < 0 && errno == EINTR)
+			continue;
+		if (written == 0)
+			errno = ENOSPC;
+		if (written <= 0)
+			fail_errno("could not write to file \"%s\"", file->path);
+		done += (size_t) written;
+		note_written(file, (size_t) written);
+	}
+}
+
+static uint64_t
+local_copy(void *output, const void *input, uint64_t offset, uint64_t size)
+{
+	LocalFile *file = output;
+	const LocalFile *source = input;
+	uint64_t done = 0;
+
+	while (done < size && !file->cannot_copy)
+	{
+		off_t position = (off_t) (offset + done);
+		ssize_t copied = copy_file_range(source->descriptor, &position, file->descriptor, NULL,
+										 LESSER(size - done, WRITEBACK_STEP), 0);
+
+		if (copied > 0)
+		{
+			done += (uint64_t) copied;
+			note_written(file, (size_t) copied);
+		}
+		/* If the cause is a real fault, reading and writing will meet it and name the file. */
+		else if (copied == 0 || errno != EINTR)
+			file->cannot_copy = true;
+	}
+	return done;
+}
+
+static void
+local_finish(void *output)
+{
+	LocalFile *file = output;
+	int descriptor = file->descriptor;
+
+	if (!sync_descriptor(descriptor))
+		fail_errno("could not fsync file \"%s\"", file->path);
+	file->descriptor = -1;
+	if (close(descriptor) != 0 && errno != EINTR)
+		fail_errno("could not close file \"%s\"", file->path);
+}
+
+static void
+close_folder(void *arg)
+{
+	DIR **stream = arg;
+
+	if (*stream != NULL)
+		closedir(*stream);
+	*stream = NULL;
+}
+
+/* A symbolic link counts as what it leads to. */
+static bool
+entry_is_folder(DIR *stream, const struct dirent *entry)
+{
+	struct stat status;
+
+	if (entry->d_type != DT_UNKNOWN && entry->d_type != DT_LNK)
+		return entry->d_type == DT_DIR;
+	return fstatat(dirfd(stream), entry->d_name, &status, 0) == 0 && S_ISDIR(status.st_mode);
+}
+
+static FolderListing
+local_list(MemPool *pool, const char *folder)
+{
+	FolderListing listing = {0};
+	DIR **stream = POOL_NEW(pool, DIR *);
+
+	pool_defer(pool, close_folder, stream);
+	*stream = opendir(folder);
+	if (*stream == NULL && errno == ENOENT)
+		return listing;
+	if (*stream == NULL)
+		fail_errno("could not open folder \"%s\"", folder);
+	for (;;)
+	{
+		errno = 0;
+
+		const struct dirent *entry = readdir(*stream);
+
+		if (entry == NULL)
+			break;
+		if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
+			*POOL_PUSH(pool, listing.entries, listing.count) =
+				(FolderEntry){pool_strdup(pool, entry->d_name), entry_is_folder(*stream, entry)};
+	}
+	if (errno != 0)
+		fail_errno("could not read folder \"%s\"", folder);
+	close_folder(stream);
+	return listing;
+}
+
+static bool
+local_exists(const char *path)
+{
+	struct stat status;
+
+	if (stat(path, &status) == 0)
+		return true;
+	if (!errno_means_absent())
+		fail_errno("could not look at \"%s\"", path);
+	return false;
+}
+
+static void
+local_sync_folder(const char *path)
+{
+	int descriptor = open_path(path, O_RDONLY | O_DIRECTORY);
+
+	if (descriptor < 0)
+		fail_errno("could not open folder \"%s\"", path);
+
+	/* EINVAL comes from file systems that have no need to sync folders. */
+	bool synced = sync_descriptor(descriptor) || errno == EINVAL;
+	int code = errno;
+
+	close(descriptor);
+	errno = code;
+	if (!synced)
+		fail_errno("could not fsync folder \"%s\"", path);
+}
+
+static bool
+is_folder(const char *path)
+{
+	struct stat status;
+
+	return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+}
+
+static void
+make_one_folder(const char *path, const char *parent)
+{
+	if (is_folder(path))
+		return;
+	if (mkdir(path, FOLDER_MODE) != 0 && (errno != EEXIST || !is_folder(path)))
+		fail_errno("could not create folder \"%s\"", path);
+	local_sync_folder(parent);
+}
+
+static void
+make_folder_chain(MemPool *pool, void *arg)
+{
+	const char *path = *(const char **) arg;
+	const char *parent = path[0] == '/' ? "/" : ".";
+
+	for (size_t end = 0; path[end] != '\0';)
+	{
+		end += 1 + strcspn(path + end + 1, "/");
+
+		const char *folder = pool_strndup(pool, path, end);
+
+		make_one_folder(folder, parent);
+		parent = folder;
+	}
+}
+
+static void
+local_make_folder(const char *path)
+{
+	if (!is_folder(path))
+		with_scratch_pool(make_folder_chain, &path);
+}
+
+static void
+local_rename(const char *from, const char *to)
+{
+	if (rename(from, to) != 0)
+		fail_errno("could not rename file \"%s\" to \"%s\"", from, to);
+}
+
+static void
+local_remove(const char *path)
+{
+	if (unlink(path) != 0 && !errno_means_absent())
+		fail_errno("could not remove file \"%s\"", path);
+}
+
+static void
+local_remove_empty_folder(const char *path)
+{
+	if (rmdir(path) != 0 && !errno_means_absent() && errno != ENOTEMPTY && errno != EEXIST)
+		fail_errno("could not remove folder \"%s\"", path);
+}
+
+static void
+remove_recursively(MemPool *pool, void *arg)
+{
+	char *path = pool_strdup(pool, *(const char **) arg);
+	struct stat status;
+
+	/* A trailing slash would make lstat() follow a link. */
+	for (size_t length = strlen(path); length > 1 && path[length - 1] == '/';)
+		path[--length] = '\0';
+	if (lstat(path, &status) != 0 || !S_ISDIR(status.st_mode))
+	{
+		local_remove(path);
+		return;
+	}
+
+	FolderListing listing = local_list(pool, path);
+	MemPool *entry_pool = pool_create(pool);
+
+	for (size_t i = 0; i < listing.count; i++)
+	{
+		const char *child = pool_printf(entry_pool, "%s/%s", path, listing.entries[i].name);
+
+		remove_recursively(entry_pool, &child);
+		pool_reset(entry_pool);
+	}
+	if (rmdir(path) != 0 && errno != ENOENT)
+		fail_errno("could not remove folder \"%s\"", path);
+}
+
+static void
+local_remove_tree(const char *path)
+{
+	with_scratch_pool(remove_recursively, &path);
+}
+
+const StorageBackend local_storage = {
+	.open = local_open,
+	.read = local_read,
+	.create = local_create,
+	.write = local_write,
+	.copy = local_copy,
+	.finish = local_finish,
+	.list = local_list,
+	.exists = local_exists,
+	.make_folder = local_make_folder,
+	.sync_folder = local_sync_folder,
+	.rename = local_rename,
+	.remove = local_remove,
+	.remove_tree = local_remove_tree,
+	.remove_empty_folder = local_remove_empty_folder,
+};

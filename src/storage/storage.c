@@ -1,0 +1,269 @@
+/* What every kind of storage shares: choosing the backend, range checks and buffering. */
+#include "storage/storage.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "storage/backend.h"
+#include "storage/scratch.h"
+
+#define OUTPUT_BUFFER_SIZE (256 * KILOBYTE)
+
+/* Below this, a flush and a call to the backend cost more than a trip through the buffer. */
+#define SMALLEST_UNBUFFERED (64 * KILOBYTE)
+
+struct InputFile
+{
+	const StorageBackend *backend;
+	void *handle;
+	const char *path;
+	uint64_t size;
+};
+
+struct OutputFile
+{
+	const StorageBackend *backend;
+	void *handle;
+	uint64_t position; /* counts what is buffered */
+	uint8_t *buffer;
+	size_t buffered;
+};
+
+static const StorageBackend *
+backend_of(const char *path)
+{
+	if (path[0] != '/' && strstr(path, "://") != NULL)
+		fail_with_hint(SQLSTATE_NOT_SUPPORTED, "Use a folder on a local file system.",
+					   "the storage of \"%s\" is not supported", path);
+	return &local_storage;
+}
+
+InputFile *
+storage_try_open(MemPool *pool, const char *path)
+{
+	InputFile *file = POOL_NEW(pool, InputFile);
+
+	file->backend = backend_of(path);
+	file->path = pool_strdup(pool, path);
+	file->handle = file->backend->open(pool, file->path, &file->size);
+	return file->handle != NULL ? file : NULL;
+}
+
+InputFile *
+storage_open(MemPool *pool, const char *path)
+{
+	InputFile *file = storage_try_open(pool, path);
+
+	if (file == NULL)
+		fail(SQLSTATE_UNDEFINED_FILE, "could not open file \"%s\": No such file or directory",
+			 path);
+	return file;
+}
+
+const char *
+input_path(const InputFile *file)
+{
+	return file->path;
+}
+
+uint64_t
+input_size(const InputFile *file)
+{
+	return file->size;
+}
+
+static void
+require_range(const InputFile *file, uint64_t offset, uint64_t size)
+{
+	if (offset > file->size || size > file->size - offset)
+		fail_damaged(file->path,
+					 "%" PRIu64 " bytes at offset %" PRIu64 " lie outside its %" PRIu64 " bytes",
+					 size, offset, file->size);
+}
+
+void
+input_read(const InputFile *file, uint64_t offset, void *to, size_t size)
+{
+	require_range(file, offset, size);
+	file->backend->read(file->handle, offset, to, size);
+}
+
+OutputFile *
+storage_create(MemPool *pool, const char *path)
+{
+	OutputFile *file = POOL_NEW(pool, OutputFile);
+
+	file->backend = backend_of(path);
+	file->buffer = pool_resize(pool, NULL, OUTPUT_BUFFER_SIZE);
+	file->handle = file->backend->create(pool, pool_strdup(pool, path));
+	return file;
+}
+
+static void
+flush_buffer(OutputFile *file)
+{
+	file->backend->write(file->handle, file->buffer, file->buffered);
+	file->buffered = 0;
+}
+
+void
+output_write(OutputFile *file, const void *data, size_t size)
+{
+	if (size >= SMALLEST_UNBUFFERED || size > OUTPUT_BUFFER_SIZE - file->buffered)
+		flush_buffer(file);
+	if (size >= SMALLEST_UNBUFFERED)
+		file->backend->write(file->handle, data, size);
+	else
+	{
+		copy_bytes(file->buffer + file->buffered, data, size);
+		file->buffered += size;
+	}
+	file->position += size;
+}
+
+void
+output_copy(OutputFile *file, const InputFile *from, uint64_t offset, uint64_t size)
+{
+	uint64_t done = 0;
+
+	require_range(from, offset, size);
+	if (size >= SMALLEST_UNBUFFERED && from->backend == file->backend)
+	{
+		flush_buffer(file);
+		done = file->backend->copy(file->handle, from->handle, offset, size);
+	}
+	while (done < size)
+	{
+		if (file->buffered == OUTPUT_BUFFER_SIZE)
+			flush_buffer(file);
+
+		size_t step = LESSER(size - done, OUTPUT_BUFFER_SIZE - file->buffered);
+
+		input_read(from, offset + done, file->buffer + file->buffered, step);
+		file->buffered += step;
+		done += step;
+	}
+	file->position += size;
+}
+
+uint64_t
+output_position(const OutputFile *file)
+{
+	return file->position;
+}
+
+void
+output_finish(OutputFile *file)
+{
+	flush_buffer(file);
+	file->backend->finish(file->handle);
+	pool_release(file->buffer);
+	file->buffer = NULL;
+}
+
+bool
+storage_read_file(MemPool *pool, const char *path, Slice *content)
+{
+	/* The file has a pool of its own, so that reading many leaves none open. */
+	MemPool *file_pool = pool_create(pool);
+	InputFile *file = storage_try_open(file_pool, path);
+	bool found = file != NULL;
+
+	if (found)
+	{
+		uint8_t *data = pool_alloc(pool, file->size + 1);
+
+		input_read(file, 0, data, file->size);
+		data[file->size] = '\0';
+		*content = slice_of(data, file->size);
+	}
+	pool_destroy(file_pool);
+	return found;
+}
+
+typedef struct WholeFile
+{
+	const char *path;
+	Slice content;
+} WholeFile;
+
+static void
+write_whole_file(MemPool *pool, void *arg)
+{
+	const WholeFile *whole = arg;
+	const StorageBackend *backend = backend_of(whole->path);
+	void *handle = backend->create(pool, whole->path);
+
+	backend->write(handle, whole->content.data, whole->content.size);
+	backend->finish(handle);
+}
+
+void
+storage_write_file(const char *path, Slice content)
+{
+	with_scratch_pool(write_whole_file, &(WholeFile){path, content});
+}
+
+static int
+compare_entries(const void *a, const void *b)
+{
+	return strcmp(((const FolderEntry *) a)->name, ((const FolderEntry *) b)->name);
+}
+
+FolderListing
+storage_list_unsorted(MemPool *pool, const char *folder)
+{
+	return backend_of(folder)->list(pool, folder);
+}
+
+FolderListing
+storage_list(MemPool *pool, const char *folder)
+{
+	FolderListing listing = storage_list_unsorted(pool, folder);
+
+	if (listing.count > 1)
+		qsort(listing.entries, listing.count, sizeof(FolderEntry), compare_entries);
+	return listing;
+}
+
+bool
+storage_exists(const char *path)
+{
+	return backend_of(path)->exists(path);
+}
+
+void
+storage_make_folder(const char *path)
+{
+	backend_of(path)->make_folder(path);
+}
+
+void
+storage_sync_folder(const char *path)
+{
+	backend_of(path)->sync_folder(path);
+}
+
+void
+storage_rename(const char *from, const char *to)
+{
+	backend_of(from)->rename(from, to);
+}
+
+void
+storage_remove(const char *path)
+{
+	backend_of(path)->remove(path);
+}
+
+void
+storage_remove_tree(const char *path)
+{
+	backend_of(path)->remove_tree(path);
+}
+
+void
+storage_remove_empty_folder(const char *path)
+{
+	backend_of(path)->remove_empty_folder(path);
+}
