@@ -1,0 +1,32 @@
+/* A base file, open for reading and matched with its table's schema. */
+#pragma once
+
+#include "engine/version.h"
+
+typedef struct BaseFile
+{
+	const FileSlice *slice;
+	const TableSchema *schema;
+	ParquetReader *parquet;
+	int row_group_count;
+	uint32_t *first_rows; /* of each row group, and then the row count */
+} BaseFile;
+
+/* Fails unless the file has the size and the rows that its commit recorded. Safe on any thread. */
+BaseFile *base_file_open(MemPool *pool, const TableSchema *schema, const FileSlice *slice);
+
+/*
+ * The file's column for a column of the schema, or -1 if the file predates it, which makes it null.
+ * Fails if it is stored as another type.
+ */
+int base_file_column(const BaseFile *file, int column);
+
+int base_file_row_group_of(const BaseFile *file, uint32_t row);
+
+/* Reads one column of a file in runs of rows, decoding each page once while rows only rise. */
+typedef struct ColumnCursor ColumnCursor;
+
+ColumnCursor *column_cursor_open(MemPool *pool, const BaseFile *file, int column);
+
+/* Appends rows, numbered from the start of the file, to `values`. */
+void column_cursor_read(ColumnCursor *cursor, uint32_t first_row, uint32_t count, Vector *values);

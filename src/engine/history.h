@@ -1,0 +1,39 @@
+/* The commits of a table that one reader sees. */
+#pragma once
+
+#include "hudi/file_slices.h"
+
+/* What our commits add to Hudi's extraMetadata. */
+#define EXTRA_SCHEMA "schema"
+#define EXTRA_OWNER "hudi_fdw.owner"
+#define EXTRA_INDEX "hudi_fdw.index"
+#define EXTRA_LAST_MOVE "hudi_fdw.last_move"
+#define EXTRA_PAGES_COPIED "hudi_fdw.pages_copied"
+#define EXTRA_PAGES_REWRITTEN "hudi_fdw.pages_rewritten"
+#define EXTRA_BYTES_CHANGED "hudi_fdw.bytes_changed"
+
+/* The transaction that made a commit. */
+typedef struct CommitOwner
+{
+	uint64_t cluster;
+	uint32_t database;
+	uint64_t transaction;
+} CommitOwner;
+
+/* Asked about each commit of ours; `published` is false while its instant is still inflight. */
+typedef struct Visibility
+{
+	bool (*sees)(void *arg, const CommitOwner *owner, InstantTime time, bool published);
+	void *arg;
+	const InstantTime *limit; /* if set, nothing later is seen */
+} Visibility;
+
+typedef struct History
+{
+	Timeline timeline; /* all of it, seen or not */
+	Commit *commits;   /* up to the first of ours that the reader does not see */
+	size_t count;
+} History;
+
+/* Commit metadata is cached for the process, and lasts as long as the pool. Not for threads. */
+History history_read(MemPool *pool, const TableConfig *config, const Visibility *visibility);

@@ -1,0 +1,15 @@
+/* Limits that hold for the whole process. The host changes them only while no work is going on. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+typedef struct EngineSettings
+{
+	size_t work_memory; /* for pending changes; keys and caches are sized in proportion */
+	uint32_t row_group_rows;
+	bool splice;
+} EngineSettings;
+
+extern EngineSettings engine_settings;

@@ -1,0 +1,33 @@
+/* A table as one statement sees it, and access to its rows one at a time. */
+#pragma once
+
+#include "engine/change_set.h"
+
+typedef struct TableView
+{
+	TableVersion *version;
+	ChangeSet *changes; /* NULL if the transaction has none */
+	uint32_t command;   /* changes by earlier commands are seen */
+} TableView;
+
+/* The row with this index_key_append() key. The version's index must have keys. */
+bool view_find_key(const TableView *view, Slice key, RowId *id);
+
+/* Keeps a bounded number of files open and of pages decoded. Rising RowIds are fastest. */
+typedef struct RowReader RowReader;
+
+RowReader *row_reader_create(MemPool *pool, TableVersion *version);
+
+/*
+ * Fills the given columns' cells from the base file. They last until the next call. False if the
+ * version has no such row.
+ */
+bool row_reader_fetch(RowReader *reader, RowId id, const ColumnList *columns, Cell *row);
+
+/*
+ * The same for a row that the view sees, with its changes; other cells may be overwritten too.
+ * Cells last until the next call on the reader or the change set. A pending row's meta columns
+ * are null.
+ */
+void view_read_row(const TableView *view, RowReader *reader, RowId id, const ColumnList *columns,
+				   Cell *row);

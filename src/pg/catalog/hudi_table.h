@@ -1,0 +1,47 @@
+/*
+ * Hudi tables in the catalog.
+ *
+ * A table made by USING hudi is a pair: the user's partitioned table, the "front", over a single
+ * default partition, which is a foreign table of ours. Their attribute numbers are the same. A
+ * table made by CREATE FOREIGN TABLE has no front.
+ */
+#pragma once
+
+#include "utils/relcache.h"
+
+#include "hudi/table_config.h"
+#include "parquet/writer.h"
+
+/* Holds the foreign tables of pairs, and the extension's own tables. */
+#define INTERNAL_SCHEMA "hudi_internal"
+
+bool is_hudi_foreign_table(Oid relid);
+
+/* The foreign table behind a front, or InvalidOid for any other relation. Quick; takes no lock. */
+Oid foreign_table_behind(Oid relid);
+
+/* The relation that users name: the foreign table's front if it has one, else itself. */
+Oid user_table_of(Oid foreign_relid);
+
+/*
+ * For SQL functions: locks a Hudi table of either kind, checks that the user has one of the
+ * privileges in `needed` on it (0 for ownership), and opens its foreign table.
+ */
+Relation hudi_table_open(Oid relid, LOCKMODE lock, AclMode needed);
+
+/* The options that reads and writes need. Keys and partitions come from the stored table. */
+typedef struct TableOptions
+{
+	const char *location; /* absolute and canonical */
+	bool upsert_on_duplicate;
+	NameList ordering_fields; /* none if not given */
+	Compression compression;
+	uint64 max_file_size;
+	uint32 page_rows;
+} TableOptions;
+
+/* Palloc'd. Fails if the table's owner may no longer use the location in that way. */
+TableOptions *table_options_of(Oid foreign_relid, bool for_writing);
+
+/* The location alone, with no check of permissions. */
+char *table_location_of(Oid foreign_relid);

@@ -1,0 +1,17 @@
+/* What each part of the extension adds to the server when the library is loaded. */
+#pragma once
+
+#include "foreign/fdwapi.h"
+
+/* Each defines its settings and installs its hooks. */
+void ddl_init(void);
+void scan_init(void);
+void modify_init(void);
+void transaction_init(void);
+void recovery_init(void);
+
+void scan_add_callbacks(FdwRoutine *routine);
+void modify_add_callbacks(FdwRoutine *routine);
+
+/* Fails, with the remedy, unless the library came from shared_preload_libraries. */
+void require_preload(void);

@@ -1,0 +1,25 @@
+/* A transaction's writes to Hudi tables, from the writer's lock to the commit. */
+#pragma once
+
+#include "utils/relcache.h"
+
+#include "engine/change_set.h"
+#include "pg/catalog/hudi_table.h"
+
+/*
+ * Waits until the transaction is the table's only writer, and returns its changes so far. Their
+ * base is the table's newest version, with an index that has keys.
+ */
+ChangeSet *writer_changes(Relation foreign_table);
+
+void writer_truncate(Relation foreign_table);
+
+/* Builds the record index anew, as the table's only writer. */
+void writer_reindex(Relation foreign_table);
+
+/* Waits until no other transaction is writing to the location, and keeps them out until this ends.
+ */
+void writer_lock(const char *location);
+
+/* Drops the transaction's changes, because the table's files are to be removed when it commits. */
+void writer_abandon(const char *location);
