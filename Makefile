@@ -1,0 +1,84 @@
+# make, make install and make installcheck work as for any PGXS extension.
+#
+#   make unit [UNIT="name ..."]   build and run test/unit/<name>_test.c under ASan and UBSan
+#   make tools                    build test/tools/<name>.c as build/tools/<name>, likewise
+#   make WERROR=1                 treat warnings as errors
+
+EXTENSION = hudi_fdw
+MODULE_big = hudi_fdw
+DATA = $(wildcard sql/hudi_fdw--*.sql)
+
+BUILD_DIR = build
+SOURCES := $(sort $(shell find src -name '*.c'))
+OBJS = $(SOURCES:%.c=$(BUILD_DIR)/server/%.o)
+EXTRA_CLEAN = $(BUILD_DIR)
+
+LANGUAGE_FLAGS = -std=gnu11 -D_GNU_SOURCE -pthread -Isrc
+WARNING_FLAGS = -Wall -Wextra -Wmissing-prototypes -Wno-declaration-after-statement \
+	-Wno-unused-parameter $(if $(WERROR),-Werror)
+LIBRARIES = -lzstd -lsnappy -llz4 -ldeflate -lxxhash -ljson-c -lm -pthread
+
+# The version script hides every symbol that the server does not look up.
+EXPORTS = src/pg/exports.map
+PG_CPPFLAGS = -Isrc -isystem $(includedir_server)
+PG_CFLAGS = $(LANGUAGE_FLAGS) $(WARNING_FLAGS) -O2 -fno-semantic-interposition
+SHLIB_LINK = $(LIBRARIES) -Wl,--version-script=$(EXPORTS)
+override with_llvm = no
+
+# These need a server with shared_preload_libraries = 'hudi_fdw'.
+REGRESS = $(sort $(basename $(notdir $(filter-out $(DATA),$(wildcard sql/*.sql)))))
+REGRESS_OPTS = --encoding=UTF8 --no-locale
+ISOLATION = $(sort $(basename $(notdir $(wildcard test/specs/*.spec))))
+ISOLATION_OPTS = --encoding=UTF8 --no-locale --inputdir=test --outputdir=.
+
+PG_CONFIG ?= pg_config
+PGXS := $(shell $(PG_CONFIG) --pgxs)
+include $(PGXS)
+
+$(shlib): $(EXPORTS)
+
+$(BUILD_DIR)/server/%.o: %.c
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) $(CPPFLAGS) -MMD -MP -c -o $@ $<
+
+# Everything below src/pg/ runs without a server, so it is built a second time with sanitizers.
+SANITIZED_FLAGS = $(LANGUAGE_FLAGS) $(WARNING_FLAGS) -O1 -g -fno-omit-frame-pointer \
+	-fno-strict-aliasing -fsanitize=address,undefined -fno-sanitize-recover=all
+SANITIZED = $(BUILD_DIR)/sanitized
+CORE_OBJS = $(patsubst %.c,$(SANITIZED)/%.o,$(filter-out src/pg/%,$(SOURCES)))
+UNIT_SOURCES = $(wildcard test/unit/*.c)
+UNIT_SUPPORT_OBJS = $(patsubst %.c,$(SANITIZED)/%.o,$(filter-out %_test.c,$(UNIT_SOURCES)))
+UNIT = $(patsubst test/unit/%_test.c,%,$(filter %_test.c,$(UNIT_SOURCES)))
+TOOL_SOURCES = $(wildcard test/tools/*.c)
+
+$(SANITIZED)/%.o: %.c
+	@mkdir -p $(@D)
+	$(CC) $(SANITIZED_FLAGS) -MMD -MP -c -o $@ $<
+
+$(SANITIZED)/core.a: $(CORE_OBJS)
+$(SANITIZED)/unit.a: $(UNIT_SUPPORT_OBJS)
+$(SANITIZED)/core.a $(SANITIZED)/unit.a:
+	rm -f $@ && $(AR) qcs $@ $^
+
+$(BUILD_DIR)/unit/%: $(SANITIZED)/test/unit/%.o $(SANITIZED)/unit.a $(SANITIZED)/core.a
+	@mkdir -p $(@D)
+	$(CC) $(SANITIZED_FLAGS) -o $@ $^ $(LIBRARIES) -lcmocka
+
+$(BUILD_DIR)/tools/%: $(SANITIZED)/test/tools/%.o $(SANITIZED)/core.a
+	@mkdir -p $(@D)
+	$(CC) $(SANITIZED_FLAGS) -o $@ $^ $(LIBRARIES)
+
+.PHONY: unit tools objects tidy-flags
+
+unit: $(UNIT:%=$(BUILD_DIR)/unit/%_test)
+	@status=0; for program in $^; do echo "$$program"; $$program || status=1; done; exit $$status
+
+tools: $(TOOL_SOURCES:test/tools/%.c=$(BUILD_DIR)/tools/%)
+
+# For scripts/lint: every C file compiled once, and the flags that clang-tidy needs.
+objects: $(OBJS) $(patsubst %.c,$(SANITIZED)/%.o,$(UNIT_SOURCES) $(TOOL_SOURCES))
+
+tidy-flags:
+	@echo $(LANGUAGE_FLAGS) $(WARNING_FLAGS) $(PG_CPPFLAGS)
+
+-include $(shell find $(BUILD_DIR)/server $(SANITIZED) -name '*.d' 2>/dev/null)

@@ -1,0 +1,76 @@
+# shellcheck shell=bash
+# Shared by the scripts, which set $checkout first.
+
+: "${checkout:?}"
+postgres_version=15
+export PG_CONFIG=${PG_CONFIG:-/usr/lib/postgresql/$postgres_version/bin/pg_config}
+
+# Prints the comment at the top of the running script.
+usage() {
+	sed -n '2,/^[^#]/s/^# \?//p' "$0" >&2
+	exit 2
+}
+
+step() {
+	printf '\n== %s\n' "$*" >&2
+}
+
+show_regression_diffs() {
+	[[ ! -e $checkout/regression.diffs ]] || head -n 500 "$checkout/regression.diffs"
+	return 1
+}
+
+is_installed() {
+	[[ $(dpkg-query --show --showformat '${db:Status-Status}' "$1" 2>/dev/null) == installed ]]
+}
+
+as_root() {
+	if ((EUID == 0)); then "$@"; else sudo "$@"; fi
+}
+
+apt_get() {
+	as_root env DEBIAN_FRONTEND=noninteractive apt-get --quiet=2 -o DPkg::Lock::Timeout=120 "$@" \
+		</dev/null >&2
+}
+
+# Debian's server package creates and starts a cluster unless it is told not to.
+install_without_cluster() (
+	local override=/etc/postgresql-common/createcluster.d/hudi_fdw.conf
+	trap 'as_root rm -f "$override"' EXIT
+	as_root mkdir -p "$(dirname "$override")"
+	echo 'create_main_cluster = false' | as_root tee "$override" >/dev/null
+	apt_get install --yes --no-install-recommends --no-upgrade "$@"
+)
+
+# Installs those of the named Debian packages that are missing.
+need_packages() {
+	local missing=() package
+	for package in "$@"; do
+		is_installed "$package" || missing+=("$package")
+	done
+	((${#missing[@]} > 0)) || return 0
+	step "Installing ${missing[*]}"
+	apt_get update
+	install_without_cluster "${missing[@]}"
+}
+
+# What building and running the extension takes, and any further packages named.
+need_build_packages() {
+	need_packages gcc make libc6-dev "postgresql-$postgres_version" \
+		"postgresql-server-dev-$postgres_version" libzstd-dev libsnappy-dev liblz4-dev \
+		libdeflate-dev libxxhash-dev libjson-c-dev "$@"
+}
+
+# Puts a virtual environment with the pinned packages first on the PATH.
+need_python() {
+	local venv=${HUDI_VENV:-$checkout/.venv} requirements=$checkout/scripts/requirements.txt
+	if [[ -z ${HUDI_VENV:-} ]] && ! cmp --silent "$requirements" "$venv/requirements.txt"; then
+		need_packages python3 python3-venv ca-certificates
+		step "Installing Python packages into $venv"
+		python3 -m venv "$venv"
+		"$venv/bin/pip" install --quiet --disable-pip-version-check --no-input \
+			--requirement "$requirements" >&2
+		cp "$requirements" "$venv/requirements.txt"
+	fi
+	PATH=$venv/bin:$PATH
+}

@@ -1,0 +1,89 @@
+"""Fixtures for tests that need a server. Cluster's methods are in scripts/throwaway.py."""
+
+import itertools
+import os
+import shutil
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+
+from throwaway import throwaway_cluster
+
+CHECKOUT = Path(__file__).resolve().parents[2]
+
+# No test cuts the power, so PostgreSQL need not sync. The timeout turns a hang into a failure.
+SETTINGS = {"fsync": "off", "statement_timeout": "120s"}
+
+database_numbers = itertools.count()
+
+
+@pytest.fixture(scope="session")
+def cluster():
+    """The cluster that tests share. A test that stops or reconfigures one takes private_cluster."""
+    with throwaway_cluster(SETTINGS) as running:
+        yield running
+
+
+@pytest.fixture
+def database(cluster):
+    """The name of a new database with the extension. The test fails if a backend crashes."""
+    name = f"test_{next(database_numbers)}"
+    log_start = len(cluster.log())
+    with cluster.connect() as admin:
+        admin.execute(f"CREATE DATABASE {name} STRATEGY file_copy")
+    with cluster.connect(name) as connection:
+        connection.execute("CREATE EXTENSION hudi_fdw")
+    yield name
+    log = cluster.log()[log_start:]
+    if "terminating any other active server processes" in log:
+        cluster.restart()
+        pytest.fail(f"a server process crashed:\n{log[-4000:]}")
+    with cluster.connect() as admin:
+        admin.execute(f"DROP DATABASE {name} WITH (FORCE)")
+
+
+@pytest.fixture
+def connect(cluster, database):
+    """Opens further autocommit connections to the test's database: connect(), connect(user=...)."""
+    with ExitStack() as stack:
+
+        def open_connection(**options):
+            connection = cluster.connect(database, **options)
+            stack.callback(connection.close)
+            return connection
+
+        yield open_connection
+
+
+@pytest.fixture
+def db(connect):
+    """An autocommit superuser connection to the test's database."""
+    return connect()
+
+
+@pytest.fixture
+def lake(cluster):
+    """An empty folder that the server can write. Pass what a test adds to cluster.hand_over()."""
+    folder = cluster.new_folder()
+    yield folder
+    shutil.rmtree(folder)
+
+
+@pytest.fixture
+def private_cluster():
+    """A cluster that the test may crash and restart, with the extension in database postgres."""
+    with throwaway_cluster(SETTINGS) as running:
+        with running.connect() as connection:
+            connection.execute("CREATE EXTENSION hudi_fdw")
+        yield running
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The folder of public sample files, which the server may be unable to read."""
+    folder = CHECKOUT.parent / "shared"
+    if not folder.is_dir():
+        give_up = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
+        give_up(f"the sample files in {folder} are absent")
+    return folder
