@@ -74,3 +74,23 @@ need_python() {
 	fi
 	PATH=$venv/bin:$PATH
 }
+
+# run_steps prefix name... -- argument...
+# Calls each <prefix>_<name>, even after one fails, so that one run shows every problem.
+run_steps() {
+	local prefix=$1 names=() failed=() name
+	shift
+	while [[ $1 != -- ]]; do
+		names+=("$1")
+		shift
+	done
+	for name in "${names[@]}"; do
+		step "$prefix $name"
+		"${prefix}_$name" "${@:2}" || failed+=("$name")
+	done
+	if ((${#failed[@]} > 0)); then
+		step "FAILED after $SECONDS s: ${failed[*]}"
+		return 1
+	fi
+	step "Passed in $SECONDS s: ${names[*]}"
+}
