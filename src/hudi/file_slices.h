@@ -29,8 +29,9 @@ typedef struct FileSlices
 /*
  * The newest base file of each live file group after `commits`, which are the oldest completed
  * commits of `timeline`, in order. Files come from the commits' write statistics, so that a lost
- * file is an error and not a step back in time. Folders are listed only if the table has archived
- * commits. The result keeps no pointer into its inputs.
+ * file is an error and not a step back in time. Folders are listed, for the files of archived
+ * commits, only if the table may have some: if it has an archive, or another engine made it. The
+ * result keeps no pointer into its inputs.
  */
 FileSlices file_slices_after(MemPool *pool, const TableConfig *config, const Timeline *timeline,
 							 const Commit *commits, size_t commit_count);

@@ -6,12 +6,13 @@
 
 typedef struct KeyFilter KeyFilter;
 
-/* For a file that starts without rows. Its memory grows by a few bytes a key at most. */
+/* For a file that starts without rows. Takes 16 bytes a key, up to 5 MB for four million. */
 KeyFilter *key_filter_create(MemPool *pool);
 
 /*
  * For a file that starts with the rows of `source` and will gain more. Carries on from its footer,
- * or reads its record keys if the footer has no filter of use.
+ * or reads its record keys if the footer has no filter of use. `source` must stay open until
+ * key_filter_store(), which reads them if the filter has become too full.
  */
 KeyFilter *key_filter_continue(MemPool *pool, const ParquetReader *source);
 

@@ -21,6 +21,8 @@ typedef struct KeyLayout
 	ColumnList key; /* of the record key */
 	ColumnList partition;
 	ColumnList unique; /* what identifies a row: the key and, unless it is global, the partition */
+	bool has_field_names; /* keys are spelled "a:1,b:2", not as a bare value */
+	int unspellable;      /* a key or partition column whose spelling is in doubt, or -1 */
 } KeyLayout;
 
 /* Whether Hudi spells equal values of this type alike, so that it can be a key or a partition. */

@@ -14,6 +14,8 @@ enum
 	META_COLUMN_COUNT
 };
 
+#define RECORD_KEY_COLUMN "_hoodie_record_key"
+
 typedef struct TableSchema
 {
 	Field *fields;

@@ -3,6 +3,11 @@
 
 #include "hudi/schema.h"
 
+/* Relative to the table. */
+#define HOODIE_FOLDER ".hoodie"
+#define ARCHIVE_FOLDER HOODIE_FOLDER "/archived"
+#define OWN_FOLDER HOODIE_FOLDER "/.hudi_fdw" /* all that other engines do not know */
+
 typedef struct NameList
 {
 	const char **names;
@@ -33,6 +38,7 @@ typedef struct TableConfig
 	bool populate_meta_fields;
 	bool has_metadata_table;
 	bool has_cdc;
+	bool has_bucket_index;
 	bool utc_timeline;
 	bool created_by_us;
 	const char *create_schema; /* Avro JSON, or NULL */

@@ -27,6 +27,7 @@ typedef enum InstantState
 
 #define ACTION_COMMIT "commit"
 #define ACTION_REPLACE_COMMIT "replacecommit"
+#define ACTION_SAVEPOINT "savepoint"
 
 typedef struct Instant
 {

@@ -6,8 +6,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/scratch.h"
 #include "storage/backend.h"
-#include "storage/scratch.h"
 
 #define FILE_MODE 0644
 #define FOLDER_MODE 0755
@@ -186,7 +186,8 @@ local_finish(void *output)
 	LocalFile *file = output;
 	int descriptor = file->descriptor;
 
-	if (!sync_descriptor(descriptor))
+	/* An empty file is only a name. */
+	if (file->written > 0 && !sync_descriptor(descriptor))
 		fail_errno("could not fsync file \"%s\"", file->path);
 	file->descriptor = -1;
 	if (close(descriptor) != 0 && errno != EINTR)

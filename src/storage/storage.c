@@ -4,8 +4,8 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "base/scratch.h"
 #include "storage/backend.h"
-#include "storage/scratch.h"
 
 #define OUTPUT_BUFFER_SIZE (256 * KILOBYTE)
 

@@ -1,5 +1,5 @@
 /* Temporary memory for calls that take no pool. */
-#include "storage/scratch.h"
+#include "base/scratch.h"
 
 typedef struct ScratchCall
 {

@@ -1,0 +1,256 @@
+/* What a completed commit records: Hudi's HoodieCommitMetadata, as JSON. */
+#include "hudi/commit_metadata.h"
+
+#include "hudi/json.h"
+
+/* The prevCommit of a new file group. */
+#define NO_PREVIOUS "null"
+
+#define FOR_EACH_MEMBER(entry, object)                                                             \
+	for (struct lh_entry *entry = (object) != NULL ? json_object_get_object(object)->head : NULL;  \
+		 entry != NULL; entry = entry->next)
+
+const char *
+commit_extra(const CommitMetadata *metadata, const char *key)
+{
+	for (size_t i = metadata->extra_count; i-- > 0;)
+		if (strcmp(metadata->extra[i].key, key) == 0)
+			return metadata->extra[i].value;
+	return NULL;
+}
+
+void
+commit_add_extra(MemPool *pool, CommitMetadata *metadata, const char *key, const char *value)
+{
+	/* A fresh array, since the caller may have made the old one in any way. */
+	ExtraEntry *extra = POOL_ARRAY(pool, ExtraEntry, metadata->extra_count + 1);
+
+	copy_bytes(extra, metadata->extra, metadata->extra_count * sizeof(ExtraEntry));
+	extra[metadata->extra_count++] = (ExtraEntry){key, value};
+	metadata->extra = extra;
+}
+
+static const char *
+copy_inner_path(MemPool *pool, const char *path, const char *source)
+{
+	bool escapes = path[0] == '/';
+
+	for (const char *at = path; *at != '\0' && !escapes; at += *at == '/')
+	{
+		size_t length = strcspn(at, "/");
+
+		escapes = length == 2 && at[0] == '.' && at[1] == '.';
+		at += length;
+	}
+	if (escapes)
+		fail_damaged(source, "path \"%s\" leads out of the table", path);
+	return pool_strdup(pool, path);
+}
+
+static const char *
+copy_file_id(MemPool *pool, struct json_object *value, const char *source)
+{
+	const char *file_id = jsonc_text(value, "fileId", source);
+
+	if (file_id[0] == '\0' || strchr(file_id, '/') != NULL)
+		fail_damaged(source, "\"%s\" is not a file id", file_id);
+	return pool_strdup(pool, file_id);
+}
+
+static uint64_t
+parse_count(struct json_object *stat, const char *key, const char *source)
+{
+	int64_t count = json_object_get_int64(jsonc_member(stat, key, json_type_int, source));
+
+	if (count < 0)
+		fail_damaged(source, "\"%s\" is negative", key);
+	return (uint64_t) count;
+}
+
+static WriteStat
+parse_stat(MemPool *pool, struct json_object *json, const char *partition, const char *source)
+{
+	const char *path = jsonc_text(json_object_object_get(json, "path"), "path", source);
+	struct json_object *previous = jsonc_member(json, "prevCommit", json_type_string, source);
+	WriteStat stat = {
+		.partition = partition,
+		.file_id = copy_file_id(pool, json_object_object_get(json, "fileId"), source),
+		.path = copy_inner_path(pool, path, source),
+		.rows = parse_count(json, "numWrites", source),
+		.inserts = parse_count(json, "numInserts", source),
+		.updates = parse_count(json, "numUpdateWrites", source),
+		.deletes = parse_count(json, "numDeletes", source),
+		.bytes = parse_count(json, "fileSizeInBytes", source),
+	};
+
+	if (previous != NULL)
+		(void) instant_parse(slice_of_text(json_object_get_string(previous)), &stat.previous);
+	return stat;
+}
+
+static size_t
+list_length(struct json_object *list, const char *partition, const char *source)
+{
+	if (!json_object_is_type(list, json_type_array))
+		fail_damaged(source, "the files of partition \"%s\" are not a list", partition);
+	return json_object_array_length(list);
+}
+
+static void
+parse_stats(MemPool *pool, struct json_object *partitions, CommitMetadata *metadata,
+			const char *source)
+{
+	if (partitions == NULL)
+		fail_damaged(source, "\"partitionToWriteStats\" is missing");
+	FOR_EACH_MEMBER(entry, partitions)
+	{
+		const char *partition = copy_inner_path(pool, lh_entry_k(entry), source);
+		struct json_object *list = lh_entry_v(entry);
+
+		for (size_t i = 0; i < list_length(list, partition, source); i++)
+			*POOL_PUSH(pool, metadata->stats, metadata->stat_count) =
+				parse_stat(pool, json_object_array_get_idx(list, i), partition, source);
+	}
+}
+
+static void
+parse_replaced(MemPool *pool, struct json_object *partitions, CommitMetadata *metadata,
+			   const char *source)
+{
+	FOR_EACH_MEMBER(entry, partitions)
+	{
+		const char *partition = copy_inner_path(pool, lh_entry_k(entry), source);
+		struct json_object *list = lh_entry_v(entry);
+
+		for (size_t i = 0; i < list_length(list, partition, source); i++)
+			*POOL_PUSH(pool, metadata->replaced, metadata->replaced_count) = (FileGroupName){
+				partition, copy_file_id(pool, json_object_array_get_idx(list, i), source)};
+	}
+}
+
+static void
+parse_extra(MemPool *pool, struct json_object *extra, CommitMetadata *metadata, const char *source)
+{
+	FOR_EACH_MEMBER(entry, extra)
+	{
+		const char *key = lh_entry_k(entry);
+		const char *value = json_object_get_string(lh_entry_v(entry));
+
+		/* Hudi has three ways to say that a commit does not know the schema. */
+		if (value == NULL ||
+			(strcmp(key, "schema") == 0 && (value[0] == '\0' || strcmp(value, "\"null\"") == 0)))
+			continue;
+
+		/* Such a table matches columns by id, so matching them by name would misread it. */
+		if (strcmp(key, "latest_schema") == 0 && value[0] != '\0')
+			fail(SQLSTATE_NOT_SUPPORTED,
+				 "commit \"%s\" uses Hudi's schema-on-read evolution, which is not supported",
+				 source);
+		*POOL_PUSH(pool, metadata->extra, metadata->extra_count) =
+			(ExtraEntry){pool_strdup(pool, key), pool_strdup(pool, value)};
+	}
+}
+
+CommitMetadata *
+commit_metadata_parse(MemPool *pool, Slice json, const char *source)
+{
+	MemPool *scratch = pool_create(pool);
+	struct json_object *root = jsonc_parse(scratch, json, source);
+	struct json_object *operation = jsonc_member(root, "operationType", json_type_string, source);
+	CommitMetadata *metadata = POOL_NEW(pool, CommitMetadata);
+
+	metadata->operation =
+		operation != NULL ? pool_strdup(pool, json_object_get_string(operation)) : "UNKNOWN";
+	parse_stats(pool, jsonc_member(root, "partitionToWriteStats", json_type_object, source),
+				metadata, source);
+	parse_replaced(pool, jsonc_member(root, "partitionToReplaceFileIds", json_type_object, source),
+				   metadata, source);
+	parse_extra(pool, jsonc_member(root, "extraMetadata", json_type_object, source), metadata,
+				source);
+	pool_destroy(scratch);
+	return metadata;
+}
+
+static struct json_object *
+list_of_partition(struct json_object *partitions, const char *partition)
+{
+	struct json_object *list = json_object_object_get(partitions, partition);
+
+	return list != NULL ? list : jsonc_set(partitions, partition, json_object_new_array());
+}
+
+static void
+format_stat(struct json_object *json, const WriteStat *stat)
+{
+	static const char *const log_counters[] = {
+		"totalLogRecords",       "totalLogFilesCompacted",
+		"totalLogSizeCompacted", "totalUpdatedRecordsCompacted",
+		"totalLogBlocks",        "totalCorruptLogBlock",
+		"totalRollbackBlocks"};
+
+	jsonc_set_text(json, "fileId", stat->file_id);
+	jsonc_set_text(json, "path", stat->path);
+	jsonc_set_text(json, "cdcStats", NULL);
+	jsonc_set_text(json, "prevCommit",
+				   stat->previous.text[0] != '\0' ? stat->previous.text : NO_PREVIOUS);
+	jsonc_set_number(json, "numWrites", stat->rows);
+	jsonc_set_number(json, "numDeletes", stat->deletes);
+	jsonc_set_number(json, "numUpdateWrites", stat->updates);
+	jsonc_set_number(json, "numInserts", stat->inserts);
+	jsonc_set_number(json, "totalWriteBytes", stat->bytes);
+	jsonc_set_number(json, "totalWriteErrors", 0);
+	jsonc_set_text(json, "tempPath", NULL);
+	jsonc_set_text(json, "partitionPath", stat->partition);
+	for (size_t i = 0; i < COUNT_OF(log_counters); i++)
+		jsonc_set_number(json, log_counters[i], 0);
+	jsonc_set_number(json, "fileSizeInBytes", stat->bytes);
+	jsonc_set_text(json, "minEventTime", NULL);
+	jsonc_set_text(json, "maxEventTime", NULL);
+
+	struct json_object *times = jsonc_set(json, "runtimeStats", json_object_new_object());
+
+	jsonc_set_number(times, "totalScanTime", 0);
+	jsonc_set_number(times, "totalUpsertTime", 0);
+	jsonc_set_number(times, "totalCreateTime", 0);
+}
+
+static void
+format_replaced(struct json_object *partitions, const CommitMetadata *metadata)
+{
+	for (size_t i = 0; i < metadata->replaced_count; i++)
+	{
+		struct json_object *list = list_of_partition(partitions, metadata->replaced[i].partition);
+
+		jsonc_push(list, json_object_new_string(metadata->replaced[i].file_id));
+	}
+}
+
+Slice
+commit_metadata_format(MemPool *pool, const CommitMetadata *metadata, const char *action)
+{
+	MemPool *scratch = pool_create(pool);
+	struct json_object *root = jsonc_new_root(scratch);
+	struct json_object *stats = jsonc_set(root, "partitionToWriteStats", json_object_new_object());
+
+	for (size_t i = 0; i < metadata->stat_count; i++)
+	{
+		struct json_object *list = list_of_partition(stats, metadata->stats[i].partition);
+
+		format_stat(jsonc_push(list, json_object_new_object()), &metadata->stats[i]);
+	}
+	jsonc_set(root, "compacted", json_object_new_boolean(false));
+
+	struct json_object *extra = jsonc_set(root, "extraMetadata", json_object_new_object());
+
+	for (size_t i = 0; i < metadata->extra_count; i++)
+		jsonc_set_text(extra, metadata->extra[i].key, metadata->extra[i].value);
+	jsonc_set_text(root, "operationType", metadata->operation);
+	if (strcmp(action, ACTION_REPLACE_COMMIT) == 0)
+		format_replaced(jsonc_set(root, "partitionToReplaceFileIds", json_object_new_object()),
+						metadata);
+
+	Slice text = slice_of_text(jsonc_format(pool, root, true));
+
+	pool_destroy(scratch);
+	return text;
+}

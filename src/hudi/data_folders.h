@@ -1,0 +1,25 @@
+/* The folders that hold a table's base files. data_folders.c also has the naming in file_slices.h.
+ */
+#pragma once
+
+#include "hudi/timeline.h"
+
+typedef struct ListedFile
+{
+	const char *partition;
+	const char *file_id;
+	const char *path; /* relative to the table */
+	InstantTime time;
+} ListedFile;
+
+typedef struct ListedFiles
+{
+	ListedFile *files;
+	size_t count;
+} ListedFiles;
+
+/* Every base file there is, committed or not. */
+ListedFiles data_folders_list(MemPool *pool, const TableConfig *config);
+
+/* Durably removes an instant's base files, and the partitions that exist only for them. */
+void data_folders_discard(MemPool *pool, const TableConfig *config, InstantTime time);
