@@ -1,0 +1,280 @@
+/* Checking a table: its metadata, its index, its base files and its folders. */
+#include "engine/check.h"
+
+#include <inttypes.h>
+
+#include "engine/check_rows.h"
+#include "hudi/data_folders.h"
+#include "hudi/key_filter.h"
+
+#define REINDEX_ADVICE "; CALL hudi_reindex to build it anew"
+
+/* The argument of every step. */
+typedef struct Check
+{
+	CheckReport *report;
+	const char *location;
+	const TableConfig *config;
+	Timeline timeline;
+	const History *history;
+	TableVersion *version;
+	RowChecker *rows;
+
+	MemPool *step_pool;
+	const char *path; /* what the step is about */
+	uint32_t group;
+	const BaseFile *file;
+} Check;
+
+void
+report_problem(CheckReport *report, const char *path, const char *description)
+{
+	Problem problem = {pool_strdup(report->pool, path), pool_strdup(report->pool, description)};
+
+	*POOL_PUSH(report->pool, report->problems, report->count) = problem;
+}
+
+/* False, with a problem reported against the path, if the step failed. */
+static bool
+run_step(Check *check, const char *path, void (*step)(void *check))
+{
+	Failure failure;
+
+	check->path = path;
+	if (attempt(step, check, &failure))
+		return true;
+	if (strcmp(failure.sqlstate, SQLSTATE_CANCELED) == 0 ||
+		strcmp(failure.sqlstate, SQLSTATE_OUT_OF_MEMORY) == 0 ||
+		strcmp(failure.sqlstate, SQLSTATE_DISK_FULL) == 0)
+		fail_again(&failure);
+	report_problem(check->report, path, failure.message);
+	return false;
+}
+
+static const char *
+table_path(const Check *check, const char *relative)
+{
+	return pool_printf(check->report->pool, "%s/%s", check->location, relative);
+}
+
+static void
+read_properties(void *arg)
+{
+	Check *check = arg;
+
+	check->config = table_config_read(check->report->pool, check->location);
+}
+
+static void
+read_timeline(void *arg)
+{
+	Check *check = arg;
+
+	check->timeline = timeline_read(check->report->pool, check->config);
+}
+
+static void
+read_commit(void *arg)
+{
+	const Check *check = arg;
+	Slice json;
+
+	if (storage_read_file(check->step_pool, check->path, &json))
+		commit_metadata_parse(check->step_pool, json, check->path);
+}
+
+const TableConfig *
+check_metadata(CheckReport *report, const char *location)
+{
+	Check check = {.report = report, .location = location, .step_pool = pool_create(report->pool)};
+	bool sound =
+		run_step(&check, table_path(&check, HOODIE_FOLDER "/hoodie.properties"), read_properties) &&
+		run_step(&check, table_path(&check, HOODIE_FOLDER), read_timeline);
+
+	for (size_t i = 0; i < check.timeline.count; i++)
+	{
+		const Instant *instant = &check.timeline.instants[i];
+
+		pool_reset(check.step_pool);
+		if (instant_is_commit(instant) && instant->state == INSTANT_COMPLETED)
+			sound &=
+				run_step(&check, instant_path(check.step_pool, check.config, instant), read_commit);
+	}
+	pool_destroy(check.step_pool);
+	return sound ? check.config : NULL;
+}
+
+static bool
+is_in_history(void *arg, const CommitOwner *owner, InstantTime time, bool published)
+{
+	const History *history = ((const Check *) arg)->history;
+
+	for (size_t i = history->count; !published && i-- > 0;)
+		if (instant_compare(history->commits[i].time, time) == 0)
+			return true;
+	return published;
+}
+
+/* The history stands in for the host's visibility rules, which a step may not call. */
+static void
+open_version(void *arg)
+{
+	Check *check = arg;
+	const History *history = check->history;
+	InstantTime last =
+		history->count > 0 ? history->commits[history->count - 1].time : (InstantTime){""};
+	Visibility visibility = {is_in_history, check, &last};
+
+	check->version = version_open(check->report->pool, check->location, &visibility, NULL);
+}
+
+static void
+verify_index(void *arg)
+{
+	const Check *check = arg;
+	const TableVersion *version = check->version;
+	uint64_t keys = record_index_verify(version->index);
+
+	if (keys != version->rows)
+		report_problem(check->report, check->path,
+					   pool_printf(check->step_pool,
+								   "the record index has %" PRIu64 " keys for %" PRIu64
+								   " rows" REINDEX_ADVICE,
+								   keys, version->rows));
+}
+
+/* Returns whether the index can be probed. After another engine's commit, none is expected. */
+static bool
+check_index(Check *check)
+{
+	const History *history = check->history;
+	const char *path = table_path(check, OWN_FOLDER);
+
+	if (check->version->keys->unique.count == 0 || history->count == 0)
+		return false;
+	if (check->version->index_has_keys)
+		return run_step(check, path, verify_index);
+	if (commit_extra(history->commits[history->count - 1].metadata, EXTRA_INDEX) != NULL)
+		report_problem(check->report, path,
+					   "the record index is missing or does not fit the files" REINDEX_ADVICE);
+	return false;
+}
+
+static void
+verify_file(void *arg)
+{
+	Check *check = arg;
+
+	check->file = base_file_open(check->step_pool, check->version->schema,
+								 &check->version->groups[check->group]);
+	parquet_verify(check->step_pool, check->file->parquet);
+}
+
+static void
+verify_key_filter(void *arg)
+{
+	const Check *check = arg;
+
+	key_filter_verify(check->step_pool, check->file->parquet, check->path);
+}
+
+static void
+verify_rows(void *arg)
+{
+	const Check *check = arg;
+
+	row_checker_check_file(check->rows, check->step_pool, check->file, check->group);
+}
+
+/* Without this file, Hudi's own listing passes the folder over. Its name may have a suffix. */
+static void
+find_partition_marker(void *arg)
+{
+	const Check *check = arg;
+	const char *marker =
+		pool_printf(check->step_pool, "%s/.hoodie_partition_metadata", check->path);
+
+	if (!storage_exists(marker) &&
+		!storage_exists(pool_printf(check->step_pool, "%s.parquet", marker)))
+		report_problem(check->report, marker, "the partition's metadata file is missing");
+}
+
+static void
+check_base_files(Check *check)
+{
+	KeyMap *partitions = key_map_create(check->report->pool, MEGABYTE);
+
+	for (check->group = 0; check->group < check->version->group_count; check->group++)
+	{
+		const char *partition = check->version->groups[check->group].partition;
+		const char *path = check->version->groups[check->group].path;
+		uint64_t earlier_group;
+
+		pool_reset(check->step_pool);
+		if (!key_map_get(partitions, slice_of_text(partition), &earlier_group))
+		{
+			key_map_put(partitions, slice_of_text(partition), check->group);
+			run_step(check, partition_folder(check->step_pool, check->config, partition),
+					 find_partition_marker);
+		}
+		if (!run_step(check, path, verify_file))
+			continue;
+		if (check->config->populate_meta_fields)
+			run_step(check, path, verify_key_filter);
+		run_step(check, path, verify_rows);
+	}
+}
+
+/* As in Hudi, an instant older than the whole timeline is taken to have been archived. */
+static bool
+timeline_knows(const Timeline *timeline, InstantTime time)
+{
+	for (size_t i = timeline->count; i-- > 0;)
+		if (instant_compare(timeline->instants[i].time, time) <= 0)
+			return instant_compare(timeline->instants[i].time, time) == 0;
+	return timeline->count > 0;
+}
+
+/*
+ * A writer begins its instant before its files, and on rollback removes it after them. So the
+ * timeline is read after the listing, and a suspect must still be there after that.
+ */
+static void
+find_stray_files(void *arg)
+{
+	const Check *check = arg;
+	ListedFiles listed = data_folders_list(check->step_pool, check->config);
+	Timeline timeline = timeline_read(check->step_pool, check->config);
+
+	for (size_t i = 0; i < listed.count; i++)
+	{
+		if (timeline_knows(&timeline, listed.files[i].time))
+			continue;
+
+		const char *path = table_path(check, listed.files[i].path);
+
+		if (storage_exists(path))
+			report_problem(check->report, path, "the base file belongs to no known instant");
+	}
+}
+
+void
+check_contents(CheckReport *report, const TableConfig *config, const History *history)
+{
+	MemPool *pool = pool_create(report->pool);
+	Check check = {
+		.report = report,
+		.location = config->location,
+		.config = config,
+		.history = history,
+		.step_pool = pool_create(pool),
+	};
+
+	if (run_step(&check, table_path(&check, HOODIE_FOLDER), open_version))
+	{
+		check.rows = row_checker_create(pool, report, check.version, check_index(&check));
+		check_base_files(&check);
+	}
+	run_step(&check, check.location, find_stray_files);
+	pool_destroy(pool);
+}

@@ -1,0 +1,237 @@
+/* Checking stored rows against their files, their keys and the index. */
+#include "engine/check_rows.h"
+
+#include <inttypes.h>
+
+#include "engine/scan.h"
+#include "engine/settings.h"
+
+#define ROWS_AT_ONCE 256
+
+typedef enum RowFault
+{
+	FAULT_COMMIT_TIME,
+	FAULT_COMMIT_SEQNO,
+	FAULT_RECORD_KEY,
+	FAULT_PARTITION_PATH,
+	FAULT_FILE_NAME,
+	FAULT_PARTITION,
+	FAULT_NULL_KEY,
+	FAULT_DUPLICATE_KEY,
+	FAULT_INDEX,
+	FAULT_COUNT
+} RowFault;
+
+static const char *const fault_descriptions[FAULT_COUNT] = {
+	[FAULT_COMMIT_TIME] = "_hoodie_commit_time is not an instant at or before the file's",
+	[FAULT_COMMIT_SEQNO] = "_hoodie_commit_seqno does not start with the row's commit time",
+	[FAULT_RECORD_KEY] = "_hoodie_record_key disagrees with the row's key",
+	[FAULT_PARTITION_PATH] = "_hoodie_partition_path disagrees with the file's folder",
+	[FAULT_FILE_NAME] = "_hoodie_file_name disagrees with the file's name",
+	[FAULT_PARTITION] = "the partition columns disagree with the file's folder",
+	[FAULT_NULL_KEY] = "a key column is null",
+	[FAULT_DUPLICATE_KEY] = "the key duplicates that of an earlier row",
+	[FAULT_INDEX] = "the record index does not lead from the key to its row",
+};
+
+struct RowChecker
+{
+	CheckReport *report;
+	const TableVersion *version;
+	bool probe_index;
+	ColumnList columns;
+	Cell *cells;
+	KeyMap *seen_keys;
+	ByteBuf text;
+
+	/* Of the file in hand. */
+	const FileSlice *slice;
+	uint32_t row;
+	uint32_t fault_counts[FAULT_COUNT];
+	uint32_t first_faulty_rows[FAULT_COUNT];
+};
+
+RowChecker *
+row_checker_create(MemPool *pool, CheckReport *report, const TableVersion *version,
+				   bool probe_index)
+{
+	const KeyLayout *keys = version->keys;
+	int column_count = version->schema->count;
+	RowChecker *checker = POOL_NEW(pool, RowChecker);
+
+	*checker = (RowChecker){
+		.report = report,
+		.version = version,
+		.probe_index = probe_index,
+		.columns = {POOL_ARRAY(pool, int, column_count), 0},
+		.cells = POOL_ARRAY(pool, Cell, column_count),
+		.seen_keys = key_map_create(pool, engine_settings.work_memory),
+		.text = buf_new(pool),
+	};
+	for (int column = 0; column < column_count; column++)
+		if (column < META_COLUMN_COUNT
+				? version->config->populate_meta_fields
+				: columns_include(&keys->key, column) || columns_include(&keys->partition, column))
+			checker->columns.columns[checker->columns.count++] = column;
+	return checker;
+}
+
+static void
+expect(RowChecker *checker, bool holds, RowFault fault)
+{
+	if (!holds && checker->fault_counts[fault]++ == 0)
+		checker->first_faulty_rows[fault] = checker->row;
+}
+
+static bool
+cell_starts_with(Cell cell, Slice prefix)
+{
+	return !cell.is_null && cell.bytes.size >= prefix.size &&
+		   slice_equal(slice_of(cell.bytes.data, prefix.size), prefix);
+}
+
+static bool
+cell_is(Cell cell, Slice text)
+{
+	return !cell.is_null && slice_equal(cell.bytes, text);
+}
+
+static void
+check_meta_columns(RowChecker *checker)
+{
+	const FileSlice *slice = checker->slice;
+	const Cell *cells = checker->cells;
+	Cell commit_time = cells[META_COMMIT_TIME];
+	InstantTime time;
+
+	expect(checker,
+		   !commit_time.is_null && instant_parse(commit_time.bytes, &time) &&
+			   instant_compare(time, slice->time) <= 0,
+		   FAULT_COMMIT_TIME);
+	expect(checker, cell_starts_with(cells[META_COMMIT_SEQNO], commit_time.bytes),
+		   FAULT_COMMIT_SEQNO);
+	expect(checker, cell_is(cells[META_PARTITION_PATH], slice_of_text(slice->partition)),
+		   FAULT_PARTITION_PATH);
+
+	/* Older releases of Hudi leave a copied row the name of the file that it came from. */
+	expect(checker,
+		   checker->version->config->created_by_us
+			   ? cell_is(cells[META_FILE_NAME], slice_of_text(strrchr(slice->path, '/') + 1))
+			   : cell_starts_with(cells[META_FILE_NAME], slice_of_text(slice->file_id)),
+		   FAULT_FILE_NAME);
+}
+
+static bool
+has_null(const Cell *row, const ColumnList *columns)
+{
+	for (int i = 0; i < columns->count; i++)
+		if (row[columns->columns[i]].is_null)
+			return true;
+	return false;
+}
+
+/* We cannot spell keys and paths as other key generators do. */
+static void
+check_spellings(RowChecker *checker)
+{
+	const KeyLayout *keys = checker->version->keys;
+	ByteBuf *text = &checker->text;
+
+	if (keys->config->key_generator == KEYGEN_OTHER)
+		return;
+	text->size = 0;
+	partition_path_append(keys, checker->cells, text);
+	expect(checker, slice_equal(buf_slice(text), slice_of_text(checker->slice->partition)),
+		   FAULT_PARTITION);
+	if (!keys->config->populate_meta_fields || keys->key.count == 0 ||
+		has_null(checker->cells, &keys->key))
+		return;
+	text->size = 0;
+	record_key_append(keys, checker->cells, text);
+	expect(checker, cell_is(checker->cells[META_RECORD_KEY], buf_slice(text)), FAULT_RECORD_KEY);
+}
+
+static void
+check_key(RowChecker *checker, RowId id)
+{
+	const KeyLayout *keys = checker->version->keys;
+	uint64_t found;
+
+	expect(checker, !has_null(checker->cells, &keys->key), FAULT_NULL_KEY);
+	if (has_null(checker->cells, &keys->unique))
+		return;
+	checker->text.size = 0;
+	index_key_append(keys, checker->cells, &checker->text);
+
+	Slice key = buf_slice(&checker->text);
+
+	expect(checker, !key_map_get(checker->seen_keys, key, &found), FAULT_DUPLICATE_KEY);
+	key_map_put(checker->seen_keys, key, id);
+	if (checker->probe_index)
+		expect(checker, record_index_probe(checker->version->index, key, &found) && found == id,
+			   FAULT_INDEX);
+}
+
+static void
+check_row(RowChecker *checker, RowId id)
+{
+	if (checker->version->config->populate_meta_fields)
+		check_meta_columns(checker);
+	check_spellings(checker);
+	if (checker->version->keys->key.count > 0)
+		check_key(checker, id);
+}
+
+static void
+report_faults(const RowChecker *checker, MemPool *pool)
+{
+	for (int fault = 0; fault < FAULT_COUNT; fault++)
+	{
+		uint32_t count = checker->fault_counts[fault];
+
+		if (count > 0)
+			report_problem(checker->report, checker->slice->path,
+						   pool_printf(pool, "%s: %" PRIu32 " %s, first at position %" PRIu32,
+									   fault_descriptions[fault], count,
+									   count == 1 ? "row" : "rows",
+									   checker->first_faulty_rows[fault]));
+	}
+}
+
+void
+row_checker_check_file(RowChecker *checker, MemPool *pool, const BaseFile *file, uint32_t group)
+{
+	const ColumnList *columns = &checker->columns;
+	ColumnCursor **cursors = POOL_ARRAY(pool, ColumnCursor *, columns->count);
+	Vector *values = POOL_ARRAY(pool, Vector, columns->count);
+	uint32_t rows = file->first_rows[file->row_group_count];
+	RowId ids[ROWS_AT_ONCE];
+
+	for (int i = 0; i < columns->count; i++)
+	{
+		cursors[i] = column_cursor_open(pool, file, columns->columns[i]);
+		values[i] = vector_new(pool, value_width(file->schema->fields[columns->columns[i]].type));
+	}
+	checker->slice = file->slice;
+	memset(checker->fault_counts, 0, sizeof(checker->fault_counts));
+	for (checker->row = 0; checker->row < rows;)
+	{
+		uint32_t count = LESSER(rows - checker->row, ROWS_AT_ONCE);
+
+		check_cancel();
+		if (checker->probe_index)
+			record_index_row_ids(checker->version->index, group, checker->row, count, ids);
+		for (int i = 0; i < columns->count; i++)
+		{
+			vector_clear(&values[i]);
+			column_cursor_read(cursors[i], checker->row, count, &values[i]);
+		}
+		for (uint32_t row = 0; row < count; row++, checker->row++)
+		{
+			for (int i = 0; i < columns->count; i++)
+				checker->cells[columns->columns[i]] = vector_cell(&values[i], row);
+			check_row(checker, checker->probe_index ? ids[row] : 0);
+		}
+	}
+	report_faults(checker, pool);
+}
