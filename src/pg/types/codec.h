@@ -14,6 +14,7 @@ struct Codec
 	Datum (*decode)(const Codec *codec, Slice stored);
 
 	ValueType stored;
+	uint32 width; /* value_width(stored) */
 	Oid type;
 	int32 typmod;
 	const char *column_name;
@@ -23,6 +24,13 @@ struct Codec
 	bool keeps_equality; /* given a deterministic collation */
 	bool keeps_order;    /* given the C collation */
 };
+
+/* For a column of this type. False if the type cannot be stored. Keeps the names, uncopied. */
+bool codec_init(Codec *codec, Oid type, int32 typmod, const char *table_name,
+				const char *column_name);
+
+/* The type that holds every value of a stored type. False if there is none. */
+bool codec_natural_type(ValueType stored, Oid *type, int32 *typmod);
 
 /* Whether codec_encode_operand() takes values of this type, such as int4 for an int8 column. */
 bool codec_takes_operand(const Codec *codec, Oid operand_type);
