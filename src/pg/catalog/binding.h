@@ -22,3 +22,6 @@ typedef struct TableBinding
 
 /* Palloc'd. Fails, naming the column, if one is not stored or is stored as another type. */
 TableBinding *bind_table(Relation foreign_table, const KeyLayout *keys);
+
+/* Fails, naming the column, if its type cannot be stored. */
+void codec_of_attribute(Codec *codec, const char *table_name, Form_pg_attribute attribute);

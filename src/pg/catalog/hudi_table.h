@@ -7,6 +7,8 @@
  */
 #pragma once
 
+#include "nodes/parsenodes.h"
+#include "storage/lockdefs.h"
 #include "utils/relcache.h"
 
 #include "hudi/table_config.h"
@@ -15,7 +17,14 @@
 /* Holds the foreign tables of pairs, and the extension's own tables. */
 #define INTERNAL_SCHEMA "hudi_internal"
 
+/* The server that the extension creates. */
+#define BUILT_IN_SERVER "hudi"
+
+bool is_hudi_server(Oid server);
 bool is_hudi_foreign_table(Oid relid);
+
+/* The foreign table of a Hudi table of either kind, or InvalidOid for any other relation. */
+Oid hudi_foreign_table_of(Oid relid);
 
 /* The foreign table behind a front, or InvalidOid for any other relation. Quick; takes no lock. */
 Oid foreign_table_behind(Oid relid);
@@ -28,6 +37,8 @@ Oid user_table_of(Oid foreign_relid);
  * privileges in `needed` on it (0 for ownership), and opens its foreign table.
  */
 Relation hudi_table_open(Oid relid, LOCKMODE lock, AclMode needed);
+
+Oid table_owner_of(Oid relid);
 
 /* The options that reads and writes need. Keys and partitions come from the stored table. */
 typedef struct TableOptions

@@ -1,0 +1,143 @@
+/* Recognising Hudi tables in the catalog. */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "access/table.h"
+#include "catalog/objectaddress.h"
+#include "catalog/partition.h"
+#include "catalog/pg_foreign_data_wrapper.h"
+#include "catalog/pg_foreign_server.h"
+#include "catalog/pg_foreign_table.h"
+#include "foreign/foreign.h"
+#include "miscadmin.h"
+#include "storage/lmgr.h"
+#include "utils/acl.h"
+#include "utils/lsyscache.h"
+#include "utils/syscache.h"
+
+#include "pg/catalog/hudi_table.h"
+#include "pg/catalog/location.h"
+#include "pg/catalog/options.h"
+
+/* An oid column of a cached catalog row; InvalidOid if there is no such row. */
+static Oid
+cached_oid(int cache, Oid key, AttrNumber column)
+{
+	return GetSysCacheOid1(cache, column, ObjectIdGetDatum(key));
+}
+
+/* By its handler, since a wrapper can be renamed, and others made with the same handler. */
+bool
+is_hudi_server(Oid server)
+{
+	Oid wrapper = cached_oid(FOREIGNSERVEROID, server, Anum_pg_foreign_server_srvfdw);
+	char *handler = get_func_name(
+		cached_oid(FOREIGNDATAWRAPPEROID, wrapper, Anum_pg_foreign_data_wrapper_fdwhandler));
+
+	if (handler == NULL)
+		return false;
+
+	bool is_ours = strcmp(handler, "hudi_fdw_handler") == 0;
+
+	pfree(handler);
+	return is_ours;
+}
+
+bool
+is_hudi_foreign_table(Oid relid)
+{
+	return get_rel_relkind(relid) == RELKIND_FOREIGN_TABLE &&
+		   is_hudi_server(cached_oid(FOREIGNTABLEREL, relid, Anum_pg_foreign_table_ftserver));
+}
+
+/* The DDL hook lets a Hudi foreign table be a partition of nothing but its front. */
+Oid
+foreign_table_behind(Oid relid)
+{
+	if (get_rel_relkind(relid) != RELKIND_PARTITIONED_TABLE)
+		return InvalidOid;
+
+	Oid partition = get_default_partition_oid(relid);
+
+	return is_hudi_foreign_table(partition) ? partition : InvalidOid;
+}
+
+Oid
+hudi_foreign_table_of(Oid relid)
+{
+	return is_hudi_foreign_table(relid) ? relid : foreign_table_behind(relid);
+}
+
+Oid
+user_table_of(Oid foreign_relid)
+{
+	return get_rel_relispartition(foreign_relid) ? get_partition_parent(foreign_relid, true)
+												 : foreign_relid;
+}
+
+static Oid
+require_hudi_table(Oid relid, AclMode needed)
+{
+	const char *name = get_rel_name(relid);
+
+	if (name == NULL)
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
+				errmsg("relation with OID %u does not exist", relid));
+
+	Oid foreign_relid = hudi_foreign_table_of(relid);
+	ObjectType kind = get_relkind_objtype(get_rel_relkind(relid));
+
+	if (!OidIsValid(foreign_relid))
+		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
+				errmsg("\"%s\" is not a Hudi table", name));
+	if (needed == 0 && !pg_class_ownercheck(relid, GetUserId()))
+		aclcheck_error(ACLCHECK_NOT_OWNER, kind, name);
+	if (needed != 0 && pg_class_aclcheck(relid, GetUserId(), needed) != ACLCHECK_OK)
+		aclcheck_error(ACLCHECK_NO_PRIV, kind, name);
+	return foreign_relid;
+}
+
+Relation
+hudi_table_open(Oid relid, LOCKMODE lock, AclMode needed)
+{
+	/* Checked first so that strangers cannot queue for the lock, and again after the wait. */
+	require_hudi_table(relid, needed);
+	LockRelationOid(relid, lock);
+	return table_open(require_hudi_table(relid, needed), lock);
+}
+
+Oid
+table_owner_of(Oid relid)
+{
+	return cached_oid(RELOID, relid, Anum_pg_class_relowner);
+}
+
+static Location
+locate(const ForeignTable *table, const DeclaredOptions *declared)
+{
+	if (declared->location == NULL)
+		ereport(ERROR, errcode(ERRCODE_FDW_OPTION_NAME_NOT_FOUND),
+				errmsg("Hudi table \"%s\" has no location", get_rel_name(table->relid)));
+	return location_resolve(table->serverid, declared->location);
+}
+
+TableOptions *
+table_options_of(Oid foreign_relid, bool for_writing)
+{
+	const ForeignTable *table = GetForeignTable(foreign_relid);
+	DeclaredOptions *declared = options_parse(table->options);
+	Location location = locate(table, declared);
+
+	location_require_access(&location, table_owner_of(foreign_relid), for_writing,
+							get_rel_name(foreign_relid));
+	declared->table.location = location.path;
+	return &declared->table;
+}
+
+char *
+table_location_of(Oid foreign_relid)
+{
+	const ForeignTable *table = GetForeignTable(foreign_relid);
+
+	return locate(table, options_parse(table->options)).path;
+}

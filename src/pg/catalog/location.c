@@ -1,0 +1,169 @@
+/* Where tables are kept, and who may use which place. */
+#include "postgres.h"
+
+#include <limits.h>
+
+#include "catalog/pg_authid.h"
+#include "commands/defrem.h"
+#include "foreign/foreign.h"
+#include "miscadmin.h"
+#include "utils/acl.h"
+#include "utils/guc.h"
+
+#include "pg/catalog/location.h"
+
+#define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
+
+static char *default_root;
+
+/* An empty root would open the whole data directory to everyone with USAGE on the server. */
+static bool
+check_default_root(char **value, void **extra, GucSource source)
+{
+	char *path = pstrdup(*value);
+
+	canonicalize_path(path);
+
+	bool is_folder = path[0] != '\0' && strcmp(path, ".") != 0 && strstr(*value, "://") == NULL;
+
+	pfree(path);
+	if (!is_folder)
+		GUC_check_errdetail("The root must be a local folder other than the data directory.");
+	return is_folder;
+}
+
+void
+location_init(void)
+{
+	DefineCustomStringVariable(
+		"hudi_fdw.root", "Sets the folder of Hudi tables whose server has no root of its own.",
+		"A relative path starts at the data directory.", &default_root, "hudi", PGC_SIGHUP,
+		GUC_SUPERUSER_ONLY, check_default_root, NULL, NULL);
+}
+
+static bool
+has_scheme(const char *written)
+{
+	size_t length = strspn(written, NAME_CHARACTERS "+-.");
+
+	return length > 0 && strncmp(written + length, "://", 3) == 0;
+}
+
+char *
+location_local_path(const char *written)
+{
+	const char *path = written;
+
+	/* Hadoop writes file:/path for file:///path. */
+	if (pg_strncasecmp(written, "file:/", 6) == 0)
+	{
+		path += has_scheme(written) ? strlen("file://") : strlen("file:");
+		if (path[0] != '/')
+			ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+					errmsg("location \"%s\" is not an absolute path on this host", written),
+					errhint("Write it as file:///path, with three slashes."));
+	}
+	else if (has_scheme(written))
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("location \"%s\" is not supported", written),
+				errhint("Use a folder on the server's file system."));
+	if (path[0] == '\0' || strlen(path) >= MAXPGPATH)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("a location must be from 1 to %d bytes long", MAXPGPATH - 1));
+
+	char *tidy = pstrdup(path);
+
+	canonicalize_path(tidy);
+	return tidy;
+}
+
+/* Follows the symbolic links in as much of the path as exists. */
+static char *
+real_path(const char *base, const char *path)
+{
+	char *whole = is_absolute_path(path) ? pstrdup(path) : psprintf("%s/%s", base, path);
+	char resolved[PATH_MAX];
+
+	canonicalize_path(whole);
+	for (char *rest = whole + strlen(whole); rest > whole; rest = memrchr(whole, '/', rest - whole))
+	{
+		char first = *rest;
+
+		*rest = '\0';
+
+		bool exists = realpath(whole, resolved) != NULL;
+
+		*rest = first;
+		if (exists)
+			return psprintf("%s%s", strcmp(resolved, "/") == 0 && first != '\0' ? "" : resolved,
+							rest);
+	}
+	return whole;
+}
+
+static char *
+root_of(Oid server)
+{
+	ListCell *cell;
+
+	foreach(cell, GetForeignServer(server)->options)
+	{
+		DefElem *option = lfirst(cell);
+
+		if (pg_strcasecmp(option->defname, "root") == 0)
+			return real_path(DataDir, location_local_path(defGetString(option)));
+	}
+	return real_path(DataDir, default_root);
+}
+
+Location
+location_resolve(Oid server, const char *written)
+{
+	const char *root = root_of(server);
+	char *path = real_path(root, location_local_path(written));
+	bool is_under_root =
+		strcmp(root, path) != 0 && (strcmp(root, "/") == 0 || path_is_prefix_of_path(root, path));
+
+	return (Location){path, written, server, is_under_root};
+}
+
+void
+location_require_access(const Location *location, Oid role, bool for_writing,
+						const char *table_name)
+{
+	if (location->is_under_root &&
+		pg_foreign_server_aclcheck(location->server, role, ACL_USAGE) == ACLCHECK_OK)
+		return;
+	if (has_privs_of_role(role, ROLE_PG_WRITE_SERVER_FILES) ||
+		(!for_writing && has_privs_of_role(role, ROLE_PG_READ_SERVER_FILES)))
+		return;
+
+	const char *server = GetForeignServer(location->server)->servername;
+	const char *user = GetUserNameFromId(role, false);
+
+	ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+			errmsg("permission denied to %s location \"%s\" of Hudi table \"%s\"",
+				   for_writing ? "write to" : "read", location->written, table_name),
+			location->is_under_root
+				? errdetail("Role \"%s\" lacks USAGE on server \"%s\".", user, server)
+				: errdetail("It is not under the root of server \"%s\", and role \"%s\" lacks the "
+							"privileges of %s.",
+							server, user,
+							for_writing ? "pg_write_server_files" : "pg_read_server_files"));
+}
+
+char *
+location_choose(const char *table_name)
+{
+	char *name = pstrdup(table_name);
+	uint64 suffix;
+
+	for (char *next = name; *next != '\0'; next++)
+	{
+		if (strchr(NAME_CHARACTERS, *next) == NULL)
+			*next = '_';
+	}
+	if (!pg_strong_random(&suffix, sizeof(suffix)))
+		ereport(ERROR, errcode(ERRCODE_INTERNAL_ERROR), errmsg("could not generate random values"));
+	return psprintf("%s-%016llx", name, (unsigned long long) suffix);
+}

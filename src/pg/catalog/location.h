@@ -1,0 +1,25 @@
+/* Where tables are kept, and who may use which place. */
+#pragma once
+
+typedef struct Location
+{
+	char *path;          /* absolute, with no symbolic link, "." or ".." */
+	const char *written; /* as the option has it */
+	Oid server;
+	bool is_under_root;
+} Location;
+
+/* Defines the setting hudi_fdw.root. */
+void location_init(void);
+
+/* The path in a location or root as users write it. Fails unless it is a local one. */
+char *location_local_path(const char *written);
+
+/* The folder need not exist. */
+Location location_resolve(Oid server, const char *written);
+
+void location_require_access(const Location *location, Oid role, bool for_writing,
+							 const char *table_name);
+
+/* A relative location that no other table has, here or in another cluster. */
+char *location_choose(const char *table_name);

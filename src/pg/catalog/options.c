@@ -1,0 +1,464 @@
+/* Table options, as users write them. */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "access/table.h"
+#include "access/xact.h"
+#include "catalog/indexing.h"
+#include "catalog/pg_foreign_table.h"
+#include "commands/defrem.h"
+#include "mb/pg_wchar.h"
+#include "nodes/makefuncs.h"
+#include "parser/scansup.h"
+#include "utils/builtins.h"
+#include "utils/formatting.h"
+#include "utils/inval.h"
+#include "utils/rel.h"
+#include "utils/syscache.h"
+#include "utils/varlena.h"
+
+#include "pg/catalog/location.h"
+#include "pg/catalog/options.h"
+
+#define DEFAULT_MAX_FILE_SIZE (64 * MEGABYTE)
+#define LARGEST_MAX_FILE_SIZE (4096 * MEGABYTE)
+#define DEFAULT_PAGE_ROWS 4096
+#define LARGEST_PAGE_ROWS 1048576
+
+/* A keyword's meaning, if it is known but not supported. */
+#define UNSUPPORTED (-1)
+
+typedef struct Keyword
+{
+	const char *word; /* NULL ends a list */
+	int meaning;
+} Keyword;
+
+typedef struct Option
+{
+	const char *name;
+	const char *value;
+} Option;
+
+static char *
+trimmed(const char *text, size_t length)
+{
+	while (length > 0 && scanner_isspace(text[length - 1]))
+		length--;
+	for (; length > 0 && scanner_isspace(*text); length--)
+		text++;
+	return pnstrdup(text, length);
+}
+
+static _Noreturn void
+refuse_value(Option option, const char *hint)
+{
+	ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			errmsg("invalid value for option \"%s\": \"%s\"", option.name, option.value),
+			errhint("%s", hint));
+}
+
+static _Noreturn void
+refuse_unsupported_value(Option option, const char *hint)
+{
+	ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			errmsg("value \"%s\" of option \"%s\" is not supported", option.value, option.name),
+			errhint("%s", hint));
+}
+
+void
+option_refuse_unsupported(const char *name)
+{
+	ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			errmsg("option \"%s\" is not supported", name));
+}
+
+void
+option_refuse_unknown(const char *name, List *valid)
+{
+	const char *nearest = NULL;
+	int least = INT_MAX;
+	int length = pg_mbcliplen(name, (int) strlen(name), NAMEDATALEN);
+	ListCell *cell;
+
+	foreach(cell, valid)
+	{
+		const char *candidate = lfirst(cell);
+		int distance =
+			varstr_levenshtein(name, length, candidate, (int) strlen(candidate), 1, 1, 2, true);
+
+		if (distance < least)
+		{
+			least = distance;
+			nearest = candidate;
+		}
+	}
+	ereport(ERROR, errcode(ERRCODE_FDW_INVALID_OPTION_NAME), errmsg("invalid option \"%s\"", name),
+			nearest != NULL ? errhint("The nearest valid option is \"%s\".", nearest)
+							: errhint("There are no valid options in this context."));
+}
+
+static char *
+keywords_hint(const Keyword *keywords)
+{
+	StringInfoData words;
+
+	initStringInfo(&words);
+	for (; keywords->word != NULL; keywords++)
+	{
+		if (keywords->meaning != UNSUPPORTED)
+			appendStringInfo(&words, "%s%s", words.len > 0 ? ", " : "", keywords->word);
+	}
+	return psprintf("Available values: %s.", words.data);
+}
+
+static int
+parse_keyword(Option option, const Keyword *keywords)
+{
+	for (const Keyword *keyword = keywords; keyword->word != NULL; keyword++)
+	{
+		if (pg_strcasecmp(keyword->word, option.value) != 0)
+			continue;
+		if (keyword->meaning == UNSUPPORTED)
+			refuse_unsupported_value(option, keywords_hint(keywords));
+		return keyword->meaning;
+	}
+	refuse_value(option, keywords_hint(keywords));
+}
+
+#define KEYWORDS(...) ((const Keyword[]){__VA_ARGS__, {NULL, 0}})
+
+static bool
+parse_boolean(Option option)
+{
+	bool value;
+
+	if (!parse_bool(option.value, &value))
+		refuse_value(option, "Available values: true, false.");
+	return value;
+}
+
+static NameList
+parse_columns(Option option)
+{
+	NameList list = {palloc((strlen(option.value) + 1) * sizeof(char *)), 0};
+
+	for (const char *next = option.value;; next++)
+	{
+		size_t length = strcspn(next, ",");
+		char *name = trimmed(next, length);
+
+		if (name[0] == '\0')
+			refuse_value(option, "Give column names, separated by commas.");
+		for (int i = 0; i < list.count; i++)
+		{
+			if (pg_strcasecmp(list.names[i], name) == 0)
+				refuse_value(option, psprintf("Column \"%s\" appears twice.", name));
+		}
+		list.names[list.count++] = name;
+		next += length;
+		if (*next == '\0')
+			return list;
+	}
+}
+
+static void
+set_location(DeclaredOptions *to, Option option)
+{
+	location_local_path(option.value);
+	to->location = option.value;
+}
+
+static void
+set_record_key(DeclaredOptions *to, Option option)
+{
+	to->record_key = parse_columns(option);
+}
+
+static void
+set_partition_by(DeclaredOptions *to, Option option)
+{
+	if (strchr(option.value, '(') != NULL)
+		refuse_unsupported_value(option, "Partition by whole columns.");
+	to->partition_by = parse_columns(option);
+}
+
+static void
+set_key_scope(DeclaredOptions *to, Option option)
+{
+	to->key_is_global =
+		parse_keyword(option, KEYWORDS({"global", CHOICE_YES}, {"partition", CHOICE_NO}));
+}
+
+static void
+set_table_type(DeclaredOptions *to, Option option)
+{
+	to->merge_on_read =
+		parse_keyword(option, KEYWORDS({"cow", CHOICE_NO}, {"copy_on_write", CHOICE_NO},
+									   {"mor", UNSUPPORTED}, {"merge_on_read", UNSUPPORTED}));
+}
+
+static void
+set_table_version(DeclaredOptions *to, Option option)
+{
+	to->table_version =
+		parse_keyword(option, KEYWORDS({"6", 6}, {"8", UNSUPPORTED}, {"9", UNSUPPORTED}));
+}
+
+static void
+set_on_duplicate(DeclaredOptions *to, Option option)
+{
+	to->table.upsert_on_duplicate =
+		parse_keyword(option, KEYWORDS({"error", false}, {"upsert", true}));
+}
+
+static void
+set_ordering_fields(DeclaredOptions *to, Option option)
+{
+	to->table.ordering_fields = parse_columns(option);
+}
+
+static void
+check_index_type(DeclaredOptions *to, Option option)
+{
+	parse_keyword(option, KEYWORDS({"record", 0}, {"bloom", UNSUPPORTED}, {"simple", UNSUPPORTED},
+								   {"bucket", UNSUPPORTED}));
+}
+
+static void
+set_meta_columns(DeclaredOptions *to, Option option)
+{
+	to->meta_columns = parse_boolean(option);
+}
+
+static void
+set_compression(DeclaredOptions *to, Option option)
+{
+	to->table.compression =
+		parse_keyword(option, KEYWORDS({"snappy", COMPRESSION_SNAPPY}, {"zstd", COMPRESSION_ZSTD},
+									   {"lz4", COMPRESSION_LZ4}, {"gzip", COMPRESSION_GZIP},
+									   {"none", COMPRESSION_NONE}));
+}
+
+static void
+set_cdc(DeclaredOptions *to, Option option)
+{
+	if (parse_boolean(option))
+		refuse_unsupported_value(option, "Available values: false.");
+	to->cdc = CHOICE_NO;
+}
+
+static void
+check_metadata_table(DeclaredOptions *to, Option option)
+{
+	parse_keyword(option, KEYWORDS({"keep", 0}, {"drop", UNSUPPORTED}));
+}
+
+static void
+check_format(DeclaredOptions *to, Option option)
+{
+	parse_keyword(option, KEYWORDS({"hudi", 0}, {"parquet", UNSUPPORTED}));
+}
+
+/* A number of bytes, or one with a unit in any case. -1 if it is neither. */
+static double
+parse_size(const char *text)
+{
+	static const Keyword units[] = {{"", 0}, {"B", 0}, {"kB", 10}, {"MB", 20}, {"GB", 30}};
+	char *rest;
+	double number = strtod(text, &rest);
+	const char *unit = trimmed(rest, strlen(rest));
+
+	for (size_t i = 0; i < COUNT_OF(units); i++)
+	{
+		if (pg_strcasecmp(unit, units[i].word) == 0)
+			return number * (1 << units[i].meaning);
+	}
+	return -1;
+}
+
+static void
+set_max_file_size(DeclaredOptions *to, Option option)
+{
+	double size = parse_size(option.value);
+
+	if (!(size >= KILOBYTE && size <= LARGEST_MAX_FILE_SIZE))
+		refuse_value(option, "Give a size from 1kB to 4GB, such as 64MB.");
+	to->table.max_file_size = (uint64) size;
+}
+
+static void
+set_page_rows(DeclaredOptions *to, Option option)
+{
+	char *rest;
+	long rows = strtol(option.value, &rest, 10);
+
+	if (*rest != '\0' || rows < 1 || rows > LARGEST_PAGE_ROWS)
+		refuse_value(option, psprintf("Give a whole number from 1 to %d.", LARGEST_PAGE_ROWS));
+	to->table.page_rows = (uint32) rows;
+}
+
+static const struct
+{
+	const char *name;
+	void (*parse)(DeclaredOptions *to, Option option); /* NULL if not supported */
+} table_options[] = {
+	{"location", set_location},
+	{"record_key", set_record_key},
+	{"partition_by", set_partition_by},
+	{"key_scope", set_key_scope},
+	{"table_type", set_table_type},
+	{"table_version", set_table_version},
+	{"on_duplicate", set_on_duplicate},
+	{"ordering_fields", set_ordering_fields},
+	{"index_type", check_index_type},
+	{"meta_columns", set_meta_columns},
+	{"compression", set_compression},
+	{"cdc", set_cdc},
+	{"metadata_table", check_metadata_table},
+	{"format", check_format},
+	{"max_file_size", set_max_file_size},
+	{"page_rows", set_page_rows},
+	{"buckets", NULL},
+	{"bloom_columns", NULL},
+	{"retain_commits", NULL},
+	{"retain_for", NULL},
+};
+
+static size_t
+find_table_option(const char *name)
+{
+	List *valid = NIL;
+
+	for (size_t i = 0; i < COUNT_OF(table_options); i++)
+	{
+		if (pg_strcasecmp(table_options[i].name, name) == 0)
+			return i;
+	}
+	if (pg_strcasecmp(name, "server") == 0)
+		ereport(ERROR, errcode(ERRCODE_FDW_INVALID_OPTION_NAME),
+				errmsg("option \"server\" is valid only in CREATE TABLE ... USING hudi"));
+	for (size_t i = 0; i < COUNT_OF(table_options); i++)
+		valid = lappend(valid, (void *) table_options[i].name);
+	option_refuse_unknown(name, valid);
+}
+
+DeclaredOptions *
+options_parse(List *options)
+{
+	DeclaredOptions *declared = palloc0(sizeof(DeclaredOptions));
+	bool seen[COUNT_OF(table_options)] = {0};
+	ListCell *cell;
+
+	declared->table.compression = COMPRESSION_SNAPPY;
+	declared->table.max_file_size = DEFAULT_MAX_FILE_SIZE;
+	declared->table.page_rows = DEFAULT_PAGE_ROWS;
+	foreach(cell, options)
+	{
+		size_t which = find_table_option(lfirst_node(DefElem, cell)->defname);
+		const char *name = table_options[which].name;
+		const char *value = defGetString(lfirst(cell));
+
+		if (seen[which])
+			ereport(ERROR, errcode(ERRCODE_DUPLICATE_OBJECT),
+					errmsg("option \"%s\" provided more than once", name));
+		seen[which] = true;
+		if (table_options[which].parse == NULL)
+			option_refuse_unsupported(name);
+		table_options[which].parse(declared, (Option){name, trimmed(value, strlen(value))});
+	}
+	return declared;
+}
+
+static DefElem *
+make_option(const char *name, const char *value)
+{
+	return makeDefElem(pstrdup(name), (Node *) makeString(pstrdup(value)), -1);
+}
+
+List *
+options_normalize(List *options)
+{
+	List *normalized = NIL;
+	ListCell *cell;
+
+	foreach(cell, options)
+	{
+		DefElem *option = lfirst(cell);
+		const char *name = option->defnamespace == NULL
+							   ? option->defname
+							   : psprintf("%s.%s", option->defnamespace, option->defname);
+		DefElem *copy = make_option(asc_tolower(name, strlen(name)),
+									option->arg == NULL ? "true" : defGetString(option));
+
+		copy->defaction = option->defaction;
+		normalized = lappend(normalized, copy);
+	}
+	return normalized;
+}
+
+const char *
+options_get(List *options, const char *name)
+{
+	ListCell *cell;
+
+	foreach(cell, options)
+	{
+		if (strcmp(lfirst_node(DefElem, cell)->defname, name) == 0)
+			return defGetString(lfirst(cell));
+	}
+	return NULL;
+}
+
+List *
+options_set(List *options, const char *name, const char *value)
+{
+	List *result = list_copy(options);
+	ListCell *cell;
+
+	foreach(cell, result)
+	{
+		if (strcmp(lfirst_node(DefElem, cell)->defname, name) != 0)
+			continue;
+		if (value == NULL)
+			return list_delete_cell(result, cell);
+		lfirst(cell) = make_option(name, value);
+		return result;
+	}
+	return value == NULL ? result : lappend(result, make_option(name, value));
+}
+
+void
+options_store(Oid foreign_relid, List *options)
+{
+	Relation catalog = table_open(ForeignTableRelationId, RowExclusiveLock);
+	HeapTuple row = SearchSysCacheCopy1(FOREIGNTABLEREL, ObjectIdGetDatum(foreign_relid));
+
+	if (!HeapTupleIsValid(row))
+		elog(ERROR, "cache lookup failed for foreign table %u", foreign_relid);
+
+	int column = Anum_pg_foreign_table_ftoptions;
+	Datum array =
+		transformGenericOptions(ForeignTableRelationId, PointerGetDatum(NULL), options, InvalidOid);
+	bool is_null = options == NIL;
+
+	row = heap_modify_tuple_by_cols(row, RelationGetDescr(catalog), 1, &column, &array, &is_null);
+	CatalogTupleUpdate(catalog, &row->t_self, row);
+	table_close(catalog, RowExclusiveLock);
+
+	/* Cached plans may have been built from the old options. */
+	CacheInvalidateRelcacheByRelid(foreign_relid);
+	CacheInvalidateRelcacheByRelid(user_table_of(foreign_relid));
+	CommandCounterIncrement();
+}
+
+char *
+name_list_text(NameList list)
+{
+	StringInfoData text;
+
+	initStringInfo(&text);
+	for (int i = 0; i < list.count; i++)
+		appendStringInfo(&text, "%s%s", i > 0 ? ", " : "", list.names[i]);
+	return text.data;
+}
