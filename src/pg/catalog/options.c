@@ -343,6 +343,12 @@ find_table_option(const char *name)
 	option_refuse_unknown(name, valid);
 }
 
+void
+options_require_known(const char *name)
+{
+	find_table_option(name);
+}
+
 DeclaredOptions *
 options_parse(List *options)
 {

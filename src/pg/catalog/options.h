@@ -29,6 +29,9 @@ typedef struct DeclaredOptions
 /* Takes DefElems. Fails on an option that is unknown, repeated, malformed or not supported. */
 DeclaredOptions *options_parse(List *options);
 
+/* Fails unless tables have an option of this name. */
+void options_require_known(const char *name);
+
 /* A copy with lower-case names and string values, from a WITH or OPTIONS clause. */
 List *options_normalize(List *options);
 

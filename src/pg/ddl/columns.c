@@ -1,0 +1,270 @@
+/* A declared table's columns: inferring them, checking them, and making the stored table. */
+#include "postgres.h"
+
+#include "access/table.h"
+#include "mb/pg_wchar.h"
+#include "miscadmin.h"
+#include "nodes/makefuncs.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+
+#include "pg/bridge.h"
+#include "pg/catalog/binding.h"
+#include "pg/ddl/columns.h"
+#include "pg/ddl/files.h"
+#include "pg/ddl/guards.h"
+#include "pg/ddl/utility.h"
+
+static ColumnDef *
+infer_column(const Field *field)
+{
+	char *name = pg_any_to_server(field->name, (int) strlen(field->name), PG_UTF8);
+	Oid type;
+	int32 typmod;
+	bool is_supported = codec_natural_type(field->type, &type, &typmod);
+
+	if (is_supported && strlen(name) < NAMEDATALEN)
+		return makeColumnDef(name, type, typmod, InvalidOid);
+	ereport(NOTICE, is_supported
+						? errmsg("leaving out column \"%s\", whose name is too long", name)
+						: errmsg("leaving out column \"%s\", whose type is not supported", name));
+	return NULL;
+}
+
+List *
+columns_infer(const Declaration *declaration)
+{
+	if (declaration->stored == NULL)
+		ereport(
+			ERROR, errcode(ERRCODE_INVALID_TABLE_DEFINITION),
+			declaration->chose_location
+				? errmsg("Hudi table \"%s\" has no columns", declaration->name)
+				: errmsg("location \"%s\" holds no Hudi table to take the columns of \"%s\" from",
+						 declaration->location.written, declaration->name),
+			errhint("List the columns of a new table, or give the location of an existing "
+					"one."));
+
+	const TableSchema *schema = declaration->stored->schema;
+	List *columns = NIL;
+
+	for (int i = declaration->declared->meta_columns ? 0 : META_COLUMN_COUNT; i < schema->count;
+		 i++)
+	{
+		ColumnDef *column = infer_column(&schema->fields[i]);
+
+		if (column != NULL)
+			columns = lappend(columns, column);
+	}
+	return columns;
+}
+
+typedef enum ColumnPart
+{
+	PART_KEY,
+	PART_PARTITION,
+	PART_ORDERING
+} ColumnPart;
+
+static const char *const part_names[] = {"key", "partition", "ordering"};
+
+/* A relation's columns, with the stored or the intended schema. */
+typedef struct BoundColumns
+{
+	const Declaration *declaration;
+	const TableSchema *schema;
+	Relation relation;
+	const TableBinding *binding;
+} BoundColumns;
+
+static BoundColumns
+bind_columns(const Declaration *declaration, Relation relation, const TableSchema *schema)
+{
+	KeyLayout keys = {.config = &declaration->config, .schema = schema};
+
+	return (BoundColumns){declaration, schema, relation, bind_table(relation, &keys)};
+}
+
+static void
+check_part(const BoundColumns *bound, AttrNumber attribute, ColumnPart part)
+{
+	const Codec *codec = &bound->binding->attributes[attribute - 1].codec;
+	Oid collation = TupleDescAttr(RelationGetDescr(bound->relation), attribute - 1)->attcollation;
+
+	/* A table that another engine keyed on such a type can still be read. */
+	bool must_be_spelled = part != PART_ORDERING && bound->declaration->stored == NULL;
+
+	if (!codec->keeps_equality || (must_be_spelled && !type_can_be_key(codec->stored)))
+		refuse_for_table(codec->table_name,
+						 psprintf("%s column \"%s\" of type %s", part_names[part],
+								  codec->column_name,
+								  format_type_with_typemod(codec->type, codec->typmod)),
+						 "Use a type whose equal values are stored alike, such as an integer, "
+						 "numeric(p,s), text, uuid, date or timestamp.");
+	if (part != PART_ORDERING && OidIsValid(collation) && !get_collation_isdeterministic(collation))
+		refuse_for_table(codec->table_name,
+						 psprintf("a nondeterministic collation on %s column \"%s\"",
+								  part_names[part], codec->column_name),
+						 "Hudi compares keys and partitions byte by byte.");
+}
+
+/* Returns the names as the schema spells them. */
+static NameList
+check_parts(const BoundColumns *bound, NameList names, ColumnPart part)
+{
+	NameList spelled = {palloc(names.count * sizeof(char *)), names.count};
+
+	for (int i = 0; i < names.count; i++)
+	{
+		int column = schema_find(bound->schema, names.names[i]);
+		AttrNumber attribute = column < META_COLUMN_COUNT
+								   ? InvalidAttrNumber
+								   : bound->binding->attribute_of_column[column];
+
+		if (column < META_COLUMN_COUNT)
+			ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
+					errmsg("%s column \"%s\" is not a data column of Hudi table \"%s\"",
+						   part_names[part], names.names[i], bound->declaration->name));
+		if (attribute != InvalidAttrNumber)
+			check_part(bound, attribute, part);
+		spelled.names[i] = bound->schema->fields[column].name;
+	}
+	return spelled;
+}
+
+void
+columns_check(const Declaration *declaration, Oid relid)
+{
+	Relation relation = table_open(relid, NoLock);
+	BoundColumns bound = bind_columns(declaration, relation, declaration->stored->schema);
+
+	check_parts(&bound, declaration->unique, PART_KEY);
+	check_parts(&bound, declaration->declared->table.ordering_fields, PART_ORDERING);
+	table_close(relation, NoLock);
+}
+
+/* Every column is nullable in Avro, so that NOT NULL can come and go in PostgreSQL alone. */
+static const TableSchema *
+schema_of_relation(const Declaration *declaration, Relation relation)
+{
+	TupleDesc description = RelationGetDescr(relation);
+	Field *fields = palloc(description->natts * sizeof(Field));
+	int count = 0;
+
+	for (int i = 0; i < description->natts; i++)
+	{
+		Codec codec;
+
+		codec_of_attribute(&codec, declaration->name, TupleDescAttr(description, i));
+		if (!schema_is_meta_name(codec.column_name))
+			fields[count++] = (Field){codec.column_name, codec.stored, true};
+	}
+	if (count == 0)
+		ereport(ERROR, errcode(ERRCODE_INVALID_TABLE_DEFINITION),
+				errmsg("Hudi table \"%s\" has no data columns", declaration->name));
+
+	ErrorContextCallback frame;
+
+	table_errors_begin(&frame, declaration->name);
+
+	const TableSchema *schema =
+		schema_create(declaration->pool, declaration->config.name, fields, count);
+
+	table_errors_end(&frame);
+	return schema;
+}
+
+void
+columns_store(Declaration *declaration, Oid relid)
+{
+	TableConfig *config = &declaration->config;
+	Relation relation = table_open(relid, NoLock);
+
+	config->name = pg_server_to_any(declaration->name, (int) strlen(declaration->name), PG_UTF8);
+
+	BoundColumns bound =
+		bind_columns(declaration, relation, schema_of_relation(declaration, relation));
+
+	config->key_fields = check_parts(&bound, config->key_fields, PART_KEY);
+	config->partition_fields = check_parts(&bound, config->partition_fields, PART_PARTITION);
+	config->ordering_fields = check_parts(&bound, config->ordering_fields, PART_ORDERING);
+	table_close(relation, NoLock);
+	location_require_access(&declaration->location, GetUserId(), true, declaration->name);
+
+	ErrorContextCallback frame;
+
+	table_errors_begin(&frame, declaration->name);
+	files_create(declaration->pool, config, bound.schema);
+	if (declaration->chose_location)
+		files_claim(declaration->pool, config->location, relid);
+	table_errors_end(&frame);
+	if (utility_is_restoring())
+		ereport(WARNING,
+				errmsg("Hudi table \"%s\" is restored empty, because location \"%s\" held no table",
+					   declaration->name, declaration->location.written),
+				errhint("A dump has no rows of Hudi tables. Replace the folder with a copy of the "
+						"original."));
+}
+
+Bitmapset *
+columns_required(const Declaration *declaration, Oid relid)
+{
+	Relation relation = table_open(relid, NoLock);
+	const TableSchema *schema = declaration->stored != NULL
+									? declaration->stored->schema
+									: schema_of_relation(declaration, relation);
+	const AttrNumber *attributes =
+		bind_columns(declaration, relation, schema).binding->attribute_of_column;
+	Bitmapset *required = NULL;
+
+	for (int i = 0; i < declaration->never_null.count; i++)
+		required = bms_add_member(
+			required, attributes[schema_find(schema, declaration->never_null.names[i])]);
+	for (int column = META_COLUMN_COUNT; column < schema->count; column++)
+	{
+		if (!schema->fields[column].nullable)
+			required = bms_add_member(required, attributes[column]);
+	}
+	table_close(relation, NoLock);
+	return bms_del_member(required, InvalidAttrNumber);
+}
+
+List *
+columns_of_relation(Relation relation)
+{
+	TupleDesc description = RelationGetDescr(relation);
+	List *columns = NIL;
+
+	for (int i = 0; i < description->natts; i++)
+	{
+		Form_pg_attribute attribute = TupleDescAttr(description, i);
+
+		if (attribute->attisdropped)
+			continue;
+
+		ColumnDef *column = makeColumnDef(NameStr(attribute->attname), attribute->atttypid,
+										  attribute->atttypmod, attribute->attcollation);
+
+		column->generated = attribute->attgenerated;
+		columns = lappend(columns, column);
+	}
+	return columns;
+}
+
+const ColumnDef *
+columns_find(List *columns, const char *name)
+{
+	const ColumnDef *found = NULL;
+	ListCell *cell;
+
+	foreach(cell, columns)
+	{
+		const ColumnDef *column = lfirst(cell);
+
+		if (strcmp(column->colname, name) == 0)
+			return column;
+		if (pg_strcasecmp(column->colname, name) == 0)
+			found = column;
+	}
+	return found;
+}

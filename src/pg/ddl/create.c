@@ -1,0 +1,353 @@
+/* CREATE TABLE ... USING hudi, and CREATE FOREIGN TABLE on a Hudi server. */
+#include "postgres.h"
+
+#include "access/genam.h"
+#include "access/relation.h"
+#include "catalog/dependency.h"
+#include "catalog/namespace.h"
+#include "foreign/foreign.h"
+#include "miscadmin.h"
+#include "utils/acl.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+
+#include "pg/ddl/columns.h"
+#include "pg/ddl/guards.h"
+#include "pg/ddl/pair.h"
+#include "pg/ddl/row_rules.h"
+#include "pg/ddl/utility.h"
+
+/* What the list in parentheses declares. */
+typedef struct Elements
+{
+	const char *table_name;
+	List *columns;           /* ColumnDefs, with those that LIKE will bring */
+	Constraint *primary_key; /* taken out of the statement, or NULL */
+} Elements;
+
+static void
+guard_parents(const CreateStmt *statement)
+{
+	ListCell *cell;
+
+	foreach(cell, statement->inhRelations)
+		guard_inheritance(lfirst(cell));
+}
+
+static void
+guard_clauses(const CreateStmt *statement)
+{
+	const char *name = statement->relation->relname;
+
+	if (statement->relation->relpersistence != RELPERSISTENCE_PERMANENT ||
+		statement->oncommit != ONCOMMIT_NOOP)
+		refuse_for_table(name, "TEMPORARY or UNLOGGED", HINT_ALWAYS_DURABLE);
+	if (statement->partspec != NULL || statement->partbound != NULL)
+		refuse_for_table(name, "declarative partitioning", "Use the option partition_by.");
+	if (statement->inhRelations != NIL || statement->ofTypename != NULL)
+		refuse_for_table(name, "INHERITS or OF", "Copy the columns with LIKE.");
+	if (statement->tablespacename != NULL)
+		refuse_for_table(name, "TABLESPACE", "Use the option location.");
+}
+
+/* The schema to create the table in, or InvalidOid if IF NOT EXISTS skips it. */
+static Oid
+prepare_name(CreateStmt *statement)
+{
+	const char *name = statement->relation->relname;
+	Oid existing;
+	Oid schema = RangeVarGetAndCheckCreationNamespace(statement->relation, NoLock, &existing);
+
+	guard_clauses(statement);
+	if (!OidIsValid(existing))
+	{
+		/* If another session gets there first, what follows must not be done to its table. */
+		statement->if_not_exists = false;
+		return schema;
+	}
+	if (!statement->if_not_exists)
+		ereport(ERROR, errcode(ERRCODE_DUPLICATE_TABLE),
+				errmsg("relation \"%s\" already exists", name));
+	checkMembershipInCurrentExtension(&(ObjectAddress){RelationRelationId, existing, 0});
+	ereport(NOTICE, errcode(ERRCODE_DUPLICATE_TABLE),
+			errmsg("relation \"%s\" already exists, skipping", name));
+	return InvalidOid;
+}
+
+static void
+take_primary_key(Elements *elements, Constraint *constraint)
+{
+	if (elements->primary_key != NULL)
+		ereport(
+			ERROR, errcode(ERRCODE_INVALID_TABLE_DEFINITION),
+			errmsg("multiple primary keys for table \"%s\" are not allowed", elements->table_name));
+	constraint->location = -1;
+	elements->primary_key = constraint;
+}
+
+static void
+read_column(Elements *elements, ColumnDef *column)
+{
+	ColumnDef *summary = makeNode(ColumnDef);
+	bool follows_key = false;
+	ListCell *cell;
+
+	summary->colname = column->colname;
+	elements->columns = lappend(elements->columns, summary);
+	foreach(cell, column->constraints)
+	{
+		Constraint *constraint = lfirst(cell);
+		ConstrType type = constraint->contype;
+
+		guard_constraint(elements->table_name, constraint);
+		if (type == CONSTR_GENERATED)
+			summary->generated = ATTRIBUTE_GENERATED_STORED;
+		if (type == CONSTR_PRIMARY)
+		{
+			constraint->keys = list_make1(makeString(column->colname));
+			take_primary_key(elements, constraint);
+		}
+
+		/* The grammar makes NOT DEFERRABLE and INITIALLY IMMEDIATE constraints of their own. */
+		follows_key =
+			type == CONSTR_PRIMARY ||
+			(follows_key && (type == CONSTR_ATTR_NOT_DEFERRABLE || type == CONSTR_ATTR_IMMEDIATE));
+		if (follows_key)
+			column->constraints = foreach_delete_current(column->constraints, cell);
+	}
+}
+
+static void
+read_like_index(Elements *elements, Relation index)
+{
+	Form_pg_index form = index->rd_index;
+	Constraint *constraint = makeNode(Constraint);
+
+	if (!form->indisunique && !form->indisexclusion)
+	{
+		ereport(NOTICE, errmsg("not copying index \"%s\" to Hudi table \"%s\"",
+							   RelationGetRelationName(index), elements->table_name));
+		return;
+	}
+	constraint->contype = form->indisprimary  ? CONSTR_PRIMARY
+						  : form->indisunique ? CONSTR_UNIQUE
+											  : CONSTR_EXCLUSION;
+	constraint->deferrable = !form->indimmediate;
+	guard_constraint(elements->table_name, constraint);
+	for (int i = 0; i < form->indnkeyatts; i++)
+		constraint->keys =
+			lappend(constraint->keys,
+					makeString(get_attname(form->indrelid, form->indkey.values[i], false)));
+	take_primary_key(elements, constraint);
+}
+
+/* PostgreSQL checks the user's right to the source when it copies the columns. */
+static void
+read_like(Elements *elements, TableLikeClause *like)
+{
+	Relation source = relation_openrv(like->relation, AccessShareLock);
+	List *indexes = like->options & CREATE_TABLE_LIKE_INDEXES ? RelationGetIndexList(source) : NIL;
+	ListCell *cell;
+
+	foreach(cell, columns_of_relation(source))
+	{
+		if (!(like->options & CREATE_TABLE_LIKE_GENERATED))
+			lfirst_node(ColumnDef, cell)->generated = '\0';
+		elements->columns = lappend(elements->columns, lfirst(cell));
+	}
+	foreach(cell, indexes)
+	{
+		Relation index = index_open(lfirst_oid(cell), AccessShareLock);
+
+		read_like_index(elements, index);
+		index_close(index, NoLock);
+	}
+	like->options &= ~CREATE_TABLE_LIKE_INDEXES;
+	relation_close(source, NoLock);
+}
+
+/* Takes the primary key out, since a table with a unique index can get no foreign partition. */
+static Elements
+read_elements(CreateStmt *statement)
+{
+	Elements elements = {.table_name = statement->relation->relname};
+	ListCell *cell;
+
+	foreach(cell, statement->tableElts)
+	{
+		Node *element = lfirst(cell);
+
+		if (IsA(element, ColumnDef))
+			read_column(&elements, (ColumnDef *) element);
+		else if (IsA(element, TableLikeClause))
+			read_like(&elements, (TableLikeClause *) element);
+		else
+		{
+			guard_constraint(elements.table_name, castNode(Constraint, element));
+			if (((Constraint *) element)->contype != CONSTR_PRIMARY)
+				continue;
+			take_primary_key(&elements, (Constraint *) element);
+			statement->tableElts = foreach_delete_current(statement->tableElts, cell);
+		}
+	}
+	return elements;
+}
+
+static Declaration *
+declare(CreateStmt *statement, Elements *elements, Oid server, List *options)
+{
+	AclResult usage = pg_foreign_server_aclcheck(server, GetUserId(), ACL_USAGE);
+
+	if (usage != ACLCHECK_OK)
+		aclcheck_error(usage, OBJECT_FOREIGN_SERVER, GetForeignServer(server)->servername);
+
+	Declaration *declaration =
+		declaration_for_new(elements->table_name, server, options,
+							elements->primary_key == NULL ? NIL : elements->primary_key->keys);
+
+	if (elements->columns == NIL)
+	{
+		elements->columns = columns_infer(declaration);
+		statement->tableElts = list_concat(copyObject(elements->columns), statement->tableElts);
+	}
+	return declaration;
+}
+
+static AlterTableCmd *
+set_not_null(char *column)
+{
+	AlterTableCmd *command = makeNode(AlterTableCmd);
+
+	command->subtype = AT_SetNotNull;
+	command->name = column;
+	return command;
+}
+
+/* Makes or checks the stored table. Returns the attributes known to hold no null. */
+static Bitmapset *
+join_stored_table(Declaration *declaration, Oid relid, const Constraint *primary_key)
+{
+	if (declaration->stored == NULL)
+		columns_store(declaration, relid);
+	else
+		columns_check(declaration, relid);
+
+	Bitmapset *required = columns_required(declaration, relid);
+	List *commands = NIL;
+	ListCell *cell;
+
+	for (int attribute = -1; (attribute = bms_next_member(required, attribute)) >= 0;)
+		commands =
+			lappend(commands, set_not_null(get_attname(relid, (AttrNumber) attribute, false)));
+	foreach(cell, primary_key == NULL ? NIL : primary_key->keys)
+		commands = lappend(commands, set_not_null(strVal(lfirst(cell))));
+	utility_alter_table(relid, commands, true);
+	return required;
+}
+
+/* The constraints in a dump held when it was made. */
+static void
+validate_stored_rows(const Declaration *declaration, Oid foreign_relid, Bitmapset *required)
+{
+	if (declaration->stored != NULL && !utility_is_restoring())
+		row_rules_validate(foreign_relid, (RowRules){.not_null = required});
+}
+
+static Oid
+find_server(const char *name)
+{
+	Oid server = get_foreign_server_oid(name == NULL ? BUILT_IN_SERVER : name, name == NULL);
+
+	if (!OidIsValid(server))
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
+				errmsg("server \"%s\" does not exist", BUILT_IN_SERVER),
+				errhint("Run CREATE EXTENSION hudi_fdw in this database."));
+	if (!is_hudi_server(server))
+		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
+				errmsg("server \"%s\" does not use the wrapper hudi_fdw",
+					   GetForeignServer(server)->servername));
+	return server;
+}
+
+Oid
+create_pair(const UtilityCall *call, const CreateStmt *statement, bool must_be_new)
+{
+	CreateStmt *front = copyObject(unconstify(CreateStmt *, statement));
+	const char *name = front->relation->relname;
+	Oid schema = prepare_name(front);
+
+	if (!OidIsValid(schema))
+		return InvalidOid;
+
+	List *options = options_normalize(front->options);
+	Oid server = find_server(options_get(options, "server"));
+	Elements elements = read_elements(front);
+	Declaration *declaration =
+		declare(front, &elements, server, options_set(options, "server", NULL));
+
+	if (must_be_new && declaration->stored != NULL)
+		ereport(ERROR, errcode(ERRCODE_DUPLICATE_FILE),
+				errmsg("location \"%s\" already holds a Hudi table", declaration->location.written),
+				errhint("Declare it with an empty column list, and add rows with INSERT."));
+	if (elements.primary_key == NULL)
+		elements.primary_key = pair_implied_primary_key(declaration, elements.columns);
+	front->accessMethod = NULL;
+	front->options = NIL;
+	front->partspec = makeNode(PartitionSpec);
+	front->partspec->strategy = "list";
+	front->partspec->partParams =
+		list_make1(pair_partition_key(name, elements.columns, elements.primary_key));
+	front->partspec->location = -1;
+	utility_run(call, (Node *) front);
+
+	Oid relid = get_relname_relid(name, schema);
+	Bitmapset *required = join_stored_table(declaration, relid, elements.primary_key);
+
+	pair_complete(relid, server, declaration->options, elements.primary_key);
+	validate_stored_rows(declaration, foreign_table_behind(relid), required);
+	return relid;
+}
+
+bool
+create_table(const UtilityCall *call, const CreateStmt *statement)
+{
+	guard_parents(statement);
+	if (!is_hudi_access_method(statement->accessMethod))
+		return false;
+	create_pair(call, statement, false);
+	return true;
+}
+
+bool
+create_foreign_table(const UtilityCall *call, const CreateForeignTableStmt *statement)
+{
+	Oid server = get_foreign_server_oid(statement->servername, true);
+
+	guard_parents(&statement->base);
+	if (!is_hudi_server(server))
+		return false;
+
+	CreateForeignTableStmt *table = copyObject(unconstify(CreateForeignTableStmt *, statement));
+	const char *name = table->base.relation->relname;
+	Oid schema = prepare_name(&table->base);
+
+	if (!OidIsValid(schema))
+		return true;
+
+	Elements elements = read_elements(&table->base);
+
+	if (elements.primary_key != NULL)
+		refuse_for_table(name, "PRIMARY KEY in CREATE FOREIGN TABLE",
+						 "Use the option record_key, or CREATE TABLE ... USING hudi.");
+
+	Declaration *declaration =
+		declare(&table->base, &elements, server, options_normalize(table->options));
+
+	table->options = declaration->options;
+	utility_run(call, (Node *) table);
+
+	Oid relid = get_relname_relid(name, schema);
+
+	validate_stored_rows(declaration, relid, join_stored_table(declaration, relid, NULL));
+	return true;
+}

@@ -1,0 +1,209 @@
+/* Making and removing a table's folder, in step with the transaction. */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "access/xlog.h"
+#include "miscadmin.h"
+#include "utils/memutils.h"
+
+#include "pg/bridge.h"
+#include "pg/ddl/files.h"
+#include "pg/transaction/writer.h"
+#include "base/scratch.h"
+#include "storage/storage.h"
+
+#define MARKER_FOLDER ".hoodie/.hudi_fdw"
+#define MARKER_FILE MARKER_FOLDER "/owner"
+#define MARKER_VERSION 1
+
+typedef struct Removal
+{
+	const char *location;
+	bool at_commit;    /* else at abort */
+	bool keeps_folder; /* which was there, empty, before the table */
+	SubTransactionId made_in;
+} Removal;
+
+/* In TopTransactionContext, oldest first. */
+static List *removals;
+
+static void
+schedule_removal(const char *location, bool at_commit, bool keeps_folder)
+{
+	MemoryContext previous = MemoryContextSwitchTo(TopTransactionContext);
+	Removal *removal = palloc(sizeof(Removal));
+
+	*removal = (Removal){pstrdup(location), at_commit, keeps_folder, GetCurrentSubTransactionId()};
+	removals = lappend(removals, removal);
+	MemoryContextSwitchTo(previous);
+}
+
+static void
+remove_with_pool(MemPool *pool, void *arg)
+{
+	const Removal *removal = arg;
+
+	if (!removal->keeps_folder)
+	{
+		storage_remove_tree(removal->location);
+		return;
+	}
+
+	FolderListing listing = storage_list(pool, removal->location);
+
+	for (size_t i = 0; i < listing.count; i++)
+		storage_remove_tree(pool_printf(pool, "%s/%s", removal->location, listing.entries[i].name));
+}
+
+static void
+remove_files(void *removal)
+{
+	with_scratch_pool(remove_with_pool, removal);
+}
+
+/*
+ * Settles what was scheduled in this subtransaction and its children, which have higher ids. The
+ * outcome is already decided, so a failure can only be a warning.
+ */
+static void
+settle_removals(SubTransactionId since, bool committed)
+{
+	while (removals != NIL && ((Removal *) llast(removals))->made_in >= since)
+	{
+		Removal *removal = llast(removals);
+		Failure failure;
+
+		removals = list_delete_last(removals);
+		if (removal->at_commit == committed && !attempt(remove_files, removal, &failure))
+			ereport(WARNING, errmsg("could not remove the Hudi table at \"%s\": %s",
+									removal->location, failure.message));
+	}
+}
+
+static void
+on_transaction_event(XactEvent event, void *arg)
+{
+	if (event == XACT_EVENT_PRE_PREPARE && removals != NIL)
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("cannot PREPARE a transaction that has created or dropped a Hudi table"));
+	if (event == XACT_EVENT_COMMIT || event == XACT_EVENT_ABORT)
+		settle_removals(TopSubTransactionId, event == XACT_EVENT_COMMIT);
+}
+
+static void
+on_subtransaction_event(SubXactEvent event, SubTransactionId own, SubTransactionId parent,
+						void *arg)
+{
+	if (event == SUBXACT_EVENT_ABORT_SUB)
+		settle_removals(own, false);
+}
+
+void
+files_init(void)
+{
+	RegisterXactCallback(on_transaction_event, NULL);
+	RegisterSubXactCallback(on_subtransaction_event, NULL);
+}
+
+/* The outer table would take the inner one for a partition, and a DROP would remove both. */
+static void
+refuse_nested_table(const char *location)
+{
+	char *folder = pstrdup(location);
+
+	for (get_parent_directory(folder); strlen(folder) > 1; get_parent_directory(folder))
+	{
+		if (table_config_exists(folder))
+			ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+					errmsg("folder \"%s\" is inside the Hudi table at \"%s\"", location, folder),
+					errhint("Give each table a folder of its own."));
+	}
+}
+
+void
+files_create(MemPool *pool, const TableConfig *config, const TableSchema *schema)
+{
+	/* Checked here, so that the removal can never take anyone else's files. */
+	if (storage_list_unsorted(pool, config->location).count > 0)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("folder \"%s\" is neither empty nor a Hudi table", config->location),
+				errhint("Give the folder that holds .hoodie, or a new or empty one."));
+	refuse_nested_table(config->location);
+	schedule_removal(config->location, false, storage_exists(config->location));
+	table_config_create(config, schema);
+}
+
+/* A restored dump or a copied database differs in one of these, and so owns nothing. */
+static Slice
+marker_content(MemPool *pool, Oid relid)
+{
+	return slice_of_text(pool_printf(
+		pool, "version=%d\nsystem_identifier=" UINT64_FORMAT "\ndatabase=%u\nrelation=%u\n",
+		MARKER_VERSION, GetSystemIdentifier(), MyDatabaseId, relid));
+}
+
+void
+files_claim(MemPool *pool, const char *location, Oid relid)
+{
+	const char *folder = pool_printf(pool, "%s/" MARKER_FOLDER, location);
+
+	storage_make_folder(folder);
+	storage_write_file(pool_printf(pool, "%s/" MARKER_FILE, location), marker_content(pool, relid));
+	storage_sync_folder(folder);
+}
+
+typedef struct MarkerRead
+{
+	MemPool *pool;
+	const char *path;
+	Slice content;
+} MarkerRead;
+
+static void
+read_marker(void *arg)
+{
+	MarkerRead *read = arg;
+
+	if (!storage_read_file(read->pool, read->path, &read->content))
+		read->content = slice_of_text("");
+}
+
+/* A folder that cannot be read must not keep its table from being dropped. */
+static bool
+is_claimed_by(const char *location, Oid relid)
+{
+	MemPool *pool = pool_of_context(CurrentMemoryContext);
+	MarkerRead read = {.pool = pool, .path = pool_printf(pool, "%s/" MARKER_FILE, location)};
+	Failure failure;
+
+	return attempt(read_marker, &read, &failure) &&
+		   slice_equal(read.content, marker_content(pool, relid));
+}
+
+void
+files_drop(const char *location, Oid relid)
+{
+	if (!is_claimed_by(location, relid))
+		return;
+	writer_lock(location);
+	writer_abandon(location);
+	schedule_removal(location, true, false);
+
+	/* Or a crash could bring the table back without its files. */
+	ForceSyncCommit();
+}
+
+bool
+files_are_doomed(const char *location)
+{
+	ListCell *cell;
+
+	foreach(cell, removals)
+	{
+		const Removal *removal = lfirst(cell);
+
+		if (removal->at_commit && strcmp(removal->location, location) == 0)
+			return true;
+	}
+	return false;
+}

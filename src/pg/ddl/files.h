@@ -1,0 +1,18 @@
+/* Making and removing a table's folder, in step with the transaction. */
+#pragma once
+
+#include "hudi/table_config.h"
+
+void files_init(void);
+
+/* Makes the stored table, and removes it if the transaction aborts. Needs the writer's lock. */
+void files_create(MemPool *pool, const TableConfig *config, const TableSchema *schema);
+
+/* Records in the folder that it goes when this relation, the one that users name, is dropped. */
+void files_claim(MemPool *pool, const char *location, Oid relid);
+
+/* If the relation has claimed the folder, has it removed when the transaction commits. */
+void files_drop(const char *location, Oid relid);
+
+/* Whether this transaction is going to remove the folder when it commits. */
+bool files_are_doomed(const char *location);

@@ -1,0 +1,173 @@
+/* The utility hook: routes statements that concern Hudi tables, and passes on all others. */
+#include "postgres.h"
+
+#include "access/table.h"
+#include "access/xact.h"
+#include "commands/copy.h"
+#include "miscadmin.h"
+#include "nodes/makefuncs.h"
+#include "utils/guc.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+#include "utils/rls.h"
+
+#include "pg/catalog/hudi_table.h"
+#include "pg/catalog/location.h"
+#include "pg/ddl/drop.h"
+#include "pg/ddl/files.h"
+#include "pg/ddl/guards.h"
+#include "pg/ddl/utility.h"
+#include "pg/module.h"
+
+static ProcessUtility_hook_type next_hook;
+
+void
+utility_run(const UtilityCall *call, Node *statement)
+{
+	PlannedStmt *planned = makeNode(PlannedStmt);
+
+	*planned = *call->planned;
+	planned->utilityStmt = statement;
+	next_hook(planned, call->query_text, false, call->context, call->params, call->environment,
+			  call->destination, call->completion);
+	CommandCounterIncrement();
+}
+
+void
+utility_alter_table(Oid relid, List *commands, bool recurse)
+{
+	AlterTableStmt *statement = makeNode(AlterTableStmt);
+	UtilityCall call = {.planned = makeNode(PlannedStmt),
+						.query_text = "",
+						.context = PROCESS_UTILITY_SUBCOMMAND,
+						.destination = None_Receiver};
+
+	call.planned->commandType = CMD_UTILITY;
+	call.planned->stmt_location = -1;
+	statement->relation =
+		makeRangeVar(get_namespace_name(get_rel_namespace(relid)), get_rel_name(relid), -1);
+	statement->relation->inh = recurse;
+	statement->cmds = commands;
+	statement->objtype = OBJECT_TABLE;
+	utility_run(&call, (Node *) statement);
+}
+
+bool
+utility_is_restoring(void)
+{
+	return !check_function_bodies && !row_security;
+}
+
+bool
+is_hudi_access_method(const char *name)
+{
+	return name != NULL && strcmp(name, "hudi") == 0;
+}
+
+/* PostgreSQL copies only from tables that have storage of their own, but from any query. */
+static bool
+copy_table_out(const UtilityCall *call, const CopyStmt *statement)
+{
+	if (statement->is_from || !OidIsValid(hudi_table_named(statement->relation)))
+		return false;
+
+	CopyStmt *copy = copyObject(unconstify(CopyStmt *, statement));
+	SelectStmt *query = makeNode(SelectStmt);
+	Relation table = table_openrv(copy->relation, AccessShareLock);
+	ListCell *cell;
+
+	foreach(cell, CopyGetAttnums(RelationGetDescr(table), table, copy->attlist))
+	{
+		ResTarget *target = makeNode(ResTarget);
+		ColumnRef *column = makeNode(ColumnRef);
+
+		column->fields =
+			list_make1(makeString(get_attname(RelationGetRelid(table), lfirst_int(cell), false)));
+		column->location = target->location = -1;
+		target->val = (Node *) column;
+		query->targetList = lappend(query->targetList, target);
+	}
+	query->fromClause = list_make1(makeRangeVar(get_namespace_name(RelationGetNamespace(table)),
+												pstrdup(RelationGetRelationName(table)), -1));
+	table_close(table, NoLock);
+	copy->query = (Node *) query;
+	copy->relation = NULL;
+	copy->attlist = NIL;
+	utility_run(call, (Node *) copy);
+	return true;
+}
+
+/* To users a pair is one table, so ONLY changes nothing. */
+static bool
+truncate_only(const UtilityCall *call, const TruncateStmt *statement)
+{
+	TruncateStmt *copy = copyObject(unconstify(TruncateStmt *, statement));
+	bool changed = false;
+	ListCell *cell;
+
+	foreach(cell, copy->relations)
+	{
+		RangeVar *name = lfirst(cell);
+
+		if (!name->inh && OidIsValid(hudi_table_named(name)))
+			name->inh = changed = true;
+	}
+	if (changed)
+		utility_run(call, (Node *) copy);
+	return changed;
+}
+
+static bool
+take_over(const UtilityCall *call, Node *statement)
+{
+	if (IsA(statement, CopyStmt))
+		return copy_table_out(call, (CopyStmt *) statement);
+
+	/* pg_upgrade rebuilds the catalog exactly; in the other cases PostgreSQL refuses all DDL. */
+	if (IsBinaryUpgrade || XactReadOnly || IsInParallelMode())
+		return false;
+	switch (nodeTag(statement))
+	{
+		case T_CreateStmt:
+			return create_table(call, (CreateStmt *) statement);
+		case T_CreateForeignTableStmt:
+			return create_foreign_table(call, (CreateForeignTableStmt *) statement);
+		case T_CreateTableAsStmt:
+			return create_table_as(call, (CreateTableAsStmt *) statement);
+		case T_AlterTableStmt:
+			return alter_table(call, (AlterTableStmt *) statement);
+		case T_RenameStmt:
+			return rename_table(call, (RenameStmt *) statement);
+		case T_TruncateStmt:
+			return truncate_only(call, (TruncateStmt *) statement);
+		default:
+			guard_statement(statement);
+			return false;
+	}
+}
+
+static void
+process_utility(PlannedStmt *planned, const char *query_text, bool read_only_tree,
+				ProcessUtilityContext context, ParamListInfo params, QueryEnvironment *environment,
+				DestReceiver *destination, QueryCompletion *completion)
+{
+	UtilityCall call = {planned, query_text, context, params, environment, destination, completion};
+	bool may_cascade =
+		IsA(planned->utilityStmt, DropStmt) || IsA(planned->utilityStmt, DropOwnedStmt);
+
+	if (!take_over(&call, planned->utilityStmt))
+		next_hook(planned, query_text, read_only_tree, context, params, environment, destination,
+				  completion);
+	if (may_cascade)
+		drop_refuse_lost_columns();
+}
+
+void
+ddl_init(void)
+{
+	location_init();
+	files_init();
+	drop_init();
+	next_hook = ProcessUtility_hook != NULL ? ProcessUtility_hook : standard_ProcessUtility;
+	ProcessUtility_hook = process_utility;
+}
