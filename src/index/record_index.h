@@ -70,7 +70,7 @@ void record_index_row_ids(RecordIndex *index, uint32_t group, uint32_t first_row
 /* Reads every block, and fails at the first damage. Returns the number of live keys. */
 uint64_t record_index_verify(RecordIndex *index);
 
-/* The next state, in the making. */
+/* The next state, in the making. Its base must stay open, and does not change. */
 typedef struct IndexUpdate IndexUpdate;
 
 IndexUpdate *index_update_begin(MemPool *pool, RecordIndex *base, InstantTime time);
@@ -88,7 +88,8 @@ typedef bool (*RowIdResolver)(void *arg, uint64_t value, RowId *id);
 
 /*
  * Writes the state durably, in place of any with the same name. `keys` may be NULL; they replace
- * the same keys of the base. The map is of no use afterwards.
+ * the same keys of the base. The map is of no use afterwards. Without a resolver, its values are
+ * the RowIds.
  */
 void index_update_finish(IndexUpdate *update, KeyMap *keys, RowIdResolver resolve, void *arg);
 

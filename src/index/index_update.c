@@ -1,0 +1,273 @@
+/* Making the next state of the record index. */
+#include "base/random.h"
+#include "index/merge.h"
+#include "index/open_state.h"
+
+/* A run is merged into a new one unless it has at least this many times the entries. */
+#define RUN_GROWTH 2
+
+/* Below this many entries, writing a run again costs less than a file of its own. */
+#define SMALLEST_KEPT_RUN 1024
+
+struct IndexUpdate
+{
+	MemPool *pool;
+	RecordIndex *base;
+	IndexInfo info;
+	IndexedGroup *groups; /* those of `info` */
+	ByteBuf *bitmaps;     /* for each group: all its deletions if it gains any, else empty */
+};
+
+static uint32_t
+push_group(IndexUpdate *update, IndexedGroup group)
+{
+	uint32_t number = update->info.group_count;
+
+	record_index_require_fit((uint64_t) number + 1, 0);
+	update->bitmaps = pool_grow_array(update->pool, update->bitmaps, number, sizeof(ByteBuf));
+	update->bitmaps[number] = buf_new(update->pool);
+	update->groups = pool_grow_array(update->pool, update->groups, number, sizeof(IndexedGroup));
+	update->groups[number] = group;
+	update->info.groups = update->groups;
+	return update->info.group_count++;
+}
+
+IndexUpdate *
+index_update_begin(MemPool *pool, RecordIndex *base, InstantTime time)
+{
+	const IndexInfo *old = record_index_info(base);
+	IndexUpdate *update = POOL_NEW(pool, IndexUpdate);
+
+	update->pool = pool;
+	update->base = base;
+	update->info =
+		(IndexInfo){.time = time, .lineage = old->lineage, .key_format = old->key_format};
+	for (uint32_t i = 0; i < old->group_count; i++)
+		push_group(update, old->groups[i]);
+	return update;
+}
+
+uint32_t
+index_update_add_group(IndexUpdate *update, const char *partition, const char *file_id)
+{
+	return push_group(update, (IndexedGroup){.partition = pool_strdup(update->pool, partition),
+											 .file_id = pool_strdup(update->pool, file_id)});
+}
+
+RowId
+index_update_append_rows(IndexUpdate *update, uint32_t group, uint32_t count)
+{
+	if (group >= update->info.group_count)
+		fail(SQLSTATE_INTERNAL, "the record index has no file group %u", group);
+
+	uint32_t first = update->groups[group].ordinals;
+
+	record_index_require_fit(0, (uint64_t) first + count);
+	update->groups[group].ordinals += count;
+	return row_id_of(group, first);
+}
+
+static void
+require_row(const IndexUpdate *update, RowId id)
+{
+	if (!row_is_dealt_out(&update->info, id))
+		fail(SQLSTATE_INTERNAL, "the record index has no row %u in file group %u",
+			 row_id_ordinal(id), row_id_group(id));
+}
+
+static const Deletions *
+base_deletions(const IndexUpdate *update, uint32_t group)
+{
+	static const Deletions none;
+
+	if (group >= record_index_info(update->base)->group_count)
+		return &none;
+	return record_index_deletions(update->base, group);
+}
+
+void
+index_update_delete_row(IndexUpdate *update, RowId id)
+{
+	require_row(update, id);
+
+	IndexedGroup *group = &update->groups[row_id_group(id)];
+	ByteBuf *bitmap = &update->bitmaps[row_id_group(id)];
+	size_t size = (group->ordinals / 64 + 1) * sizeof(uint64_t);
+
+	if (bitmap->size < size)
+	{
+		const Deletions *earlier = base_deletions(update, row_id_group(id));
+		size_t extra = size - bitmap->size;
+
+		memset(buf_extend(bitmap, extra), 0, extra);
+		if (extra == size)
+			deletions_mark(earlier, bitmap->data);
+	}
+	group->deleted += !bit_test(bitmap->data, row_id_ordinal(id));
+	bit_set(bitmap->data, row_id_ordinal(id));
+}
+
+static bool
+row_is_deleted(const IndexUpdate *update, RowId id)
+{
+	const ByteBuf *bitmap = &update->bitmaps[row_id_group(id)];
+	uint32_t ordinal = row_id_ordinal(id);
+
+	if (update->groups[row_id_group(id)].deleted == 0)
+		return false;
+	if (bitmap->size > 0)
+		return ordinal / 8 < bitmap->size && bit_test(bitmap->data, ordinal);
+	return deletions_contain(base_deletions(update, row_id_group(id)), ordinal);
+}
+
+/* The sets that changed share one file; the others stay where they are. */
+static StoredDeletions *
+write_deletions(MemPool *pool, const IndexUpdate *update, FileStem stem)
+{
+	const RecordIndex *base = update->base;
+	StoredDeletions *stored = POOL_ARRAY(pool, StoredDeletions, update->info.group_count);
+	ByteBuf encoded = buf_new(pool);
+	OutputFile *file = NULL;
+
+	copy_bytes(stored, base->manifest.deletions,
+			   base->manifest.info.group_count * sizeof(StoredDeletions));
+	for (uint32_t i = 0; i < update->info.group_count; i++)
+	{
+		if (update->bitmaps[i].size == 0)
+			continue;
+		check_cancel();
+		if (file == NULL)
+			file =
+				storage_create(pool, index_file_path(pool, base->location, stem, DELETIONS_SUFFIX));
+		encoded.size = 0;
+		deletions_encode(&update->bitmaps[i], update->groups[i].deleted, &encoded);
+		stored[i] = (StoredDeletions){stem, output_position(file), encoded.size,
+									  hash_slice(buf_slice(&encoded), 0)};
+		output_write(file, encoded.data, encoded.size);
+	}
+	if (file != NULL)
+		output_finish(file);
+	return stored;
+}
+
+typedef struct EntryFilter
+{
+	EntrySource source;
+	EntrySource *input;
+	const IndexUpdate *update;
+	RowIdResolver resolve;
+	void *arg;
+} EntryFilter;
+
+static bool
+next_resolved(EntrySource *source, Entry *entry)
+{
+	EntryFilter *filter = (EntryFilter *) source;
+
+	while (filter->input->next(filter->input, entry))
+		if (filter->resolve == NULL || filter->resolve(filter->arg, entry->value, &entry->value))
+		{
+			require_row(filter->update, entry->value);
+			return true;
+		}
+	return false;
+}
+
+static bool
+next_live(EntrySource *source, Entry *entry)
+{
+	EntryFilter *filter = (EntryFilter *) source;
+
+	while (filter->input->next(filter->input, entry))
+	{
+		require_row(filter->update, entry->value);
+		if (!row_is_deleted(filter->update, entry->value))
+			return true;
+	}
+	return false;
+}
+
+typedef struct MergePlan
+{
+	size_t kept_runs;     /* the oldest; the others go into the new run */
+	uint64_t entry_count; /* the most that the new run can have */
+} MergePlan;
+
+static MergePlan
+plan_merge(const IndexUpdate *update, uint64_t new_keys)
+{
+	const Manifest *old = &update->base->manifest;
+	MergePlan plan = {old->run_count, new_keys};
+	uint64_t entries = new_keys;
+	uint64_t live_rows = 0;
+
+	for (size_t i = 0; i < old->run_count; i++)
+		entries += old->runs[i].entry_count;
+	for (uint32_t i = 0; i < update->info.group_count; i++)
+		live_rows += update->groups[i].ordinals - update->groups[i].deleted;
+
+	bool mostly_dead = entries > 2 * live_rows;
+
+	for (; plan.kept_runs > 0; plan.kept_runs--)
+	{
+		uint64_t next = old->runs[plan.kept_runs - 1].entry_count;
+
+		if (!mostly_dead &&
+			(new_keys == 0 || next >= GREATER(plan.entry_count * RUN_GROWTH, SMALLEST_KEPT_RUN)))
+			break;
+		plan.entry_count += next;
+	}
+	if (plan.kept_runs == 0)
+		plan.entry_count = LESSER(plan.entry_count, live_rows);
+	return plan;
+}
+
+static BlockWriter
+writer_for(MemPool *pool, const char *location, FileStem stem, const char *suffix)
+{
+	return block_writer_to_path(pool, index_file_path(pool, location, stem, suffix),
+								index_file_identity(stem, suffix));
+}
+
+static void
+write_runs(MemPool *pool, const IndexUpdate *update, EntrySource *new_entries, uint64_t new_count,
+		   FileStem stem, Manifest *manifest)
+{
+	const RecordIndex *base = update->base;
+	MergePlan plan = plan_merge(update, new_count);
+	EntrySource *merged = merge_entries(pool, new_entries, base->runs + plan.kept_runs,
+										base->manifest.run_count - plan.kept_runs);
+	EntryFilter live = {.source.next = next_live, .input = merged, .update = update};
+
+	/* While an older run remains, a dead entry may be hiding one of its keys. */
+	Run run = run_write(plan.kept_runs == 0 ? &live.source : merged, plan.entry_count,
+						writer_for(pool, base->location, stem, SLOTS_SUFFIX),
+						writer_for(pool, base->location, stem, KEYS_SUFFIX));
+
+	manifest->runs = POOL_ARRAY(pool, StoredRun, plan.kept_runs + 1);
+	manifest->run_count = plan.kept_runs;
+	copy_bytes(manifest->runs, base->manifest.runs, plan.kept_runs * sizeof(StoredRun));
+	if (run.entry_count > 0)
+		manifest->runs[manifest->run_count++] = (StoredRun){
+			stem, run.entry_count, run.homes, run.slots.block_count, run.keys.block_count};
+}
+
+void
+index_update_finish(IndexUpdate *update, KeyMap *keys, RowIdResolver resolve, void *arg)
+{
+	MemPool *scratch = pool_create(update->pool);
+	const char *location = update->base->location;
+	FileStem stem = {update->info.time, random_number()};
+	Manifest manifest = {.info = update->info};
+	uint64_t key_count = keys != NULL ? key_map_count(keys) : 0;
+	EntryFilter resolved = {{next_resolved}, NULL, update, resolve, arg};
+
+	if (key_count > 0)
+		resolved.input = key_map_drain(scratch, keys);
+	storage_make_folder(index_folder(scratch, location));
+	manifest.deletions = write_deletions(scratch, update, stem);
+	write_runs(scratch, update, key_count > 0 ? &resolved.source : NULL, key_count, stem,
+			   &manifest);
+	manifest_write(scratch, location, &manifest, stem);
+	pool_destroy(scratch);
+}

@@ -1,0 +1,258 @@
+/* A state's manifest, and the names of the index's files. README.md has the layout. */
+#include "index/manifest.h"
+
+#include <inttypes.h>
+
+#include "base/hash.h"
+#include "base/scratch.h"
+#include "index/damage.h"
+#include "storage/storage.h"
+
+#define MANIFEST_MAGIC "HUDIFDWI"
+#define MAGIC_SIZE (sizeof(MANIFEST_MAGIC) - 1)
+#define FORMAT_VERSION 1
+
+/* Far above anything real, and low enough that sizes derived from a count cannot overflow. */
+#define MAX_COUNT ((uint64_t) 1 << 48)
+#define MAX_RUNS 1024
+
+const char *
+index_folder(MemPool *pool, const char *location)
+{
+	return pool_printf(pool, "%s/" OWN_FOLDER "/index", location);
+}
+
+const char *
+index_file_path(MemPool *pool, const char *location, FileStem stem, const char *suffix)
+{
+	return pool_printf(pool, "%s/%s.%016" PRIx64 ".%s", index_folder(pool, location),
+					   stem.time.text, stem.random, suffix);
+}
+
+const char *
+manifest_path(MemPool *pool, const char *location, InstantTime time)
+{
+	return pool_printf(pool, "%s/%s.state", index_folder(pool, location), time.text);
+}
+
+uint64_t
+index_file_identity(FileStem stem, const char *suffix)
+{
+	return hash_slice(slice_of_text(suffix), stem.random);
+}
+
+static void
+put_number(ByteBuf *to, uint64_t number)
+{
+	buf_append(to, &number, sizeof(number));
+}
+
+static void
+put_text(ByteBuf *to, const char *text)
+{
+	buf_append(to, text, strlen(text) + 1);
+}
+
+static void
+put_stem(ByteBuf *to, FileStem stem)
+{
+	put_text(to, stem.time.text);
+	put_number(to, stem.random);
+}
+
+static void
+put_group(ByteBuf *to, const IndexedGroup *group, const StoredDeletions *deletions)
+{
+	put_text(to, group->partition);
+	put_text(to, group->file_id);
+	put_number(to, group->ordinals);
+	put_number(to, group->deleted);
+	if (group->deleted == 0)
+		return;
+	put_stem(to, deletions->stem);
+	put_number(to, deletions->offset);
+	put_number(to, deletions->size);
+	put_number(to, deletions->checksum);
+}
+
+static void
+put_run(ByteBuf *to, const StoredRun *run)
+{
+	put_stem(to, run->stem);
+	put_number(to, run->entry_count);
+	put_number(to, run->homes);
+	put_number(to, run->slot_blocks);
+	put_number(to, run->key_blocks);
+}
+
+void
+manifest_write(MemPool *pool, const char *location, const Manifest *manifest, FileStem stem)
+{
+	const IndexInfo *info = &manifest->info;
+	const char *draft = index_file_path(pool, location, stem, "draft");
+	ByteBuf bytes = buf_new(pool);
+
+	buf_append_text(&bytes, MANIFEST_MAGIC);
+	put_number(&bytes, FORMAT_VERSION);
+	put_text(&bytes, info->time.text);
+	put_number(&bytes, info->lineage);
+	put_text(&bytes, info->key_format);
+	put_number(&bytes, info->group_count);
+	for (uint32_t i = 0; i < info->group_count; i++)
+		put_group(&bytes, &info->groups[i], &manifest->deletions[i]);
+	put_number(&bytes, manifest->run_count);
+	for (size_t i = 0; i < manifest->run_count; i++)
+		put_run(&bytes, &manifest->runs[i]);
+	put_number(&bytes, hash_slice(buf_slice(&bytes), 0));
+	storage_write_file(draft, buf_slice(&bytes));
+	storage_rename(draft, manifest_path(pool, location, info->time));
+	storage_sync_folder(index_folder(pool, location));
+}
+
+typedef struct ManifestReader
+{
+	const char *path;
+	Slice rest;
+} ManifestReader;
+
+static const uint8_t *
+take_bytes(ManifestReader *reader, size_t size)
+{
+	const uint8_t *start = reader->rest.data;
+
+	if (size > reader->rest.size)
+		fail_index_damaged(reader->path, "it ends too early");
+	reader->rest = slice_of(start + size, reader->rest.size - size);
+	return start;
+}
+
+static uint64_t
+take_number(ManifestReader *reader, uint64_t most)
+{
+	uint64_t number = load_u64(take_bytes(reader, sizeof(number)));
+
+	if (number > most)
+		fail_index_damaged(reader->path, "a number is out of range");
+	return number;
+}
+
+static const char *
+take_text(ManifestReader *reader)
+{
+	size_t length = strnlen((const char *) reader->rest.data, reader->rest.size);
+
+	return (const char *) take_bytes(reader, length + 1);
+}
+
+static FileStem
+take_stem(ManifestReader *reader)
+{
+	FileStem stem;
+
+	if (!instant_parse(slice_of_text(take_text(reader)), &stem.time))
+		fail_index_damaged(reader->path, "a file's name is malformed");
+	stem.random = take_number(reader, UINT64_MAX);
+	return stem;
+}
+
+static void
+take_group(ManifestReader *reader, IndexedGroup *group, StoredDeletions *deletions)
+{
+	group->partition = take_text(reader);
+	group->file_id = take_text(reader);
+	group->ordinals = (uint32_t) take_number(reader, MAX_ORDINALS);
+	group->deleted = (uint32_t) take_number(reader, group->ordinals);
+	if (group->deleted == 0)
+		return;
+	deletions->stem = take_stem(reader);
+	deletions->offset = take_number(reader, MAX_COUNT);
+	deletions->size = take_number(reader, group->deleted * sizeof(uint32_t));
+	deletions->checksum = take_number(reader, UINT64_MAX);
+}
+
+static void
+take_run(ManifestReader *reader, StoredRun *run)
+{
+	run->stem = take_stem(reader);
+	run->entry_count = take_number(reader, MAX_COUNT);
+	run->homes = take_number(reader, MAX_COUNT);
+	run->slot_blocks = take_number(reader, MAX_COUNT);
+	run->key_blocks = take_number(reader, MAX_COUNT);
+}
+
+static void
+take_contents(MemPool *pool, ManifestReader *reader, Manifest *manifest)
+{
+	IndexInfo *info = &manifest->info;
+
+	if (strcmp(take_text(reader), info->time.text) != 0)
+		fail_index_damaged(reader->path, "it belongs to another instant");
+	info->lineage = take_number(reader, UINT64_MAX);
+	info->key_format = take_text(reader);
+	info->group_count = (uint32_t) take_number(reader, LESSER(reader->rest.size, MAX_FILE_GROUPS));
+
+	IndexedGroup *groups = POOL_ARRAY(pool, IndexedGroup, info->group_count);
+
+	info->groups = groups;
+	manifest->deletions = POOL_ARRAY(pool, StoredDeletions, info->group_count);
+	for (uint32_t i = 0; i < info->group_count; i++)
+		take_group(reader, &groups[i], &manifest->deletions[i]);
+	manifest->run_count = take_number(reader, MAX_RUNS);
+	manifest->runs = POOL_ARRAY(pool, StoredRun, manifest->run_count);
+	for (size_t i = 0; i < manifest->run_count; i++)
+		take_run(reader, &manifest->runs[i]);
+	if (reader->rest.size > 0)
+		fail_index_damaged(reader->path, "it has bytes after its end");
+}
+
+bool
+manifest_read(MemPool *pool, const char *location, InstantTime time, Manifest *manifest)
+{
+	ManifestReader reader = {.path = manifest_path(pool, location, time)};
+
+	if (!storage_read_file(pool, reader.path, &reader.rest))
+		return false;
+	if (reader.rest.size < sizeof(uint64_t))
+		fail_index_damaged(reader.path, "it ends too early");
+	reader.rest.size -= sizeof(uint64_t);
+	if (load_u64(reader.rest.data + reader.rest.size) != hash_slice(reader.rest, 0))
+		fail_index_damaged(reader.path, "it has the wrong checksum");
+	if (memcmp(take_bytes(&reader, MAGIC_SIZE), MANIFEST_MAGIC, MAGIC_SIZE) != 0)
+		fail_index_damaged(reader.path, "it is not a manifest");
+	if (take_number(&reader, UINT64_MAX) != FORMAT_VERSION)
+		return false;
+	*manifest = (Manifest){.info.time = time};
+	take_contents(pool, &reader, manifest);
+	return true;
+}
+
+typedef struct StateName
+{
+	const char *location;
+	InstantTime time;
+} StateName;
+
+static void
+discard_state(MemPool *pool, void *arg)
+{
+	const StateName *state = arg;
+	const char *folder = index_folder(pool, state->location);
+	const char *prefix = pool_printf(pool, "%s.", state->time.text);
+	FolderListing listing = storage_list_unsorted(pool, folder);
+	bool removed = false;
+
+	for (size_t i = 0; i < listing.count; i++)
+		if (strncmp(listing.entries[i].name, prefix, strlen(prefix)) == 0)
+		{
+			storage_remove(pool_printf(pool, "%s/%s", folder, listing.entries[i].name));
+			removed = true;
+		}
+	if (removed)
+		storage_sync_folder(folder);
+}
+
+void
+record_index_discard(const char *location, InstantTime time)
+{
+	with_scratch_pool(discard_state, &(StateName){location, time});
+}

@@ -1,0 +1,248 @@
+/* A hash table in memory that keeps its slots in hash order. */
+#include "index/memory_table.h"
+
+#include "index/huge_pages.h"
+
+#define FEWEST_HOMES ((size_t) 16)
+#define FIRST_OVERFLOW ((size_t) 8)
+
+/* How many slots ahead a scan asks for long keys, which lie in the order that they came. */
+#define SCAN_LOOKAHEAD 16
+
+static Slot *
+allocate_slots(MemPool *pool, Slot *old, size_t count)
+{
+	Slot *slots = pool_resize(pool, old, count * sizeof(Slot));
+
+	prefer_huge_pages(slots, count * sizeof(Slot));
+	return memset(slots, 0, count * sizeof(Slot));
+}
+
+MemoryTable
+memory_table_new(MemPool *pool, size_t budget)
+{
+	return (MemoryTable){.pool = pool,
+						 .budget = budget,
+						 .slots = allocate_slots(pool, NULL, FEWEST_HOMES + FIRST_OVERFLOW),
+						 .homes = FEWEST_HOMES,
+						 .slot_count = FEWEST_HOMES + FIRST_OVERFLOW,
+						 .keys = buf_new(pool)};
+}
+
+static Slice
+long_key_of(const MemoryTable *table, Slot slot)
+{
+	const uint8_t *stored = table->keys.data + slot_key_offset(slot);
+
+	return slice_of(stored + sizeof(uint32_t), load_u32(stored));
+}
+
+/* Sets *position to the key's slot or, if it is absent, to where it belongs. */
+static inline bool
+find_position(const MemoryTable *table, const Entry *wanted, size_t *position)
+{
+	size_t at = home_of_head(wanted->head, table->homes);
+
+	for (; !slot_ends_search(table->slots[at], wanted); at++)
+		if (slot_may_hold(table->slots[at], wanted) &&
+			(wanted->form != FORM_LONG ||
+			 slice_equal(long_key_of(table, table->slots[at]), wanted->long_key)))
+		{
+			*position = at;
+			return true;
+		}
+	*position = at;
+	return false;
+}
+
+bool
+memory_table_get(const MemoryTable *table, const Entry *wanted, uint64_t *value)
+{
+	size_t position;
+
+	if (!find_position(table, wanted, &position))
+		return false;
+	*value = table->slots[position].tail & VALUE_MASK;
+	return true;
+}
+
+/* The size at which slots and keys like the present ones fill the budget, but for a margin. */
+static size_t
+final_homes(const MemoryTable *table)
+{
+	size_t key_bytes_per_home = table->keys.size / HOMES_FOR(table->entry_count);
+
+	return GREATER(table->budget / 16 * 15 / (sizeof(Slot) + key_bytes_per_home), FEWEST_HOMES);
+}
+
+/* More homes only spread entries further from the end, so the old overflow is still enough. */
+static void
+spread_slots(MemoryTable *table, size_t homes)
+{
+	size_t slot_count = homes + table->slot_count - table->homes;
+	Slot *slots = allocate_slots(table->pool, NULL, slot_count);
+	size_t next = 0;
+
+	for (size_t i = 0; i < table->slot_count; i++)
+	{
+		/* An empty slot has the home 0, so it is copied to the next free place and takes none. */
+		size_t position = GREATER(home_of_head(table->slots[i].head, homes), next);
+
+		slots[position] = table->slots[i];
+		next = position + (table->slots[i].tail != 0);
+	}
+	pool_release(table->slots);
+	table->slots = slots;
+	table->homes = homes;
+	table->slot_count = slot_count;
+}
+
+/* Steps through halves of the final size, so that the last step lands on it. */
+static bool
+grow_slots(MemoryTable *table)
+{
+	size_t homes = final_homes(table);
+
+	while (homes / 2 >= table->homes + table->homes / 2)
+		homes /= 2;
+	if (homes < table->homes + table->homes / 2 ||
+		(homes + table->homes) * sizeof(Slot) + table->keys.capacity > table->budget / 2 * 3 ||
+		homes * sizeof(Slot) + table->keys.capacity > table->budget)
+		return false;
+	spread_slots(table, homes);
+	return true;
+}
+
+static void
+grow_overflow(MemoryTable *table)
+{
+	size_t extra = table->slot_count - table->homes;
+
+	table->slots =
+		pool_resize(table->pool, table->slots, (table->slot_count + extra) * sizeof(Slot));
+	memset(table->slots + table->slot_count, 0, extra * sizeof(Slot));
+	table->slot_count += extra;
+}
+
+static bool
+make_room_for_key(MemoryTable *table, Slice key)
+{
+	ByteBuf *keys = &table->keys;
+	size_t needed = keys->size + sizeof(uint32_t) + key.size + 1;
+	size_t allowed = table->budget - LESSER(table->homes * sizeof(Slot), table->budget);
+
+	if (needed <= keys->capacity)
+		return true;
+	if (needed > allowed && table->entry_count > 0)
+		return false;
+
+	size_t capacity = GREATER(needed, LESSER(needed + needed / 4, allowed));
+
+	keys->data = pool_resize(table->pool, keys->data, capacity);
+	keys->capacity = capacity;
+	return true;
+}
+
+/* Returns the key's offset. */
+static uint64_t
+store_long_key(MemoryTable *table, Slice key)
+{
+	uint64_t offset = table->keys.size;
+	uint32_t size = (uint32_t) key.size;
+
+	buf_append(&table->keys, &size, sizeof(size));
+	buf_append(&table->keys, key.data, key.size);
+	return offset;
+}
+
+bool
+memory_table_put(MemoryTable *table, const Entry *entry)
+{
+	size_t position;
+
+	if (find_position(table, entry, &position))
+	{
+		table->slots[position].tail = (table->slots[position].tail & ~VALUE_MASK) | entry->value;
+		return true;
+	}
+	if (HOMES_FOR(table->entry_count) >= table->homes)
+		return grow_slots(table) && memory_table_put(table, entry);
+	if (entry->form == FORM_LONG && !make_room_for_key(table, entry->long_key))
+		return false;
+	if (table->slots[table->slot_count - 2].tail != 0)
+		grow_overflow(table);
+
+	Slot moving =
+		slot_of_entry(entry, entry->form == FORM_LONG ? store_long_key(table, entry->long_key) : 0);
+
+	for (Slot *slot = &table->slots[position]; moving.tail != 0; slot++)
+	{
+		Slot displaced = *slot;
+
+		*slot = moving;
+		moving = displaced;
+	}
+	table->entry_count++;
+	return true;
+}
+
+void
+memory_table_clear(MemoryTable *table)
+{
+	size_t homes = final_homes(table);
+	bool fits =
+		homes >= table->homes - table->homes / 32 && homes <= table->homes + table->homes / 4;
+
+	memset(table->slots, 0, table->slot_count * sizeof(Slot));
+	table->entry_count = table->keys.size = 0;
+	if (fits && table->homes * sizeof(Slot) + table->keys.capacity <= table->budget)
+		return;
+	buf_release(&table->keys);
+	table->slots = allocate_slots(table->pool, table->slots, homes + FIRST_OVERFLOW);
+	table->homes = homes;
+	table->slot_count = homes + FIRST_OVERFLOW;
+}
+
+typedef struct TableCursor
+{
+	EntrySource source;
+	const MemoryTable *table;
+	size_t position;
+} TableCursor;
+
+static bool
+next_of_table(EntrySource *source, Entry *entry)
+{
+	TableCursor *cursor = (TableCursor *) source;
+	const MemoryTable *table = cursor->table;
+
+	while (cursor->position < table->slot_count)
+	{
+		Slot slot = table->slots[cursor->position++];
+
+		if (table->keys.size > 0 && cursor->position + SCAN_LOOKAHEAD < table->slot_count)
+		{
+			Slot ahead = table->slots[cursor->position + SCAN_LOOKAHEAD];
+			uint64_t offset = slot_form(ahead) == FORM_LONG ? slot_key_offset(ahead) : 0;
+
+			__builtin_prefetch(table->keys.data + offset);
+			__builtin_prefetch(table->keys.data + offset + CACHE_LINE / 2);
+		}
+		if (slot.tail == 0)
+			continue;
+		*entry = entry_of_slot(slot);
+		if (entry->form == FORM_LONG)
+			entry->long_key = long_key_of(table, slot);
+		return true;
+	}
+	return false;
+}
+
+EntrySource *
+memory_table_entries(MemPool *pool, const MemoryTable *table)
+{
+	TableCursor *cursor = POOL_NEW(pool, TableCursor);
+
+	*cursor = (TableCursor){.source.next = next_of_table, .table = table};
+	return &cursor->source;
+}

@@ -1,0 +1,33 @@
+/* An open state of the record index, as reading and updating both see it. */
+#pragma once
+
+#include "index/deletions.h"
+#include "index/manifest.h"
+#include "index/run.h"
+
+struct RecordIndex
+{
+	MemPool *pool;
+	const char *location;
+	Manifest manifest;
+	Run *runs;            /* as in the manifest */
+	Deletions *deletions; /* for each group; empty until loaded */
+	size_t cache_limit;
+	BlockBudget cache;
+};
+
+/* Loads them if need be. The group must exist. */
+const Deletions *record_index_deletions(RecordIndex *index, uint32_t group);
+
+/* For a RowId that one of the state's runs holds: anything but a known row is damage. */
+bool record_index_stored_row_is_live(RecordIndex *index, RowId id);
+
+/* Fails if RowIds cannot number that many groups, or that many ordinals in one. */
+void record_index_require_fit(uint64_t group_count, uint64_t ordinals);
+
+static inline bool
+row_is_dealt_out(const IndexInfo *info, RowId id)
+{
+	return id >> ORDINAL_BITS < info->group_count &&
+		   row_id_ordinal(id) < info->groups[row_id_group(id)].ordinals;
+}

@@ -1,0 +1,293 @@
+/* Reading a state of the record index. */
+#include "index/record_index.h"
+
+#include "index/damage.h"
+#include "index/merge.h"
+#include "index/open_state.h"
+
+static RecordIndex *
+create_index(MemPool *pool, const char *location, const Manifest *manifest, size_t cache_limit)
+{
+	RecordIndex *index = POOL_NEW(pool, RecordIndex);
+
+	*index = (RecordIndex){.pool = pool,
+						   .location = pool_strdup(pool, location),
+						   .manifest = *manifest,
+						   .runs = POOL_ARRAY(pool, Run, manifest->run_count),
+						   .deletions = POOL_ARRAY(pool, Deletions, manifest->info.group_count),
+						   .cache_limit = cache_limit,
+						   .cache = {pool_create(pool), cache_limit}};
+	return index;
+}
+
+static bool
+open_blocks(RecordIndex *index, FileStem stem, const char *suffix, uint64_t block_count,
+			BlockFile *file)
+{
+	const char *path = index_file_path(index->pool, index->location, stem, suffix);
+
+	*file = (BlockFile){.identity = index_file_identity(stem, suffix),
+						.block_count = block_count,
+						.budget = &index->cache};
+	if (block_count == 0)
+		return true;
+	file->input = storage_try_open(index->pool, path);
+	if (file->input != NULL && input_size(file->input) != block_count * BLOCK_SIZE)
+		fail_index_damaged(path, "it has the wrong size");
+	return file->input != NULL;
+}
+
+static bool
+open_runs(RecordIndex *index)
+{
+	for (size_t i = 0; i < index->manifest.run_count; i++)
+	{
+		const StoredRun *stored = &index->manifest.runs[i];
+		Run *run = &index->runs[i];
+
+		*run = (Run){.entry_count = stored->entry_count, .homes = stored->homes};
+		if (!open_blocks(index, stored->stem, SLOTS_SUFFIX, stored->slot_blocks, &run->slots) ||
+			!open_blocks(index, stored->stem, KEYS_SUFFIX, stored->key_blocks, &run->keys))
+			return false;
+	}
+	return true;
+}
+
+static bool
+deletion_files_exist(const RecordIndex *index)
+{
+	const Manifest *manifest = &index->manifest;
+	MemPool *scratch = pool_create(index->pool);
+	const FileStem *checked = NULL;
+	bool exist = true;
+
+	for (uint32_t i = 0; i < manifest->info.group_count && exist; i++)
+	{
+		const FileStem *stem = &manifest->deletions[i].stem;
+
+		if (manifest->info.groups[i].deleted == 0 ||
+			(checked != NULL && checked->random == stem->random))
+			continue;
+		exist = storage_exists(index_file_path(scratch, index->location, *stem, DELETIONS_SUFFIX));
+		checked = stem;
+	}
+	pool_destroy(scratch);
+	return exist;
+}
+
+RecordIndex *
+record_index_open(MemPool *pool, const char *location, InstantTime time, size_t cache_limit)
+{
+	MemPool *own = pool_create(pool);
+	Manifest manifest;
+
+	if (manifest_read(own, location, time, &manifest))
+	{
+		RecordIndex *index = create_index(own, location, &manifest, cache_limit);
+
+		if (open_runs(index) && deletion_files_exist(index))
+			return index;
+	}
+	pool_destroy(own);
+	return NULL;
+}
+
+RecordIndex *
+record_index_blank(MemPool *pool, const char *location, const IndexInfo *info)
+{
+	IndexedGroup *groups = POOL_ARRAY(pool, IndexedGroup, info->group_count);
+	const char *key_format = info->key_format != NULL ? info->key_format : "";
+	Manifest manifest = {.info = {.lineage = info->lineage,
+								  .key_format = pool_strdup(pool, key_format),
+								  .groups = groups,
+								  .group_count = info->group_count},
+						 .deletions = POOL_ARRAY(pool, StoredDeletions, info->group_count)};
+
+	record_index_require_fit(info->group_count, 0);
+	for (uint32_t i = 0; i < info->group_count; i++)
+	{
+		record_index_require_fit(0, info->groups[i].ordinals);
+		groups[i] =
+			(IndexedGroup){pool_strdup(pool, info->groups[i].partition),
+						   pool_strdup(pool, info->groups[i].file_id), info->groups[i].ordinals, 0};
+	}
+	return create_index(pool_create(pool), location, &manifest, 0);
+}
+
+void
+record_index_require_fit(uint64_t group_count, uint64_t ordinals)
+{
+	if (group_count > MAX_FILE_GROUPS)
+		fail(SQLSTATE_LIMIT_EXCEEDED, "a Hudi table cannot have more than %u file groups",
+			 MAX_FILE_GROUPS);
+	if (ordinals > MAX_ORDINALS)
+		fail(SQLSTATE_LIMIT_EXCEEDED, "a file group cannot take more than %u rows", MAX_ORDINALS);
+}
+
+const IndexInfo *
+record_index_info(const RecordIndex *index)
+{
+	return &index->manifest.info;
+}
+
+static Deletions
+read_deletions(MemPool *pool, const RecordIndex *index, uint32_t number)
+{
+	const IndexedGroup *group = &index->manifest.info.groups[number];
+	const StoredDeletions *stored = &index->manifest.deletions[number];
+	MemPool *scratch = pool_create(pool);
+	const char *path = index_file_path(scratch, index->location, stored->stem, DELETIONS_SUFFIX);
+	InputFile *file = storage_try_open(scratch, path);
+	Deletions set;
+
+	if (file == NULL)
+		fail_index_damaged(path, "it is missing");
+	if (stored->offset + stored->size > input_size(file))
+		fail_index_damaged(path, "it ends too early");
+
+	uint8_t *bytes = pool_alloc(pool, stored->size);
+
+	input_read(file, stored->offset, bytes, stored->size);
+	if (hash_slice(slice_of(bytes, stored->size), 0) != stored->checksum)
+		fail_index_damaged(path, "a set of deletions has the wrong checksum");
+	if (!deletions_decode(pool, slice_of(bytes, stored->size), group->deleted, group->ordinals,
+						  &set))
+		fail_index_damaged(path, "a set of deletions is malformed");
+	pool_destroy(scratch);
+	return set;
+}
+
+const Deletions *
+record_index_deletions(RecordIndex *index, uint32_t group)
+{
+	if (index->deletions[group].count != index->manifest.info.groups[group].deleted)
+		index->deletions[group] = read_deletions(index->pool, index, group);
+	return &index->deletions[group];
+}
+
+void
+record_index_load_group(RecordIndex *index, uint32_t group)
+{
+	if (group < index->manifest.info.group_count)
+		(void) record_index_deletions(index, group);
+}
+
+static _Noreturn void
+fail_state_damaged(const RecordIndex *index, const char *cause)
+{
+	MemPool *pool = pool_create(index->pool); /* since several threads may get here */
+
+	fail_index_damaged(manifest_path(pool, index->location, index->manifest.info.time), cause);
+}
+
+bool
+record_index_stored_row_is_live(RecordIndex *index, RowId id)
+{
+	const IndexInfo *info = &index->manifest.info;
+
+	if (!row_is_dealt_out(info, id))
+		fail_state_damaged(index, "a key leads to a row that does not exist");
+	return info->groups[row_id_group(id)].deleted == 0 ||
+		   !deletions_contain(record_index_deletions(index, row_id_group(id)), row_id_ordinal(id));
+}
+
+static void
+prefetch_entry(const RecordIndex *index, const Entry *wanted)
+{
+	for (size_t i = 0; i < index->manifest.run_count; i++)
+		run_prefetch(&index->runs[i], wanted);
+}
+
+void
+record_index_prefetch(RecordIndex *index, Slice key)
+{
+	Entry wanted = entry_of_key(key);
+
+	prefetch_entry(index, &wanted);
+}
+
+bool
+record_index_probe(RecordIndex *index, Slice key, RowId *id)
+{
+	Entry wanted = entry_of_key(key);
+
+	/* The cache misses on all the runs then overlap. */
+	prefetch_entry(index, &wanted);
+	for (size_t i = index->manifest.run_count; i-- > 0;)
+		if (run_find(&index->runs[i], &wanted, id))
+			return record_index_stored_row_is_live(index, *id);
+	return false;
+}
+
+void
+record_index_drop_cache(RecordIndex *index)
+{
+	for (size_t i = 0; i < index->manifest.run_count; i++)
+	{
+		block_file_forget_cache(&index->runs[i].slots);
+		block_file_forget_cache(&index->runs[i].keys);
+	}
+	pool_reset(index->cache.pool);
+	index->cache.left = index->cache_limit;
+}
+
+bool
+record_index_row_number(RecordIndex *index, RowId id, uint32_t *row)
+{
+	if (!row_is_dealt_out(&index->manifest.info, id))
+		return false;
+
+	const Deletions *deleted = record_index_deletions(index, row_id_group(id));
+	uint32_t ordinal = row_id_ordinal(id);
+
+	*row = ordinal - deletions_before(deleted, ordinal);
+	return !deletions_contain(deleted, ordinal);
+}
+
+uint32_t
+record_index_rows_before(RecordIndex *index, uint32_t group, uint32_t ordinal)
+{
+	const IndexInfo *info = &index->manifest.info;
+
+	if (group >= info->group_count)
+		return 0;
+	ordinal = LESSER(ordinal, info->groups[group].ordinals);
+	return ordinal - deletions_before(record_index_deletions(index, group), ordinal);
+}
+
+void
+record_index_row_ids(RecordIndex *index, uint32_t group, uint32_t first_row, uint32_t count,
+					 RowId *ids)
+{
+	const IndexInfo *info = &index->manifest.info;
+
+	if (group >= info->group_count ||
+		(uint64_t) first_row + count > info->groups[group].ordinals - info->groups[group].deleted)
+		fail_state_damaged(index, "a base file has rows that it does not know");
+	deletions_select(record_index_deletions(index, group), first_row, count, row_id_of(group, 0),
+					 ids);
+}
+
+uint64_t
+record_index_verify(RecordIndex *index)
+{
+	const IndexInfo *info = &index->manifest.info;
+	MemPool *scratch = pool_create(index->pool);
+	uint64_t live = 0;
+
+	/* From the files again, whatever is loaded already. */
+	for (uint32_t group = 0; group < info->group_count; group++)
+		if (info->groups[group].deleted > 0)
+		{
+			check_cancel();
+			(void) read_deletions(scratch, index, group);
+			pool_reset(scratch);
+		}
+
+	EntrySource *entries = merge_entries(scratch, NULL, index->runs, index->manifest.run_count);
+
+	for (Entry entry; entries->next(entries, &entry);)
+		live += record_index_stored_row_is_live(index, entry.value);
+	pool_destroy(scratch);
+	return live;
+}
