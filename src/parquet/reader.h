@@ -29,7 +29,7 @@ ParquetReader *parquet_open(MemPool *pool, InputFile *file);
 int parquet_column_count(const ParquetReader *reader);
 const Field *parquet_field(const ParquetReader *reader, int column);
 
-/* -1 if no top-level column has exactly this name. */
+/* -1 if no top-level column has exactly this name. A nested one gives its first leaf. */
 int parquet_find_column(const ParquetReader *reader, const char *name);
 
 uint64_t parquet_row_count(const ParquetReader *reader);

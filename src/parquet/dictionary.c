@@ -1,0 +1,247 @@
+/* The dictionary of a chunk that is being written. */
+#include "parquet/dictionary.h"
+
+#include <xxhash.h>
+
+#define LEAST_TABLE_BITS 8
+
+/* An odd multiplier, so that no two values of four bytes share a hash. */
+#define GOLDEN_32 0x9e3779b1U
+#define GOLDEN_64 0x9e3779b97f4a7c15ULL
+
+/* The table is probed linearly, and is at most half full. */
+typedef struct Bucket
+{
+	uint32_t hash;
+	uint32_t entry; /* the index plus one, or 0 if the bucket is free */
+} Bucket;
+
+Dictionary
+dictionary_new(MemPool *pool)
+{
+	ByteBuf empty = buf_new(pool);
+
+	return (Dictionary){.entries = vector_new(pool, 0),
+						.table = empty,
+						.last_use = empty,
+						.distinct = empty,
+						.distinct_values = empty};
+}
+
+void
+dictionary_reset(Dictionary *dictionary, uint32_t width)
+{
+	vector_clear(&dictionary->entries);
+	dictionary->entries.width = width;
+	dictionary->longest = width;
+	dictionary->table_bits = 0;
+	dictionary->last_use.size = 0;
+	dictionary->use_count = 0;
+}
+
+void
+dictionary_inherit(Dictionary *dictionary, const Vector *entries)
+{
+	vector_append_range(&dictionary->entries, entries, 0, entries->count);
+	dictionary->table_bits = 0;
+	for (uint32_t i = 0; entries->width == 0 && i < entries->count; i++)
+		dictionary->longest = GREATER(dictionary->longest, vector_value(entries, i).size);
+}
+
+static SPECIALIZED uint32_t
+hash_as(uint32_t width, Slice value)
+{
+	if (width == 4)
+	{
+		uint32_t number = load_u32(value.data);
+
+		/* A decimal is big-endian, and so varies mostly in the bits that a product spreads least.
+		 */
+		return (number ^ number >> 16) * GOLDEN_32;
+	}
+	if (width == 8)
+	{
+		uint64_t number = load_u64(value.data);
+
+		return (uint32_t) ((number ^ number >> 32) * GOLDEN_64 >> 32);
+	}
+	return (uint32_t) XXH3_64bits(value.data, value.size);
+}
+
+static SPECIALIZED void
+enter_all_as(uint32_t width, const Vector entries, Bucket *table, int bits)
+{
+	uint32_t mask = (uint32_t) ((1ULL << bits) - 1);
+
+	for (uint32_t i = 0; i < entries.count; i++)
+	{
+		uint32_t hash = hash_as(width, slot_value(&entries, i));
+		uint32_t at = hash >> (32 - bits);
+
+		while (table[at].entry != 0)
+			at = (at + 1) & mask;
+		table[at] = (Bucket){hash, i + 1};
+	}
+}
+
+/* Leaves room for half as many entries again, at least. */
+static void
+build_table(Dictionary *dictionary)
+{
+	const Vector *entries = &dictionary->entries;
+	int bits = GREATER(LEAST_TABLE_BITS, bits_needed(3 * (uint64_t) entries->count));
+	size_t size = sizeof(Bucket) << bits;
+	Bucket *table = memset(scratch_room(&dictionary->table, size), 0, size);
+
+	dictionary->table_bits = bits;
+	if (entries->width == 4)
+		enter_all_as(4, *entries, table, bits);
+	else
+		enter_all_as(entries->width, *entries, table, bits);
+}
+
+static uint32_t
+add_entry(Dictionary *dictionary, Bucket *bucket, uint32_t hash, Slice value)
+{
+	Vector *entries = &dictionary->entries;
+
+	slot_append(entries, value);
+	*bucket = (Bucket){hash, entries->count};
+	if (entries->width == 0)
+		dictionary->longest = GREATER(dictionary->longest, LENGTH_SIZE + value.size);
+	if (entries->count > 1ULL << (dictionary->table_bits - 1))
+		build_table(dictionary);
+	return entries->count - 1;
+}
+
+static SPECIALIZED uint32_t
+intern_as(uint32_t width, Dictionary *dictionary, Slice value)
+{
+	Bucket *table = (Bucket *) dictionary->table.data;
+	uint32_t mask = (uint32_t) ((1ULL << dictionary->table_bits) - 1);
+	uint32_t hash = hash_as(width, value);
+
+	for (uint32_t at = hash >> (32 - dictionary->table_bits);; at = (at + 1) & mask)
+	{
+		Bucket *bucket = &table[at];
+
+		if (bucket->entry == 0)
+			return add_entry(dictionary, bucket, hash, value);
+		if (bucket->hash == hash &&
+			(width == 4 || slice_equal(slot_value(&dictionary->entries, bucket->entry - 1), value)))
+			return bucket->entry - 1;
+	}
+}
+
+static SPECIALIZED void
+intern_rows_as(uint32_t width, Dictionary *dictionary, const Vector values, uint32_t first,
+			   uint32_t count, uint32_t *indices)
+{
+	for (uint32_t row = first; row < first + count; row++)
+		*indices++ = vector_is_null(&values, row)
+						 ? 0
+						 : intern_as(width, dictionary, vector_value(&values, row));
+}
+
+void
+dictionary_intern_rows(Dictionary *dictionary, const Vector *values, uint32_t first, uint32_t count,
+					   uint32_t *indices)
+{
+	if (dictionary->table_bits == 0)
+		build_table(dictionary);
+	if (values->width == 4)
+		intern_rows_as(4, dictionary, *values, first, count, indices);
+	else
+		intern_rows_as(values->width, dictionary, *values, first, count, indices);
+}
+
+static SPECIALIZED void
+intern_all_as(uint32_t width, Dictionary *dictionary, DenseValues values, uint32_t *indices)
+{
+	const uint8_t *at = values.bytes.data;
+
+	for (uint32_t i = 0; i < values.count; i++)
+		indices[i] = intern_as(width, dictionary, take_plain_value(&at, width));
+}
+
+void
+dictionary_intern_all(Dictionary *dictionary, DenseValues values, uint32_t *indices)
+{
+	if (dictionary->table_bits == 0)
+		build_table(dictionary);
+	if (dictionary->entries.width == 4)
+		intern_all_as(4, dictionary, values, indices);
+	else if (dictionary->entries.width == 8)
+		intern_all_as(8, dictionary, values, indices);
+	else
+		intern_all_as(dictionary->entries.width, dictionary, values, indices);
+}
+
+void
+dictionary_truncate(Dictionary *dictionary, uint32_t count)
+{
+	Vector *entries = &dictionary->entries;
+
+	entries->values.size = vector_offset(entries, count);
+	entries->ends.size = entries->width == 0 ? count * sizeof(uint32_t) : 0;
+	entries->nulls.size = entries->count = count;
+	dictionary->last_use.size = LESSER(dictionary->last_use.size, count * sizeof(uint32_t));
+	dictionary->table_bits = 0;
+}
+
+static Slice
+collect_entries(Dictionary *dictionary, const uint32_t *indices, uint32_t count)
+{
+	const Vector entries = dictionary->entries;
+	ByteBuf *values = &dictionary->distinct_values;
+	uint8_t *to = scratch_room(values, (size_t) count * entries.width);
+
+	if (entries.width == 4)
+	{
+		for (size_t i = 0; i < count; i++)
+			memcpy(to + 4 * i, entries.values.data + 4 * (size_t) indices[i], 4);
+		return slice_of(to, 4 * (size_t) count);
+	}
+	for (uint32_t i = 0; i < count; i++)
+	{
+		Slice entry = vector_value(&entries, indices[i]);
+
+		buf_append(values, entry.data, entry.size);
+	}
+	buf_reserve(values, READ_SLACK);
+	return buf_slice(values);
+}
+
+DenseValues
+dictionary_note_use(Dictionary *dictionary, DenseValues indices)
+{
+	size_t missing = dictionary->entries.count * sizeof(uint32_t) - dictionary->last_use.size;
+
+	memset(buf_extend(&dictionary->last_use, missing), 0, missing);
+
+	uint32_t *last_use = (uint32_t *) dictionary->last_use.data;
+	uint32_t *distinct = scratch_room(&dictionary->distinct, indices.bytes.size);
+	const uint32_t *all = (const uint32_t *) indices.bytes.data;
+	uint32_t use = ++dictionary->use_count;
+	uint32_t count = 0;
+
+	for (uint32_t i = 0; i < indices.count; i++)
+	{
+		uint32_t index = all[i];
+
+		distinct[count] = index;
+		count += last_use[index] != use;
+		last_use[index] = use;
+	}
+	return (DenseValues){collect_entries(dictionary, distinct, count), count};
+}
+
+uint32_t
+dictionary_used_entries(const Dictionary *dictionary)
+{
+	uint32_t used = 0;
+
+	for (size_t at = 0; at < dictionary->last_use.size; at += sizeof(uint32_t))
+		used += load_u32(dictionary->last_use.data + at) != 0;
+	return used;
+}

@@ -1,0 +1,232 @@
+/* Turning the stored body of a page into values. */
+#include "parquet/page_decode.h"
+
+#include <libdeflate.h>
+
+#include "parquet/rle.h"
+
+#define BAD_CRC "does not match its checksum"
+#define BAD_COMPRESSION "cannot be decompressed"
+#define BAD_LEVELS "has invalid levels"
+#define BAD_VALUES "has invalid values"
+
+typedef struct PageSections
+{
+	Slice repetitions;
+	Slice definitions;
+	Slice values;
+} PageSections;
+
+PageDecoder *
+page_decoder_create(MemPool *pool)
+{
+	PageDecoder *decoder = POOL_NEW(pool, PageDecoder);
+	ByteBuf empty = buf_new(pool);
+
+	*decoder = (PageDecoder){
+		.codecs = codec_contexts_create(pool),
+		.stored = empty,
+		.decompressed = empty,
+		.numbers = empty,
+		.buffers = {empty, empty, empty},
+		.dictionary = vector_new(pool, 0),
+		.part = page_values_new(pool),
+		.spare = page_values_new(pool),
+	};
+	return decoder;
+}
+
+static bool
+matches_crc(const StoredPage *stored)
+{
+	return !stored->header.has_crc ||
+		   libdeflate_crc32(0, stored->body.data, stored->body.size) == stored->header.crc;
+}
+
+static bool
+decompress_body(PageDecoder *decoder, const StoredPage *stored, Slice *plain)
+{
+	return codec_decompress(decoder->codecs, stored->codec, stored->body,
+							stored->header.uncompressed_size, &decoder->decompressed, plain);
+}
+
+const char *
+page_decode_dictionary(PageDecoder *decoder, const StoredPage *stored)
+{
+	Vector *entries = &decoder->dictionary;
+	DenseValues values = {.count = stored->header.slots};
+	Slice plain;
+
+	if (!matches_crc(stored))
+		return BAD_CRC;
+	if (!decompress_body(decoder, stored, &plain))
+		return BAD_COMPRESSION;
+	/* An entry takes at least a bit. */
+	if (values.count / 8 > plain.size ||
+		(stored->header.encoding != ENCODING_PLAIN &&
+		 stored->header.encoding != ENCODING_PLAIN_DICTIONARY) ||
+		!encoding_decode(stored->column, ENCODING_PLAIN, plain, &decoder->buffers, &values))
+		return BAD_VALUES;
+	vector_clear(entries);
+	entries->width = stored->column->width;
+	entries->count = values.count;
+	memset(buf_extend(&entries->nulls, values.count), 0, values.count);
+	return slots_fill(entries, values) ? NULL : BAD_VALUES;
+}
+
+static Slice
+take_v1_levels(ByteReader *in, uint8_t max_level, PageEncoding encoding, uint32_t slots)
+{
+	if (max_level == 0)
+		return bytes_take(in, 0);
+	if (encoding == ENCODING_BIT_PACKED)
+		return bytes_take(in, divide_up((size_t) slots * bits_needed(max_level), 8));
+	if (encoding != ENCODING_RLE)
+		bytes_reject(in);
+	return bytes_take(in, load_u32(bytes_take(in, LENGTH_SIZE).data));
+}
+
+static const char *
+split_v1(PageDecoder *decoder, const StoredPage *stored, PageSections *sections)
+{
+	const ParquetPageHeader *header = &stored->header;
+	Slice plain;
+
+	if (!decompress_body(decoder, stored, &plain))
+		return BAD_COMPRESSION;
+
+	ByteReader in = bytes_reader(plain);
+
+	sections->repetitions = take_v1_levels(&in, stored->column->max_repetition,
+										   header->repetition_encoding, header->slots);
+	sections->definitions = take_v1_levels(&in, stored->column->max_definition,
+										   header->definition_encoding, header->slots);
+	sections->values = bytes_take(&in, bytes_left(&in));
+	return in.failed ? BAD_LEVELS : NULL;
+}
+
+static const char *
+split_v2(PageDecoder *decoder, const StoredPage *stored, PageSections *sections)
+{
+	const ParquetPageHeader *header = &stored->header;
+	ByteReader in = bytes_reader(stored->body);
+	size_t levels_size = (size_t) header->repetition_size + header->definition_size;
+
+	sections->repetitions = bytes_take(&in, header->repetition_size);
+	sections->definitions = bytes_take(&in, header->definition_size);
+	if (in.failed || levels_size > header->uncompressed_size)
+		return BAD_LEVELS;
+	if (!codec_decompress(decoder->codecs, header->is_compressed ? stored->codec : CODEC_NONE,
+						  bytes_take(&in, bytes_left(&in)), header->uncompressed_size - levels_size,
+						  &decoder->decompressed, &sections->values))
+		return BAD_COMPRESSION;
+	return NULL;
+}
+
+/* The deprecated BIT_PACKED fills each byte from its highest bit. */
+static bool
+decode_bit_packed_levels(Slice encoded, uint8_t max_level, uint32_t count, uint8_t *levels)
+{
+	int bits = bits_needed(max_level);
+
+	for (size_t i = 0, position = 0; i < count; i++, position += bits)
+	{
+		uint32_t word = __builtin_bswap32(load_u32(encoded.data + position / 8));
+
+		levels[i] = (uint8_t) (word << position % 8 >> (32 - bits));
+		if (levels[i] > max_level)
+			return false;
+	}
+	return true;
+}
+
+static bool
+decode_levels(PageDecoder *decoder, Slice encoded, PageEncoding encoding, uint8_t max_level,
+			  uint32_t count, uint8_t *levels)
+{
+	if (encoding == ENCODING_BIT_PACKED)
+		return decode_bit_packed_levels(encoded, max_level, count, levels);
+
+	uint32_t *numbers = scratch_room(&decoder->numbers, count * sizeof(uint32_t));
+
+	if (!rle_decode(encoded, bits_needed(max_level), count, max_level + 1U, numbers))
+		return false;
+	for (uint32_t i = 0; i < count; i++)
+		levels[i] = (uint8_t) numbers[i];
+	return true;
+}
+
+static bool
+decode_nulls(PageDecoder *decoder, const ParquetPageHeader *header, Slice encoded, PageValues *page)
+{
+	uint8_t max_level = page->column->max_definition;
+	uint32_t count = header->slots;
+	uint8_t *nulls = scratch_room(&page->slots.nulls, count);
+
+	page->slots.nulls.size = page->slots.count = count;
+	if (max_level == 0)
+	{
+		memset(nulls, 0, count);
+		return true;
+	}
+
+	bool has_structure = column_has_structure(page->column);
+
+	if (!has_structure && header->definition_encoding != ENCODING_BIT_PACKED)
+		return rle_decode_flags(encoded, count, 1, nulls);
+
+	uint8_t *levels = has_structure ? buf_extend(&page->definitions, count) : nulls;
+
+	if (!decode_levels(decoder, encoded, header->definition_encoding, max_level, count, levels))
+		return false;
+	for (uint32_t i = 0; i < count; i++)
+		nulls[i] = levels[i] < max_level;
+	return true;
+}
+
+static bool
+decode_indices(PageDecoder *decoder, Slice encoded, DenseValues *values)
+{
+	ByteReader in = bytes_reader(encoded);
+	int bits = bytes_take_byte(&in);
+	size_t size = values->count * sizeof(uint32_t);
+	uint32_t *indices = scratch_room(&decoder->numbers, size);
+
+	values->bytes = slice_of(indices, size);
+	return values->count == 0 || rle_decode(bytes_take(&in, bytes_left(&in)), bits, values->count,
+											decoder->dictionary.count, indices);
+}
+
+const char *
+page_decode_data(PageDecoder *decoder, const StoredPage *stored, PageValues *page)
+{
+	const ParquetPageHeader *header = &stored->header;
+	const ParquetColumn *column = stored->column;
+	PageSections sections;
+
+	if (!matches_crc(stored))
+		return BAD_CRC;
+
+	const char *fault = header->type == PAGE_DATA_V1 ? split_v1(decoder, stored, &sections)
+													 : split_v2(decoder, stored, &sections);
+
+	if (fault != NULL)
+		return fault;
+	page_values_reset(page, column, encoding_is_indexed(header->encoding));
+	if (column->max_repetition > 0 &&
+		!decode_levels(decoder, sections.repetitions, header->repetition_encoding,
+					   column->max_repetition, header->slots,
+					   buf_extend(&page->repetitions, header->slots)))
+		return BAD_LEVELS;
+	if (!decode_nulls(decoder, header, sections.definitions, page))
+		return BAD_LEVELS;
+	page->rows = page_values_rows_in(page, 0, header->slots);
+
+	DenseValues values = {.count =
+							  header->slots - flags_count(page->slots.nulls.data, header->slots)};
+	bool decoded = page->indexed ? decode_indices(decoder, sections.values, &values)
+								 : encoding_decode(column, header->encoding, sections.values,
+												   &decoder->buffers, &values);
+
+	return decoded && slots_fill(&page->slots, values) ? NULL : BAD_VALUES;
+}

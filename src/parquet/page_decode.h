@@ -1,0 +1,32 @@
+/* Turning the stored body of a page into values. */
+#pragma once
+
+#include "parquet/codec.h"
+#include "parquet/page_values.h"
+
+/* Memory that serves page after page, and chunk after chunk. */
+typedef struct PageDecoder
+{
+	CodecContexts *codecs;
+	ByteBuf stored;
+	ByteBuf decompressed;
+	ByteBuf numbers;
+	DecodeBuffers buffers;
+	Vector dictionary; /* of the chunk that is being read */
+	PageValues part;
+	PageValues spare;
+} PageDecoder;
+
+typedef struct StoredPage
+{
+	const ParquetColumn *column;
+	ParquetCodec codec;
+	ParquetPageHeader header;
+	Slice body; /* READ_SLACK follows it */
+} StoredPage;
+
+PageDecoder *page_decoder_create(MemPool *pool);
+
+/* These return NULL, or what is wrong with the page. An indexed page needs the dictionary. */
+const char *page_decode_dictionary(PageDecoder *decoder, const StoredPage *stored);
+const char *page_decode_data(PageDecoder *decoder, const StoredPage *stored, PageValues *page);

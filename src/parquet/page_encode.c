@@ -1,0 +1,109 @@
+/* Turning values into version 1 pages. */
+#include "parquet/page_encode.h"
+
+#include <libdeflate.h>
+
+#include "parquet/rle.h"
+
+/* Leaves room below MAX_PAGE_BYTES for a header, and for a codec that makes the body grow. */
+#define MAX_BODY_SIZE (1536 * MEGABYTE)
+
+PageEncoder
+page_encoder_new(MemPool *pool, CodecContexts *codecs)
+{
+	return (PageEncoder){codecs, buf_new(pool), buf_new(pool), buf_new(pool)};
+}
+
+static ParquetPageHeader
+seal(PageEncoder *encoder, ParquetCodec codec, ParquetPageHeader header, Slice body, ByteBuf *to)
+{
+	if (body.size > MAX_BODY_SIZE)
+		fail(SQLSTATE_LIMIT_EXCEEDED, "a page of %zu bytes is too large for Parquet", body.size);
+
+	Slice stored = codec_compress(encoder->codecs, codec, body, &encoder->compressed);
+	size_t start = to->size;
+
+	header.uncompressed_size = (uint32_t) body.size;
+	header.stored_size = (uint32_t) stored.size;
+	header.crc = libdeflate_crc32(0, stored.data, stored.size);
+	page_header_write(to, &header);
+	header.header_size = (uint32_t) (to->size - start);
+	buf_append(to, stored.data, stored.size);
+	return header;
+}
+
+/* With a maximum of 1, the levels are flags, which `flip` inverts. */
+static void
+append_levels(PageEncoder *encoder, const uint8_t *levels, uint32_t count, uint8_t max_level,
+			  uint8_t flip)
+{
+	ByteBuf *body = &encoder->body;
+	size_t start = body->size;
+
+	buf_extend(body, LENGTH_SIZE);
+	if (max_level == 1)
+		rle_encode_flags(body, levels, count, flip);
+	else
+	{
+		uint32_t *numbers = scratch_room(&encoder->levels, count * sizeof(uint32_t));
+
+		for (uint32_t i = 0; i < count; i++)
+			numbers[i] = levels[i];
+		rle_encode(body, bits_needed(max_level), numbers, count);
+	}
+	store_u32(body->data + start, (uint32_t) (body->size - start - LENGTH_SIZE));
+}
+
+static void
+append_indices(ByteBuf *body, DenseValues values)
+{
+	const uint32_t *indices = (const uint32_t *) values.bytes.data;
+	uint64_t set_bits = values.count % 2 != 0 ? indices[values.count - 1] : 0;
+
+	for (size_t i = 0; i + 1 < values.count; i += 2)
+		set_bits |= load_u64(indices + i);
+
+	int bits = bits_needed((uint32_t) (set_bits | set_bits >> 32 | 1));
+
+	buf_append_byte(body, (uint8_t) bits);
+	rle_encode(body, bits, indices, values.count);
+}
+
+ParquetPageHeader
+page_encode_data(PageEncoder *encoder, ParquetCodec codec, const PageContent *content, ByteBuf *to)
+{
+	const PageValues *page = content->page;
+	const ParquetColumn *column = page->column;
+	ParquetPageHeader header = {
+		.type = PAGE_DATA_V1,
+		.slots = content->count,
+		.encoding = content->indexed ? ENCODING_RLE_DICTIONARY : ENCODING_PLAIN,
+	};
+
+	encoder->body.size = 0;
+	if (column->max_repetition > 0)
+		append_levels(encoder, page->repetitions.data + content->first, content->count,
+					  column->max_repetition, 0);
+	if (column->max_definition > 1)
+		append_levels(encoder, page->definitions.data + content->first, content->count,
+					  column->max_definition, 0);
+	else if (column->max_definition == 1)
+		append_levels(encoder, page->slots.nulls.data + content->first, content->count, 1, 1);
+
+	if (content->indexed)
+		append_indices(&encoder->body, content->values);
+	else if (column->physical == PHYSICAL_BOOLEAN)
+		flags_pack(&encoder->body, content->values.bytes.data, content->values.count, 0);
+	else
+		buf_append(&encoder->body, content->values.bytes.data, content->values.bytes.size);
+	return seal(encoder, codec, header, buf_slice(&encoder->body), to);
+}
+
+ParquetPageHeader
+page_encode_dictionary(PageEncoder *encoder, ParquetCodec codec, const Vector *entries, ByteBuf *to)
+{
+	ParquetPageHeader header = {
+		.type = PAGE_DICTIONARY, .slots = entries->count, .encoding = ENCODING_PLAIN};
+
+	return seal(encoder, codec, header, buf_slice(&entries->values), to);
+}

@@ -1,0 +1,192 @@
+/* Changing and removing rows of a decoded page. */
+#include "parquet/page_patch.h"
+
+#include "parquet/statistics.h"
+
+/* The new values for a page, which have a step of 0 if one stands for all. */
+typedef struct NewValues
+{
+	const uint8_t *nulls;
+	const uint8_t *values;
+	size_t step;
+} NewValues;
+
+static NewValues
+new_values_of(const Vector *values, PageRows edited)
+{
+	uint32_t first = values->count > 1 ? edited.skipped : 0;
+
+	return (NewValues){values->nulls.data + first,
+					   values->values.data + (size_t) first * values->width, values->count > 1};
+}
+
+/* A null is all zeros on both sides, so bytes and flags can be compared without a branch. */
+static SPECIALIZED bool
+patch_fixed_as(uint32_t width, Vector *slots, PageRows edited, NewValues fresh)
+{
+	uint8_t *nulls = slots->nulls.data;
+	uint8_t *values = slots->values.data;
+	bool changed = false;
+
+	for (size_t i = 0, from = 0; i < edited.count; i++, from += fresh.step)
+	{
+		size_t slot = edited.rows[i] - edited.first_row;
+
+		changed |= nulls[slot] != fresh.nulls[from];
+		changed |= memcmp(values + slot * width, fresh.values + from * width, width) != 0;
+		nulls[slot] = fresh.nulls[from];
+		memcpy(values + slot * width, fresh.values + from * width, width);
+	}
+	return changed;
+}
+
+static bool
+patch_fixed(Vector *slots, PageRows edited, NewValues fresh)
+{
+	if (slots->width == 4)
+		return patch_fixed_as(4, slots, edited, fresh);
+	if (slots->width == 8)
+		return patch_fixed_as(8, slots, edited, fresh);
+	return patch_fixed_as(slots->width, slots, edited, fresh);
+}
+
+static bool
+patch_indices(PageValues *page, PageRows edited, const Vector *values, Dictionary *dictionary,
+			  ByteBuf *scratch)
+{
+	NewValues fresh = new_values_of(values, edited);
+	uint32_t count = fresh.step != 0 ? edited.count : 1;
+	uint32_t *indices = scratch_room(scratch, count * sizeof(uint32_t));
+
+	dictionary_intern_rows(dictionary, values, fresh.step != 0 ? edited.skipped : 0, count,
+						   indices);
+	fresh.values = (const uint8_t *) indices;
+	return patch_fixed(&page->slots, edited, fresh);
+}
+
+/* Where the slots of a page of byte arrays are being moved to. */
+typedef struct Rebuild
+{
+	const uint8_t *old_bytes;
+	const uint32_t *old_ends;
+	uint8_t *bytes;
+	uint32_t *ends;
+	uint32_t slot; /* the next to be filled */
+	uint32_t size;
+} Rebuild;
+
+static inline void
+keep_slots_before(Rebuild *rebuild, uint32_t end_slot)
+{
+	if (rebuild->slot == end_slot)
+		return;
+
+	uint32_t start = rebuild->slot > 0 ? rebuild->old_ends[rebuild->slot - 1] : 0;
+	uint32_t size = rebuild->old_ends[end_slot - 1] - start;
+	uint32_t shift = rebuild->size - start;
+
+	memcpy(rebuild->bytes + rebuild->size, rebuild->old_bytes + start, size);
+	for (; rebuild->slot < end_slot; rebuild->slot++)
+		rebuild->ends[rebuild->slot] = rebuild->old_ends[rebuild->slot] + shift;
+	rebuild->size += size;
+}
+
+static bool
+differs(const Vector *slots, uint32_t slot, Cell cell)
+{
+	if (cell.is_null || vector_is_null(slots, slot))
+		return cell.is_null != vector_is_null(slots, slot);
+	return !slice_equal(slot_value(slots, slot), cell.bytes);
+}
+
+static Rebuild
+start_rebuild(Vector *from, Vector *to, PageRows edited, const Vector *values)
+{
+	size_t added = values->count > 1 ? vector_offset(values, edited.skipped + edited.count) -
+										   vector_offset(values, edited.skipped)
+									 : edited.count * values->values.size;
+	size_t most = from->values.size + added + (size_t) edited.count * LENGTH_SIZE;
+
+	if (most > UINT32_MAX)
+		vector_fail_too_large();
+	buf_reserve(&from->values, READ_SLACK);
+	buf_append(&to->nulls, from->nulls.data, from->count);
+	to->count = from->count;
+	return (Rebuild){
+		.old_bytes = from->values.data,
+		.old_ends = (const uint32_t *) from->ends.data,
+		.bytes = scratch_room(&to->values, most),
+		.ends = (uint32_t *) buf_extend(&to->ends, from->ends.size),
+	};
+}
+
+static bool
+patch_byte_arrays(PageValues *page, PageRows edited, const Vector *values, PageValues *spare)
+{
+	page_values_reset(spare, page->column, false);
+
+	Rebuild rebuild = start_rebuild(&page->slots, &spare->slots, edited, values);
+	const Vector fresh = *values;
+	ValueStats cover = page->cover;
+	bool changed = false;
+
+	for (uint32_t i = 0; i < edited.count; i++)
+	{
+		uint32_t slot = edited.rows[i] - edited.first_row;
+		Cell cell = vector_cell(&fresh, fresh.count > 1 ? edited.skipped + i : 0);
+
+		changed = changed || differs(&page->slots, slot, cell);
+		keep_slots_before(&rebuild, slot);
+		if (!cell.is_null)
+		{
+			store_u32(rebuild.bytes + rebuild.size, (uint32_t) cell.bytes.size);
+			copy_bytes(rebuild.bytes + rebuild.size + LENGTH_SIZE, cell.bytes.data,
+					   cell.bytes.size);
+			rebuild.size += LENGTH_SIZE + (uint32_t) cell.bytes.size;
+			if (cover.has_bounds)
+				stats_widen(&cover, cell.bytes);
+		}
+		spare->slots.nulls.data[slot] = cell.is_null;
+		rebuild.ends[rebuild.slot++] = rebuild.size;
+	}
+	keep_slots_before(&rebuild, page->slots.count);
+	spare->slots.values.size = rebuild.size;
+	spare->rows = page->rows;
+	spare->cover = cover;
+	page_values_swap(page, spare);
+	return changed;
+}
+
+bool
+page_patch(PageValues *page, PageRows edited, const Vector *values, Dictionary *dictionary,
+		   PageValues *spare)
+{
+	if (edited.count == 0)
+		return false;
+	if (page->indexed)
+		return patch_indices(page, edited, values, dictionary, &spare->slots.values);
+	if (page->slots.width == 0)
+		return patch_byte_arrays(page, edited, values, spare);
+	return patch_fixed(&page->slots, edited, new_values_of(values, edited));
+}
+
+void
+page_remove_rows(PageValues *page, PageRows deleted, PageValues *spare)
+{
+	uint32_t slot = 0;
+	uint32_t row = deleted.first_row;
+
+	if (deleted.count == 0)
+		return;
+	page_values_reset(spare, page->column, page->indexed);
+	for (uint32_t i = 0; i < deleted.count; i++)
+	{
+		uint32_t end = page_values_skip_rows(page, slot, deleted.rows[i] - row);
+
+		page_values_append(spare, page, slot, end - slot);
+		slot = page_values_skip_rows(page, end, 1);
+		row = deleted.rows[i] + 1;
+	}
+	page_values_append(spare, page, slot, page->slots.count - slot);
+	page_values_swap(page, spare);
+}

@@ -1,0 +1,23 @@
+/* Changing and removing rows of a decoded page. */
+#pragma once
+
+#include "parquet/dictionary.h"
+
+/* The part of a rising list of row numbers that falls in one page. */
+typedef struct PageRows
+{
+	const uint32_t *rows;
+	uint32_t count;
+	uint32_t skipped;   /* how many of the list came before */
+	uint32_t first_row; /* of the page */
+} PageRows;
+
+/*
+ * Gives rows of a flat column new values, from `values` after the skipped ones, and returns whether
+ * any differs from the old. An indexed page may add to the dictionary. The page's cover, if it has
+ * one, is widened and borrows from `values`.
+ */
+bool page_patch(PageValues *page, PageRows edited, const Vector *values, Dictionary *dictionary,
+				PageValues *spare);
+
+void page_remove_rows(PageValues *page, PageRows deleted, PageValues *spare);

@@ -1,0 +1,285 @@
+/* Opening a Parquet file, and deciding how much of its footer to believe. */
+#include <stdlib.h>
+
+#include "parquet/source.h"
+
+#define TAIL_SIZE (sizeof(uint32_t) + PARQUET_MAGIC_SIZE)
+#define ENCRYPTED_MAGIC "PARE"
+
+static _Noreturn void
+refuse(const ParquetReader *reader, const char *feature)
+{
+	fail(SQLSTATE_NOT_SUPPORTED, "file \"%s\" %s, which is not supported", input_path(reader->file),
+		 feature);
+}
+
+static void
+read_footer(MemPool *pool, ParquetReader *reader)
+{
+	const char *path = input_path(reader->file);
+	uint64_t file_size = input_size(reader->file);
+	uint8_t tail[TAIL_SIZE];
+	const uint8_t *magic = tail + sizeof(uint32_t);
+
+	if (file_size < PARQUET_MAGIC_SIZE + TAIL_SIZE)
+		fail_damaged(path, "it is too short to be a Parquet file");
+	input_read(reader->file, file_size - TAIL_SIZE, tail, TAIL_SIZE);
+	if (memcmp(magic, ENCRYPTED_MAGIC, PARQUET_MAGIC_SIZE) == 0)
+		refuse(reader, "is encrypted");
+	if (memcmp(magic, PARQUET_MAGIC, PARQUET_MAGIC_SIZE) != 0)
+		fail_damaged(path, "it does not end as a Parquet file does");
+
+	uint32_t size = load_u32(tail);
+
+	if (size > file_size - TAIL_SIZE - PARQUET_MAGIC_SIZE)
+		fail_damaged(path, "its footer is longer than the file");
+
+	void *footer = pool_alloc(pool, size);
+
+	reader->footer_offset = file_size - TAIL_SIZE - size;
+	input_read(reader->file, reader->footer_offset, footer, size);
+	if (!file_meta_parse(pool, slice_of(footer, size), &reader->meta))
+		fail_damaged(path, "its footer is malformed");
+	if (reader->meta.is_encrypted)
+		refuse(reader, "is encrypted");
+	if (reader->meta.has_external_chunks)
+		refuse(reader, "keeps columns in other files");
+}
+
+/* Whether `created_by` names this writer, with a version before major.minor or with none. */
+static bool
+is_older_than(const char *created_by, const char *writer, long major, long minor)
+{
+	size_t length = strlen(writer);
+	const char *version = strstr(created_by, " version ");
+	char *rest;
+
+	if (strncmp(created_by, writer, length) != 0 ||
+		(created_by[length] != ' ' && created_by[length] != '\0'))
+		return false;
+	if (version == NULL)
+		return true;
+
+	long its_major = strtol(version + strlen(" version "), &rest, 10);
+	long its_minor = *rest == '.' ? strtol(rest + 1, NULL, 10) : 0;
+
+	return its_major < major || (its_major == major && its_minor < minor);
+}
+
+static bool
+uses_julian_calendar(const ParquetReader *reader)
+{
+	Slice value;
+
+	return parquet_key_value(reader, "org.apache.spark.legacyDateTime", &value) ||
+		   (parquet_key_value(reader, "org.apache.spark.version", &value) && value.size > 1 &&
+			value.data[0] < '3' && value.data[1] == '.');
+}
+
+static void
+identify_writer(MemPool *pool, ParquetReader *reader)
+{
+	FileMeta *meta = &reader->meta;
+	const char *name = pool_strndup(pool, meta->created_by.data, meta->created_by.size);
+	bool julian = uses_julian_calendar(reader);
+
+	reader->is_ours = strncmp(name, PARQUET_WRITER_NAME " ", sizeof(PARQUET_WRITER_NAME)) == 0;
+	reader->always_compresses = is_older_than(name, "parquet-cpp", 2, 0);
+	reader->needs_old_name = reader->always_compresses || is_older_than(name, "parquet-mr", 1, 10);
+	for (int i = 0; i < meta->schema.count; i++)
+	{
+		ValueKind kind = meta->schema.columns[i].field.type.kind;
+
+		meta->schema.columns[i].julian_calendar =
+			julian && (kind == KIND_DATE || kind == KIND_TIMESTAMP || kind == KIND_TIMESTAMPTZ);
+	}
+}
+
+bool
+stats_bounds_are_sane(const ParquetColumn *column, const ValueStats *stats)
+{
+	if (column->field.type.kind == KIND_OTHER)
+		return true;
+	if (column->width != 0 &&
+		(stats->min.size != column->width || stats->max.size != column->width))
+		return false;
+	return value_compare(column->field.type, stats->min, stats->max) <= 0;
+}
+
+/* Whether the chunk's column index, and bounds in the current fields, cover all its values. */
+static bool
+has_known_order(const ParquetReader *reader, const ParquetColumn *column, const ChunkMeta *chunk)
+{
+	if (reader->needs_old_name || column->physical == PHYSICAL_INT96)
+		return false;
+	/* Other writers leave NaN out of their bounds, and it ranks highest for us. */
+	if (column_is_floating(column))
+		return chunk->nan_free &&
+			   (column->order == ORDER_OF_TYPE || column->order == ORDER_IEEE_754);
+	return column->order == ORDER_OF_TYPE;
+}
+
+static bool
+lies_before_footer(const ParquetReader *reader, FileRange range)
+{
+	return range.offset >= PARQUET_MAGIC_SIZE && range.offset + range.size <= reader->footer_offset;
+}
+
+static void
+drop_doubtful_statistics(const ParquetReader *reader, const ParquetColumn *column, ChunkMeta *chunk)
+{
+	ValueStats *stats = &chunk->stats;
+	bool ordered = has_known_order(reader, column, chunk);
+	bool is_signed = column->field.type.kind != KIND_OTHER && column->order != ORDER_UNKNOWN &&
+					 (column->physical == PHYSICAL_INT32 || column->physical == PHYSICAL_INT64);
+
+	if (stats->null_count < 0 || (uint64_t) stats->null_count > chunk->slots)
+		stats->null_count = UNKNOWN_COUNT;
+	if (column->max_definition == 0)
+		stats->null_count = 0;
+	stats->all_null = stats->null_count == (int64_t) chunk->slots;
+	stats->has_bounds = stats->has_bounds && (chunk->signed_bounds ? is_signed : ordered) &&
+						stats_bounds_are_sane(column, stats);
+	if (!ordered || chunk->offset_index.size == 0)
+		chunk->column_index.size = 0;
+	if (!lies_before_footer(reader, chunk->bloom_filter))
+		chunk->bloom_filter.size = 0;
+}
+
+static const char *
+fault_in_chunk(const ParquetReader *reader, const ParquetColumn *column, const ChunkMeta *chunk,
+			   uint32_t rows)
+{
+	if (chunk->physical != column->physical)
+		return "a type other than the schema's";
+	if (column->max_repetition == 0 ? chunk->slots != rows : chunk->slots < rows)
+		return "the wrong number of values";
+	if (rows > 0 && !lies_before_footer(reader, chunk->pages))
+		return "pages outside the file";
+	if ((chunk->offset_index.size > 0 && !lies_before_footer(reader, chunk->offset_index)) ||
+		(chunk->column_index.size > 0 && !lies_before_footer(reader, chunk->column_index)))
+		return "a page index outside the file";
+	return NULL;
+}
+
+static void
+check_row_group(const ParquetReader *reader, int number)
+{
+	const ParquetSchema *schema = &reader->meta.schema;
+	const RowGroupMeta *group = &reader->meta.row_groups[number];
+	const char *path = input_path(reader->file);
+
+	if (group->chunk_count != (uint32_t) schema->count)
+		fail_damaged(path, "row group %d has %u columns, but the schema has %d", number,
+					 group->chunk_count, schema->count);
+	for (int i = 0; i < schema->count; i++)
+	{
+		const ParquetColumn *column = &schema->columns[i];
+		const char *fault = fault_in_chunk(reader, column, &group->chunks[i], group->rows);
+
+		if (fault != NULL)
+			fail_damaged(path, "column \"%s\" in row group %d has %s", column->field.name, number,
+						 fault);
+		drop_doubtful_statistics(reader, column, &group->chunks[i]);
+	}
+}
+
+ParquetReader *
+parquet_open(MemPool *pool, InputFile *file)
+{
+	ParquetReader *reader = POOL_NEW(pool, ParquetReader);
+	uint64_t rows = 0;
+
+	reader->file = file;
+	read_footer(pool, reader);
+	identify_writer(pool, reader);
+	for (int i = 0; i < reader->meta.row_group_count; i++)
+	{
+		check_row_group(reader, i);
+		rows += reader->meta.row_groups[i].rows;
+	}
+	if (rows != reader->meta.rows)
+		fail_damaged(input_path(file), "its row groups do not add up to its row count");
+	return reader;
+}
+
+int
+parquet_column_count(const ParquetReader *reader)
+{
+	return reader->meta.schema.count;
+}
+
+const Field *
+parquet_field(const ParquetReader *reader, int column)
+{
+	return &reader->meta.schema.columns[column].field;
+}
+
+int
+parquet_find_column(const ParquetReader *reader, const char *name)
+{
+	Slice wanted = slice_of_text(name);
+
+	for (int i = 0; i < reader->meta.schema.count; i++)
+		if (slice_equal(reader->meta.schema.columns[i].path[0], wanted))
+			return i;
+	return -1;
+}
+
+uint64_t
+parquet_row_count(const ParquetReader *reader)
+{
+	return reader->meta.rows;
+}
+
+int
+parquet_row_group_count(const ParquetReader *reader)
+{
+	return reader->meta.row_group_count;
+}
+
+uint32_t
+parquet_row_group_rows(const ParquetReader *reader, int row_group)
+{
+	return reader->meta.row_groups[row_group].rows;
+}
+
+uint64_t
+parquet_row_group_bytes(const ParquetReader *reader, int row_group)
+{
+	return row_group_uncompressed_size(&reader->meta.row_groups[row_group]);
+}
+
+bool
+parquet_key_value(const ParquetReader *reader, const char *key, Slice *value)
+{
+	for (size_t i = 0; i < reader->meta.pair_count; i++)
+		if (slice_equal(reader->meta.pairs[i].key, slice_of_text(key)))
+		{
+			*value = reader->meta.pairs[i].value;
+			return true;
+		}
+	return false;
+}
+
+ValueBounds
+stats_to_bounds(const ParquetColumn *column, const ValueStats *stats)
+{
+	/* In the legacy calendar, stored bounds are not those of the dates that are meant. */
+	if (column->field.type.kind == KIND_OTHER || column->julian_calendar)
+		return (ValueBounds){.may_have_nulls = true, .may_have_values = true};
+	return (ValueBounds){
+		.may_have_nulls = stats->null_count != 0,
+		.may_have_values = !stats->all_null,
+		.has_range = stats->has_bounds && !stats->all_null,
+		.min = stats->min,
+		.max = stats->max,
+	};
+}
+
+ValueBounds
+parquet_chunk_bounds(const ParquetReader *reader, int row_group, int column)
+{
+	return stats_to_bounds(&reader->meta.schema.columns[column],
+						   &reader->meta.row_groups[row_group].chunks[column].stats);
+}

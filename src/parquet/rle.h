@@ -1,0 +1,22 @@
+/*
+ * Bit packing, and its hybrid with run-length encoding, which holds levels and dictionary indices.
+ *
+ * Decoders need READ_SLACK after their input and after their output, and return false if the input
+ * is malformed or too short. A flag is a byte that is 0 or 1; `flip`, also 0 or 1, inverts it.
+ */
+#pragma once
+
+#include "parquet/format.h"
+
+void flags_unpack(const uint8_t *from, uint32_t count, uint8_t flip, uint8_t *flags);
+void flags_pack(ByteBuf *to, const uint8_t *flags, uint32_t count, uint8_t flip);
+uint32_t flags_count(const uint8_t *flags, uint32_t count);
+
+bool rle_decode_flags(Slice encoded, uint32_t count, uint8_t flip, uint8_t *flags);
+void rle_encode_flags(ByteBuf *to, const uint8_t *flags, uint32_t count, uint8_t flip);
+
+/* Also false if a number is not below `limit`. */
+bool rle_decode(Slice encoded, int bits, uint32_t count, uint32_t limit, uint32_t *numbers);
+
+/* Takes from 1 to 32 bits. */
+void rle_encode(ByteBuf *to, int bits, const uint32_t *numbers, uint32_t count);

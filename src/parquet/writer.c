@@ -1,0 +1,401 @@
+/* Laying out a Parquet file: its chunks, then their indexes, then the footer. */
+#include "parquet/writer.h"
+
+#include <pthread.h>
+
+#include "base/parallel.h"
+#include "parquet/source.h"
+#include "parquet/splice.h"
+
+#define PARQUET_WRITER_VERSION "0.1.0"
+
+/* parquet-java distrusts a file unless it can parse this. */
+#define CREATED_BY PARQUET_WRITER_NAME " version " PARQUET_WRITER_VERSION " (build release)"
+
+/* Starting a thread pays once about this many values are to be encoded. */
+#define PARALLEL_VALUES 32768
+
+/* What follows the last row group for each chunk. */
+typedef struct ChunkIndexes
+{
+	Slice column_index; /* if empty, the chunk's metadata may give one in the source */
+	Slice offset_index;
+} ChunkIndexes;
+
+struct ParquetWriter
+{
+	MemPool *pool;
+	OutputFile *file;
+	const ParquetReader *source;
+	WriterOptions options;
+	WriterStats stats;
+	FileMeta meta;
+	ChunkIndexes *indexes; /* for the chunks of all row groups, in order */
+	size_t index_count;
+	FileRange uncopied; /* of the source: due next in the file, and held back while it can grow */
+
+	MemPool *scratch; /* holds the rest, and goes when the file is finished */
+	ChunkOrder *orders;
+	ChunkDraft *drafts;
+	Workspace *idle_workspaces;
+	pthread_mutex_t idle_lock;
+};
+
+static uint64_t
+position(const ParquetWriter *writer)
+{
+	return output_position(writer->file) + writer->uncopied.size;
+}
+
+static void
+catch_up(ParquetWriter *writer)
+{
+	if (writer->uncopied.size > 0)
+		output_copy(writer->file, writer->source->file, writer->uncopied.offset,
+					writer->uncopied.size);
+	writer->uncopied.size = 0;
+}
+
+static FileRange
+put_bytes(ParquetWriter *writer, Slice bytes)
+{
+	FileRange placed = {position(writer), bytes.size};
+
+	if (bytes.size > 0)
+	{
+		catch_up(writer);
+		output_write(writer->file, bytes.data, bytes.size);
+	}
+	return placed;
+}
+
+static FileRange
+put_copy(ParquetWriter *writer, FileRange range)
+{
+	FileRange placed = {position(writer), range.size};
+
+	if (range.size > 0 && range.offset != writer->uncopied.offset + writer->uncopied.size)
+	{
+		catch_up(writer);
+		writer->uncopied.offset = range.offset;
+	}
+	writer->uncopied.size += range.size;
+	return placed;
+}
+
+static ParquetWriter *
+create_writer(MemPool *pool, OutputFile *file, ParquetSchema schema, WriterOptions options)
+{
+	ParquetWriter *writer = POOL_NEW(pool, ParquetWriter);
+	MemPool *scratch = pool_create(pool);
+
+	if (options.page_rows == 0)
+		fail(SQLSTATE_INVALID_PARAMETER, "a page must be allowed at least one row");
+	*writer = (ParquetWriter){
+		.pool = pool,
+		.file = file,
+		.options = options,
+		.meta = {.schema = schema, .created_by = slice_of_text(CREATED_BY)},
+		.scratch = scratch,
+		.orders = POOL_ARRAY(scratch, ChunkOrder, schema.count),
+		.drafts = POOL_ARRAY(scratch, ChunkDraft, schema.count),
+		.idle_lock = PTHREAD_MUTEX_INITIALIZER,
+	};
+	for (int i = 0; i < schema.count; i++)
+	{
+		writer->drafts[i].pool = pool_create(scratch);
+		writer->drafts[i].bytes = buf_new(pool_create(scratch));
+	}
+	put_bytes(writer, slice_of_text(PARQUET_MAGIC));
+	return writer;
+}
+
+ParquetWriter *
+parquet_writer_create(MemPool *pool, OutputFile *file, const char *record_name, const Field *fields,
+					  int field_count, WriterOptions options)
+{
+	return create_writer(pool, file, parquet_schema_build(pool, record_name, fields, field_count),
+						 options);
+}
+
+ParquetWriter *
+parquet_writer_create_like(MemPool *pool, OutputFile *file, const ParquetReader *source,
+						   WriterOptions options)
+{
+	ParquetWriter *writer = create_writer(pool, file, source->meta.schema, options);
+
+	writer->source = source;
+	writer->meta.column_orders = source->meta.column_orders;
+	for (size_t i = 0; i < source->meta.pair_count; i++)
+		*POOL_PUSH(pool, writer->meta.pairs, writer->meta.pair_count) = source->meta.pairs[i];
+	return writer;
+}
+
+void
+parquet_set_key_value(ParquetWriter *writer, const char *key, const Slice *value)
+{
+	FileMeta *meta = &writer->meta;
+	Slice name = slice_of_text(key);
+	size_t kept = 0;
+
+	for (size_t i = 0; i < meta->pair_count; i++)
+		if (!slice_equal(meta->pairs[i].key, name))
+			meta->pairs[kept++] = meta->pairs[i];
+	meta->pair_count = kept;
+	if (value != NULL)
+		*POOL_PUSH(writer->pool, meta->pairs, meta->pair_count) =
+			(FooterPair){slice_copy(writer->pool, name), slice_copy(writer->pool, *value)};
+}
+
+static void
+draft_chunk(void *arg, size_t column)
+{
+	ParquetWriter *writer = arg;
+
+	pthread_mutex_lock(&writer->idle_lock);
+	Workspace *work = writer->idle_workspaces;
+	if (work != NULL)
+		writer->idle_workspaces = work->next_idle;
+	pthread_mutex_unlock(&writer->idle_lock);
+
+	if (work == NULL)
+		work = workspace_create(pool_create(writer->scratch));
+	splice_chunk(&writer->orders[column], work, &writer->drafts[column]);
+
+	pthread_mutex_lock(&writer->idle_lock);
+	work->next_idle = writer->idle_workspaces;
+	writer->idle_workspaces = work;
+	pthread_mutex_unlock(&writer->idle_lock);
+}
+
+static void
+draft_chunks(ParquetWriter *writer)
+{
+	size_t count = (size_t) writer->meta.schema.count;
+	uint64_t values = 0;
+
+	for (const ChunkOrder *order = writer->orders; order < writer->orders + count; order++)
+	{
+		uint64_t touched = (uint64_t) order->edit.count + order->deleted_count;
+		uint64_t encoded = touched * order->page_rows + order->appended_count;
+
+		values += order->reencode ? order->rows : LESSER(encoded, order->rows);
+	}
+	if (values >= PARALLEL_VALUES)
+		parallel_for(count, draft_chunk, writer);
+	else
+		for (size_t column = 0; column < count; column++)
+			draft_chunk(writer, column);
+}
+
+static uint64_t
+put_piece(ParquetWriter *writer, const ChunkDraft *draft, ChunkPiece piece)
+{
+	PageLocation location = piece.location;
+
+	if (piece.copied || location.size == 0)
+		return put_copy(writer, (FileRange){location.offset, location.size}).offset;
+	return put_bytes(writer, slice_of(draft->bytes.data + location.offset, location.size)).offset;
+}
+
+static ChunkMeta
+put_chunk(ParquetWriter *writer, const ChunkDraft *draft)
+{
+	PageLocation *pages = POOL_ARRAY(draft->pool, PageLocation, draft->page_count);
+	ByteBuf offset_index = buf_new(writer->pool);
+	ChunkMeta meta = draft->meta;
+
+	meta.pages.offset = put_piece(writer, draft, draft->dictionary);
+	meta.data_offset = position(writer);
+	for (uint32_t i = 0; i < draft->page_count; i++)
+	{
+		pages[i] = draft->pages[i].location;
+		pages[i].offset = put_piece(writer, draft, draft->pages[i]);
+		writer->stats.pages_copied += draft->pages[i].copied;
+		writer->stats.pages_rewritten += !draft->pages[i].copied;
+	}
+	meta.pages.size = position(writer) - meta.pages.offset;
+	meta.stats.min = slice_copy(writer->pool, meta.stats.min);
+	meta.stats.max = slice_copy(writer->pool, meta.stats.max);
+	offset_index_write(&offset_index, pages, draft->page_count);
+	*POOL_PUSH(writer->pool, writer->indexes, writer->index_count) =
+		(ChunkIndexes){slice_copy(writer->pool, draft->column_index), buf_slice(&offset_index)};
+	return meta;
+}
+
+/* Carries out the orders. */
+static void
+add_row_group(ParquetWriter *writer, uint32_t rows, Slice sorting_columns)
+{
+	FileMeta *meta = &writer->meta;
+	ChunkMeta *chunks = POOL_ARRAY(writer->pool, ChunkMeta, meta->schema.count);
+
+	draft_chunks(writer);
+	for (int column = 0; column < meta->schema.count; column++)
+		chunks[column] = put_chunk(writer, &writer->drafts[column]);
+	*POOL_PUSH(writer->pool, meta->row_groups, meta->row_group_count) =
+		(RowGroupMeta){chunks, (uint32_t) meta->schema.count, rows, sorting_columns};
+	meta->rows += rows;
+}
+
+static void
+check_values(const ParquetColumn *column, const Vector *values, uint32_t count)
+{
+	if (values->width != column->width || (values->count != 1 && values->count < count))
+		fail(SQLSTATE_INTERNAL, "the values for column \"%s\" have the wrong width or count",
+			 column->field.name);
+	column_check_range(column, values, 0);
+}
+
+static void
+check_row_numbers(const uint32_t *rows, uint32_t count, uint32_t limit)
+{
+	bool in_order = count == 0 || rows[count - 1] < limit;
+
+	for (uint32_t i = 1; i < count; i++)
+		in_order &= rows[i - 1] < rows[i];
+	if (!in_order)
+		fail(SQLSTATE_INTERNAL, "row numbers must rise, and stay below %u", limit);
+}
+
+static ChunkOrder
+order_new_rows(const ParquetWriter *writer, int number, const Vector *columns, uint32_t count,
+			   uint64_t rows)
+{
+	static const ParquetCodec codecs[] = {
+		[COMPRESSION_SNAPPY] = CODEC_SNAPPY, [COMPRESSION_ZSTD] = CODEC_ZSTD,
+		[COMPRESSION_LZ4] = CODEC_LZ4_RAW,   [COMPRESSION_GZIP] = CODEC_GZIP,
+		[COMPRESSION_NONE] = CODEC_NONE,
+	};
+
+	if (rows > INT32_MAX)
+		fail(SQLSTATE_LIMIT_EXCEEDED, "a row group cannot have more than %d rows", INT32_MAX);
+	return (ChunkOrder){
+		.column = &writer->meta.schema.columns[number],
+		.column_number = number,
+		.appended = count > 0 ? &columns[number] : NULL,
+		.appended_count = count,
+		.rows = (uint32_t) rows,
+		.codec = codecs[writer->options.compression],
+		.page_rows = LESSER(writer->options.page_rows, MAX_PAGE_SLOTS),
+	};
+}
+
+static void
+check_order(const ChunkOrder *order)
+{
+	const ParquetColumn *column = order->column;
+	bool is_edited = order->edit.fill || order->edit.count > 0;
+
+	if (column->field.type.kind == KIND_OTHER)
+	{
+		if (is_edited)
+			fail(SQLSTATE_NOT_SUPPORTED, "cannot set column \"%s\", whose type is not supported",
+				 column->field.name);
+		return;
+	}
+	if (order->edit.fill && order->edit.values->count != 1)
+		fail(SQLSTATE_INTERNAL, "column \"%s\" must be filled with one value", column->field.name);
+	if (is_edited)
+		check_values(column, order->edit.values, order->edit.fill ? 1 : order->edit.count);
+	if (order->appended_count > 0 && !order->edit.fill)
+		check_values(column, order->appended, order->appended_count);
+}
+
+void
+parquet_write_row_group(ParquetWriter *writer, const Vector *columns, uint32_t row_count)
+{
+	if (row_count == 0)
+		return;
+	for (int i = 0; i < writer->meta.schema.count; i++)
+	{
+		writer->orders[i] = order_new_rows(writer, i, columns, row_count, row_count);
+		check_order(&writer->orders[i]);
+	}
+	add_row_group(writer, row_count, (Slice){0});
+}
+
+void
+parquet_splice_row_group(ParquetWriter *writer, int row_group, const RowGroupEdit *edit)
+{
+	const RowGroupMeta *old = &writer->source->meta.row_groups[row_group];
+	uint64_t rows = (uint64_t) old->rows - edit->deleted_count + edit->appended_count;
+	bool stays_sorted = edit->appended_count == 0;
+	ColumnEdit checked = {0}; /* columns often share their list of rows */
+
+	check_row_numbers(edit->deleted_rows, edit->deleted_count, old->rows);
+	if (rows == 0)
+		return;
+	for (int i = 0; i < writer->meta.schema.count; i++)
+	{
+		ChunkOrder *order = &writer->orders[i];
+		ColumnEdit change = edit->columns[i];
+
+		if (change.fill)
+			change.count = 0;
+		if (change.count > 0 && (change.rows != checked.rows || change.count != checked.count))
+		{
+			check_row_numbers(change.rows, change.count, old->rows);
+			checked = change;
+		}
+		*order = order_new_rows(writer, i, edit->appended, edit->appended_count, rows);
+		order->source = writer->source;
+		order->row_group = row_group;
+		order->edit = change;
+		order->deleted_rows = edit->deleted_rows;
+		order->deleted_count = edit->deleted_count;
+		order->reencode = writer->options.reencode_all;
+		check_order(order);
+		stays_sorted &= !old->chunks[i].is_sort_key || (change.count == 0 && !change.fill);
+	}
+	add_row_group(writer, (uint32_t) rows, stays_sorted ? old->sorting_columns : (Slice){0});
+}
+
+static ChunkMeta *
+chunk_at(const ParquetWriter *writer, size_t index)
+{
+	size_t columns = (size_t) writer->meta.schema.count;
+
+	return &writer->meta.row_groups[index / columns].chunks[index % columns];
+}
+
+/* Each sort lies together, so that a reader can fetch it at once. */
+static void
+put_indexes(ParquetWriter *writer)
+{
+	for (size_t i = 0; i < writer->index_count; i++)
+		chunk_at(writer, i)->bloom_filter = put_copy(writer, chunk_at(writer, i)->bloom_filter);
+	for (size_t i = 0; i < writer->index_count; i++)
+	{
+		FileRange *range = &chunk_at(writer, i)->column_index;
+
+		*range = range->size > 0 ? put_copy(writer, *range)
+								 : put_bytes(writer, writer->indexes[i].column_index);
+	}
+	for (size_t i = 0; i < writer->index_count; i++)
+		chunk_at(writer, i)->offset_index = put_bytes(writer, writer->indexes[i].offset_index);
+}
+
+WriterStats
+parquet_writer_finish(ParquetWriter *writer)
+{
+	pool_reset(writer->scratch);
+	put_indexes(writer);
+
+	ByteBuf footer = buf_new(writer->scratch);
+
+	file_meta_write(&footer, &writer->meta);
+	if (footer.size > INT32_MAX)
+		fail(SQLSTATE_LIMIT_EXCEEDED, "a footer of %zu bytes is too large for Parquet",
+			 footer.size);
+
+	uint32_t size = (uint32_t) footer.size;
+
+	buf_append(&footer, &size, sizeof(size));
+	buf_append_text(&footer, PARQUET_MAGIC);
+	put_bytes(writer, buf_slice(&footer));
+	pool_destroy(writer->scratch);
+	writer->stats.rows = writer->meta.rows;
+	writer->stats.bytes = position(writer);
+	return writer->stats;
+}
