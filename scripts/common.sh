@@ -5,6 +5,12 @@
 postgres_version=15
 export PG_CONFIG=${PG_CONFIG:-/usr/lib/postgresql/$postgres_version/bin/pg_config}
 
+# What building and running the extension takes.
+# shellcheck disable=SC2034
+build_packages=(gcc make libc6-dev "postgresql-$postgres_version"
+	"postgresql-server-dev-$postgres_version" libzstd-dev libsnappy-dev liblz4-dev libdeflate-dev
+	libxxhash-dev libjson-c-dev)
+
 # Prints the comment at the top of the running script.
 usage() {
 	sed -n '2,/^[^#]/s/^# \?//p' "$0" >&2
@@ -52,13 +58,6 @@ need_packages() {
 	step "Installing ${missing[*]}"
 	apt_get update
 	install_without_cluster "${missing[@]}"
-}
-
-# What building and running the extension takes, and any further packages named.
-need_build_packages() {
-	need_packages gcc make libc6-dev "postgresql-$postgres_version" \
-		"postgresql-server-dev-$postgres_version" libzstd-dev libsnappy-dev liblz4-dev \
-		libdeflate-dev libxxhash-dev libjson-c-dev "$@"
 }
 
 # Puts a virtual environment with the pinned packages first on the PATH.
