@@ -1,0 +1,91 @@
+"""The command line of bench/run."""
+
+import argparse
+import sys
+from collections.abc import Callable, Collection
+
+import scaling
+import upserts
+from contenders import CONTENDERS
+from workload import CELLS
+
+
+def names_from(known: Collection[str]) -> Callable[[str], list[str]]:
+    def parse(text: str) -> list[str]:
+        names = [] if text == "none" else text.split(",")
+        if unknown := [name for name in names if name not in known]:
+            raise argparse.ArgumentTypeError(f"{unknown[0]} is not one of {', '.join(known)}")
+        return names
+
+    return parse
+
+
+def positive(text: str) -> int:
+    if int(text) < 1:
+        raise argparse.ArgumentTypeError("must be at least 1")
+    return int(text)
+
+
+def setting(text: str) -> tuple[str, str]:
+    name, value = text.split("=", 1)
+    return name, value
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="bench/run", description="Measures hudi_fdw.")
+    parser.add_argument(
+        "benchmark",
+        nargs="?",
+        choices=["upsert", "memory", "index"],
+        default="upsert",
+        help="upserts beside other engines (the default), a backend's peak memory, or key lookups",
+    )
+    parser.add_argument(
+        "--rows",
+        type=positive,
+        help="in the table (upsert: 5000000; memory: 20000000; index: 10000000, and a tenth of it)",
+    )
+    parser.add_argument("--repeats", type=positive, default=3, help="runs to take the median of")
+    parser.add_argument(
+        "--cells", type=names_from(CELLS), default=list(CELLS), help=f"some of {','.join(CELLS)}"
+    )
+    ours = [name for name in CONTENDERS if name in upserts.STATEMENTS]
+    peers = [name for name in CONTENDERS if name not in ours]
+    parser.add_argument(
+        "--statements", type=names_from(ours), default=ours, help=f"some of {','.join(ours)}"
+    )
+    parser.add_argument(
+        "--peers", type=names_from(peers), default=peers, help=f"none, or some of {','.join(peers)}"
+    )
+    parser.add_argument(
+        "-c",
+        dest="settings",
+        type=setting,
+        action="append",
+        default=[],
+        metavar="NAME=VALUE",
+        help="a server setting",
+    )
+    return parser.parse_args()
+
+
+def main() -> int:
+    arguments = parse_arguments()
+    settings = {"jit": "off", "autovacuum": "off", **dict(arguments.settings)}
+    if arguments.benchmark == "memory":
+        return 0 if scaling.measure_memory(settings, arguments.rows or 20_000_000) else 1
+    if arguments.benchmark == "index":
+        scaling.measure_lookups(settings, arguments.rows or 10_000_000, arguments.repeats)
+        return 0
+    upserts.measure(
+        settings,
+        [CELLS[name] for name in arguments.cells],
+        arguments.statements + arguments.peers,
+        arguments.rows or 5_000_000,
+        arguments.repeats,
+    )
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,124 @@
+"""What must not grow with the table: a backend's memory, and the time to look up a few keys."""
+
+import random
+import re
+from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor, wait
+from pathlib import Path
+
+import duckdb
+
+from contenders import create_hudi_table, live_files
+from measuring import Timing, check, median, print_table, progress, timed_statement
+from throwaway import Cluster, throwaway_cluster
+from workload import (
+    DECIMALS,
+    ITEMS_PER_TICKET,
+    WIDTHS,
+    digest,
+    digest_of_files,
+    merge,
+    on_conflict,
+)
+
+MEMORY_LIMIT_MB = 512
+PRIME = 2_147_483_647
+# Another prime: multiplying by it, modulo any smaller count, permutes the numbers below that.
+SHUFFLE = 1_327_217_909
+LOOKUP_KEYS = 100
+
+
+def computed_sales(rows: int, edition: int, shuffled: bool) -> str:
+    """A query for PostgreSQL or DuckDB that holds nothing in memory. Editions share their keys."""
+    outputs = {
+        "ss_item_sk": f"n % {ITEMS_PER_TICKET}",
+        "ss_ticket_number": f"n - n % {ITEMS_PER_TICKET}",
+    }
+    for position, name in enumerate(WIDTHS["all"]):
+        noise = f"(n + {edition}) * {48_271 + 1_000_003 * position} % {PRIME}"
+        value = f"{noise} % {10 ** (2 + position % 5)}"
+        outputs[name] = f"{value} * 0.01" if name in DECIMALS else value
+    number = f"i * {SHUFFLE if shuffled else 1} % {rows}"
+    return (
+        f"SELECT {', '.join(f'{value} AS {name}' for name, value in outputs.items())}"
+        f" FROM (SELECT {number} AS n FROM numbers) AS positions"
+    )
+
+
+def megabytes(pid: int, field: str) -> float:
+    found = re.search(rf"^{field}:\s*(\d+) kB", Path(f"/proc/{pid}/status").read_text(), re.M)
+    return int(found[1]) / 1024 if found else 0
+
+
+def watch_statement(cluster: Cluster, sql: str, rows: int) -> tuple[Timing, float, float]:
+    """Its time, its peak resident memory, and the highest sample of the anonymous part of that."""
+    with cluster.connect() as connection, ThreadPoolExecutor(1) as executor:
+        pid, anonymous = connection.info.backend_pid, 0.0
+        running = executor.submit(timed_statement, connection, sql, rows)
+        while not wait([running], timeout=0.02).done:
+            anonymous = max(anonymous, megabytes(pid, "RssAnon"))
+        return running.result(), megabytes(pid, "VmHWM"), anonymous
+
+
+def measure_memory(settings: Mapping[str, str], rows: int) -> bool:
+    """Returns whether every statement stayed within the limit."""
+    changed = WIDTHS["all"]
+    load = computed_sales(rows, 0, shuffled=False)
+    statements = {
+        "Load": f"INSERT INTO sales (ss_item_sk, ss_ticket_number, {', '.join(changed)}) {load}",
+        "ON CONFLICT": on_conflict(changed, f"({computed_sales(rows, 1, shuffled=True)}) AS b"),
+        "MERGE": merge(changed, f"({computed_sales(rows, 2, shuffled=True)})"),
+    }
+    duckdb.execute(f"CREATE VIEW numbers AS SELECT range AS i FROM range({rows})")
+    lines, highest = [], 0.0
+    with throwaway_cluster(settings) as cluster, cluster.connect() as admin:
+        admin.execute("CREATE EXTENSION hudi_fdw")
+        admin.execute(f"CREATE VIEW numbers AS SELECT generate_series(0::bigint, {rows - 1}) AS i")
+        create_hudi_table(admin, cluster.new_folder() / "sales")
+        for edition, (name, sql) in enumerate(statements.items()):
+            timing, peak, anonymous = watch_statement(cluster, sql, rows)
+            progress(f"{name}: {peak:.0f} MB, {timing.wall:.1f} s")
+            in_order = computed_sales(rows, edition, shuffled=False)
+            duckdb.execute(f"CREATE VIEW edition_{edition} AS {in_order}")
+            expected = digest(duckdb.view(f"edition_{edition}"))
+            check("the Hudi table's digest", digest_of_files(live_files(admin)), expected)
+            verdict = "met" if peak < MEMORY_LIMIT_MB else "MISSED"
+            lines.append([name, f"{timing.wall:.1f}", f"{anonymous:.0f}", f"{peak:.0f}", verdict])
+            highest = max(highest, peak)
+    print_table(
+        f"One statement over {rows:,} rows; the upserts set every column, in shuffled order:",
+        ["Statement", "Seconds", "Anonymous MB", "Resident MB", f"Under {MEMORY_LIMIT_MB} MB"],
+        lines,
+    )
+    return highest < MEMORY_LIMIT_MB
+
+
+def time_lookup(cluster: Cluster, rows: int, seed: int) -> Timing:
+    keys = random.Random(seed).sample(range(rows), min(rows, LOOKUP_KEYS))
+    # Only rows that have the right value count.
+    sql = f"SELECT * FROM pairs_{rows} WHERE id IN ({', '.join(map(str, keys))}) AND value = -id"
+    with cluster.connect() as connection:
+        return timed_statement(connection, sql, len(keys))
+
+
+def measure_lookups(settings: Mapping[str, str], rows: int, repeats: int) -> None:
+    runs: dict[int, list[Timing]] = {max(1, rows // 10): [], rows: []}
+    with throwaway_cluster(settings) as cluster, cluster.connect() as admin:
+        admin.execute("CREATE EXTENSION hudi_fdw")
+        for size in runs:
+            progress(f"Loading {size:,} rows")
+            admin.execute(f"CREATE TABLE pairs_{size} (id int8 PRIMARY KEY, value int8) USING hudi")
+            # In scattered order, so that page statistics cannot stand in for the index.
+            admin.execute(
+                f"INSERT INTO pairs_{size} SELECT id, -id FROM"
+                f" (SELECT generate_series(1::int8, {size}) * {SHUFFLE} % {size} AS id) AS ids"
+            )
+        for seed in range(repeats):
+            for size, timings in runs.items():
+                timings.append(time_lookup(cluster, size, seed))
+    medians = {size: median(timings) for size, timings in runs.items()}
+    print_table(
+        f"Looking up {LOOKUP_KEYS} random keys in a new connection, median of {repeats}:",
+        ["Rows", "Wall ms", "CPU ms"],
+        ([f"{n:,}", f"{t.wall * 1e3:.1f}", f"{t.cpu * 1e3:.1f}"] for n, t in medians.items()),
+    )
