@@ -293,7 +293,6 @@ chunk_open_with(MemPool *pool, const ParquetReader *reader, int row_group, int c
 		.row_group = row_group,
 		.rows = group->rows,
 		.decoder = decoder,
-		.decoded = page_values_new(pool),
 	};
 	vector_clear(&decoder->dictionary);
 	decoder->dictionary.width = chunk->column->width;
@@ -348,7 +347,9 @@ page_stats_are_sane(const ChunkReader *chunk, const ValueStats *stats, uint32_t 
 {
 	int64_t rows = chunk->pages[page + 1].first_row - chunk->pages[page].first_row;
 
-	if (stats->null_count < 0 || stats->null_count > rows)
+	if (stats->null_count < 0 || chunk->column->max_repetition > 0)
+		return stats->null_count >= 0;
+	if (stats->null_count > rows)
 		return false;
 	return stats->all_null ? stats->null_count == rows
 						   : stats_bounds_are_sane(chunk->column, stats);
@@ -359,7 +360,7 @@ chunk_page_stats(ChunkReader *chunk)
 {
 	FileRange range = chunk->meta->column_index;
 
-	if (chunk->page_stats_loaded || range.size == 0 || chunk->column->field.type.kind == KIND_OTHER)
+	if (chunk->page_stats_loaded || range.size == 0)
 		return chunk->page_stats;
 
 	void *bytes = pool_alloc(chunk->pool, range.size);
@@ -399,8 +400,8 @@ chunk_read_page(ChunkReader *chunk, uint32_t page, Vector *values)
 	if (values->width != column->width)
 		fail(SQLSTATE_INTERNAL, "column \"%s\" has a width of %u, not %u", column->field.name,
 			 column->width, values->width);
-	chunk_decode_page(chunk, page, &chunk->decoded);
-	page_values_export(&chunk->decoded, &chunk->decoder->dictionary, values);
+	chunk_decode_page(chunk, page, &chunk->decoder->page);
+	page_values_export(&chunk->decoder->page, &chunk->decoder->dictionary, values);
 	if (column->julian_calendar)
 		column_check_range(column, values, first);
 }

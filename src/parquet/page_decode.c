@@ -30,6 +30,7 @@ page_decoder_create(MemPool *pool)
 		.numbers = empty,
 		.buffers = {empty, empty, empty},
 		.dictionary = vector_new(pool, 0),
+		.page = page_values_new(pool),
 		.part = page_values_new(pool),
 		.spare = page_values_new(pool),
 	};

@@ -13,6 +13,7 @@ typedef struct PageDecoder
 	ByteBuf numbers;
 	DecodeBuffers buffers;
 	Vector dictionary; /* of the chunk that is being read */
+	PageValues page;   /* for the caller; these three trade their buffers */
 	PageValues part;
 	PageValues spare;
 } PageDecoder;

@@ -26,7 +26,6 @@ struct ChunkReader
 	int row_group;
 	uint32_t rows;
 	PageDecoder *decoder;
-	PageValues decoded;
 
 	PageLocation *pages; /* one more follows the last, with the row count */
 	uint32_t page_count;

@@ -122,7 +122,7 @@ copied_dictionary(const ChunkReader *source)
 }
 
 static void
-copy_chunk(const ChunkReader *source, ChunkDraft *draft)
+copy_chunk(ChunkReader *source, ChunkDraft *draft)
 {
 	*draft = (ChunkDraft){
 		.pool = draft->pool,
@@ -134,6 +134,8 @@ copy_chunk(const ChunkReader *source, ChunkDraft *draft)
 	};
 	draft->meta.census = source->census;
 	draft->meta.uncompressed_size = source->uncompressed_size;
+	if (!source->reader->is_ours && chunk_page_stats(source) == NULL)
+		draft->meta.column_index.size = 0;
 	for (uint32_t page = 0; page < source->page_count; page++)
 		draft->pages[page] = (ChunkPiece){source->pages[page], true};
 }

@@ -43,10 +43,10 @@ verify_values(ChunkReader *chunk)
 	const ValueStats *whole = &chunk->meta->stats;
 	const ValueStats *by_page = chunk_page_stats(chunk);
 	bool is_known = chunk->column->field.type.kind != KIND_OTHER;
-	PageValues *page = &chunk->decoded;
+	PageValues *page = &chunk->decoder->page;
 	int64_t null_count = 0;
 
-	if (is_known && chunk->reader->is_ours && by_page == NULL && chunk->meta->column_index.size > 0)
+	if (chunk->reader->is_ours && by_page == NULL && chunk->meta->column_index.size > 0)
 		chunk_fail_damaged(chunk, "has a malformed column index");
 	for (uint32_t i = 0; i < chunk->page_count; i++)
 	{
