@@ -57,8 +57,7 @@ typedef struct ChunkMeta
 	bool nan_free;      /* the statistics count no NaN */
 	bool signed_bounds; /* the bounds come from the deprecated fields */
 	bool is_sort_key;
-	Slice key_values; /* these three stay encoded */
-	Slice size_statistics;
+	Slice key_values; /* these two stay encoded */
 	Slice geospatial_statistics;
 } ChunkMeta;
 

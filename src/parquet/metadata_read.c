@@ -196,9 +196,6 @@ read_column_field(ByteReader *in, ThriftField field, ChunkMeta *chunk)
 		case 15:
 			chunk->bloom_filter.size = read_count(in, field.type);
 			break;
-		case 16:
-			chunk->size_statistics = read_encoded(in, field.type, THRIFT_STRUCT);
-			break;
 		case 17:
 			chunk->geospatial_statistics = read_encoded(in, field.type, THRIFT_STRUCT);
 			break;

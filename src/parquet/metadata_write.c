@@ -89,7 +89,6 @@ write_chunk(ThriftWriter *out, const ParquetColumn *column, const ChunkMeta *chu
 	write_statistics(out, chunk);
 	write_census(out, &chunk->census);
 	write_range(out, 14, chunk->bloom_filter);
-	thrift_write_encoded(out, 16, THRIFT_STRUCT, chunk->size_statistics);
 	thrift_write_encoded(out, 17, THRIFT_STRUCT, chunk->geospatial_statistics);
 	thrift_end_struct(out);
 	write_range(out, 4, chunk->offset_index);

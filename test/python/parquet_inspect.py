@@ -21,6 +21,7 @@ BOOLEAN, INT32, INT64, INT96, FLOAT, DOUBLE, BYTE_ARRAY, FIXED = range(8)
 WIDTHS = {INT32: 4, INT64: 8, INT96: 12, FLOAT: 4, DOUBLE: 8}
 CODECS = {1: "snappy", 2: "gzip", 4: "brotli", 6: "zstd", 7: "lz4_raw"}
 ASCENDING, DESCENDING = 1, 2
+TYPE_ORDER = 1
 
 
 class Thrift:
@@ -99,8 +100,9 @@ class Page:
 class Chunk:
     """A column chunk: `entry` is its ColumnChunk and `meta` its ColumnMetaData."""
 
-    def __init__(self, data, entry, column):
+    def __init__(self, data, entry, column, order):
         self.data, self.entry, self.meta, self.column = data, entry, entry[3], column
+        self.order = order
         self.name = b".".join(self.meta[3]).decode()
         self.start = min(self.meta.get(11) or self.meta[9], self.meta[9])
         self.all_pages = []
@@ -173,8 +175,9 @@ class ParquetLayout:
         self.footer = cursor.struct()
         assert cursor.position == len(data) - 8
         schema = pq.ParquetFile(path).schema
+        orders = self.footer.get(7, [{}] * len(schema))
         self.chunks = [
-            [Chunk(data, entry, schema.column(i)) for i, entry in enumerate(group[1])]
+            [Chunk(data, entry, schema.column(i), orders[i]) for i, entry in enumerate(group[1])]
             for group in self.footer[4]
         ]
 
@@ -211,6 +214,7 @@ class FlatValues:
 
     def __init__(self, chunk, array, values):
         self.physical, self.type, self.all = chunk.meta[1], array.type, values
+        self.order = chunk.order
 
     def decode(self, bound):
         if self.physical in (FLOAT, DOUBLE):
@@ -230,6 +234,7 @@ class FlatValues:
         low, high = self.decode(low), self.decode(high)
         if self.physical in (FLOAT, DOUBLE):
             assert not any(map(math.isnan, present)), "bounds hide a NaN"
+        if self.physical in (FLOAT, DOUBLE) and TYPE_ORDER in self.order:
             assert low != 0 or math.copysign(1, low) < 0
             assert high != 0 or math.copysign(1, high) > 0
         assert not present or low <= min(present) <= max(present) <= high
@@ -305,11 +310,6 @@ def check_values(chunk, values, starts):
         statistics = page.details.get(8 if page.kind == DATA_V2 else 5, {})
         # Such a page was copied from another writer, whose bounds pass over NaN.
         values.check_statistics([v for v in page_values if v == v], {**statistics, 9: 0})
-    sizes = chunk.meta.get(16, {})
-    if 1 in sizes and isinstance(next(filter(None, values.all), None), bytes):
-        assert sizes[1] == sum(len(value) for value in values.all if value is not None)
-    if sizes.get(3):
-        assert sizes[3][-1] == len(values.all) - values.all.count(None)
 
 
 def check_sorting(table, chunks, sorting_columns):
@@ -330,6 +330,7 @@ def check_row_group(group, chunks, table):
             check_pages(chunk)
             starts = check_offset_index(chunk, group[3])
             assert 4 not in chunk.meta.get(12, {}), "a distinct count"
+            assert 16 not in chunk.meta, "size statistics"
             assert not chunk.column_index or len(chunk.column_index[1]) == len(chunk.pages)
             if chunk.meta[1] == INT96:
                 assert not chunk.column_index and 5 not in chunk.meta.get(12, {})
