@@ -198,7 +198,7 @@ columns_store(Declaration *declaration, Oid relid)
 	if (declaration->chose_location)
 		files_claim(declaration->pool, config->location, relid);
 	table_errors_end(&frame);
-	if (utility_is_restoring())
+	if (utility_is_restoring() && !declaration->chose_location)
 		ereport(WARNING,
 				errmsg("Hudi table \"%s\" is restored empty, because location \"%s\" held no table",
 					   declaration->name, declaration->location.written),

@@ -37,6 +37,7 @@ names_union(NameList first, NameList second)
 	return all;
 }
 
+/* Without repeats, which PostgreSQL reports when it adds the primary key. */
 static NameList
 names_of_strings(List *strings)
 {
@@ -44,7 +45,7 @@ names_of_strings(List *strings)
 
 	for (int i = 0; i < list.count; i++)
 		list.names[i] = strVal(list_nth(strings, i));
-	return list;
+	return names_union(list, (NameList){0});
 }
 
 static _Noreturn void
@@ -257,7 +258,7 @@ declaration_check_primary_key(const Declaration *declaration, List *primary_key)
 	NameList unique = declaration->unique;
 	NameList given = names_of_strings(primary_key);
 
-	if (given.count >= unique.count && names_union(unique, given).count == unique.count)
+	if (given.count == unique.count && names_union(unique, given).count == unique.count)
 		return;
 	ereport(ERROR, errcode(ERRCODE_INVALID_TABLE_DEFINITION),
 			errmsg("primary key (%s) is not the key of Hudi table \"%s\"", name_list_text(given),
