@@ -3,6 +3,8 @@
 
 #include "engine/version.h"
 
+#define FOOTER_AVRO_SCHEMA "parquet.avro.schema"
+
 typedef struct BaseFile
 {
 	const FileSlice *slice;

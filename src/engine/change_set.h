@@ -7,32 +7,15 @@
  */
 #pragma once
 
+#include "engine/change_log.h"
 #include "engine/version.h"
 
 typedef struct ChangeSet ChangeSet;
 
-/* As a limit on commands: all of them. */
-#define ALL_COMMANDS UINT32_MAX
-
-typedef enum ChangeKind
-{
-	CHANGE_INSERT,
-	CHANGE_UPDATE,
-	CHANGE_DELETE
-} ChangeKind;
-
-/* A row's state after a change. Its bytes last until the next call on the change set. */
-typedef struct RowChange
-{
-	ChangeKind kind;
-	uint32_t command;
-	const uint8_t *encoded; /* every column set so far, by this change or earlier ones */
-} RowChange;
-
 /* Rows inserted into one partition, with consecutive RowIds. */
 typedef struct PendingRows
 {
-	const char *partition;
+	const char *partition; /* the same pointer for all runs of a partition */
 	RowId first;
 	uint32_t count;
 } PendingRows;
@@ -76,3 +59,30 @@ bool changes_find_key(ChangeSet *changes, Slice key, uint32_t before_command, Ro
 /* Both the number of runs and their lengths can grow between calls. */
 size_t changes_pending_run_count(const ChangeSet *changes);
 PendingRows changes_pending_run(const ChangeSet *changes, size_t run);
+
+static inline size_t
+changes_run_of(RowId pending)
+{
+	return (pending & ~ROW_ID_PENDING) >> ZONE_BITS;
+}
+
+/* The rest is for committing, after the last change. */
+
+/* False if no statement that still stands has changed a row. */
+bool changes_exist(const ChangeSet *changes);
+
+bool changes_moved_rows(const ChangeSet *changes);
+
+/* From each inserted key to its last pending row; NULL if there is none. */
+KeyMap *changes_keys(const ChangeSet *changes);
+
+/* changes_overlay() that also lists the columns, and returns how many. Safe on any thread. */
+int changes_decode(const ChangeSet *changes, const RowChange *change, int *columns, Cell *row);
+
+/* Gives each row's last change, by rising RowId. Each thread can have its own. */
+typedef struct ChangeCursor ChangeCursor;
+
+ChangeCursor *change_cursor_create(MemPool *pool, const ChangeSet *changes);
+void change_cursor_seek_group(ChangeCursor *cursor, uint32_t group);
+void change_cursor_seek_run(ChangeCursor *cursor, size_t run);
+bool change_cursor_next(ChangeCursor *cursor, RowId *id, RowChange *change);

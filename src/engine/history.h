@@ -1,6 +1,7 @@
 /* The commits of a table that one reader sees. */
 #pragma once
 
+#include "engine/pending.h"
 #include "hudi/file_slices.h"
 
 /* What our commits add to Hudi's extraMetadata. */
@@ -11,14 +12,6 @@
 #define EXTRA_PAGES_COPIED "hudi_fdw.pages_copied"
 #define EXTRA_PAGES_REWRITTEN "hudi_fdw.pages_rewritten"
 #define EXTRA_BYTES_CHANGED "hudi_fdw.bytes_changed"
-
-/* The transaction that made a commit. */
-typedef struct CommitOwner
-{
-	uint64_t cluster;
-	uint32_t database;
-	uint64_t transaction;
-} CommitOwner;
 
 /* Asked about each commit of ours; `published` is false while its instant is still inflight. */
 typedef struct Visibility

@@ -15,7 +15,8 @@ typedef struct TableVersion
 	const KeyLayout *keys;
 	InstantTime time;      /* of the last commit; empty before the first */
 	InstantTime last_move; /* of the last commit that changed a row's key or partition */
-	FileSlice *groups;     /* by their numbers in RowIds */
+	size_t commit_count;
+	FileSlice *groups; /* by their numbers in RowIds */
 	uint32_t group_count;
 	uint64_t rows;
 
@@ -36,6 +37,9 @@ TableVersion *version_emptied(MemPool *pool, const TableVersion *version);
 
 /* Keeps the version alive until the pool ends. */
 void version_retain(MemPool *pool, TableVersion *version);
+
+/* A blank index with the version's groups, whose ordinals are the row numbers. */
+RecordIndex *version_blank_index(MemPool *pool, const TableVersion *version, uint64_t lineage);
 
 /* Whether a RowId means the same row in both. */
 bool versions_share_row_ids(const TableVersion *a, const TableVersion *b);

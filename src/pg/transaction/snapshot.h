@@ -12,3 +12,6 @@ TableView snapshot_view(MemPool *pool, const char *location, Snapshot snapshot);
 TableVersion *snapshot_recent_version(MemPool *pool, const char *location);
 
 History snapshot_history(MemPool *pool, const TableConfig *config, Snapshot snapshot);
+
+/* The newest published version, read now. Under the writer's lock, that is the table's head. */
+TableVersion *snapshot_newest_version(MemPool *pool, const char *location, bool needs_new_index);

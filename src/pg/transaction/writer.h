@@ -23,3 +23,6 @@ void writer_lock(const char *location);
 
 /* Drops the transaction's changes, because the table's files are to be removed when it commits. */
 void writer_abandon(const char *location);
+
+/* For readers: the changes, kept alive until the pool ends, or NULL. */
+ChangeSet *writer_changes_if_any(MemPool *pool, const char *location, bool *is_truncated);

@@ -1,0 +1,205 @@
+/* The one write path: turning a change set into base files and an index state. */
+#include "engine/apply.h"
+
+#include <stdlib.h>
+
+#include "base/parallel.h"
+
+/*
+ * Work for one thread: either the edits to one file group, or a partition's inserts together with
+ * the edits to its groups that have room for them.
+ */
+typedef struct Task
+{
+	const char *partition;
+	size_t *runs;
+	size_t run_count;
+	uint32_t *groups;
+	size_t group_count;
+	WrittenFile **files;
+	size_t file_count;
+} Task;
+
+typedef struct Plan
+{
+	MemPool *pool;
+	WriteJob job;
+	Task *tasks;
+	size_t task_count;
+	RunPlacements *placed;
+} Plan;
+
+static void
+plan_tasks(Plan *plan)
+{
+	const ChangeSet *changes = plan->job.changes;
+	const TableVersion *base = changes_base(changes);
+	KeyMap *task_of_partition = key_map_create(plan->pool, 16 * MEGABYTE);
+	uint64_t number;
+
+	for (size_t run = 0; run < changes_pending_run_count(changes); run++)
+	{
+		const char *partition = changes_pending_run(changes, run).partition;
+
+		if (!key_map_get(task_of_partition, slice_of_text(partition), &number))
+		{
+			number = plan->task_count;
+			POOL_PUSH(plan->pool, plan->tasks, plan->task_count)->partition = partition;
+			key_map_put(task_of_partition, slice_of_text(partition), number);
+		}
+
+		Task *task = &plan->tasks[number];
+
+		*POOL_PUSH(plan->pool, task->runs, task->run_count) = run;
+	}
+	for (uint32_t group = 0; group < base->group_count; group++)
+	{
+		const char *partition = base->groups[group].partition;
+		bool is_edited =
+			changes_may_touch(changes, row_id_of(group, 0), row_id_of(group, MAX_ORDINALS - 1));
+		Task *task;
+
+		if (group_has_room(&plan->job, group) &&
+			key_map_get(task_of_partition, slice_of_text(partition), &number))
+			task = &plan->tasks[number];
+		else if (is_edited)
+			task = POOL_PUSH(plan->pool, plan->tasks, plan->task_count);
+		else
+			continue;
+		task->partition = partition;
+		*POOL_PUSH(plan->pool, task->groups, task->group_count) = group;
+		if (is_edited)
+			record_index_load_group(base->index, group);
+	}
+}
+
+static void
+run_task(void *arg, size_t number)
+{
+	Plan *plan = arg;
+	Task *task = &plan->tasks[number];
+	MemPool *result_pool = pool_create(plan->pool);
+	MemPool *scratch = pool_create(result_pool);
+	InsertFeed *inserts = NULL;
+
+	if (task->run_count > 0)
+		inserts = insert_feed_create(scratch, plan->job.changes, task->runs, task->run_count,
+									 result_pool, plan->placed);
+	for (size_t i = 0; i < task->group_count || insert_feed_has_rows(inserts); i++)
+	{
+		WrittenFile *file =
+			i < task->group_count
+				? write_group(result_pool, &plan->job, task->groups[i], inserts)
+				: write_new_group(result_pool, &plan->job, task->partition, inserts);
+
+		if (file != NULL)
+			*POOL_PUSH(result_pool, task->files, task->file_count) = file;
+	}
+	pool_destroy(scratch);
+}
+
+static int
+compare_partitions(const void *a, const void *b)
+{
+	return strcmp(((const Task *) a)->partition, ((const Task *) b)->partition);
+}
+
+static void
+sync_partitions(Plan *plan)
+{
+	const TableConfig *config = changes_base(plan->job.changes)->config;
+	const char *synced = NULL;
+
+	if (plan->task_count > 0)
+		qsort(plan->tasks, plan->task_count, sizeof(Task), compare_partitions);
+	for (size_t i = 0; i < plan->task_count; i++)
+	{
+		const Task *task = &plan->tasks[i];
+
+		if (task->file_count > 0 && (synced == NULL || strcmp(synced, task->partition) != 0))
+		{
+			synced = task->partition;
+			storage_sync_folder(partition_folder(plan->pool, config, synced));
+		}
+	}
+}
+
+static void
+index_deletes(IndexUpdate *update, ChangeCursor *cursor, uint32_t group)
+{
+	RowId id;
+	RowChange change;
+
+	change_cursor_seek_group(cursor, group);
+	while (change_cursor_next(cursor, &id, &change))
+		if (change.kind == CHANGE_DELETE)
+			index_update_delete_row(update, id);
+}
+
+static bool
+resolve_pending_row(void *placed, uint64_t pending, RowId *id)
+{
+	return placed_row_id(placed, pending, id);
+}
+
+/* Returns the name of the state that fits the new files. */
+static InstantTime
+update_index(const Plan *plan, const AppliedChanges *applied)
+{
+	const ChangeSet *changes = plan->job.changes;
+	RecordIndex *base = changes_base(changes)->index;
+	InstantTime stored = record_index_info(base)->time;
+	uint64_t inserts = 0;
+	uint64_t deletes = 0;
+
+	for (size_t i = 0; i < applied->file_count; i++)
+	{
+		inserts += applied->files[i]->stat.inserts;
+		deletes += applied->files[i]->stat.deletes;
+	}
+
+	/* Updates leave every row where it was. */
+	if (inserts == 0 && deletes == 0 && stored.text[0] != '\0')
+		return stored;
+
+	MemPool *pool = pool_create(plan->pool);
+	IndexUpdate *update = index_update_begin(pool, base, plan->job.time);
+	ChangeCursor *cursor = change_cursor_create(pool, changes);
+
+	for (size_t i = 0; i < applied->file_count; i++)
+	{
+		WrittenFile *file = applied->files[i];
+		uint32_t group =
+			file->group != NEW_GROUP
+				? file->group
+				: index_update_add_group(update, file->stat.partition, file->stat.file_id);
+
+		if (file->stat.deletes > 0)
+			index_deletes(update, cursor, group);
+		if (file->stat.inserts > 0)
+			file->first_appended =
+				index_update_append_rows(update, group, (uint32_t) file->stat.inserts);
+	}
+	index_update_finish(update, inserts > 0 ? changes_keys(changes) : NULL, resolve_pending_row,
+						plan->placed);
+	pool_destroy(pool);
+	return plan->job.time;
+}
+
+AppliedChanges
+apply_changes(MemPool *pool, const ChangeSet *changes, InstantTime time, WriteOptions options)
+{
+	Plan plan = {.pool = pool, .job = {.changes = changes, .time = time, .options = options}};
+	AppliedChanges applied = {0};
+
+	record_index_drop_cache(changes_base(changes)->index);
+	plan.placed = POOL_ARRAY(pool, RunPlacements, changes_pending_run_count(changes));
+	plan_tasks(&plan);
+	parallel_for(plan.task_count, run_task, &plan);
+	for (size_t i = 0; i < plan.task_count; i++)
+		for (size_t j = 0; j < plan.tasks[i].file_count; j++)
+			*POOL_PUSH(pool, applied.files, applied.file_count) = plan.tasks[i].files[j];
+	sync_partitions(&plan);
+	applied.index_time = update_index(&plan, &applied);
+	return applied;
+}

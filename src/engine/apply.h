@@ -1,0 +1,15 @@
+/* The one write path: turning a change set into base files and an index state. */
+#pragma once
+
+#include "engine/file_builder.h"
+
+typedef struct AppliedChanges
+{
+	WrittenFile **files;
+	size_t file_count;
+	InstantTime index_time; /* of the state that fits the result */
+} AppliedChanges;
+
+/* Writes durably, under an instant that is inflight. The change set is of no use afterwards. */
+AppliedChanges apply_changes(MemPool *pool, const ChangeSet *changes, InstantTime time,
+							 WriteOptions options);

@@ -1,0 +1,463 @@
+/*
+ * What one transaction has done to one table.
+ *
+ * A change's columns are encoded end to end, in any order: a uint16 count, and then for each a
+ * uint16 column number, whose top bit means null, and the value, with a uint32 length in front if
+ * its width varies.
+ */
+#include "engine/change_set.h"
+
+#include "engine/settings.h"
+
+#define NULL_FLAG 0x8000
+
+typedef struct GroupZones
+{
+	Zone **zones; /* NULL until the group has a change; then NULL where a zone has none */
+	uint32_t count;
+} GroupZones;
+
+typedef struct Run
+{
+	const char *partition;
+	Zone *zone;
+	uint32_t count;
+} Run;
+
+struct ChangeSet
+{
+	MemPool *pool;
+	TableVersion *base;
+	ChangeLog *log;
+	uint32_t *widths; /* of each column */
+	ColumnList data_columns;
+	GroupZones *groups;
+	Run *runs;
+	size_t run_count;
+	size_t last_run;           /* where the last insert went */
+	KeyMap *runs_by_partition; /* the last run of each */
+	KeyMap *keys;
+	bool moved_rows;
+
+	/* Scratch space. */
+	ByteBuf encoded;
+	ByteBuf partition;
+	ColumnList merged_columns;
+	Cell *merged_row;
+	bool *is_merged;
+};
+
+struct ChangeCursor
+{
+	const ChangeSet *changes;
+	ZoneReader *reader;
+	RowId zone_start;
+	Zone *const *next_zone;
+	uint32_t zones_left;
+};
+
+ChangeSet *
+change_set_create(MemPool *pool, TableVersion *base)
+{
+	ChangeSet *changes = POOL_NEW(pool, ChangeSet);
+	const TableSchema *schema = base->schema;
+	size_t columns = (size_t) schema->count;
+
+	if (columns >= NULL_FLAG)
+		fail(SQLSTATE_LIMIT_EXCEEDED, "Hudi table \"%s\" has too many columns to be written",
+			 base->config->location);
+	changes->pool = pool;
+	changes->base = base;
+	changes->log = change_log_create(pool);
+	changes->widths = POOL_ARRAY(pool, uint32_t, columns);
+	changes->data_columns.columns = POOL_ARRAY(pool, int, columns);
+	for (int column = META_COLUMN_COUNT; column < schema->count; column++)
+	{
+		changes->widths[column] = value_width(schema->fields[column].type);
+		changes->data_columns.columns[changes->data_columns.count++] = column;
+	}
+	changes->groups = POOL_ARRAY(pool, GroupZones, base->group_count);
+	changes->runs_by_partition = key_map_create(pool, 16 * MEGABYTE);
+	changes->encoded = buf_new(pool);
+	changes->partition = buf_new(pool);
+	changes->merged_columns.columns = POOL_ARRAY(pool, int, columns);
+	changes->merged_row = POOL_ARRAY(pool, Cell, columns);
+	changes->is_merged = POOL_ARRAY(pool, bool, columns);
+	return changes;
+}
+
+TableVersion *
+changes_base(const ChangeSet *changes)
+{
+	return changes->base;
+}
+
+uint32_t
+changes_begin_statement(ChangeSet *changes, uint32_t command)
+{
+	return change_log_begin_statement(changes->log, command);
+}
+
+uint32_t
+changes_statement_count(const ChangeSet *changes)
+{
+	return change_log_statement_count(changes->log);
+}
+
+void
+changes_undo_from(ChangeSet *changes, uint32_t statement)
+{
+	change_log_undo_from(changes->log, statement);
+}
+
+static Slice
+encode_columns(ChangeSet *changes, const ColumnList *columns, const Cell *row)
+{
+	size_t most = sizeof(uint16_t);
+
+	for (int i = 0; i < columns->count; i++)
+		most += sizeof(uint16_t) + sizeof(uint32_t) + row[columns->columns[i]].bytes.size;
+
+	uint8_t *start = buf_reserve(&changes->encoded, most);
+	uint8_t *at = start + sizeof(uint16_t);
+
+	memcpy(start, &(uint16_t){(uint16_t) columns->count}, sizeof(uint16_t));
+	for (int i = 0; i < columns->count; i++)
+	{
+		int column = columns->columns[i];
+		const Cell *cell = &row[column];
+		uint16_t tag = (uint16_t) (cell->is_null ? column | NULL_FLAG : column);
+
+		memcpy(at, &tag, sizeof(tag));
+		at += sizeof(tag);
+		if (cell->is_null)
+			continue;
+		if (changes->widths[column] == 0)
+		{
+			memcpy(at, &(uint32_t){(uint32_t) cell->bytes.size}, sizeof(uint32_t));
+			at += sizeof(uint32_t);
+		}
+		copy_bytes(at, cell->bytes.data, cell->bytes.size);
+		at += cell->bytes.size;
+	}
+	return slice_of(start, (size_t) (at - start));
+}
+
+int
+changes_decode(const ChangeSet *changes, const RowChange *change, int *columns, Cell *row)
+{
+	const uint8_t *at = change->encoded;
+	uint16_t count;
+
+	if (change->kind == CHANGE_DELETE)
+		return 0;
+	memcpy(&count, at, sizeof(count));
+	at += sizeof(count);
+	for (int i = 0; i < count; i++)
+	{
+		uint16_t tag;
+
+		memcpy(&tag, at, sizeof(tag));
+		at += sizeof(tag);
+
+		int column = tag & ~NULL_FLAG;
+		size_t size = changes->widths[column];
+
+		if (columns != NULL)
+			columns[i] = column;
+		if (tag != column)
+		{
+			row[column] = (Cell){.is_null = true};
+			continue;
+		}
+		if (size == 0)
+		{
+			size = load_u32(at);
+			at += sizeof(uint32_t);
+		}
+		row[column] = (Cell){slice_of(at, size), false};
+		at += size;
+	}
+	return count;
+}
+
+void
+changes_overlay(const ChangeSet *changes, const RowChange *change, Cell *row)
+{
+	(void) changes_decode(changes, change, NULL, row);
+}
+
+static inline uint32_t
+row_in_zone(RowId id)
+{
+	return (uint32_t) id & (ZONE_ROWS - 1);
+}
+
+static inline RowId
+first_id_of_run(size_t run)
+{
+	return ROW_ID_PENDING | (RowId) run << ZONE_BITS;
+}
+
+static inline Zone *
+find_zone(const ChangeSet *changes, RowId id)
+{
+	if ((id & ROW_ID_PENDING) != 0)
+		return changes_run_of(id) < changes->run_count ? changes->runs[changes_run_of(id)].zone
+													   : NULL;
+	if (row_id_group(id) >= changes->base->group_count)
+		return NULL;
+
+	const GroupZones *group = &changes->groups[row_id_group(id)];
+	uint32_t number = row_id_ordinal(id) >> ZONE_BITS;
+
+	return number < group->count ? group->zones[number] : NULL;
+}
+
+static Zone *
+use_zone(ChangeSet *changes, RowId id)
+{
+	Zone *zone = find_zone(changes, id);
+
+	if (zone != NULL)
+		return zone;
+
+	const IndexInfo *info = record_index_info(changes->base->index);
+	uint32_t number = row_id_group(id);
+
+	if (number >= info->group_count || row_id_ordinal(id) >= info->groups[number].ordinals)
+		fail(SQLSTATE_INTERNAL, "a changed row is not in the table");
+
+	GroupZones *group = &changes->groups[number];
+
+	if (group->zones == NULL)
+	{
+		uint32_t count = (info->groups[number].ordinals >> ZONE_BITS) + 1;
+
+		group->zones = POOL_ARRAY(changes->pool, Zone *, count);
+		group->count = count;
+	}
+	return group->zones[row_id_ordinal(id) >> ZONE_BITS] = zone_create(changes->log);
+}
+
+/* The run that takes the next row of this row's partition. */
+static size_t
+run_with_room(ChangeSet *changes, const Cell *row)
+{
+	uint64_t run = changes->last_run;
+
+	changes->partition.size = 0;
+	partition_path_append(changes->base->keys, row, &changes->partition);
+
+	const char *path = buf_text(&changes->partition);
+	bool known = (changes->run_count > 0 && strcmp(changes->runs[run].partition, path) == 0) ||
+				 key_map_get(changes->runs_by_partition, buf_slice(&changes->partition), &run);
+
+	if (!known || changes->runs[run].count == ZONE_ROWS)
+	{
+		Run added = {known ? changes->runs[run].partition : pool_strdup(changes->pool, path),
+					 zone_create(changes->log), 0};
+
+		run = changes->run_count;
+		*POOL_PUSH(changes->pool, changes->runs, changes->run_count) = added;
+		key_map_put(changes->runs_by_partition, buf_slice(&changes->partition), run);
+	}
+	return changes->last_run = run;
+}
+
+RowId
+changes_insert(ChangeSet *changes, uint32_t statement, Slice key, const Cell *row)
+{
+	bool has_key = changes->base->keys->unique.count > 0;
+	uint64_t earlier_row = 0;
+
+	if (has_key)
+	{
+		record_key_validate(changes->base->keys, row);
+		if (changes->keys == NULL)
+			changes->keys = key_map_create(changes->pool, engine_settings.work_memory);
+		if (!key_map_get(changes->keys, key, &earlier_row))
+			earlier_row = 0;
+	}
+
+	size_t number = run_with_room(changes, row);
+	Run *run = &changes->runs[number];
+	RowId id = first_id_of_run(number) + run->count;
+
+	zone_append(run->zone, run->count, statement, CHANGE_INSERT,
+				encode_columns(changes, &changes->data_columns, row), earlier_row);
+	run->count++;
+	if (has_key)
+		key_map_put(changes->keys, key, id);
+	return id;
+}
+
+/* Adds the earlier change's other columns, so that no reader has to look further back. */
+static Slice
+encode_merged(ChangeSet *changes, const RowChange *earlier, const ColumnList *columns,
+			  const Cell *row)
+{
+	ColumnList *merged = &changes->merged_columns;
+
+	memset(changes->is_merged, 0, (size_t) changes->base->schema->count * sizeof(bool));
+	merged->count = changes_decode(changes, earlier, merged->columns, changes->merged_row);
+	for (int i = 0; i < merged->count; i++)
+		changes->is_merged[merged->columns[i]] = true;
+	for (int i = 0; i < columns->count; i++)
+	{
+		int column = columns->columns[i];
+
+		if (!changes->is_merged[column])
+			merged->columns[merged->count++] = column;
+		changes->merged_row[column] = row[column];
+	}
+	return encode_columns(changes, merged, changes->merged_row);
+}
+
+void
+changes_update(ChangeSet *changes, uint32_t statement, RowId id, const ColumnList *columns,
+			   const Cell *row)
+{
+	Zone *zone = use_zone(changes, id);
+	RowChange earlier;
+	uint64_t note;
+	Slice encoded = zone_find(zone, row_in_zone(id), ALL_COMMANDS, &earlier, &note)
+						? encode_merged(changes, &earlier, columns, row)
+						: encode_columns(changes, columns, row);
+
+	zone_append(zone, row_in_zone(id), statement, CHANGE_UPDATE, encoded, 0);
+}
+
+void
+changes_delete(ChangeSet *changes, uint32_t statement, RowId id, bool moved)
+{
+	changes->moved_rows |= moved && (id & ROW_ID_PENDING) == 0;
+	zone_append(use_zone(changes, id), row_in_zone(id), statement, CHANGE_DELETE, slice_of(NULL, 0),
+				0);
+}
+
+bool
+changes_find(ChangeSet *changes, RowId id, uint32_t before_command, RowChange *change)
+{
+	Zone *zone = find_zone(changes, id);
+	uint64_t note;
+
+	return zone != NULL && zone_find(zone, row_in_zone(id), before_command, change, &note);
+}
+
+bool
+changes_may_touch(const ChangeSet *changes, RowId first, RowId last)
+{
+	if (row_id_group(first) >= changes->base->group_count ||
+		changes->groups[row_id_group(first)].zones == NULL)
+		return false;
+	for (RowId id = first; id <= last; id = (id | (ZONE_ROWS - 1)) + 1)
+	{
+		const Zone *zone = find_zone(changes, id);
+
+		if (zone != NULL &&
+			zone_touches(zone, row_in_zone(id), row_in_zone(LESSER(last, id | (ZONE_ROWS - 1)))))
+			return true;
+	}
+	return false;
+}
+
+bool
+changes_find_key(ChangeSet *changes, Slice key, uint32_t before_command, RowId *id)
+{
+	uint64_t candidate;
+
+	if (changes->keys == NULL || !key_map_get(changes->keys, key, &candidate))
+		return false;
+
+	/* A key is inserted only when it is free, so the last row that is seen at all decides. */
+	while (candidate != 0)
+	{
+		RowChange change;
+
+		*id = candidate;
+		if (zone_find(find_zone(changes, *id), row_in_zone(*id), before_command, &change,
+					  &candidate))
+			return change.kind != CHANGE_DELETE;
+	}
+	return false;
+}
+
+size_t
+changes_pending_run_count(const ChangeSet *changes)
+{
+	return changes->run_count;
+}
+
+PendingRows
+changes_pending_run(const ChangeSet *changes, size_t run)
+{
+	return (PendingRows){changes->runs[run].partition, first_id_of_run(run),
+						 changes->runs[run].count};
+}
+
+bool
+changes_exist(const ChangeSet *changes)
+{
+	return change_log_has_entries(changes->log);
+}
+
+bool
+changes_moved_rows(const ChangeSet *changes)
+{
+	return changes->moved_rows;
+}
+
+KeyMap *
+changes_keys(const ChangeSet *changes)
+{
+	return changes->keys;
+}
+
+ChangeCursor *
+change_cursor_create(MemPool *pool, const ChangeSet *changes)
+{
+	ChangeCursor *cursor = POOL_NEW(pool, ChangeCursor);
+
+	cursor->changes = changes;
+	cursor->reader = zone_reader_create(pool, changes->log);
+	return cursor;
+}
+
+static void
+seek_zones(ChangeCursor *cursor, RowId first, Zone *const *zones, uint32_t count)
+{
+	cursor->zone_start = first;
+	cursor->next_zone = count > 0 ? zones + 1 : NULL;
+	cursor->zones_left = count > 0 ? count - 1 : 0;
+	zone_reader_seek(cursor->reader, count > 0 ? zones[0] : NULL);
+}
+
+void
+change_cursor_seek_group(ChangeCursor *cursor, uint32_t group)
+{
+	const GroupZones *zones = &cursor->changes->groups[group];
+
+	seek_zones(cursor, row_id_of(group, 0), zones->zones, zones->count);
+}
+
+void
+change_cursor_seek_run(ChangeCursor *cursor, size_t run)
+{
+	seek_zones(cursor, first_id_of_run(run), &cursor->changes->runs[run].zone, 1);
+}
+
+bool
+change_cursor_next(ChangeCursor *cursor, RowId *id, RowChange *change)
+{
+	uint32_t row;
+
+	while (!zone_reader_next(cursor->reader, &row, change))
+	{
+		if (cursor->zones_left == 0)
+			return false;
+		seek_zones(cursor, cursor->zone_start + ZONE_ROWS, cursor->next_zone, cursor->zones_left);
+	}
+	*id = cursor->zone_start + row;
+	return true;
+}

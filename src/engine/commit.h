@@ -1,0 +1,20 @@
+/* Making one Hudi commit of a change set, up to the point where PostgreSQL decides its fate. */
+#pragma once
+
+#include "engine/file_builder.h"
+#include "engine/pending.h"
+
+typedef struct CommitRequest
+{
+	const ChangeSet *changes;
+	TableVersion *truncated; /* the version whose files the changes replace, or NULL */
+	WriteOptions options;
+	CommitOwner owner;
+} CommitRequest;
+
+/*
+ * Writes everything durably and leaves the instant inflight, for the caller to publish or roll
+ * back. *pending is set before the first file is made, so that the caller can roll back after a
+ * failure too. It ends as NULL if the changes come to nothing.
+ */
+void commit_prepare(MemPool *pool, const CommitRequest *request, PendingCommit **pending);

@@ -1,0 +1,341 @@
+/* Writing the next base file of one file group. */
+#include "engine/file_builder.h"
+
+#include "engine/base_file.h"
+#include "engine/recut.h"
+#include "engine/settings.h"
+#include "hudi/key_filter.h"
+
+/* A file takes inserts while it is under the first share of max_file_size, up to the second. */
+#define UNDERSIZED_PERCENT 80
+#define FULL_PERCENT 90
+
+/* Leaves ordinals for one more file's worth of rows. */
+#define MOST_ORDINALS_TO_APPEND (MAX_ORDINALS / 2)
+
+typedef struct FileBuilder
+{
+	MemPool *pool;
+	const WriteJob *job;
+	const TableSchema *schema;
+	WrittenFile *result;
+	RowStamper stamper;
+	OutputFile *output;
+	ParquetWriter *writer;
+	KeyFilter *key_filter; /* NULL while the source's will do */
+	uint64_t rows;         /* written so far */
+	InsertFeed *inserts;
+
+	/* For an existing group. */
+	BaseFile *source;
+	EditFeed *edits;
+	int file_column_count;
+	int *schema_columns; /* for each of the file's columns; -1 if it is only carried along */
+	bool carries_columns;
+	Vector *appended; /* by the file's columns */
+	ColumnEdit *column_edits;
+} FileBuilder;
+
+bool
+group_has_room(const WriteJob *job, uint32_t group)
+{
+	const TableVersion *base = changes_base(job->changes);
+	const FileSlice *slice = &base->groups[group];
+
+	return (slice->rows == 0 ||
+			slice->bytes < job->options.max_file_size / 100 * UNDERSIZED_PERCENT) &&
+		   record_index_info(base->index)->groups[group].ordinals < MOST_ORDINALS_TO_APPEND;
+}
+
+static FileBuilder *
+builder_create(MemPool *result_pool, MemPool *pool, WriteJob *job, const char *partition,
+			   const char *file_id)
+{
+	const TableVersion *base = changes_base(job->changes);
+	FileBuilder *builder = POOL_NEW(pool, FileBuilder);
+	uint32_t task = job->next_task++;
+	const char *name = base_file_name(result_pool, file_id, task, job->time);
+	const char *path =
+		partition[0] == '\0' ? name : pool_printf(result_pool, "%s/%s", partition, name);
+
+	builder->pool = pool;
+	builder->job = job;
+	builder->schema = base->schema;
+	builder->result = POOL_NEW(result_pool, WrittenFile);
+	builder->result->stat = (WriteStat){.partition = partition, .file_id = file_id, .path = path};
+	builder->stamper = row_stamper_new(pool, job->time, task, partition, name);
+	builder->output =
+		storage_create(pool, pool_printf(pool, "%s/%s", base->config->location, path));
+	return builder;
+}
+
+static WriterOptions
+writer_options(const WriteJob *job)
+{
+	return (WriterOptions){job->options.compression, job->options.page_rows,
+						   !engine_settings.splice};
+}
+
+/* Pairs the source's columns with the schema's, by name. */
+static void
+match_columns(FileBuilder *builder)
+{
+	const ParquetReader *parquet = builder->source->parquet;
+	int count = builder->file_column_count = parquet_column_count(parquet);
+
+	builder->schema_columns = POOL_ARRAY(builder->pool, int, (size_t) count);
+	builder->appended = POOL_ARRAY(builder->pool, Vector, (size_t) count);
+	builder->column_edits = POOL_ARRAY(builder->pool, ColumnEdit, (size_t) count);
+	for (int i = 0; i < count; i++)
+		builder->schema_columns[i] = -1;
+	for (int column = 0; column < builder->schema->count; column++)
+	{
+		const Field *field = &builder->schema->fields[column];
+
+		if (field->type.kind == KIND_OTHER)
+			continue;
+
+		int file_column = base_file_column(builder->source, column);
+
+		if (file_column < 0)
+			fail(SQLSTATE_NOT_SUPPORTED,
+				 "cannot change file \"%s\", which is older than column \"%s\"",
+				 builder->source->slice->path, field->name);
+		builder->schema_columns[file_column] = column;
+	}
+	for (int i = 0; i < count; i++)
+	{
+		if (builder->schema_columns[i] >= 0)
+			continue;
+		builder->carries_columns = true;
+		builder->appended[i] =
+			vector_new(builder->pool, value_width(parquet_field(parquet, i)->type));
+		vector_append_null(&builder->appended[i]);
+	}
+}
+
+/* Puts vectors for the schema's columns in the order of the file's. */
+static const Vector *
+in_file_order(FileBuilder *builder, const Vector *columns)
+{
+	if (builder->source == NULL)
+		return columns;
+	for (int i = 0; i < builder->file_column_count; i++)
+		if (builder->schema_columns[i] >= 0)
+			builder->appended[i] = columns[builder->schema_columns[i]];
+	return builder->appended;
+}
+
+/*
+ * Takes inserts for a row group that has `group_rows` and `group_bytes` already, in a file that
+ * has, or soon will have, `file_rows` and `file_bytes`. The batch is empty if there is no room.
+ */
+static InsertBatch
+take_inserts(FileBuilder *builder, uint64_t file_rows, uint64_t file_bytes, uint32_t group_rows,
+			 uint64_t group_bytes)
+{
+	WrittenFile *result = builder->result;
+	uint64_t max_size = builder->job->options.max_file_size;
+	bool file_is_full = file_rows > 0 && (file_bytes >= max_size / 100 * FULL_PERCENT ||
+										  result->stat.inserts >= MOST_ORDINALS_TO_APPEND / 2);
+
+	if (!insert_feed_has_rows(builder->inserts) || file_is_full ||
+		group_rows >= engine_settings.row_group_rows || group_bytes >= ROW_GROUP_BYTES)
+		return (InsertBatch){0};
+
+	/* Rows so far tell how well rows compress; with none, count on no compression. */
+	uint64_t room = max_size - LESSER(file_bytes, max_size);
+	uint64_t rows_that_fit = file_rows > 0 ? room / (file_bytes / file_rows + 1) : UINT32_MAX;
+	InsertTarget target = {
+		.stamper = &builder->stamper,
+		.appended = (uint32_t) result->stat.inserts,
+		.first_appended = &result->first_appended,
+		.most_rows = (uint32_t) LESSER(rows_that_fit, engine_settings.row_group_rows - group_rows),
+		.most_bytes = LESSER(file_rows > 0 ? 8 * room : room, ROW_GROUP_BYTES - group_bytes),
+	};
+	InsertBatch batch = insert_feed_take(builder->inserts, &target);
+
+	if (builder->key_filter == NULL)
+		builder->key_filter = builder->source != NULL
+								  ? key_filter_continue(builder->pool, builder->source->parquet)
+								  : key_filter_create(builder->pool);
+	key_filter_add(builder->key_filter, &batch.columns[META_RECORD_KEY]);
+	result->stat.inserts += batch.count;
+	result->bytes_changed += batch.value_bytes;
+	builder->rows += batch.count;
+	return batch;
+}
+
+static void
+add_row_groups(FileBuilder *builder)
+{
+	for (;;)
+	{
+		InsertBatch batch =
+			take_inserts(builder, builder->rows, output_position(builder->output), 0, 0);
+
+		if (batch.count == 0)
+			return;
+		parquet_write_row_group(builder->writer, in_file_order(builder, batch.columns),
+								batch.count);
+	}
+}
+
+static EditBatch
+take_edits(FileBuilder *builder, uint32_t first_row, uint32_t end_row)
+{
+	const FileSlice *slice = builder->source->slice;
+	WrittenFile *result = builder->result;
+
+	/* Only the splicer can carry a column that we cannot read, so then it gets everything. */
+	EditBatch batch = edit_feed_take(builder->edits, &builder->stamper, first_row, end_row,
+									 builder->carries_columns ? SIZE_MAX : ROW_GROUP_BYTES);
+
+	result->stat.updates += batch.updated_count;
+	result->stat.deletes += batch.deleted_count;
+	result->bytes_changed +=
+		batch.value_bytes + batch.deleted_count * slice->bytes / GREATER(slice->rows, 1);
+	builder->rows += batch.end_row - first_row - batch.deleted_count;
+	return batch;
+}
+
+static void
+splice_edits(FileBuilder *builder, int row_group, const EditBatch *batch)
+{
+	const BaseFile *source = builder->source;
+	RowGroupEdit edit = {.columns = builder->column_edits,
+						 .deleted_rows = batch->deleted_rows,
+						 .deleted_count = batch->deleted_count};
+
+	for (int i = 0; i < builder->file_column_count; i++)
+		if (builder->schema_columns[i] >= 0)
+			builder->column_edits[i] = batch->columns[builder->schema_columns[i]];
+
+	/* Many small row groups would cost more than the pages that this encodes again. */
+	if (row_group == source->row_group_count - 1)
+	{
+		InsertBatch inserts =
+			take_inserts(builder, source->slice->rows, source->slice->bytes,
+						 parquet_row_group_rows(source->parquet, row_group) - batch->deleted_count,
+						 parquet_row_group_bytes(source->parquet, row_group));
+
+		edit.appended_count = inserts.count;
+		edit.appended = inserts.count > 0 ? in_file_order(builder, inserts.columns) : NULL;
+	}
+	parquet_splice_row_group(builder->writer, row_group, &edit);
+}
+
+/* For a row group that its edits would make too large to hold in memory. */
+static void
+recut_row_group(FileBuilder *builder, int row_group, EditBatch batch)
+{
+	MemPool *pool = pool_create(builder->pool);
+	uint32_t end_row = builder->source->first_rows[row_group + 1];
+	Recutter *recutter = recutter_create(pool, builder->source);
+
+	for (uint32_t first_row = builder->source->first_rows[row_group];;
+		 batch = take_edits(builder, first_row, end_row))
+	{
+		const Vector *columns;
+
+		recutter_begin(recutter, first_row, &batch);
+		for (uint32_t rows; (rows = recutter_next(recutter, &columns)) > 0;)
+			parquet_write_row_group(builder->writer, in_file_order(builder, columns), rows);
+		first_row = batch.end_row;
+		if (first_row == end_row)
+			break;
+	}
+	pool_destroy(pool);
+}
+
+static void
+write_row_group(FileBuilder *builder, int row_group)
+{
+	const BaseFile *source = builder->source;
+	uint32_t end_row = source->first_rows[row_group + 1];
+	EditBatch batch = take_edits(builder, source->first_rows[row_group], end_row);
+	bool is_swollen = batch.updated_count > 0 && !builder->carries_columns &&
+					  parquet_row_group_bytes(source->parquet, row_group) > 8 * ROW_GROUP_BYTES;
+
+	if (batch.end_row < end_row || is_swollen)
+		recut_row_group(builder, row_group, batch);
+	else
+		splice_edits(builder, row_group, &batch);
+}
+
+static WrittenFile *
+builder_finish(FileBuilder *builder)
+{
+	WrittenFile *result = builder->result;
+
+	add_row_groups(builder);
+	if (builder->key_filter != NULL)
+		key_filter_store(builder->key_filter, builder->writer);
+	result->pages = parquet_writer_finish(builder->writer);
+	output_finish(builder->output);
+	result->stat.rows = result->pages.rows;
+	result->stat.bytes = result->pages.bytes;
+	if (result->stat.rows != builder->rows)
+		fail(SQLSTATE_INTERNAL, "file \"%s\" did not get the rows that were meant for it",
+			 result->stat.path);
+	pool_destroy(builder->pool);
+	return result;
+}
+
+WrittenFile *
+write_group(MemPool *result_pool, WriteJob *job, uint32_t group, InsertFeed *inserts)
+{
+	const FileSlice *slice = &changes_base(job->changes)->groups[group];
+	MemPool *pool = pool_create(result_pool);
+	EditFeed *edits = edit_feed_create(pool, job->changes, group);
+
+	if (!edit_feed_has_rows(edits) && !insert_feed_has_rows(inserts))
+	{
+		pool_destroy(pool);
+		return NULL;
+	}
+
+	FileBuilder *builder = builder_create(result_pool, pool, job, slice->partition, slice->file_id);
+
+	builder->result->group = group;
+	builder->result->stat.previous = slice->time;
+	builder->edits = edits;
+	builder->inserts = inserts;
+	builder->source = base_file_open(pool, builder->schema, slice);
+	match_columns(builder);
+	builder->writer = parquet_writer_create_like(pool, builder->output, builder->source->parquet,
+												 writer_options(job));
+	for (int row_group = 0; row_group < builder->source->row_group_count; row_group++)
+		write_row_group(builder, row_group);
+	if (edit_feed_has_rows(edits))
+		fail(SQLSTATE_INTERNAL, "a changed row lies beyond the end of file \"%s\"", slice->path);
+	return builder_finish(builder);
+}
+
+WrittenFile *
+write_new_group(MemPool *result_pool, WriteJob *job, const char *partition, InsertFeed *inserts)
+{
+	const TableVersion *base = changes_base(job->changes);
+	const TableSchema *schema = base->schema;
+	Slice avro = slice_of_text(schema->avro_with_meta);
+	Slice model = slice_of_text("avro");
+
+	for (int column = 0; column < schema->count; column++)
+		if (schema->fields[column].type.kind == KIND_OTHER)
+			fail(SQLSTATE_NOT_SUPPORTED,
+				 "cannot add a file to Hudi table \"%s\": column \"%s\" has an unsupported type",
+				 base->config->location, schema->fields[column].name);
+	partition_ensure(base->config, partition, job->time);
+
+	MemPool *pool = pool_create(result_pool);
+	FileBuilder *builder =
+		builder_create(result_pool, pool, job, partition, file_id_generate(result_pool));
+
+	builder->result->group = NEW_GROUP;
+	builder->inserts = inserts;
+	builder->writer = parquet_writer_create(pool, builder->output, schema->record_name,
+											schema->fields, schema->count, writer_options(job));
+	parquet_set_key_value(builder->writer, FOOTER_AVRO_SCHEMA, &avro);
+	parquet_set_key_value(builder->writer, "writer.model.name", &model);
+	return builder_finish(builder);
+}

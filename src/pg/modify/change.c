@@ -1,0 +1,272 @@
+/*
+ * UPDATE, DELETE and MERGE.
+ *
+ * A statement that waited for another writer keeps its snapshot. As on a heap, a row that has
+ * changed meanwhile is put through the plan again under READ COMMITTED, and is an error otherwise.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "executor/executor.h"
+#include "parser/parsetree.h"
+#include "utils/rel.h"
+
+#include "pg/bridge.h"
+#include "pg/modify/change.h"
+
+/* A WHEN clause of MERGE. */
+typedef struct MergeClause
+{
+	CmdType command;
+	ExprState *condition;
+	ProjectionInfo *projection;
+	Assignments assignments;
+} MergeClause;
+
+struct Changer
+{
+	RowWriter *writer;
+	CmdType operation;
+	AttrNumber row_id_position;
+	EPQState recheck;
+	bool may_move_rows;
+	Assignments assignments; /* of UPDATE */
+	List *when_matched;
+	List *when_not_matched;
+	Inserter *inserter;
+};
+
+static void
+prepare_recheck(Changer *changer, const ModifyTable *plan, Plan *subplan)
+{
+	EState *estate = changer->writer->estate;
+	List *row_marks = NIL;
+	ListCell *cell;
+
+	foreach(cell, plan->rowMarks)
+	{
+		PlanRowMark *mark = lfirst_node(PlanRowMark, cell);
+
+		if (!mark->isParent)
+			row_marks =
+				lappend(row_marks, ExecBuildAuxRowMark(ExecFindRowMark(estate, mark->rti, false),
+													   subplan->targetlist));
+	}
+	EvalPlanQualInitExt(&changer->recheck, estate, subplan, row_marks, plan->epqParam,
+						plan->resultRelations);
+}
+
+static Assignments
+prepare_assignments(Changer *changer, List *attributes)
+{
+	Assignments assignments = row_writer_prepare_update(changer->writer, attributes);
+
+	changer->may_move_rows |= assignments.changed.has_identity;
+	return assignments;
+}
+
+static void
+prepare_clause(Changer *changer, const MergeAction *action, PlanState *parent)
+{
+	RowWriter *writer = changer->writer;
+	MergeClause *clause = palloc0(sizeof(MergeClause));
+	List **clauses = action->matched ? &changer->when_matched : &changer->when_not_matched;
+
+	clause->command = action->commandType;
+	clause->condition = ExecInitQual((List *) action->qual, parent);
+	row_writer_need(writer, action->qual);
+	if (clause->command == CMD_INSERT || clause->command == CMD_UPDATE)
+		clause->projection = project_target_list(writer, action->targetList, parent);
+	if (clause->command == CMD_UPDATE)
+		clause->assignments = prepare_assignments(changer, action->updateColnos);
+	else if (clause->command == CMD_DELETE)
+		row_writer_prepare_delete(writer);
+	*clauses = lappend(*clauses, clause);
+}
+
+Changer *
+changer_create(RowWriter *writer, const ModifyTable *plan, PlanState *parent)
+{
+	Changer *changer = palloc0(sizeof(Changer));
+	Plan *subplan = outerPlanState(parent)->plan;
+	ListCell *cell;
+
+	changer->writer = writer;
+	changer->operation = plan->operation;
+	changer->row_id_position = ExecFindJunkAttributeInTlist(subplan->targetlist, "ctid");
+	if (!AttributeNumberIsValid(changer->row_id_position))
+		elog(ERROR, "could not find junk ctid column");
+	prepare_recheck(changer, plan, subplan);
+	if (plan->operation == CMD_UPDATE)
+		changer->assignments = prepare_assignments(changer, linitial(plan->updateColnosLists));
+	else if (plan->operation == CMD_DELETE)
+		row_writer_prepare_delete(writer);
+	else
+	{
+		changer->inserter = inserter_create(writer);
+		foreach(cell, (List *) linitial(plan->mergeActionLists))
+			prepare_clause(changer, lfirst_node(MergeAction, cell), parent);
+	}
+	return changer;
+}
+
+bool
+changer_may_move_rows(const Changer *changer)
+{
+	return changer->may_move_rows;
+}
+
+RowId
+changer_row_of(const Changer *changer, TupleTableSlot *plan_tuple)
+{
+	bool is_null;
+	Datum ctid = ExecGetJunkAttribute(plan_tuple, changer->row_id_position, &is_null);
+
+	return is_null ? NO_ROW : row_id_of_ctid((ItemPointer) DatumGetPointer(ctid));
+}
+
+/* The plan's tuple for the row's newest version, or NULL if the row no longer qualifies. */
+static TupleTableSlot *
+recheck_row(Changer *changer, RowId id, RowFate fate, TupleTableSlot *plan_tuple)
+{
+	RowWriter *writer = changer->writer;
+	Target *target = writer->target;
+	Index entry = writer->result->ri_RangeTableIndex;
+
+	if (IsolationUsesXactSnapshot())
+		ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+				errmsg(fate == ROW_DELETED
+						   ? "could not serialize access due to concurrent delete"
+						   : "could not serialize access due to concurrent update"));
+	if (fate == ROW_DELETED)
+		return NULL;
+
+	TupleTableSlot *newest = EvalPlanQualSlot(&changer->recheck, target->relation, entry);
+
+	target_read(target, &target->latest, id, &target->all, writer->old);
+	ExecCopySlot(newest, writer->old);
+	newest->tts_tid = writer->old->tts_tid;
+	newest->tts_tableOid = writer->old->tts_tableOid;
+	EvalPlanQualSetSlot(&changer->recheck, plan_tuple);
+
+	TupleTableSlot *rechecked = EvalPlanQual(&changer->recheck, target->relation, entry, newest);
+
+	return TupIsNull(rechecked) || changer_row_of(changer, rechecked) == NO_ROW ? NULL : rechecked;
+}
+
+static bool
+update_or_delete(Changer *changer, TupleTableSlot **plan_tuple)
+{
+	RowWriter *writer = changer->writer;
+	RowId id = changer_row_of(changer, *plan_tuple);
+	RowFate fate = target_fate_of_seen_row(writer->target, id);
+
+	/* A join can offer a row twice, and the first one counts. */
+	if (row_writer_changed_already(writer, id,
+								   changer->operation == CMD_UPDATE ? "updated" : "deleted"))
+		return false;
+	if (fate != ROW_UNCHANGED &&
+		(*plan_tuple = recheck_row(changer, id, fate, *plan_tuple)) == NULL)
+		return false;
+	row_writer_read_old(writer, &writer->target->latest, id);
+	if (changer->operation == CMD_DELETE)
+		return row_writer_delete(writer, id);
+
+	/* The new values lead the tuple, and reaching the ctid behind them has deformed them. */
+	return row_writer_update(writer, id, &changer->assignments, (*plan_tuple)->tts_values,
+							 (*plan_tuple)->tts_isnull);
+}
+
+/* The first clause whose condition holds, unless that does nothing. */
+static const MergeClause *
+choose_clause(Changer *changer, List *clauses, TupleTableSlot *plan_tuple)
+{
+	ExprContext *context = changer->writer->context;
+	ListCell *cell;
+
+	context->ecxt_scantuple = changer->writer->old;
+	context->ecxt_innertuple = plan_tuple;
+	foreach(cell, clauses)
+	{
+		const MergeClause *clause = lfirst(cell);
+
+		if (ExecQual(clause->condition, context))
+			return clause->command != CMD_NOTHING ? clause : NULL;
+	}
+	return NULL;
+}
+
+static const MergeClause *
+choose_matched_clause(Changer *changer, const TableView *view, RowId id, TupleTableSlot *plan_tuple)
+{
+	RowWriter *writer = changer->writer;
+
+	row_writer_read_old(writer, view, id);
+
+	const MergeClause *clause = choose_clause(changer, changer->when_matched, plan_tuple);
+
+	if (clause != NULL && writer->result->ri_WithCheckOptions != NIL)
+		ExecWithCheckOptions(clause->command == CMD_UPDATE ? WCO_RLS_MERGE_UPDATE_CHECK
+														   : WCO_RLS_MERGE_DELETE_CHECK,
+							 writer->result, writer->old, writer->estate);
+	return clause;
+}
+
+static bool
+merge_not_matched(Changer *changer, TupleTableSlot *plan_tuple)
+{
+	const MergeClause *clause = choose_clause(changer, changer->when_not_matched, plan_tuple);
+
+	return clause != NULL && inserter_insert(changer->inserter, ExecProject(clause->projection));
+}
+
+static bool
+merge(Changer *changer, TupleTableSlot *plan_tuple)
+{
+	RowWriter *writer = changer->writer;
+	Target *target = writer->target;
+	RowId id = changer_row_of(changer, plan_tuple);
+
+	if (id == NO_ROW)
+		return merge_not_matched(changer, plan_tuple);
+
+	const MergeClause *clause = choose_matched_clause(changer, &target->seen, id, plan_tuple);
+
+	if (clause == NULL)
+		return false;
+
+	RowFate fate = target_fate_of_seen_row(target, id);
+
+	if (row_writer_changed_already(writer, id, "updated or deleted"))
+		ereport(ERROR, errcode(ERRCODE_CARDINALITY_VIOLATION),
+				errmsg("MERGE command cannot affect row a second time"),
+				errhint("Ensure that not more than one source row matches any one target row."));
+	if (fate != ROW_UNCHANGED)
+	{
+		if (recheck_row(changer, id, fate, plan_tuple) == NULL)
+			return merge_not_matched(changer, plan_tuple);
+		clause = choose_matched_clause(changer, &target->latest, id, plan_tuple);
+		if (clause == NULL)
+			return false;
+	}
+	if (clause->command == CMD_DELETE)
+		return row_writer_delete(writer, id);
+
+	TupleTableSlot *values = ExecProject(clause->projection);
+
+	return row_writer_update(writer, id, &clause->assignments, values->tts_values,
+							 values->tts_isnull);
+}
+
+bool
+changer_apply(Changer *changer, TupleTableSlot **plan_tuple)
+{
+	return changer->operation == CMD_MERGE ? merge(changer, *plan_tuple)
+										   : update_or_delete(changer, plan_tuple);
+}
+
+void
+changer_end(Changer *changer)
+{
+	EvalPlanQualEnd(&changer->recheck);
+}

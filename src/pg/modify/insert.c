@@ -1,0 +1,255 @@
+/* Inserting a row, and what to do when its key is taken. */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "executor/executor.h"
+#include "miscadmin.h"
+#include "utils/acl.h"
+#include "utils/rel.h"
+#include "utils/rls.h"
+#include "utils/typcache.h"
+
+#include "pg/modify/insert.h"
+
+ProjectionInfo *
+project_target_list(RowWriter *writer, List *target_list, PlanState *parent)
+{
+	TupleTableSlot *slot =
+		ExecInitExtraTupleSlot(writer->estate, ExecTypeFromTL(target_list), &TTSOpsVirtual);
+
+	row_writer_need(writer, (Node *) target_list);
+	return ExecBuildProjectionInfo(target_list, writer->context, slot, parent,
+								   RelationGetDescr(writer->result->ri_RelationDesc));
+}
+
+Inserter *
+inserter_create(RowWriter *writer)
+{
+	Inserter *inserter = palloc0(sizeof(Inserter));
+
+	inserter->writer = writer;
+	inserter->spare =
+		ExecInitExtraTupleSlot(writer->estate, writer->new->tts_tupleDescriptor, &TTSOpsVirtual);
+	return inserter;
+}
+
+static void
+prepare_ordering(Inserter *inserter)
+{
+	RowWriter *writer = inserter->writer;
+	const Target *target = writer->target;
+	const TableVersion *head = target->latest.version;
+	NameList names = target->options->ordering_fields.count > 0 ? target->options->ordering_fields
+																: head->config->ordering_fields;
+
+	inserter->ordering = palloc((size_t) names.count * sizeof(AttrNumber));
+	inserter->ordering_count = names.count;
+	inserter->comparators = palloc((size_t) names.count * sizeof(FmgrInfo *));
+	for (int i = 0; i < names.count; i++)
+	{
+		int column = schema_find(head->schema, names.names[i]);
+		AttrNumber attribute = InvalidAttrNumber;
+
+		if (column >= 0)
+			attribute = target->binding->attribute_of_column[column];
+		if (attribute == InvalidAttrNumber)
+			ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
+					errmsg("Hudi table \"%s\" does not declare its ordering column \"%s\"",
+						   target->binding->name, names.names[i]));
+
+		TypeCacheEntry *type = lookup_type_cache(
+			target->binding->attributes[attribute - 1].codec.type, TYPECACHE_CMP_PROC_FINFO);
+
+		if (!OidIsValid(type->cmp_proc))
+			ereport(
+				ERROR, errcode(ERRCODE_UNDEFINED_FUNCTION),
+				errmsg("ordering column \"%s\" of Hudi table \"%s\" has a type without an order",
+					   names.names[i], target->binding->name));
+		inserter->ordering[i] = attribute;
+		inserter->comparators[i] = &type->cmp_proc_finfo;
+		row_writer_need_attribute(writer, attribute);
+	}
+}
+
+static void
+prepare_overwrite(Inserter *inserter)
+{
+	const Target *target = inserter->writer->target;
+	Bitmapset *key = NULL;
+	List *attributes = NIL;
+
+	for (int i = 0; i < target->key.columns.count; i++)
+		key = bms_add_member(key, target->key.attributes[i]);
+	for (int i = 0; i < target->writable.columns.count; i++)
+		if (!bms_is_member(target->writable.attributes[i], key))
+			attributes = lappend_int(attributes, target->writable.attributes[i]);
+	inserter->action = CONFLICT_OVERWRITES;
+	inserter->assignments = row_writer_prepare_update(inserter->writer, attributes);
+	inserter->values = palloc((size_t) list_length(attributes) * sizeof(Datum));
+	inserter->nulls = palloc((size_t) list_length(attributes) * sizeof(bool));
+	prepare_ordering(inserter);
+}
+
+Inserter *
+inserter_create_for_insert(RowWriter *writer, const ModifyTable *plan, PlanState *parent)
+{
+	Inserter *inserter = inserter_create(writer);
+	OnConflictAction clause = plan != NULL ? plan->onConflictAction : ONCONFLICT_NONE;
+
+	if (clause == ONCONFLICT_NOTHING)
+		inserter->action = CONFLICT_DOES_NOTHING;
+	else if (clause == ONCONFLICT_UPDATE)
+	{
+		inserter->action = CONFLICT_UPDATES;
+		inserter->assignments = row_writer_prepare_update(writer, plan->onConflictCols);
+		inserter->projection = project_target_list(writer, plan->onConflictSet, parent);
+		inserter->condition = ExecInitQual((List *) plan->onConflictWhere, parent);
+		row_writer_need(writer, plan->onConflictWhere);
+	}
+	else if (writer->target->options->upsert_on_duplicate && writer->target->key.columns.count > 0)
+		prepare_overwrite(inserter);
+	return inserter;
+}
+
+/* An update's values may live in the proposed row, so it builds its own in another slot. */
+static void
+set_proposed_row_aside(Inserter *inserter)
+{
+	TupleTableSlot *proposed = inserter->writer->new;
+
+	inserter->writer->new = inserter->spare;
+	inserter->spare = proposed;
+}
+
+static bool
+update_on_conflict(Inserter *inserter, RowId id)
+{
+	RowWriter *writer = inserter->writer;
+	Target *target = writer->target;
+	RowChange change;
+
+	if (changes_find(target->latest.changes, id, ALL_COMMANDS, &change) &&
+		change.command >= target->seen.command)
+		ereport(ERROR, errcode(ERRCODE_CARDINALITY_VIOLATION),
+				errmsg("ON CONFLICT DO UPDATE command cannot affect row a second time"),
+				errhint("Ensure that no rows proposed for insertion within the same command have "
+						"duplicate constrained values."));
+	row_writer_read_old(writer, &target->latest, id);
+	writer->context->ecxt_scantuple = writer->old;
+	writer->context->ecxt_innertuple = writer->new;
+	if (!ExecQual(inserter->condition, writer->context))
+		return false;
+	if (writer->result->ri_WithCheckOptions != NIL)
+		ExecWithCheckOptions(WCO_RLS_CONFLICT_CHECK, writer->result, writer->old, writer->estate);
+
+	TupleTableSlot *values = ExecProject(inserter->projection);
+
+	set_proposed_row_aside(inserter);
+	return row_writer_update(writer, id, &inserter->assignments, values->tts_values,
+							 values->tts_isnull);
+}
+
+/* The statement was checked as an INSERT, and has none of the policies of an UPDATE. */
+static void
+require_right_to_overwrite(const Target *target)
+{
+	Oid table = user_table_of(RelationGetRelid(target->relation));
+
+	if (pg_class_aclcheck(table, GetUserId(), ACL_UPDATE) != ACLCHECK_OK)
+		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+				errmsg("permission denied for table %s", target->binding->name),
+				errdetail("Under on_duplicate = 'upsert', a row whose key is taken needs the "
+						  "UPDATE privilege."));
+	if (check_enable_rls(table, InvalidOid, false) == RLS_ENABLED)
+		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+				errmsg("on_duplicate = 'upsert' cannot overwrite a row of table \"%s\" under "
+					   "row-level security",
+					   target->binding->name),
+				errhint("Use INSERT ... ON CONFLICT DO UPDATE."));
+}
+
+/* As in Hudi, a null is the least value, and a tie goes to the later row. */
+static bool
+new_row_wins(const Inserter *inserter)
+{
+	const TupleTableSlot *old = inserter->writer->old;
+	const TupleTableSlot *new = inserter->writer->new;
+	MemoryContext caller = MemoryContextSwitchTo(inserter->writer->target->row_memory);
+	int order = 0;
+
+	for (int i = 0; order == 0 && i < inserter->ordering_count; i++)
+	{
+		int index = inserter->ordering[i] - 1;
+
+		if (old->tts_isnull[index] || new->tts_isnull[index])
+			order = (int) old->tts_isnull[index] - (int) new->tts_isnull[index];
+		else
+			order = DatumGetInt32(
+				FunctionCall2Coll(inserter->comparators[i],
+								  TupleDescAttr(new->tts_tupleDescriptor, index)->attcollation,
+								  new->tts_values[index], old->tts_values[index]));
+	}
+	MemoryContextSwitchTo(caller);
+	return order >= 0;
+}
+
+static bool
+overwrite(Inserter *inserter, RowId id)
+{
+	RowWriter *writer = inserter->writer;
+	TupleTableSlot *proposed = writer->new;
+	ListCell *cell;
+
+	if (!inserter->may_overwrite)
+		require_right_to_overwrite(writer->target);
+	inserter->may_overwrite = true;
+	row_writer_read_old(writer, &writer->target->latest, id);
+	if (!new_row_wins(inserter))
+		return false;
+
+	set_proposed_row_aside(inserter);
+	foreach(cell, inserter->assignments.attributes)
+	{
+		inserter->values[foreach_current_index(cell)] = proposed->tts_values[lfirst_int(cell) - 1];
+		inserter->nulls[foreach_current_index(cell)] = proposed->tts_isnull[lfirst_int(cell) - 1];
+	}
+	return row_writer_update(writer, id, &inserter->assignments, inserter->values, inserter->nulls);
+}
+
+InsertOutcome
+inserter_store(Inserter *inserter)
+{
+	RowWriter *writer = inserter->writer;
+	RowId id;
+
+	row_writer_check_insert(writer);
+	if (!target_find_key(writer->target, writer->new, &id))
+	{
+		target_insert(writer->target, writer->new);
+		return INSERT_ADDED;
+	}
+	if (inserter->action == CONFLICT_FAILS)
+		target_report_duplicate(writer->target, writer->new);
+	if (IsolationUsesXactSnapshot() && target_row_is_newer(writer->target, id))
+		ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+				errmsg("could not serialize access due to concurrent update"));
+	if (inserter->action == CONFLICT_DOES_NOTHING)
+		return INSERT_SKIPPED;
+	return (inserter->action == CONFLICT_UPDATES ? update_on_conflict : overwrite)(inserter, id)
+			   ? INSERT_UPDATED
+			   : INSERT_SKIPPED;
+}
+
+bool
+inserter_insert(Inserter *inserter, TupleTableSlot *tuple)
+{
+	row_writer_load_new(inserter->writer, tuple);
+	if (!row_writer_before_insert(inserter->writer))
+		return false;
+
+	InsertOutcome outcome = inserter_store(inserter);
+
+	if (outcome == INSERT_ADDED)
+		row_writer_after_insert(inserter->writer);
+	return outcome != INSERT_SKIPPED;
+}

@@ -1,0 +1,53 @@
+/* Inserting a row, and what to do when its key is taken. */
+#pragma once
+
+#include "nodes/plannodes.h"
+
+#include "pg/modify/row_writer.h"
+
+typedef enum ConflictAction
+{
+	CONFLICT_FAILS,
+	CONFLICT_DOES_NOTHING,
+	CONFLICT_UPDATES,   /* ON CONFLICT DO UPDATE */
+	CONFLICT_OVERWRITES /* on_duplicate = 'upsert' */
+} ConflictAction;
+
+typedef struct Inserter
+{
+	RowWriter *writer;
+	ConflictAction action;
+	Assignments assignments;
+	ExprState *condition;
+	ProjectionInfo *projection;
+	TupleTableSlot *spare;
+	AttrNumber *ordering;
+	int ordering_count;
+	FmgrInfo **comparators; /* for those */
+	Datum *values;          /* of an overwrite */
+	bool *nulls;
+	bool may_overwrite;
+} Inserter;
+
+typedef enum InsertOutcome
+{
+	INSERT_SKIPPED,
+	INSERT_ADDED,
+	INSERT_UPDATED
+} InsertOutcome;
+
+/* One that fails on a taken key, as in MERGE. */
+Inserter *inserter_create(RowWriter *writer);
+
+/* One that follows the plan's ON CONFLICT clause, or else the table's options. COPY has no plan. */
+Inserter *inserter_create_for_insert(RowWriter *writer, const ModifyTable *plan, PlanState *parent);
+
+/* Takes the writer's `new` from its checks to its being stored. Insert triggers are the caller's.
+ */
+InsertOutcome inserter_store(Inserter *inserter);
+
+/* The same for any tuple of the table's type, with the triggers. False if no row changes. */
+bool inserter_insert(Inserter *inserter, TupleTableSlot *tuple);
+
+/* A projection of a target list into a slot of its own. */
+ProjectionInfo *project_target_list(RowWriter *writer, List *target_list, PlanState *parent);

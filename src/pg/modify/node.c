@@ -1,0 +1,351 @@
+/* The plan node that runs INSERT, UPDATE, DELETE and MERGE on a Hudi table. */
+#include "postgres.h"
+
+#include "catalog/pg_class.h"
+#include "commands/explain.h"
+#include "executor/executor.h"
+#include "executor/nodeModifyTable.h"
+#include "miscadmin.h"
+#include "nodes/extensible.h"
+#include "utils/rel.h"
+
+#include "pg/modify/change.h"
+#include "pg/modify/node.h"
+#include "pg/modify/read_ahead.h"
+
+typedef struct ModifyState
+{
+	CustomScanState scan;
+	const ModifyTable *plan;
+	ResultRelInfo *result;
+	ResultRelInfo *front; /* where statement triggers are; `result` if there is no front */
+	RowWriter *writer;    /* NULL if the plan is only explained */
+	Inserter *inserter;   /* for INSERT */
+	Changer *changer;     /* for the rest */
+	ReadAhead *read_ahead;
+	bool inserts;
+	bool updates;
+	bool deletes;
+	bool has_started;
+	bool has_ended;
+} ModifyState;
+
+static ResultRelInfo *
+open_result(EState *estate, Index entry)
+{
+	ResultRelInfo *result = makeNode(ResultRelInfo);
+
+	ExecInitResultRelation(estate, result, entry);
+	return result;
+}
+
+/* The planner hook left the front's entry as the first for that relation after the target's. */
+static void
+open_front(ModifyState *state, EState *estate)
+{
+	Oid relid = RelationGetRelid(state->result->ri_RelationDesc);
+	Oid front = user_table_of(relid);
+
+	state->front = state->result;
+	for (Index entry = state->result->ri_RangeTableIndex;
+		 front != relid && entry <= estate->es_range_table_size; entry++)
+	{
+		const RangeTblEntry *candidate = exec_rt_fetch(entry, estate);
+
+		if (candidate->rtekind == RTE_RELATION && candidate->relid == front &&
+			candidate->relkind == RELKIND_PARTITIONED_TABLE)
+		{
+			/* As the root, it decides what an error may show of a row. */
+			state->front = state->result->ri_RootResultRelInfo = open_result(estate, entry);
+			return;
+		}
+	}
+}
+
+static void
+prepare_check_options(ModifyState *state)
+{
+	ResultRelInfo *result = state->result;
+	ListCell *cell;
+
+	if (state->plan->withCheckOptionLists == NIL)
+		return;
+	result->ri_WithCheckOptions = linitial(state->plan->withCheckOptionLists);
+	foreach(cell, result->ri_WithCheckOptions)
+		result->ri_WithCheckOptionExprs = lappend(
+			result->ri_WithCheckOptionExprs,
+			ExecInitQual((List *) lfirst_node(WithCheckOption, cell)->qual, &state->scan.ss.ps));
+}
+
+static void
+note_command(ModifyState *state, CmdType command)
+{
+	state->inserts |= command == CMD_INSERT;
+	state->updates |= command == CMD_UPDATE;
+	state->deletes |= command == CMD_DELETE;
+}
+
+static void
+note_commands(ModifyState *state)
+{
+	const ModifyTable *plan = state->plan;
+	ListCell *cell;
+
+	note_command(state, plan->operation);
+	if (plan->operation == CMD_MERGE)
+		foreach(cell, (List *) linitial(plan->mergeActionLists))
+			note_command(state, lfirst_node(MergeAction, cell)->commandType);
+	if (plan->operation == CMD_INSERT && (plan->onConflictAction == ONCONFLICT_UPDATE ||
+										  (plan->onConflictAction == ONCONFLICT_NONE &&
+										   state->writer->target->options->upsert_on_duplicate)))
+		note_command(state, CMD_UPDATE);
+}
+
+static void
+prepare_transition_tables(ModifyState *state, EState *estate)
+{
+	RowWriter *writer = state->writer;
+	Relation front = state->front->ri_RelationDesc;
+	TriggerDesc *triggers = state->front->ri_TrigDesc;
+
+	writer->capture =
+		MakeTransitionCaptureState(triggers, RelationGetRelid(front), state->plan->operation);
+	if (state->plan->operation != CMD_INSERT)
+		writer->update_capture = writer->capture;
+	else if (state->updates)
+		writer->update_capture =
+			MakeTransitionCaptureState(triggers, RelationGetRelid(front), CMD_UPDATE);
+
+	/* PostgreSQL captures no rows from a foreign table, so they are given in the front's name. */
+	writer->capture_result = makeNode(ResultRelInfo);
+	InitResultRelInfo(writer->capture_result, front, state->front->ri_RangeTableIndex, NULL, 0);
+	writer->capture_result->ri_TrigDesc = NULL;
+}
+
+static RowId
+guess_row(void *arg, TupleTableSlot *tuple)
+{
+	ModifyState *state = arg;
+
+	return state->changer != NULL ? changer_row_of(state->changer, tuple)
+								  : target_guess_row(state->writer->target, tuple);
+}
+
+static bool
+should_read_ahead(const ModifyState *state)
+{
+	const RowWriter *writer = state->writer;
+	Volatility volatility =
+		intVal(lsecond(((CustomScan *) state->scan.ss.ps.plan)->custom_private));
+	bool may_move_rows = state->changer != NULL ? changer_may_move_rows(state->changer)
+												: state->inserter->assignments.changed.has_identity;
+
+	if (!state->updates && !state->deletes)
+		return false;
+	if (volatility == VOLATILITY_ANY ||
+		(volatility == VOLATILITY_BUILT_IN && state->result->ri_TrigDesc != NULL))
+		return false;
+	return writer->needed.columns.count > 0 || may_move_rows ||
+		   writer->target->seen.version != writer->target->latest.version;
+}
+
+static void
+prepare_writing(ModifyState *state, EState *estate)
+{
+	const ModifyTable *plan = state->plan;
+	PlanState *self = &state->scan.ss.ps;
+
+	open_front(state, estate);
+	prepare_check_options(state);
+	if (plan->operation != CMD_DELETE)
+		ExecInitStoredGenerated(state->result, estate, plan->operation);
+	state->writer =
+		row_writer_create(estate, state->result, estate->es_snapshot, estate->es_output_cid);
+	note_commands(state);
+	prepare_transition_tables(state, estate);
+	if (plan->operation == CMD_INSERT)
+		state->inserter = inserter_create_for_insert(state->writer, plan, self);
+	else
+		state->changer = changer_create(state->writer, plan, self);
+	row_writer_need(state->writer, (Node *) self->plan->targetlist);
+	row_writer_finish_setup(state->writer);
+	if (should_read_ahead(state))
+		state->read_ahead =
+			read_ahead_create(outerPlanState(self), state->writer->target, guess_row, state);
+}
+
+static void
+begin_modify(CustomScanState *node, EState *estate, int flags)
+{
+	ModifyState *state = (ModifyState *) node;
+
+	state->plan = linitial_node(ModifyTable, ((CustomScan *) node->ss.ps.plan)->custom_private);
+	state->result = open_result(estate, (Index) linitial_int(state->plan->resultRelations));
+	outerPlanState(node) = ExecInitNode(outerPlan(node->ss.ps.plan), estate, flags);
+	if ((flags & EXEC_FLAG_EXPLAIN_ONLY) == 0 && estate->es_epq_active == NULL)
+		prepare_writing(state, estate);
+
+	/* A statement in WITH runs to its end even if nothing reads it. */
+	if (!state->plan->canSetTag)
+		estate->es_auxmodifytables = lcons(state, estate->es_auxmodifytables);
+}
+
+static void
+fire_before_statement(const ModifyState *state, EState *estate)
+{
+	if (state->inserts)
+		ExecBSInsertTriggers(estate, state->front);
+	if (state->updates)
+		ExecBSUpdateTriggers(estate, state->front);
+	if (state->deletes)
+		ExecBSDeleteTriggers(estate, state->front);
+}
+
+static void
+fire_after_statement(const ModifyState *state, EState *estate)
+{
+	if (state->deletes)
+		ExecASDeleteTriggers(estate, state->front, state->writer->capture);
+	if (state->updates)
+		ExecASUpdateTriggers(estate, state->front, state->writer->update_capture);
+	if (state->inserts)
+		ExecASInsertTriggers(estate, state->front, state->writer->capture);
+}
+
+/* The node's target list is the RETURNING list, over the table's row and the plan's tuple. */
+static TupleTableSlot *
+project_returning(ModifyState *state, TupleTableSlot *plan_tuple)
+{
+	PlanState *self = &state->scan.ss.ps;
+	TupleTableSlot *row =
+		state->plan->operation == CMD_DELETE ? state->writer->old : state->writer->new;
+
+	if (self->ps_ProjInfo == NULL)
+		return row;
+	ResetExprContext(self->ps_ExprContext);
+	row->tts_tableOid = RelationGetRelid(state->result->ri_RelationDesc);
+	self->ps_ExprContext->ecxt_scantuple = row;
+	self->ps_ExprContext->ecxt_outertuple = plan_tuple;
+	return ExecProject(self->ps_ProjInfo);
+}
+
+static TupleTableSlot *
+run_modify(CustomScanState *node)
+{
+	ModifyState *state = (ModifyState *) node;
+	EState *estate = node->ss.ps.state;
+
+	if (state->writer == NULL)
+		elog(ERROR, "a Hudi table cannot be written during EvalPlanQual");
+	if (state->has_ended)
+		return NULL;
+	if (!state->has_started)
+		fire_before_statement(state, estate);
+	state->has_started = true;
+	for (;;)
+	{
+		CHECK_FOR_INTERRUPTS();
+		ResetPerTupleExprContext(estate);
+		ResetExprContext(state->writer->context);
+
+		TupleTableSlot *tuple = state->read_ahead != NULL ? read_ahead_next(state->read_ahead)
+														  : ExecProcNode(outerPlanState(node));
+
+		if (TupIsNull(tuple))
+			break;
+		if (!(state->inserter != NULL ? inserter_insert(state->inserter, tuple)
+									  : changer_apply(state->changer, &tuple)))
+			continue;
+		if (state->plan->canSetTag)
+			estate->es_processed++;
+		if (state->plan->returningLists != NIL)
+			return project_returning(state, tuple);
+	}
+	fire_after_statement(state, estate);
+	state->has_ended = true;
+	return NULL;
+}
+
+static void
+end_modify(CustomScanState *node)
+{
+	ModifyState *state = (ModifyState *) node;
+
+	if (state->changer != NULL)
+		changer_end(state->changer);
+	ExecEndNode(outerPlanState(node));
+}
+
+static void
+rescan_modify(CustomScanState *node)
+{
+	elog(ERROR, "a write to a Hudi table cannot be rescanned");
+}
+
+static void
+explain_modify(CustomScanState *node, List *ancestors, ExplainState *explain)
+{
+	ModifyState *state = (ModifyState *) node;
+
+	if (state->plan->onConflictAction != ONCONFLICT_NONE)
+		ExplainPropertyText(
+			"Conflict Resolution",
+			state->plan->onConflictAction == ONCONFLICT_NOTHING ? "NOTHING" : "UPDATE", explain);
+	if (!explain->analyze || state->writer == NULL)
+		return;
+
+	const Target *target = state->writer->target;
+
+	ExplainPropertyUInteger("Index Probes", NULL, target->probes, explain);
+	ExplainPropertyUInteger("Rows Inserted", NULL, target->inserted, explain);
+	ExplainPropertyUInteger("Rows Updated", NULL, target->updated, explain);
+	ExplainPropertyUInteger("Rows Deleted", NULL, target->deleted, explain);
+}
+
+static const CustomExecMethods executor_methods = {
+	.CustomName = "HudiModify",
+	.BeginCustomScan = begin_modify,
+	.ExecCustomScan = run_modify,
+	.EndCustomScan = end_modify,
+	.ReScanCustomScan = rescan_modify,
+	.ExplainCustomScan = explain_modify,
+};
+
+static Node *
+create_state(CustomScan *plan)
+{
+	ModifyState *state = (ModifyState *) newNode(sizeof(ModifyState), T_CustomScanState);
+
+	state->scan.methods = &executor_methods;
+	return (Node *) state;
+}
+
+static const CustomScanMethods plan_methods[] = {
+	[CMD_INSERT] = {"HudiInsert", create_state},
+	[CMD_UPDATE] = {"HudiUpdate", create_state},
+	[CMD_DELETE] = {"HudiDelete", create_state},
+	[CMD_MERGE] = {"HudiMerge", create_state},
+};
+
+void
+modify_node_register(void)
+{
+	for (size_t command = 0; command < lengthof(plan_methods); command++)
+		if (plan_methods[command].CustomName != NULL)
+			RegisterCustomScanMethods(&plan_methods[command]);
+}
+
+Plan *
+modify_node_plan(ModifyTable *modify, Volatility volatility)
+{
+	CustomScan *node = makeNode(CustomScan);
+
+	node->scan.plan = modify->plan;
+	node->scan.plan.type = T_CustomScan;
+	node->scan.scanrelid = (Index) linitial_int(modify->resultRelations);
+	node->custom_relids = bms_make_singleton((int) node->scan.scanrelid);
+	node->custom_private = list_make2(modify, makeInteger((int) volatility));
+	node->methods = &plan_methods[modify->operation];
+	modify->plan = (Plan){.type = T_ModifyTable};
+	return &node->scan.plan;
+}

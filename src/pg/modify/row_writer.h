@@ -1,0 +1,74 @@
+/*
+ * Writing one row with all that a heap would do around it: triggers, generated columns, row
+ * security and constraints. PostgreSQL skips the last two for a foreign table.
+ *
+ * To spare reading columns, `old` and `new` hold only the attributes that someone has asked for,
+ * and those that are assigned. The others are null.
+ */
+#pragma once
+
+#include "commands/trigger.h"
+
+#include "pg/modify/target.h"
+
+/* The SET list of an update. */
+typedef struct Assignments
+{
+	List *attributes; /* in the order of their values */
+	AttributeList changed;
+} Assignments;
+
+typedef struct RowWriter
+{
+	EState *estate;
+	ResultRelInfo *result;
+	ExprContext *context; /* its per-tuple memory is the target's row memory */
+	Target *target;
+	TupleTableSlot *old;
+	TupleTableSlot *new;
+
+	Bitmapset *needed_attributes;
+	AttributeList needed;
+	List *checks;       /* ExprStates of the CHECK constraints */
+	bool *rejects_null; /* by attribute number less one */
+	bool checks_partition;
+	bool changes_any_attribute; /* an update can change more than it assigns */
+	AttributeList changed_by_update;
+
+	/* Set for a front whose triggers have transition tables. */
+	ResultRelInfo *capture_result;
+	TransitionCaptureState *capture;
+	TransitionCaptureState *update_capture;
+} RowWriter;
+
+RowWriter *row_writer_create(EState *estate, ResultRelInfo *result, Snapshot snapshot,
+							 CommandId command);
+
+/* Asks for the old values that an expression reads from the range table entry. */
+void row_writer_need(RowWriter *writer, Node *expression);
+void row_writer_need_attribute(RowWriter *writer, AttrNumber attribute);
+
+/* Asks for what the checks and triggers of an update, or of a delete, need. */
+Assignments row_writer_prepare_update(RowWriter *writer, List *attributes);
+void row_writer_prepare_delete(RowWriter *writer);
+
+/* Call it after the last of those. */
+void row_writer_finish_setup(RowWriter *writer);
+
+void row_writer_read_old(RowWriter *writer, const TableView *view, RowId id);
+
+/* Makes `new` share the values of a tuple of the table's type. */
+void row_writer_load_new(RowWriter *writer, TupleTableSlot *tuple);
+
+/* The steps of inserting `new`. The first is false if a trigger skips the row. */
+bool row_writer_before_insert(RowWriter *writer);
+void row_writer_check_insert(RowWriter *writer);
+void row_writer_after_insert(RowWriter *writer);
+
+/* Changes the row in `old`; `values` has those of the assignments. False if a trigger skips it. */
+bool row_writer_update(RowWriter *writer, RowId id, const Assignments *assignments,
+					   const Datum *values, const bool *nulls);
+bool row_writer_delete(RowWriter *writer, RowId id);
+
+/* Whether this command has changed the row already. Fails if a command that it set off has. */
+bool row_writer_changed_already(RowWriter *writer, RowId id, const char *verb);

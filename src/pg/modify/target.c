@@ -1,0 +1,460 @@
+/* The table that a statement writes to. */
+#include "postgres.h"
+
+#include "catalog/pg_constraint.h"
+#include "executor/tuptable.h"
+#include "lib/stringinfo.h"
+#include "miscadmin.h"
+#include "utils/acl.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+#include "utils/rls.h"
+
+#include "pg/bridge.h"
+#include "pg/modify/target.h"
+#include "pg/transaction/snapshot.h"
+#include "pg/transaction/writer.h"
+
+static bool
+column_list_has(const ColumnList *list, int column)
+{
+	for (int i = 0; i < list->count; i++)
+		if (list->columns[i] == column)
+			return true;
+	return false;
+}
+
+static bool
+is_identity_column(const KeyLayout *keys, int column)
+{
+	return column_list_has(&keys->key, column) || column_list_has(&keys->partition, column);
+}
+
+AttributeList
+target_attribute_list(const Target *target, const Bitmapset *attributes)
+{
+	size_t count = (size_t) bms_num_members(attributes);
+	AttributeList list = {.attributes = POOL_ARRAY(target->pool, AttrNumber, count),
+						  .columns.columns = POOL_ARRAY(target->pool, int, count)};
+
+	for (int attribute = -1; (attribute = bms_next_member(attributes, attribute)) >= 0;)
+	{
+		int column = target->binding->attributes[attribute - 1].column;
+
+		if (column < 0)
+			continue;
+		list.attributes[list.columns.count] = (AttrNumber) attribute;
+		list.columns.columns[list.columns.count++] = column;
+		list.has_identity |= is_identity_column(target->latest.version->keys, column);
+	}
+	return list;
+}
+
+static void
+list_attributes(Target *target)
+{
+	const KeyLayout *keys = target->latest.version->keys;
+	Bitmapset *all = NULL;
+	Bitmapset *writable = NULL;
+	Bitmapset *key = NULL;
+
+	for (int column = 0; column < keys->schema->count; column++)
+	{
+		AttrNumber attribute = target->binding->attribute_of_column[column];
+
+		if (attribute == InvalidAttrNumber)
+		{
+			if (is_identity_column(keys, column))
+				ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+						errmsg("cannot write to Hudi table \"%s\", which does not declare its key "
+							   "or partition column \"%s\"",
+							   target->binding->name, keys->schema->fields[column].name));
+			continue;
+		}
+		all = bms_add_member(all, attribute);
+		if (column >= META_COLUMN_COUNT)
+			writable = bms_add_member(writable, attribute);
+		if (column_list_has(&keys->unique, column))
+			key = bms_add_member(key, attribute);
+	}
+	target->all = target_attribute_list(target, all);
+	target->writable = target_attribute_list(target, writable);
+	target->key = target_attribute_list(target, key);
+}
+
+Target *
+target_open(Relation relation, Snapshot snapshot, CommandId command, MemoryContext row_memory)
+{
+	Target *target = palloc0(sizeof(Target));
+	ChangeSet *changes = writer_changes(relation);
+	TableVersion *head = changes_base(changes);
+	size_t columns = (size_t) head->schema->count;
+	MemPool *pool = target->pool = pool_of_context(CurrentMemoryContext);
+
+	target->relation = relation;
+	target->row_memory = row_memory;
+	target->options = table_options_of(RelationGetRelid(relation), true);
+	target->binding = bind_table(relation, head->keys);
+	target->latest = (TableView){head, changes, ALL_COMMANDS};
+	target->seen = snapshot_view(pool, target->options->location, snapshot);
+	target->statement = changes_begin_statement(changes, command);
+	target->prefetch = row_prefetch_create(pool, head);
+	target->new_cells = POOL_ARRAY(pool, Cell, columns);
+	target->old_cells = POOL_ARRAY(pool, Cell, columns);
+	target->buffers = POOL_ARRAY(pool, ByteBuf, columns);
+	for (size_t column = 0; column < columns; column++)
+	{
+		target->new_cells[column].is_null = true;
+		target->buffers[column] = buf_new(pool);
+	}
+	target->encoded_key = buf_new(pool);
+	list_attributes(target);
+	return target;
+}
+
+static void
+encode_attributes(Target *target, TupleTableSlot *tuple, const AttributeList *list)
+{
+	MemoryContext caller = MemoryContextSwitchTo(target->row_memory);
+
+	for (int i = 0; i < list->columns.count; i++)
+	{
+		int index = list->attributes[i] - 1;
+		int column = list->columns.columns[i];
+		const Codec *codec = &target->binding->attributes[index].codec;
+		ByteBuf *buffer = &target->buffers[column];
+
+		buffer->size = 0;
+		if (!tuple->tts_isnull[index])
+			codec->encode(codec, tuple->tts_values[index], buffer);
+		target->new_cells[column] = (Cell){buf_slice(buffer), tuple->tts_isnull[index]};
+	}
+	MemoryContextSwitchTo(caller);
+}
+
+static Slice
+key_of_new_cells(Target *target)
+{
+	target->encoded_key.size = 0;
+	index_key_append(target->latest.version->keys, target->new_cells, &target->encoded_key);
+	return buf_slice(&target->encoded_key);
+}
+
+static bool
+find_new_key(Target *target, RowId *id)
+{
+	if (target->key.columns.count == 0)
+		return false;
+	target->probes++;
+	return view_find_key(&target->latest, key_of_new_cells(target), id);
+}
+
+bool
+target_find_key(Target *target, TupleTableSlot *tuple, RowId *id)
+{
+	ErrorContextCallback frame;
+
+	encode_attributes(target, tuple, &target->key);
+	table_errors_begin(&frame, target->binding->name);
+
+	bool found = find_new_key(target, id);
+
+	table_errors_end(&frame);
+	return found;
+}
+
+RowId
+target_guess_row(Target *target, TupleTableSlot *tuple)
+{
+	MemoryContext caller = MemoryContextSwitchTo(target->row_memory);
+	bool is_valid = target->key.columns.count > 0;
+	RowId id;
+
+	slot_getallattrs(tuple);
+	for (int i = 0; is_valid && i < target->key.columns.count; i++)
+	{
+		int index = target->key.attributes[i] - 1;
+		int column = target->key.columns.columns[i];
+		const Codec *codec = &target->binding->attributes[index].codec;
+
+		target->buffers[column].size = 0;
+		is_valid = !tuple->tts_isnull[index] &&
+				   codec_encode_operand(codec, codec->type, tuple->tts_values[index],
+										&target->buffers[column]);
+		target->new_cells[column] = (Cell){buf_slice(&target->buffers[column]), false};
+	}
+	MemoryContextSwitchTo(caller);
+	return is_valid &&
+				   record_index_probe(target->latest.version->index, key_of_new_cells(target), &id)
+			   ? id
+			   : NO_ROW;
+}
+
+/* Like an index's, the key is shown only to those who could read it. */
+static char *
+describe_key(const Target *target, Oid user_table, TupleTableSlot *tuple)
+{
+	StringInfoData names;
+	StringInfoData values;
+
+	if (check_enable_rls(user_table, InvalidOid, true) == RLS_ENABLED ||
+		pg_class_aclcheck(user_table, GetUserId(), ACL_SELECT) != ACLCHECK_OK)
+		return NULL;
+	initStringInfo(&names);
+	initStringInfo(&values);
+	for (int i = 0; i < target->key.columns.count; i++)
+	{
+		int index = target->key.attributes[i] - 1;
+		Form_pg_attribute attribute = TupleDescAttr(RelationGetDescr(target->relation), index);
+		const char *separator = i > 0 ? ", " : "";
+		Oid output;
+		bool is_varlena;
+
+		getTypeOutputInfo(attribute->atttypid, &output, &is_varlena);
+		appendStringInfo(&names, "%s%s", separator, quote_identifier(NameStr(attribute->attname)));
+		appendStringInfo(&values, "%s%s", separator,
+						 OidOutputFunctionCall(output, tuple->tts_values[index]));
+	}
+	return psprintf("(%s)=(%s)", names.data, values.data);
+}
+
+void
+target_report_duplicate(const Target *target, TupleTableSlot *tuple)
+{
+	Oid user_table = user_table_of(RelationGetRelid(target->relation));
+	Oid constraint;
+	char *name = get_primary_key_attnos(user_table, false, &constraint) != NULL
+					 ? get_constraint_name(constraint)
+					 : psprintf("%s_pkey", target->binding->name);
+	char *key = describe_key(target, user_table, tuple);
+
+	ereport(ERROR, errcode(ERRCODE_UNIQUE_VIOLATION),
+			errmsg("duplicate key value violates unique constraint \"%s\"", name),
+			key != NULL ? errdetail("Key %s already exists.", key) : 0,
+			errtableconstraint(RelationIdGetRelation(user_table), name));
+}
+
+void
+target_insert(Target *target, TupleTableSlot *tuple)
+{
+	ErrorContextCallback frame;
+
+	encode_attributes(target, tuple, &target->writable);
+	table_errors_begin(&frame, target->binding->name);
+	row_id_to_ctid(changes_insert(target->latest.changes, target->statement,
+								  buf_slice(&target->encoded_key), target->new_cells),
+				   &tuple->tts_tid);
+	table_errors_end(&frame);
+	target->inserted++;
+}
+
+static bool
+changes_identity(Target *target, RowId id, const AttributeList *changed)
+{
+	for (int i = 0; i < changed->columns.count; i++)
+	{
+		int column = changed->columns.columns[i];
+
+		if (!is_identity_column(target->latest.version->keys, column))
+			continue;
+		row_prefetch_read(target->prefetch, &target->latest, target->position, id,
+						  &(ColumnList){&column, 1}, target->old_cells);
+
+		const Cell *old = &target->old_cells[column];
+		const Cell *new = &target->new_cells[column];
+
+		if (old->is_null != new->is_null || (!old->is_null && !slice_equal(old->bytes, new->bytes)))
+			return true;
+	}
+	return false;
+}
+
+/* Completes new_cells from the old row, with the columns that the relation does not declare too. */
+static void
+keep_unchanged_cells(Target *target, RowId id, const AttributeList *changed)
+{
+	const TableSchema *schema = target->latest.version->schema;
+	ColumnList kept = {MemoryContextAlloc(target->row_memory, (size_t) schema->count * sizeof(int)),
+					   0};
+
+	for (int column = META_COLUMN_COUNT; column < schema->count; column++)
+	{
+		if (schema->fields[column].type.kind == KIND_OTHER)
+			ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+					errmsg("cannot change the key or partition of a row, because column \"%s\" has "
+						   "an unsupported type",
+						   schema->fields[column].name));
+		if (!column_list_has(&changed->columns, column))
+			kept.columns[kept.count++] = column;
+	}
+	row_prefetch_read(target->prefetch, &target->latest, target->position, id, &kept,
+					  target->old_cells);
+	for (int i = 0; i < kept.count; i++)
+	{
+		int column = kept.columns[i];
+		const Cell *old = &target->old_cells[column];
+
+		target->buffers[column].size = 0;
+		buf_append(&target->buffers[column], old->bytes.data, old->bytes.size);
+		target->new_cells[column] = (Cell){buf_slice(&target->buffers[column]), old->is_null};
+	}
+}
+
+/* The tuple may lack key columns that the statement neither sets nor reads. */
+static _Noreturn void
+report_duplicate_cells(Target *target, TupleTableSlot *tuple)
+{
+	for (int i = 0; i < target->key.columns.count; i++)
+	{
+		int index = target->key.attributes[i] - 1;
+		const Codec *codec = &target->binding->attributes[index].codec;
+
+		tuple->tts_values[index] =
+			codec->decode(codec, target->new_cells[target->key.columns.columns[i]].bytes);
+	}
+	target_report_duplicate(target, tuple);
+}
+
+/* Returns false, with the old row deleted, if the new key is taken. */
+static bool
+move_row(Target *target, RowId *id, const AttributeList *changed)
+{
+	ChangeSet *changes = target->latest.changes;
+	RowId other;
+
+	keep_unchanged_cells(target, *id, changed);
+	changes_delete(changes, target->statement, *id, true);
+	if (find_new_key(target, &other))
+		return false;
+	*id = changes_insert(changes, target->statement, buf_slice(&target->encoded_key),
+						 target->new_cells);
+
+	/* An insert leaves undeclared columns as it finds them. */
+	for (int column = 0; column < target->latest.version->schema->count; column++)
+		target->new_cells[column] = (Cell){.is_null = true};
+	return true;
+}
+
+void
+target_update(Target *target, RowId id, TupleTableSlot *tuple, const AttributeList *changed)
+{
+	ErrorContextCallback frame;
+	bool is_stored = true;
+
+	encode_attributes(target, tuple, changed);
+	table_errors_begin(&frame, target->binding->name);
+	if (changed->has_identity && changes_identity(target, id, changed))
+		is_stored = move_row(target, &id, changed);
+	else
+		changes_update(target->latest.changes, target->statement, id, &changed->columns,
+					   target->new_cells);
+	table_errors_end(&frame);
+	if (!is_stored)
+		report_duplicate_cells(target, tuple);
+	row_id_to_ctid(id, &tuple->tts_tid);
+	target->updated++;
+}
+
+void
+target_delete(Target *target, RowId id)
+{
+	changes_delete(target->latest.changes, target->statement, id, false);
+	target->deleted++;
+}
+
+static void
+read_cells(Target *target, const TableView *view, RowId id, const ColumnList *columns)
+{
+	ErrorContextCallback frame;
+
+	table_errors_begin(&frame, target->binding->name);
+	if (view->version == target->latest.version)
+		row_prefetch_read(target->prefetch, view, target->position, id, columns, target->old_cells);
+	else
+	{
+		if (target->seen_reader == NULL)
+			target->seen_reader = row_reader_create(target->pool, target->seen.version);
+		view_read_row(view, target->seen_reader, id, columns, target->old_cells);
+	}
+	table_errors_end(&frame);
+}
+
+void
+target_read(Target *target, const TableView *view, RowId id, const AttributeList *list,
+			TupleTableSlot *slot)
+{
+	ExecClearTuple(slot);
+	memset(slot->tts_isnull, true, (size_t) slot->tts_tupleDescriptor->natts * sizeof(bool));
+	if (list->columns.count > 0)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(target->row_memory);
+
+		read_cells(target, view, id, &list->columns);
+		for (int i = 0; i < list->columns.count; i++)
+		{
+			int index = list->attributes[i] - 1;
+			const Cell *cell = &target->old_cells[list->columns.columns[i]];
+			const Codec *codec = &target->binding->attributes[index].codec;
+
+			slot->tts_isnull[index] = cell->is_null;
+			if (!cell->is_null)
+				slot->tts_values[index] = codec->decode(codec, cell->bytes);
+		}
+		MemoryContextSwitchTo(caller);
+	}
+	ExecStoreVirtualTuple(slot);
+	slot->tts_tableOid = RelationGetRelid(target->relation);
+	row_id_to_ctid(id, &slot->tts_tid);
+}
+
+static bool
+can_differ_from_snapshot(Target *target, RowId id)
+{
+	RowChange own;
+
+	/* Once this transaction has changed a row, it has dealt with what others did before. */
+	return target->seen.version != target->latest.version && (id & ROW_ID_PENDING) == 0 &&
+		   !changes_find(target->latest.changes, id, ALL_COMMANDS, &own);
+}
+
+bool
+target_row_is_newer(Target *target, RowId id)
+{
+	InstantTime seen = target->seen.version->time;
+	int column = META_COMMIT_TIME;
+
+	if (!can_differ_from_snapshot(target, id) ||
+		instant_compare(target->latest.version->groups[row_id_group(id)].time, seen) <= 0)
+		return false;
+	read_cells(target, &target->latest, id, &(ColumnList){&column, 1});
+	return slice_compare(target->old_cells[column].bytes, slice_of_text(seen.text)) > 0;
+}
+
+RowFate
+target_fate_of_seen_row(Target *target, RowId id)
+{
+	const TableVersion *head = target->latest.version;
+	uint32 row;
+
+	if (target->seen.version == head || (id & ROW_ID_PENDING) != 0)
+		return ROW_UNCHANGED;
+	if (!versions_share_row_ids(target->seen.version, head))
+		ereport(
+			ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+			errmsg("could not serialize access due to concurrent update"),
+			errdetail("Hudi table \"%s\" was truncated, reindexed or written by another engine.",
+					  target->binding->name));
+	if (record_index_row_number(head->index, id, &row))
+		return target_row_is_newer(target, id) ? ROW_UPDATED : ROW_UNCHANGED;
+
+	/* Nothing leads from a moved row to its new place, so it must not pass for deleted. */
+	if (instant_compare(head->last_move, target->seen.version->time) > 0)
+		ereport(
+			ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+			errmsg("could not serialize access due to concurrent update"),
+			errdetail(
+				"The row was deleted from Hudi table \"%s\", or its key or partition was changed.",
+				target->binding->name));
+	return ROW_DELETED;
+}

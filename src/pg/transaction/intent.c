@@ -1,0 +1,189 @@
+/* Commit intents. The table is reached directly, since users have no rights on it. */
+#include "postgres.h"
+
+#include "access/genam.h"
+#include "access/htup_details.h"
+#include "access/table.h"
+#include "access/xact.h"
+#include "access/xlog.h"
+#include "catalog/indexing.h"
+#include "catalog/namespace.h"
+#include "miscadmin.h"
+#include "utils/builtins.h"
+#include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+#include "utils/snapmgr.h"
+
+#include "base/hash.h"
+#include "pg/catalog/hudi_table.h"
+#include "pg/transaction/intent.h"
+
+enum
+{
+	INTENT_LOCATION_HASH = 1,
+	INTENT_INSTANT,
+	INTENT_LOCATION,
+	INTENT_COLUMNS = INTENT_LOCATION
+};
+
+typedef struct IntentScan
+{
+	Relation table;
+	SysScanDesc scan;
+	const char *location; /* NULL for all */
+	HeapTuple tuple;
+} IntentScan;
+
+CommitOwner
+current_commit_owner(void)
+{
+	return (CommitOwner){GetSystemIdentifier(), MyDatabaseId,
+						 U64FromFullTransactionId(GetTopFullTransactionId())};
+}
+
+bool
+owner_is_this_cluster(const CommitOwner *owner)
+{
+	return owner->cluster == GetSystemIdentifier();
+}
+
+bool
+owner_is_this_database(const CommitOwner *owner)
+{
+	return owner_is_this_cluster(owner) && owner->database == MyDatabaseId;
+}
+
+static Oid
+internal_relation(const char *name)
+{
+	Oid relid = get_relname_relid(name, get_namespace_oid(INTERNAL_SCHEMA, true));
+
+	if (!OidIsValid(relid))
+		ereport(
+			ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
+			errmsg("relation \"%s.%s\" does not exist", INTERNAL_SCHEMA, name),
+			errhint(
+				"A transaction cannot both change a Hudi table and drop the extension hudi_fdw."));
+	return relid;
+}
+
+static Datum
+location_hash(const char *location)
+{
+	return Int64GetDatum((int64) hash_slice(slice_of_text(location), 0));
+}
+
+static IntentScan
+begin_scan(const char *location, Snapshot snapshot, LOCKMODE lock)
+{
+	IntentScan intents = {.table = table_open(internal_relation("commit_intents"), lock),
+						  .location = location};
+	ScanKeyData key;
+
+	if (location == NULL)
+		intents.scan = systable_beginscan(intents.table, InvalidOid, false, snapshot, 0, NULL);
+	else
+	{
+		ScanKeyInit(&key, INTENT_LOCATION_HASH, BTEqualStrategyNumber, F_INT8EQ,
+					location_hash(location));
+		intents.scan = systable_beginscan(
+			intents.table, internal_relation("commit_intents_location"), true, snapshot, 1, &key);
+	}
+	return intents;
+}
+
+static char *
+intent_text(const IntentScan *intents, AttrNumber column)
+{
+	bool is_null;
+
+	return TextDatumGetCString(
+		heap_getattr(intents->tuple, column, RelationGetDescr(intents->table), &is_null));
+}
+
+static bool
+next_intent(IntentScan *intents)
+{
+	while ((intents->tuple = systable_getnext(intents->scan)) != NULL)
+		if (intents->location == NULL ||
+			strcmp(intent_text(intents, INTENT_LOCATION), intents->location) == 0)
+			return true;
+	return false;
+}
+
+static void
+end_scan(IntentScan *intents, LOCKMODE release)
+{
+	systable_endscan(intents->scan);
+	table_close(intents->table, release);
+}
+
+void
+intent_forget(const char *location)
+{
+	IntentScan intents = begin_scan(location, SnapshotSelf, RowExclusiveLock);
+
+	while (next_intent(&intents))
+		CatalogTupleDelete(intents.table, &intents.tuple->t_self);
+	end_scan(&intents, NoLock);
+}
+
+void
+intent_record(const char *location, InstantTime time)
+{
+	Datum values[INTENT_COLUMNS] = {location_hash(location), CStringGetTextDatum(time.text),
+									CStringGetTextDatum(location)};
+	bool nulls[INTENT_COLUMNS] = {false};
+
+	intent_forget(location);
+
+	Relation table = table_open(internal_relation("commit_intents"), RowExclusiveLock);
+
+	CatalogTupleInsert(table, heap_form_tuple(RelationGetDescr(table), values, nulls));
+	table_close(table, NoLock);
+
+	/* The instant is published next, and must not outlive a commit record that a crash loses. */
+	ForceSyncCommit();
+}
+
+bool
+intent_is_visible(const CommitOwner *owner, InstantTime time, Snapshot snapshot)
+{
+	/* Not by location, which differs if the folder has been moved or is reached another way. */
+	IntentScan intents = begin_scan(NULL, snapshot, AccessShareLock);
+	bool found = false;
+
+	while (!found && next_intent(&intents))
+		found = HeapTupleHeaderGetRawXmin(intents.tuple->t_data) ==
+					(TransactionId) owner->transaction &&
+				strcmp(intent_text(&intents, INTENT_INSTANT), time.text) == 0;
+	end_scan(&intents, AccessShareLock);
+	return found;
+}
+
+void
+intent_note_read(const char *location, Snapshot snapshot)
+{
+	if (!IsolationIsSerializable())
+		return;
+
+	/* Every writer inserts an intent, so reading them takes the predicate locks that SSI needs. */
+	IntentScan intents = begin_scan(location, snapshot, AccessShareLock);
+
+	while (next_intent(&intents))
+		continue;
+	end_scan(&intents, NoLock);
+}
+
+List *
+intent_locations(void)
+{
+	IntentScan intents = begin_scan(NULL, SnapshotSelf, AccessShareLock);
+	List *locations = NIL;
+
+	while (next_intent(&intents))
+		locations = lappend(locations, intent_text(&intents, INTENT_LOCATION));
+	end_scan(&intents, AccessShareLock);
+	return locations;
+}

@@ -1,0 +1,29 @@
+/*
+ * Commit intents: rows of hudi_internal.commit_intents. A transaction inserts one for each Hudi
+ * commit that it has prepared, so PostgreSQL's commit record decides the Hudi commit's fate.
+ */
+#pragma once
+
+#include "nodes/pg_list.h"
+#include "utils/snapshot.h"
+
+#include "engine/pending.h"
+
+/* The present transaction, which gets an id if it has none. */
+CommitOwner current_commit_owner(void);
+
+bool owner_is_this_cluster(const CommitOwner *owner);
+bool owner_is_this_database(const CommitOwner *owner);
+
+/* Replaces the location's earlier intents, whose commits must be published. */
+void intent_record(const char *location, InstantTime time);
+
+void intent_forget(const char *location);
+
+bool intent_is_visible(const CommitOwner *owner, InstantTime time, Snapshot snapshot);
+
+/* Makes a SERIALIZABLE reader of the table conflict with its writers. Else it does nothing. */
+void intent_note_read(const char *location, Snapshot snapshot);
+
+/* Every location that has an intent, as strings. */
+List *intent_locations(void);

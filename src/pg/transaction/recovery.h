@@ -1,0 +1,10 @@
+/* Finishing or undoing the commits that a crash, or a failure to publish, left unfinished. */
+#pragma once
+
+#include "base/pool.h"
+
+/*
+ * The caller holds the writer's lock, so every owner in this cluster has ended. A commit whose
+ * owner is not this database is left alone, and reported at `level`.
+ */
+void recover_location(MemPool *pool, const char *location, int level);

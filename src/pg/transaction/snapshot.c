@@ -1,0 +1,238 @@
+/* What a PostgreSQL snapshot sees of a Hudi table. */
+#include "postgres.h"
+
+#include "access/parallel.h"
+#include "access/transam.h"
+#include "access/xact.h"
+#include "access/xlog.h"
+#include "utils/memutils.h"
+#include "utils/snapmgr.h"
+
+#include "pg/bridge.h"
+#include "pg/transaction/intent.h"
+#include "pg/transaction/snapshot.h"
+#include "pg/transaction/writer.h"
+
+/* A version holds open files and cached blocks, so only those of recent tables are kept. */
+#define VERSIONS_KEPT 8
+
+/* Snapshots that agree on this see the same transactions, and are meant to see the same table. */
+typedef struct SnapshotMark
+{
+	TransactionId xmin;
+	TransactionId xmax;
+	uint64 running;
+	TimestampTz statement; /* 0 where a snapshot serves the whole transaction */
+} SnapshotMark;
+
+/* What this transaction has read of one table. */
+typedef struct TableMemory
+{
+	const char *location;
+	MemPool *holder;       /* keeps `version` alive */
+	TableVersion *version; /* the last one read, or NULL */
+	TimestampTz read_in_statement;
+
+	/* Other engines' commits obey no snapshot, so its first answer has to stand. */
+	SnapshotMark mark;
+	InstantTime marked_time;
+	bool version_is_marked;
+} TableMemory;
+
+static MemPool *transaction_pool;
+static List *tables; /* of TableMemory, the most recently used first */
+
+static void
+forget_tables(void *arg)
+{
+	transaction_pool = NULL;
+	tables = NIL;
+}
+
+static void
+remember_version(TableMemory *table, TableVersion *version)
+{
+	if (table->version != version)
+	{
+		table->version = NULL;
+		table->version_is_marked = false;
+		pool_reset(table->holder);
+		if (version != NULL)
+			version_retain(table->holder, version);
+		table->version = version;
+	}
+	table->read_in_statement = GetCurrentStatementStartTimestamp();
+}
+
+static TableMemory *
+table_memory(const char *location)
+{
+	TableMemory *table = NULL;
+	ListCell *cell;
+
+	if (transaction_pool == NULL)
+	{
+		transaction_pool = pool_of_context(TopTransactionContext);
+		pool_defer(transaction_pool, forget_tables, NULL);
+	}
+	foreach(cell, tables)
+		if (strcmp(((TableMemory *) lfirst(cell))->location, location) == 0)
+			table = lfirst(cell);
+	if (table == NULL)
+	{
+		table = POOL_NEW(transaction_pool, TableMemory);
+		table->location = pool_strdup(transaction_pool, location);
+		table->holder = pool_create(transaction_pool);
+	}
+	else if (table == linitial(tables))
+		return table;
+
+	MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
+
+	tables = lcons(table, list_delete_ptr(tables, table));
+	MemoryContextSwitchTo(caller);
+	if (list_length(tables) > VERSIONS_KEPT)
+		remember_version(list_nth(tables, VERSIONS_KEPT), NULL);
+	return table;
+}
+
+static bool
+snapshot_sees(void *arg, const CommitOwner *owner, InstantTime time, bool published)
+{
+	Snapshot snapshot = arg;
+
+	if (!published)
+		return owner_is_this_database(owner) && intent_is_visible(owner, time, snapshot);
+	if (!owner_is_this_cluster(owner) || !IsMVCCSnapshot(snapshot))
+		return true;
+
+	uint64 next = U64FromFullTransactionId(ReadNextFullTransactionId());
+
+	/* A standby will get there. Anything else is a clone, to which the commit is another engine's.
+	 */
+	if (owner->transaction >= next)
+		return !RecoveryInProgress();
+
+	/* A published commit has committed, so only its time is in question. */
+	return next - owner->transaction > PG_INT32_MAX ||
+		   !XidInMVCCSnapshot((TransactionId) owner->transaction, snapshot);
+}
+
+static bool
+sees_published(void *arg, const CommitOwner *owner, InstantTime time, bool published)
+{
+	return published;
+}
+
+static SnapshotMark
+mark_of(Snapshot snapshot)
+{
+	/* With xmax fixed, the running transactions can only become fewer, so their count tells. */
+	return (SnapshotMark){snapshot->xmin, snapshot->xmax,
+						  snapshot->takenDuringRecovery ? (uint64) snapshot->subxcnt
+														: snapshot->xcnt,
+						  IsolationUsesXactSnapshot() ? 0 : GetCurrentStatementStartTimestamp()};
+}
+
+static bool
+is_marked_for(const TableMemory *table, Snapshot snapshot)
+{
+	SnapshotMark mark = mark_of(snapshot);
+
+	return IsMVCCSnapshot(snapshot) && memcmp(&mark, &table->mark, sizeof(mark)) == 0;
+}
+
+static TableVersion *
+version_for_snapshot(MemPool *pool, const char *location, Snapshot snapshot,
+					 TableVersion *writer_base)
+{
+	TableMemory *table = table_memory(location);
+	bool is_marked = is_marked_for(table, snapshot);
+	Visibility visibility = {snapshot_sees, snapshot, NULL};
+
+	if (is_marked && table->version_is_marked && table->version->commit_count > 0)
+	{
+		version_retain(pool, table->version);
+		return table->version;
+	}
+	if (is_marked)
+		visibility.limit = &table->marked_time;
+	else if (writer_base != NULL)
+		visibility.limit = &writer_base->time;
+
+	TableVersion *version = version_open(pool, location, &visibility,
+										 writer_base != NULL ? writer_base : table->version);
+
+	remember_version(table, version);
+	table->version_is_marked = IsMVCCSnapshot(snapshot);
+	if (IsMVCCSnapshot(snapshot))
+	{
+		table->mark = mark_of(snapshot);
+		table->marked_time = version->time;
+	}
+	return version;
+}
+
+TableView
+snapshot_view(MemPool *pool, const char *location, Snapshot snapshot)
+{
+	bool is_truncated = false;
+	TableView view = {.changes = writer_changes_if_any(pool, location, &is_truncated),
+					  .command = IsMVCCSnapshot(snapshot) ? snapshot->curcid : ALL_COMMANDS};
+	TableVersion *base = view.changes != NULL ? changes_base(view.changes) : NULL;
+
+	if (IsParallelWorker() && TransactionIdIsValid(GetTopTransactionIdIfAny()))
+		ereport(
+			ERROR, errcode(ERRCODE_INVALID_TRANSACTION_STATE),
+			errmsg(
+				"cannot read a Hudi table in a parallel worker of a transaction that has written"),
+			errhint("Mark the function that reads it PARALLEL RESTRICTED."));
+	intent_note_read(location, snapshot);
+	view.version = is_truncated ? base : version_for_snapshot(pool, location, snapshot, base);
+
+	/* The writer's copy of the same commit may have a newer index, and the changes go by that. */
+	if (base != NULL && base->commit_count == view.version->commit_count &&
+		instant_compare(base->time, view.version->time) == 0)
+		view.version = base;
+	return view;
+}
+
+TableVersion *
+snapshot_newest_version(MemPool *pool, const char *location, bool needs_new_index)
+{
+	TableMemory *table = table_memory(location);
+	TableVersion *version = version_open(pool, location, &(Visibility){.sees = sees_published},
+										 needs_new_index ? NULL : table->version);
+
+	remember_version(table, version);
+	return version;
+}
+
+TableVersion *
+snapshot_recent_version(MemPool *pool, const char *location)
+{
+	bool is_truncated;
+	ChangeSet *changes = writer_changes_if_any(pool, location, &is_truncated);
+
+	if (changes != NULL)
+		return changes_base(changes);
+
+	TableMemory *table = table_memory(location);
+
+	if (table->version == NULL || table->version->commit_count == 0 ||
+		table->read_in_statement != GetCurrentStatementStartTimestamp())
+		return snapshot_newest_version(pool, location, false);
+	version_retain(pool, table->version);
+	return table->version;
+}
+
+History
+snapshot_history(MemPool *pool, const TableConfig *config, Snapshot snapshot)
+{
+	TableMemory *table = table_memory(config->location);
+
+	intent_note_read(config->location, snapshot);
+	return history_read(pool, config,
+						&(Visibility){snapshot_sees, snapshot,
+									  is_marked_for(table, snapshot) ? &table->marked_time : NULL});
+}

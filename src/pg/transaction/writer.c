@@ -1,0 +1,337 @@
+/* A transaction's writes to Hudi tables. src/engine/README.md has the commit protocol. */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "miscadmin.h"
+#include "storage/lock.h"
+#include "utils/rel.h"
+
+#include "base/hash.h"
+#include "engine/commit.h"
+#include "engine/reindex.h"
+#include "pg/bridge.h"
+#include "pg/module.h"
+#include "pg/transaction/intent.h"
+#include "pg/transaction/recovery.h"
+#include "pg/transaction/snapshot.h"
+#include "pg/transaction/writer.h"
+
+/* Sets our advisory locks apart from those of pg_advisory_lock(), which use 1 and 2. */
+#define WRITER_LOCK_CLASS 0x4875
+
+/* Where the statements of a subtransaction begin. */
+typedef struct SavepointMark
+{
+	SubTransactionId subtransaction;
+	uint32 first_statement;
+} SavepointMark;
+
+/* The changes to one table. TRUNCATE starts a new one, and leaves the old for a rollback to find.
+ */
+typedef struct TableWrite
+{
+	struct TableWrite *older;
+	MemPool *pool;
+	int references; /* the transaction's, and those of scans */
+	const char *location;
+	const char *table_name;
+	SubTransactionId begun_in;
+	SubTransactionId abandoned_in;
+	CommitRequest request;
+	ChangeSet *changes;
+	SavepointMark *marks;
+	size_t mark_count;
+	PendingCommit *pending;
+} TableWrite;
+
+/* The newest first. Only the newest for a location counts. */
+static TableWrite *writes;
+
+static TableWrite *
+find_write(const char *location)
+{
+	TableWrite *write = writes;
+
+	while (write != NULL && strcmp(write->location, location) != 0)
+		write = write->older;
+	return write;
+}
+
+static void
+release_write(void *arg)
+{
+	TableWrite *write = arg;
+
+	if (--write->references == 0)
+		pool_destroy(write->pool);
+}
+
+static void
+drop_newest_write(void)
+{
+	TableWrite *write = writes;
+
+	writes = write->older;
+	release_write(write);
+}
+
+static TableWrite *
+push_write(const char *location, TableVersion *base, TableVersion *truncated)
+{
+	MemPool *pool = pool_create(NULL);
+	TableWrite *write = POOL_NEW(pool, TableWrite);
+
+	*write = (TableWrite){.older = writes,
+						  .pool = pool,
+						  .references = 1,
+						  .location = pool_strdup(pool, location),
+						  .begun_in = GetCurrentSubTransactionId()};
+
+	/* From here on, the abort that follows any error frees it. */
+	writes = write;
+	version_retain(pool, base);
+	if (truncated != NULL)
+		version_retain(pool, truncated);
+	write->request.truncated = truncated;
+	write->request.changes = write->changes = change_set_create(pool, base);
+	return write;
+}
+
+void
+writer_lock(const char *location)
+{
+	/* By location and for all databases, since several relations can share one folder. */
+	uint64 hash = hash_slice(slice_of_text(location), 0);
+	LOCKTAG tag;
+
+	SET_LOCKTAG_ADVISORY(tag, InvalidOid, (uint32) (hash >> 32), (uint32) hash, WRITER_LOCK_CLASS);
+	(void) LockAcquire(&tag, ExclusiveLock, false, false);
+}
+
+static TableVersion *
+lock_head(MemPool *pool, const char *location)
+{
+	writer_lock(location);
+
+	/* Marks the transaction as one that has written, as the first change to a heap would. */
+	(void) GetTopTransactionId();
+	recover_location(pool, location, ERROR);
+	return snapshot_newest_version(pool, location, false);
+}
+
+static TableVersion *
+with_new_index(MemPool *pool, const TableVersion *head)
+{
+	reindex_version(pool, head);
+	return snapshot_newest_version(pool, head->config->location, true);
+}
+
+static TableWrite *
+begin_write(MemPool *pool, const char *location, bool truncate)
+{
+	TableWrite *earlier = find_write(location);
+	TableVersion *head =
+		earlier != NULL ? changes_base(earlier->changes) : lock_head(pool, location);
+
+	table_config_require_writable(head->config);
+	if (truncate)
+		return push_write(location, version_emptied(pool, head),
+						  earlier != NULL && earlier->request.truncated != NULL
+							  ? earlier->request.truncated
+							  : head);
+	if (!head->index_has_keys)
+		head = with_new_index(pool, head);
+	if (!head->index_has_keys)
+		ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+				errmsg("another writer changed Hudi table \"%s\" while its index was being built",
+					   location));
+	return push_write(location, head, NULL);
+}
+
+static TableWrite *
+use_write(Relation foreign_table, bool truncate)
+{
+	const TableOptions *options = table_options_of(RelationGetRelid(foreign_table), true);
+	TableWrite *write = truncate ? NULL : find_write(options->location);
+	SubTransactionId subtransaction = GetCurrentSubTransactionId();
+
+	if (write == NULL)
+	{
+		MemPool *scratch = pool_create(pool_of_context(CurrentMemoryContext));
+		ErrorContextCallback frame;
+
+		table_errors_begin(&frame, RelationGetRelationName(foreign_table));
+		write = begin_write(scratch, options->location, truncate);
+		write->table_name = pool_strdup(write->pool, RelationGetRelationName(foreign_table));
+		table_errors_end(&frame);
+		pool_destroy(scratch);
+	}
+	write->request.options =
+		(WriteOptions){options->compression, options->page_rows, options->max_file_size};
+	if (write->mark_count == 0 ||
+		write->marks[write->mark_count - 1].subtransaction != subtransaction)
+		*POOL_PUSH(write->pool, write->marks, write->mark_count) =
+			(SavepointMark){subtransaction, changes_statement_count(write->changes)};
+	return write;
+}
+
+ChangeSet *
+writer_changes(Relation foreign_table)
+{
+	return use_write(foreign_table, false)->changes;
+}
+
+void
+writer_truncate(Relation foreign_table)
+{
+	(void) use_write(foreign_table, true);
+}
+
+ChangeSet *
+writer_changes_if_any(MemPool *pool, const char *location, bool *is_truncated)
+{
+	TableWrite *write = find_write(location);
+
+	*is_truncated = write != NULL && write->request.truncated != NULL;
+	if (write == NULL)
+		return NULL;
+	pool_defer(pool, release_write, write);
+	write->references++;
+	return write->changes;
+}
+
+void
+writer_reindex(Relation foreign_table)
+{
+	const char *location = table_options_of(RelationGetRelid(foreign_table), true)->location;
+	MemPool *scratch = pool_create(pool_of_context(CurrentMemoryContext));
+
+	if (find_write(location) != NULL)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_IN_USE),
+				errmsg("cannot reindex Hudi table \"%s\" in a transaction that writes to it",
+					   RelationGetRelationName(foreign_table)));
+	(void) with_new_index(scratch, lock_head(scratch, location));
+	pool_destroy(scratch);
+}
+
+void
+writer_abandon(const char *location)
+{
+	TableWrite *write = find_write(location);
+
+	if (write != NULL && write->abandoned_in == InvalidSubTransactionId)
+		write->abandoned_in = GetCurrentSubTransactionId();
+}
+
+static bool
+is_to_commit(const TableWrite *write)
+{
+	return write == find_write(write->location) && write->abandoned_in == InvalidSubTransactionId;
+}
+
+static void
+prepare_commits(void)
+{
+	for (TableWrite *write = writes; write != NULL; write = write->older)
+	{
+		ErrorContextCallback frame;
+
+		if (!is_to_commit(write))
+			continue;
+		table_errors_begin(&frame, write->table_name);
+		write->request.owner = current_commit_owner();
+		commit_prepare(write->pool, &write->request, &write->pending);
+		if (write->pending != NULL)
+			intent_record(write->location, write->pending->time);
+		table_errors_end(&frame);
+	}
+}
+
+static void
+publish(void *arg)
+{
+	TableWrite *write = arg;
+
+	pending_publish(write->pool, write->pending);
+}
+
+static void
+roll_back(void *arg)
+{
+	TableWrite *write = arg;
+
+	pending_roll_back(write->pool, write->pending);
+}
+
+/* The transaction's fate is settled, so no error may be raised. The writer's lock is still held. */
+static void
+end_writes(bool committed)
+{
+	for (; writes != NULL; drop_newest_write())
+	{
+		Failure failure;
+
+		if (writes->pending != NULL && !attempt(committed ? publish : roll_back, writes, &failure))
+			ereport(
+				WARNING,
+				errmsg(committed
+						   ? "commit %s of Hudi table \"%s\" is durable, but other engines cannot "
+							 "see it yet"
+						   : "could not remove the files of aborted commit %s of Hudi table \"%s\"",
+					   writes->pending->time.text, writes->table_name),
+				errdetail_internal("%s", failure.message),
+				errhint("The next write to the table, or a restart of the server, tries again."));
+	}
+}
+
+static void
+on_transaction_event(XactEvent event, void *arg)
+{
+	switch (event)
+	{
+		case XACT_EVENT_PRE_COMMIT:
+			prepare_commits();
+			break;
+		case XACT_EVENT_PRE_PREPARE:
+			if (writes != NULL)
+				ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+						errmsg("cannot PREPARE a transaction that has written to a Hudi table"));
+			break;
+		case XACT_EVENT_COMMIT:
+		case XACT_EVENT_ABORT:
+			end_writes(event == XACT_EVENT_COMMIT);
+			break;
+		default:
+			break;
+	}
+}
+
+/* Ids only rise, so those from the aborted one's on are its own and its children's. */
+static void
+on_subtransaction_event(SubXactEvent event, SubTransactionId aborted, SubTransactionId parent,
+						void *arg)
+{
+	if (event != SUBXACT_EVENT_ABORT_SUB)
+		return;
+	while (writes != NULL && writes->begun_in >= aborted)
+		drop_newest_write();
+	for (TableWrite *write = writes; write != NULL; write = write->older)
+	{
+		size_t kept = write->mark_count;
+
+		while (kept > 0 && write->marks[kept - 1].subtransaction >= aborted)
+			kept--;
+		if (kept < write->mark_count)
+			changes_undo_from(write->changes, write->marks[kept].first_statement);
+		write->mark_count = kept;
+		if (write->abandoned_in >= aborted)
+			write->abandoned_in = InvalidSubTransactionId;
+	}
+}
+
+void
+transaction_init(void)
+{
+	RegisterXactCallback(on_transaction_event, NULL);
+	RegisterSubXactCallback(on_subtransaction_event, NULL);
+}
