@@ -222,7 +222,7 @@ use_zone(ChangeSet *changes, RowId id)
 	if (zone != NULL)
 		return zone;
 
-	const IndexInfo *info = record_index_info(changes->base->index);
+	const IndexState *info = record_index_info(changes->base->index);
 	uint32_t number = row_id_group(id);
 
 	if (number >= info->group_count || row_id_ordinal(id) >= info->groups[number].ordinals)

@@ -55,7 +55,7 @@ version_blank_index(MemPool *pool, const TableVersion *version, uint64_t lineage
 {
 	const char *location = version->config->location;
 	IndexedGroup *groups = POOL_ARRAY(pool, IndexedGroup, version->group_count);
-	IndexInfo *info = POOL_NEW(pool, IndexInfo);
+	IndexState *info = POOL_NEW(pool, IndexState);
 
 	for (uint32_t i = 0; i < version->group_count; i++)
 	{
@@ -66,10 +66,10 @@ version_blank_index(MemPool *pool, const TableVersion *version, uint64_t lineage
 				 MAX_ORDINALS - 1);
 		groups[i] = (IndexedGroup){slice->partition, slice->file_id, (uint32_t) slice->rows, 0};
 	}
-	*info = (IndexInfo){.lineage = lineage,
-						.key_format = index_key_format(pool, version->keys),
-						.groups = groups,
-						.group_count = version->group_count};
+	*info = (IndexState){.lineage = lineage,
+						 .key_format = index_key_format(pool, version->keys),
+						 .groups = groups,
+						 .group_count = version->group_count};
 	return record_index_blank(pool, location, info);
 }
 
@@ -87,7 +87,7 @@ compare_groups(const void *left, const void *right)
 static bool
 adopt_index(MemPool *scratch, TableVersion *version, RecordIndex *index)
 {
-	const IndexInfo *info = record_index_info(index);
+	const IndexState *info = record_index_info(index);
 	size_t count = version->group_count;
 
 	if (info->group_count != count ||

@@ -13,7 +13,7 @@ struct IndexUpdate
 {
 	MemPool *pool;
 	RecordIndex *base;
-	IndexInfo info;
+	IndexState info;
 	IndexedGroup *groups; /* those of `info` */
 	ByteBuf *bitmaps;     /* for each group: all its deletions if it gains any, else empty */
 };
@@ -35,13 +35,13 @@ push_group(IndexUpdate *update, IndexedGroup group)
 IndexUpdate *
 index_update_begin(MemPool *pool, RecordIndex *base, InstantTime time)
 {
-	const IndexInfo *old = record_index_info(base);
+	const IndexState *old = record_index_info(base);
 	IndexUpdate *update = POOL_NEW(pool, IndexUpdate);
 
 	update->pool = pool;
 	update->base = base;
 	update->info =
-		(IndexInfo){.time = time, .lineage = old->lineage, .key_format = old->key_format};
+		(IndexState){.time = time, .lineage = old->lineage, .key_format = old->key_format};
 	for (uint32_t i = 0; i < old->group_count; i++)
 		push_group(update, old->groups[i]);
 	return update;

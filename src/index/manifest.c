@@ -88,7 +88,7 @@ put_run(ByteBuf *to, const StoredRun *run)
 void
 manifest_write(MemPool *pool, const char *location, const Manifest *manifest, FileStem stem)
 {
-	const IndexInfo *info = &manifest->info;
+	const IndexState *info = &manifest->info;
 	const char *draft = index_file_path(pool, location, stem, "draft");
 	ByteBuf bytes = buf_new(pool);
 
@@ -183,7 +183,7 @@ take_run(ManifestReader *reader, StoredRun *run)
 static void
 take_contents(MemPool *pool, ManifestReader *reader, Manifest *manifest)
 {
-	IndexInfo *info = &manifest->info;
+	IndexState *info = &manifest->info;
 
 	if (strcmp(take_text(reader), info->time.text) != 0)
 		fail_index_damaged(reader->path, "it belongs to another instant");

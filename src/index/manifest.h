@@ -33,7 +33,7 @@ typedef struct StoredDeletions
 
 typedef struct Manifest
 {
-	IndexInfo info;
+	IndexState info;
 	StoredDeletions *deletions; /* for each group; meaningless for one without deleted rows */
 	StoredRun *runs;            /* oldest first */
 	size_t run_count;

@@ -26,7 +26,7 @@ bool record_index_stored_row_is_live(RecordIndex *index, RowId id);
 void record_index_require_fit(uint64_t group_count, uint64_t ordinals);
 
 static inline bool
-row_is_dealt_out(const IndexInfo *info, RowId id)
+row_is_dealt_out(const IndexState *info, RowId id)
 {
 	return id >> ORDINAL_BITS < info->group_count &&
 		   row_id_ordinal(id) < info->groups[row_id_group(id)].ordinals;

@@ -93,7 +93,7 @@ record_index_open(MemPool *pool, const char *location, InstantTime time, size_t 
 }
 
 RecordIndex *
-record_index_blank(MemPool *pool, const char *location, const IndexInfo *info)
+record_index_blank(MemPool *pool, const char *location, const IndexState *info)
 {
 	IndexedGroup *groups = POOL_ARRAY(pool, IndexedGroup, info->group_count);
 	const char *key_format = info->key_format != NULL ? info->key_format : "";
@@ -124,7 +124,7 @@ record_index_require_fit(uint64_t group_count, uint64_t ordinals)
 		fail(SQLSTATE_LIMIT_EXCEEDED, "a file group cannot take more than %u rows", MAX_ORDINALS);
 }
 
-const IndexInfo *
+const IndexState *
 record_index_info(const RecordIndex *index)
 {
 	return &index->manifest.info;
@@ -183,7 +183,7 @@ fail_state_damaged(const RecordIndex *index, const char *cause)
 bool
 record_index_stored_row_is_live(RecordIndex *index, RowId id)
 {
-	const IndexInfo *info = &index->manifest.info;
+	const IndexState *info = &index->manifest.info;
 
 	if (!row_is_dealt_out(info, id))
 		fail_state_damaged(index, "a key leads to a row that does not exist");
@@ -247,7 +247,7 @@ record_index_row_number(RecordIndex *index, RowId id, uint32_t *row)
 uint32_t
 record_index_rows_before(RecordIndex *index, uint32_t group, uint32_t ordinal)
 {
-	const IndexInfo *info = &index->manifest.info;
+	const IndexState *info = &index->manifest.info;
 
 	if (group >= info->group_count)
 		return 0;
@@ -259,7 +259,7 @@ void
 record_index_row_ids(RecordIndex *index, uint32_t group, uint32_t first_row, uint32_t count,
 					 RowId *ids)
 {
-	const IndexInfo *info = &index->manifest.info;
+	const IndexState *info = &index->manifest.info;
 
 	if (group >= info->group_count ||
 		(uint64_t) first_row + count > info->groups[group].ordinals - info->groups[group].deleted)
@@ -271,7 +271,7 @@ record_index_row_ids(RecordIndex *index, uint32_t group, uint32_t first_row, uin
 uint64_t
 record_index_verify(RecordIndex *index)
 {
-	const IndexInfo *info = &index->manifest.info;
+	const IndexState *info = &index->manifest.info;
 	MemPool *scratch = pool_create(index->pool);
 	uint64_t live = 0;
 

@@ -22,14 +22,14 @@ typedef struct IndexedGroup
 	uint32_t deleted;  /* of those; the base file holds the rest, in order */
 } IndexedGroup;
 
-typedef struct IndexInfo
+typedef struct IndexState
 {
 	InstantTime time;       /* the state's name; empty if it is not stored */
 	uint64_t lineage;       /* states with the same lineage agree on RowIds */
 	const char *key_format; /* the caller's description of its keys */
 	const IndexedGroup *groups;
 	uint32_t group_count;
-} IndexInfo;
+} IndexState;
 
 /*
  * NULL if the state or any of its files is missing, or it has a format version that we do not
@@ -39,9 +39,9 @@ RecordIndex *record_index_open(MemPool *pool, const char *location, InstantTime 
 							   size_t cache_limit);
 
 /* A state without keys or deletions, in memory only, whose ordinals are the row numbers. */
-RecordIndex *record_index_blank(MemPool *pool, const char *location, const IndexInfo *info);
+RecordIndex *record_index_blank(MemPool *pool, const char *location, const IndexState *info);
 
-const IndexInfo *record_index_info(const RecordIndex *index);
+const IndexState *record_index_info(const RecordIndex *index);
 
 /* Finds the live row with this key. */
 bool record_index_probe(RecordIndex *index, Slice key, RowId *id);

@@ -12,12 +12,12 @@ void bridge_install(void);
 /* A pool that ends when the context is reset or deleted. Do not destroy it by hand. */
 MemPool *pool_of_context(MemoryContext context);
 
+void table_error_context(void *table_name);
+
 /* Names the table in the context of any error raised between the two calls. */
 static inline void
 table_errors_begin(ErrorContextCallback *frame, const char *table_name)
 {
-	extern void table_error_context(void *table_name);
-
 	*frame = (ErrorContextCallback){error_context_stack, table_error_context, (void *) table_name};
 	error_context_stack = frame;
 }
