@@ -4,7 +4,7 @@
 #include <xxhash.h>
 
 #include "index/damage.h"
-#include "index/huge_pages.h"
+#include "index/random_access.h"
 
 #define CHECKSUM_OFFSET (BLOCK_SIZE - sizeof(uint64_t))
 #define BLOCKS_PER_READ ((size_t) 32)
@@ -54,11 +54,10 @@ fill_cache(BlockFile *file)
 		return;
 
 	size_t size = count * BLOCK_SIZE;
-	uint8_t *memory = align_up(pool_alloc(file->budget->pool, size + CACHE_LINE), CACHE_LINE);
+	uint8_t *memory = align_up(table_allocate(file->budget->pool, size + CACHE_LINE), CACHE_LINE);
 
 	file->budget->left -= size;
 	file->cached = memory;
-	prefer_huge_pages(memory, size);
 	while (file->cached_count < count)
 	{
 		size_t step = LESSER(count - file->cached_count, BLOCKS_PER_BULK_READ);

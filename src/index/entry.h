@@ -63,22 +63,27 @@ scramble_bits(uint64_t bits)
 	return bits ^ bits >> 31;
 }
 
-static inline Entry
-entry_of_key(Slice key)
+static inline uint64_t
+bits_of_inline_key(Slice key)
 {
 	uint64_t bits = 0;
 
+	if (key.size == sizeof(uint64_t))
+		return load_u64(key.data);
+	if (key.size == sizeof(uint32_t))
+		return load_u32(key.data);
+	for (size_t i = key.size; i-- > 0;)
+		bits = bits << 8 | key.data[i];
+	return bits;
+}
+
+static inline Entry
+entry_of_key(Slice key)
+{
 	if (key.size > LONGEST_INLINE_KEY)
 		return (Entry){
 			.head = hash_of_head(hash_slice(key, 0)), .form = FORM_LONG, .long_key = key};
-	if (key.size == sizeof(uint64_t))
-		bits = load_u64(key.data);
-	else if (key.size == sizeof(uint32_t))
-		bits = load_u32(key.data);
-	else
-		for (size_t i = key.size; i-- > 0;)
-			bits = bits << 8 | key.data[i];
-	return (Entry){.head = scramble_bits(bits), .form = (uint32_t) key.size + 1};
+	return (Entry){.head = scramble_bits(bits_of_inline_key(key)), .form = (uint32_t) key.size + 1};
 }
 
 /* The offset is 0 for an inline key. */

@@ -5,7 +5,6 @@
  */
 #include "index/key_map.h"
 
-#include "index/huge_pages.h"
 #include "index/memory_table.h"
 #include "index/merge.h"
 
@@ -13,6 +12,9 @@
 
 /* Looking into a run takes as long as merging about this many entries. */
 #define ENTRIES_PER_LOOK 16
+
+/* Enough puts to outlast a cache miss. */
+#define MAX_WAITING 16
 
 /* A key sets one bit in each word of one block, which lies within a cache line. */
 typedef struct FilterBlock
@@ -41,6 +43,15 @@ struct KeyMap
 	void *filter_memory;
 	FilterBlock *filter;
 	size_t filter_blocks;
+
+	/*
+	 * Loads often bring integer keys in rising order. A key above all that were put is known to be
+	 * absent, and its put can wait until its slot has been fetched, so neither stalls on memory.
+	 */
+	uint64_t highest_rank;
+	Entry waiting[MAX_WAITING]; /* a ring */
+	size_t waiting_first;
+	size_t waiting_count;
 };
 
 KeyMap *
@@ -83,9 +94,8 @@ create_filter(KeyMap *map)
 	size_t blocks = GREATER(map->memory_limit / 3 / sizeof(FilterBlock), 1);
 	size_t size = blocks * sizeof(FilterBlock);
 
-	map->filter_memory = pool_resize(map->pool, NULL, size + CACHE_LINE);
-	prefer_huge_pages(map->filter_memory, size);
-	map->filter = memset(align_up(map->filter_memory, CACHE_LINE), 0, size);
+	map->filter_memory = table_allocate_zeroed(map->pool, size + CACHE_LINE);
+	map->filter = (FilterBlock *) align_up(map->filter_memory, CACHE_LINE);
 	map->filter_blocks = blocks;
 }
 
@@ -130,10 +140,16 @@ append_run(MemPool *scratch, Spill *spill, EntrySource *entries, uint64_t count)
 	spill->entry_count += run.entry_count;
 }
 
+static uint64_t
+stored_count(const KeyMap *map)
+{
+	return map->table.entry_count + (map->spill != NULL ? map->spill->entry_count : 0);
+}
+
 uint64_t
 key_map_count(const KeyMap *map)
 {
-	return map->table.entry_count + (map->spill != NULL ? map->spill->entry_count : 0);
+	return stored_count(map) + map->waiting_count;
 }
 
 static EntrySource *
@@ -167,7 +183,7 @@ spill_table(KeyMap *map)
 	{
 		Spill *merged = create_spill(map->pool);
 
-		append_run(scratch, merged, all_entries(scratch, map), key_map_count(map));
+		append_run(scratch, merged, all_entries(scratch, map), stored_count(map));
 		if (map->spill != NULL)
 			pool_destroy(map->spill->pool);
 		map->spill = merged;
@@ -179,12 +195,36 @@ spill_table(KeyMap *map)
 	memory_table_clear(&map->table);
 }
 
+static void
+store_entry(KeyMap *map, const Entry *entry)
+{
+	while (!memory_table_put(&map->table, entry))
+		spill_table(map);
+}
+
+static void
+store_waiting(KeyMap *map, size_t leave)
+{
+	for (; map->waiting_count > leave; map->waiting_count--)
+	{
+		store_entry(map, &map->waiting[map->waiting_first]);
+		map->waiting_first = (map->waiting_first + 1) % MAX_WAITING;
+	}
+}
+
+/* Any function of the key would be correct; this one rises with an integer of up to 8 bytes. */
+static inline uint64_t
+rank_of_key(Slice key)
+{
+	return key.size <= LONGEST_INLINE_KEY ? bits_of_inline_key(key) : 0;
+}
+
 static inline void
 prefetch_entry(const KeyMap *map, const Entry *wanted)
 {
 	memory_table_prefetch(&map->table, wanted);
 	if (map->filter != NULL)
-		__builtin_prefetch(filter_block(map, wanted->head));
+		prefetch_line(filter_block(map, wanted->head));
 }
 
 void
@@ -198,11 +238,17 @@ key_map_prefetch(const KeyMap *map, Slice key)
 bool
 key_map_get(KeyMap *map, Slice key, uint64_t *value)
 {
+	if (rank_of_key(key) > map->highest_rank)
+		return false;
+
 	Entry wanted = entry_of_key(key);
-	Spill *spill = map->spill;
 
 	/* The cache misses on the table and on the filter then overlap. */
 	prefetch_entry(map, &wanted);
+	store_waiting(map, 0);
+
+	Spill *spill = map->spill;
+
 	if (memory_table_get(&map->table, &wanted, value))
 		return true;
 	if (spill == NULL || !may_be_spilled(map, wanted.head))
@@ -222,14 +268,23 @@ key_map_put(KeyMap *map, Slice key, uint64_t value)
 	Entry entry = entry_of_key(key);
 
 	entry.value = value;
-	while (!memory_table_put(&map->table, &entry))
-		spill_table(map);
+	if (rank_of_key(key) <= map->highest_rank)
+	{
+		store_waiting(map, 0);
+		store_entry(map, &entry);
+		return;
+	}
+	memory_table_prefetch(&map->table, &entry);
+	store_waiting(map, MAX_WAITING - 1);
+	map->waiting[(map->waiting_first + map->waiting_count++) % MAX_WAITING] = entry;
+	map->highest_rank = rank_of_key(key);
 }
 
 EntrySource *
 key_map_drain(MemPool *pool, KeyMap *map)
 {
-	pool_release(map->filter_memory);
+	store_waiting(map, 0);
+	table_release(map->filter_memory, map->filter_blocks * sizeof(FilterBlock));
 	map->filter_memory = map->filter = NULL;
 	return all_entries(pool, map);
 }

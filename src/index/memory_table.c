@@ -1,32 +1,43 @@
 /* A hash table in memory that keeps its slots in hash order. */
 #include "index/memory_table.h"
 
-#include "index/huge_pages.h"
-
 #define FEWEST_HOMES ((size_t) 16)
-#define FIRST_OVERFLOW ((size_t) 8)
+
+/* Unless keys are made to collide, no cluster runs this far past the last home. */
+#define USUAL_OVERFLOW ((size_t) 512)
 
 /* How many slots ahead a scan asks for long keys, which lie in the order that they came. */
 #define SCAN_LOOKAHEAD 16
 
-static Slot *
-allocate_slots(MemPool *pool, Slot *old, size_t count)
+/* Moves to a table with more homes, where entries only lie further from the end. */
+static void
+spread_slots(MemoryTable *table, size_t homes)
 {
-	Slot *slots = pool_resize(pool, old, count * sizeof(Slot));
+	size_t overflow = GREATER(table->slot_count - table->homes, LESSER(homes / 2, USUAL_OVERFLOW));
+	Slot *slots = table_allocate_zeroed(table->pool, (homes + overflow) * sizeof(Slot));
+	size_t next = 0;
 
-	prefer_huge_pages(slots, count * sizeof(Slot));
-	return memset(slots, 0, count * sizeof(Slot));
+	for (size_t i = 0; i < table->slot_count; i++)
+	{
+		/* An empty slot has the home 0, so it is copied to the next free place and takes none. */
+		size_t position = GREATER(home_of_head(table->slots[i].head, homes), next);
+
+		slots[position] = table->slots[i];
+		next = position + (table->slots[i].tail != 0);
+	}
+	table_release(table->slots, table->slot_count * sizeof(Slot));
+	table->slots = slots;
+	table->homes = homes;
+	table->slot_count = homes + overflow;
 }
 
 MemoryTable
 memory_table_new(MemPool *pool, size_t budget)
 {
-	return (MemoryTable){.pool = pool,
-						 .budget = budget,
-						 .slots = allocate_slots(pool, NULL, FEWEST_HOMES + FIRST_OVERFLOW),
-						 .homes = FEWEST_HOMES,
-						 .slot_count = FEWEST_HOMES + FIRST_OVERFLOW,
-						 .keys = buf_new(pool)};
+	MemoryTable table = {.pool = pool, .budget = budget, .keys = buf_new(pool)};
+
+	spread_slots(&table, FEWEST_HOMES);
+	return table;
 }
 
 static Slice
@@ -75,28 +86,6 @@ final_homes(const MemoryTable *table)
 	return GREATER(table->budget / 16 * 15 / (sizeof(Slot) + key_bytes_per_home), FEWEST_HOMES);
 }
 
-/* More homes only spread entries further from the end, so the old overflow is still enough. */
-static void
-spread_slots(MemoryTable *table, size_t homes)
-{
-	size_t slot_count = homes + table->slot_count - table->homes;
-	Slot *slots = allocate_slots(table->pool, NULL, slot_count);
-	size_t next = 0;
-
-	for (size_t i = 0; i < table->slot_count; i++)
-	{
-		/* An empty slot has the home 0, so it is copied to the next free place and takes none. */
-		size_t position = GREATER(home_of_head(table->slots[i].head, homes), next);
-
-		slots[position] = table->slots[i];
-		next = position + (table->slots[i].tail != 0);
-	}
-	pool_release(table->slots);
-	table->slots = slots;
-	table->homes = homes;
-	table->slot_count = slot_count;
-}
-
 /* Steps through halves of the final size, so that the last step lands on it. */
 static bool
 grow_slots(MemoryTable *table)
@@ -129,17 +118,25 @@ make_room_for_key(MemoryTable *table, Slice key)
 {
 	ByteBuf *keys = &table->keys;
 	size_t needed = keys->size + sizeof(uint32_t) + key.size + 1;
-	size_t allowed = table->budget - LESSER(table->homes * sizeof(Slot), table->budget);
 
 	if (needed <= keys->capacity)
 		return true;
-	if (needed > allowed && table->entry_count > 0)
+
+	/* Like the slots, keys step through halves of their final size. */
+	size_t slot_bytes = GREATER(table->homes, final_homes(table)) * sizeof(Slot);
+	size_t capacity = table->budget - LESSER(slot_bytes, table->budget);
+
+	while (capacity / 2 >= needed + keys->size / 2)
+		capacity /= 2;
+	if (capacity < needed + keys->size / 2 && table->entry_count > 0)
 		return false;
+	capacity = GREATER(capacity, needed);
 
-	size_t capacity = GREATER(needed, LESSER(needed + needed / 4, allowed));
+	uint8_t *data = table_allocate(table->pool, capacity);
 
-	keys->data = pool_resize(table->pool, keys->data, capacity);
-	keys->capacity = capacity;
+	copy_bytes(data, keys->data, keys->size);
+	table_release(keys->data, keys->capacity);
+	*keys = (ByteBuf){table->pool, data, keys->size, capacity};
 	return true;
 }
 
@@ -197,10 +194,14 @@ memory_table_clear(MemoryTable *table)
 	table->entry_count = table->keys.size = 0;
 	if (fits && table->homes * sizeof(Slot) + table->keys.capacity <= table->budget)
 		return;
-	buf_release(&table->keys);
-	table->slots = allocate_slots(table->pool, table->slots, homes + FIRST_OVERFLOW);
-	table->homes = homes;
-	table->slot_count = homes + FIRST_OVERFLOW;
+
+	/* By way of the smallest table, so that two large ones never exist at once. */
+	MemoryTable old = *table;
+
+	*table = memory_table_new(old.pool, old.budget);
+	table_release(old.slots, old.slot_count * sizeof(Slot));
+	table_release(old.keys.data, old.keys.capacity);
+	spread_slots(table, homes);
 }
 
 typedef struct TableCursor
@@ -225,8 +226,8 @@ next_of_table(EntrySource *source, Entry *entry)
 			Slot ahead = table->slots[cursor->position + SCAN_LOOKAHEAD];
 			uint64_t offset = slot_form(ahead) == FORM_LONG ? slot_key_offset(ahead) : 0;
 
-			__builtin_prefetch(table->keys.data + offset);
-			__builtin_prefetch(table->keys.data + offset + CACHE_LINE / 2);
+			prefetch_line(table->keys.data + offset);
+			prefetch_line(table->keys.data + offset + CACHE_LINE / 2);
 		}
 		if (slot.tail == 0)
 			continue;

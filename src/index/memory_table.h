@@ -2,6 +2,7 @@
 #pragma once
 
 #include "index/entry.h"
+#include "index/random_access.h"
 
 typedef struct MemoryTable
 {
@@ -21,8 +22,8 @@ memory_table_prefetch(const MemoryTable *table, const Entry *wanted)
 {
 	const Slot *home = &table->slots[home_of_head(wanted->head, table->homes)];
 
-	__builtin_prefetch(home);
-	__builtin_prefetch(home + 4);
+	prefetch_line(home);
+	prefetch_line(home + 4);
 }
 
 bool memory_table_get(const MemoryTable *table, const Entry *wanted, uint64_t *value);

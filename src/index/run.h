@@ -3,6 +3,7 @@
 
 #include "index/block_file.h"
 #include "index/entry.h"
+#include "index/random_access.h"
 
 #define SLOTS_PER_BLOCK (BLOCK_PAYLOAD / sizeof(Slot))
 
@@ -33,7 +34,7 @@ run_prefetch(const Run *run, const Entry *wanted)
 		const char *slot = (const char *) run->slots.cached + (home + block) * sizeof(Slot);
 
 		/* An entry lies two slots past its home on average, so often in the next cache line. */
-		__builtin_prefetch(slot);
-		__builtin_prefetch(slot + 4 * sizeof(Slot));
+		prefetch_line(slot);
+		prefetch_line(slot + 4 * sizeof(Slot));
 	}
 }
