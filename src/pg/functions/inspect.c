@@ -1,0 +1,239 @@
+/* The functions that look inside a table: hudi_timeline, hudi_files and hudi_check. */
+#include "postgres.h"
+
+#include "access/table.h"
+#include "funcapi.h"
+#include "mb/pg_wchar.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+#include "utils/rel.h"
+#include "utils/rls.h"
+#include "utils/snapmgr.h"
+
+#include "engine/check.h"
+#include "pg/bridge.h"
+#include "pg/catalog/hudi_table.h"
+#include "pg/transaction/snapshot.h"
+
+PG_FUNCTION_INFO_V1(hudi_timeline);
+PG_FUNCTION_INFO_V1(hudi_files);
+PG_FUNCTION_INFO_V1(hudi_check);
+
+enum
+{
+	TIMELINE_INSTANT,
+	TIMELINE_ACTION,
+	TIMELINE_STATE,
+	TIMELINE_ROWS_INSERTED,
+	TIMELINE_ROWS_UPDATED,
+	TIMELINE_ROWS_DELETED,
+	TIMELINE_PAGES_COPIED,
+	TIMELINE_PAGES_REWRITTEN,
+	TIMELINE_BYTES_WRITTEN,
+	TIMELINE_BYTES_CHANGED,
+	TIMELINE_WRITE_AMPLIFICATION,
+	TIMELINE_COLUMNS
+};
+
+typedef void (*RowLister)(MemPool *pool, const char *location, ReturnSetInfo *result);
+
+/* Paths and problems can spell out the partition values and keys of rows that a policy hides. */
+static void
+refuse_row_security(Oid relid)
+{
+	if (check_enable_rls(relid, InvalidOid, true) == RLS_ENABLED)
+		ereport(
+			ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+			errmsg("permission denied to inspect the files of table \"%s\"", get_rel_name(relid)),
+			errdetail("Row-level security applies to the current user."));
+}
+
+static Datum
+inspect_table(FunctionCallInfo fcinfo, RowLister list_rows, bool may_show_values)
+{
+	Relation table = hudi_table_open(PG_GETARG_OID(0), AccessShareLock, ACL_SELECT);
+	Oid user_relid = user_table_of(RelationGetRelid(table));
+	ErrorContextCallback frame;
+
+	if (may_show_values)
+		refuse_row_security(user_relid);
+	InitMaterializedSRF(fcinfo, 0);
+
+	MemPool *pool = pool_create(pool_of_context(CurrentMemoryContext));
+
+	table_errors_begin(&frame, get_rel_name(user_relid));
+	list_rows(pool, table_options_of(RelationGetRelid(table), false)->location,
+			  (ReturnSetInfo *) fcinfo->resultinfo);
+	table_errors_end(&frame);
+	pool_destroy(pool);
+	table_close(table, NoLock);
+	return (Datum) 0;
+}
+
+/* Names on disk are bytes, which need not be valid in the database's encoding. */
+static Datum
+text_from_disk(const char *bytes)
+{
+	int length = (int) strlen(bytes);
+	StringInfoData text;
+
+	if (pg_verify_mbstr(PG_UTF8, bytes, length, true))
+		return CStringGetTextDatum(pg_any_to_server(bytes, length, PG_UTF8));
+	initStringInfo(&text);
+	for (const char *byte = bytes; *byte != '\0'; byte++)
+		if (IS_HIGHBIT_SET(*byte))
+			appendStringInfo(&text, "\\x%02x", (unsigned char) *byte);
+		else
+			appendStringInfoChar(&text, *byte);
+	return CStringGetTextDatum(text.data);
+}
+
+/* False if the commit does not record the number. */
+static bool
+read_extra_count(const CommitMetadata *metadata, const char *key, Datum *value)
+{
+	const char *text = commit_extra(metadata, key);
+	char *end;
+
+	if (text == NULL)
+		return false;
+	errno = 0;
+	*value = Int64GetDatum(strtoi64(text, &end, 10));
+	return errno == 0 && end != text && *end == '\0';
+}
+
+static void
+describe_commit(const CommitMetadata *metadata, Datum *values, bool *nulls)
+{
+	WriteStat sum = {0};
+
+	for (size_t i = 0; i < metadata->stat_count; i++)
+	{
+		sum.inserts += metadata->stats[i].inserts;
+		sum.updates += metadata->stats[i].updates;
+		sum.deletes += metadata->stats[i].deletes;
+		sum.bytes += metadata->stats[i].bytes;
+	}
+	memset(nulls, false, TIMELINE_COLUMNS * sizeof(bool));
+	values[TIMELINE_ROWS_INSERTED] = UInt64GetDatum(sum.inserts);
+	values[TIMELINE_ROWS_UPDATED] = UInt64GetDatum(sum.updates);
+	values[TIMELINE_ROWS_DELETED] = UInt64GetDatum(sum.deletes);
+	values[TIMELINE_BYTES_WRITTEN] = UInt64GetDatum(sum.bytes);
+	nulls[TIMELINE_PAGES_COPIED] =
+		!read_extra_count(metadata, EXTRA_PAGES_COPIED, &values[TIMELINE_PAGES_COPIED]);
+	nulls[TIMELINE_PAGES_REWRITTEN] =
+		!read_extra_count(metadata, EXTRA_PAGES_REWRITTEN, &values[TIMELINE_PAGES_REWRITTEN]);
+	nulls[TIMELINE_BYTES_CHANGED] =
+		!read_extra_count(metadata, EXTRA_BYTES_CHANGED, &values[TIMELINE_BYTES_CHANGED]);
+
+	int64 changed =
+		nulls[TIMELINE_BYTES_CHANGED] ? 0 : DatumGetInt64(values[TIMELINE_BYTES_CHANGED]);
+
+	nulls[TIMELINE_WRITE_AMPLIFICATION] = changed <= 0;
+	if (changed > 0)
+		values[TIMELINE_WRITE_AMPLIFICATION] =
+			Float8GetDatum((double) sum.bytes / (double) changed);
+}
+
+/* `commit` is NULL unless the instant is a commit that the snapshot sees. */
+static void
+put_instant(const Instant *instant, const Commit *commit, ReturnSetInfo *result)
+{
+	static const char *const states[] = {
+		[INSTANT_REQUESTED] = "requested",
+		[INSTANT_INFLIGHT] = "inflight",
+		[INSTANT_COMPLETED] = "completed",
+	};
+	Datum values[TIMELINE_COLUMNS] = {
+		[TIMELINE_INSTANT] = CStringGetTextDatum(instant->time.text),
+		[TIMELINE_ACTION] = text_from_disk(instant->action),
+		[TIMELINE_STATE] =
+			CStringGetTextDatum(states[commit != NULL ? INSTANT_COMPLETED : instant->state]),
+	};
+	bool nulls[TIMELINE_COLUMNS];
+
+	for (int i = 0; i < TIMELINE_COLUMNS; i++)
+		nulls[i] = i > TIMELINE_STATE;
+	if (commit != NULL)
+		describe_commit(commit->metadata, values, nulls);
+	tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
+}
+
+static void
+list_instants(MemPool *pool, const char *location, ReturnSetInfo *result)
+{
+	History history =
+		snapshot_history(pool, table_config_read(pool, location), GetActiveSnapshot());
+	size_t next_commit = 0;
+
+	for (size_t i = 0; i < history.timeline.count; i++)
+	{
+		const Instant *instant = &history.timeline.instants[i];
+
+		if (instant_is_commit(instant) && next_commit < history.count &&
+			instant_compare(history.commits[next_commit].time, instant->time) == 0)
+			put_instant(instant, &history.commits[next_commit++], result);
+		else if (!instant_is_commit(instant) || instant->state != INSTANT_COMPLETED)
+			put_instant(instant, NULL, result);
+	}
+}
+
+static void
+list_files(MemPool *pool, const char *location, ReturnSetInfo *result)
+{
+	const TableVersion *version = snapshot_view(pool, location, GetActiveSnapshot()).version;
+
+	for (uint32_t group = 0; group < version->group_count; group++)
+	{
+		const FileSlice *slice = &version->groups[group];
+		Datum values[] = {
+			text_from_disk(slice->path),      CStringGetTextDatum("base"),
+			text_from_disk(slice->partition), text_from_disk(slice->file_id),
+			UInt64GetDatum(slice->rows),      UInt64GetDatum(slice->bytes),
+		};
+		bool nulls[lengthof(values)] = {false};
+
+		tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
+	}
+}
+
+static void
+list_problems(MemPool *pool, const char *location, ReturnSetInfo *result)
+{
+	CheckReport report = {.pool = pool};
+	const TableConfig *config = check_metadata(&report, location);
+
+	if (config != NULL)
+	{
+		History history = snapshot_history(pool, config, GetActiveSnapshot());
+
+		check_contents(&report, config, &history);
+	}
+	for (size_t i = 0; i < report.count; i++)
+	{
+		Datum values[] = {text_from_disk(report.problems[i].path),
+						  text_from_disk(report.problems[i].description)};
+		bool nulls[lengthof(values)] = {false};
+
+		tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
+	}
+}
+
+Datum
+hudi_timeline(PG_FUNCTION_ARGS)
+{
+	return inspect_table(fcinfo, list_instants, false);
+}
+
+Datum
+hudi_files(PG_FUNCTION_ARGS)
+{
+	return inspect_table(fcinfo, list_files, true);
+}
+
+Datum
+hudi_check(PG_FUNCTION_ARGS)
+{
+	return inspect_table(fcinfo, list_problems, true);
+}

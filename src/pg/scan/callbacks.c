@@ -1,0 +1,38 @@
+/* Registering the callbacks for reading. */
+#include "postgres.h"
+
+#include "pg/module.h"
+#include "pg/scan/callbacks.h"
+#include "pg/scan/source.h"
+
+/* PostgreSQL's default would accept FOR UPDATE and lock nothing. */
+static RowMarkType
+hudiGetForeignRowMarkType(RangeTblEntry *entry, LockClauseStrength strength)
+{
+	if (strength != LCS_NONE)
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("cannot lock rows of Hudi table \"%s\"", source_name(entry->relid)),
+				errhint("Use LOCK TABLE to keep other writers out."));
+	return ROW_MARK_COPY;
+}
+
+/* Reading has no settings or hooks. */
+void
+scan_init(void)
+{
+}
+
+void
+scan_add_callbacks(FdwRoutine *routine)
+{
+	routine->GetForeignRelSize = hudiGetForeignRelSize;
+	routine->GetForeignPaths = hudiGetForeignPaths;
+	routine->GetForeignPlan = hudiGetForeignPlan;
+	routine->GetForeignRowMarkType = hudiGetForeignRowMarkType;
+	routine->BeginForeignScan = hudiBeginForeignScan;
+	routine->IterateForeignScan = hudiIterateForeignScan;
+	routine->ReScanForeignScan = hudiReScanForeignScan;
+	routine->EndForeignScan = hudiEndForeignScan;
+	routine->ExplainForeignScan = hudiExplainForeignScan;
+	routine->AnalyzeForeignTable = hudiAnalyzeForeignTable;
+}

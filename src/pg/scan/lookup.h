@@ -1,0 +1,18 @@
+/* Fetching rows by key, through the record index. */
+#pragma once
+
+#include "pg/scan/condition.h"
+#include "pg/scan/source.h"
+
+typedef struct KeyLookup KeyLookup;
+
+/*
+ * NULL unless the index has keys and `equalities` are one for each key column, in order. `columns`
+ * are those to return, and *probes is added to.
+ */
+KeyLookup *lookup_create(MemPool *pool, const RowSource *source, ConditionState *equalities,
+						 int equality_count, const ColumnList *columns, uint64 *probes);
+
+/* Each sets a row's attributes and RowId, or returns false. The first evaluates the operands. */
+bool lookup_first(KeyLookup *lookup, ExprContext *context, TupleTableSlot *slot, RowId *id);
+bool lookup_next(KeyLookup *lookup, TupleTableSlot *slot, RowId *id);

@@ -1,0 +1,422 @@
+/*
+ * Planning reads. A table offers a scan and, where equalities cover its key, lookups through the
+ * record index: with the query's own clauses, or as the inner side of a nested loop.
+ */
+#include "postgres.h"
+
+#include "access/sysattr.h"
+#include "access/table.h"
+#include "catalog/pg_type.h"
+#include "nodes/makefuncs.h"
+#include "optimizer/cost.h"
+#include "optimizer/optimizer.h"
+#include "optimizer/pathnode.h"
+#include "optimizer/paths.h"
+#include "optimizer/planmain.h"
+#include "optimizer/restrictinfo.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+#include "utils/selfuncs.h"
+
+#include "pg/bridge.h"
+#include "pg/catalog/hudi_table.h"
+#include "pg/scan/callbacks.h"
+#include "pg/scan/condition.h"
+#include "pg/scan/cost.h"
+#include "pg/scan/source.h"
+#include "pg/transaction/snapshot.h"
+
+/* An empty table is usually about to be filled, perhaps by this very transaction. */
+#define ROWS_ASSUMED_IF_EMPTY 1000
+
+/* Bounds the planning time when many relations could supply each of many key columns. */
+#define MAX_PARAMETERIZATIONS 32
+
+/* A RelOptInfo's fdw_private. */
+typedef struct PlannedTable
+{
+	const TableBinding *binding;
+	List *key; /* attribute numbers; NIL if there can be no lookups */
+	double page_rows;
+} PlannedTable;
+
+/* Equalities that cover the key. A ForeignPath is a lookup if it has some as its fdw_private. */
+typedef struct KeyMatch
+{
+	List *clauses; /* RestrictInfos, in the key's order */
+	double keys;   /* how many they are expected to give */
+	bool has_array;
+} KeyMatch;
+
+/* Row security's clauses must come before any that could reveal the rows that they hide. */
+static bool
+usable_condition(PlannerInfo *root, RelOptInfo *rel, RestrictInfo *clause, Condition *condition)
+{
+	const PlannedTable *table = rel->fdw_private;
+
+	return !clause->pseudoconstant && restriction_is_securely_promotable(clause, rel) &&
+		   condition_from_clause(root, rel->relid, table->binding, clause->clause, condition);
+}
+
+static bool
+is_equality_on(PlannerInfo *root, RelOptInfo *rel, RestrictInfo *clause, int attribute,
+			   Condition *condition)
+{
+	return usable_condition(root, rel, clause, condition) && condition->attribute == attribute &&
+		   condition->kind == PREDICATE_ONE_OF;
+}
+
+/* Adds the equality on the attribute that gives the fewest values, if there is any. */
+static bool
+match_key_column(PlannerInfo *root, RelOptInfo *rel, List *clauses, int attribute, KeyMatch *match)
+{
+	RestrictInfo *best = NULL;
+	int best_count = 0;
+	bool best_is_array = false;
+	ListCell *cell;
+
+	foreach(cell, clauses)
+	{
+		Condition condition;
+
+		if (!is_equality_on(root, rel, lfirst(cell), attribute, &condition))
+			continue;
+
+		int count = condition.is_array ? estimate_array_length((Node *) condition.operand) : 1;
+
+		if (best == NULL || count < best_count)
+		{
+			best = lfirst(cell);
+			best_count = count;
+			best_is_array = condition.is_array;
+		}
+	}
+	if (best == NULL)
+		return false;
+	match->clauses = lappend(match->clauses, best);
+	match->keys = clamp_row_est(match->keys * best_count);
+	match->has_array |= best_is_array;
+	return true;
+}
+
+static bool
+match_key(PlannerInfo *root, RelOptInfo *rel, List *clauses, KeyMatch *match)
+{
+	const PlannedTable *table = rel->fdw_private;
+	ListCell *cell;
+
+	*match = (KeyMatch){.keys = 1};
+	foreach(cell, table->key)
+		if (!match_key_column(root, rel, clauses, lfirst_int(cell), match))
+			return false;
+	return table->key != NIL;
+}
+
+static List *
+key_attributes(const KeyLayout *keys, const TableBinding *binding)
+{
+	List *attributes = NIL;
+
+	for (int i = 0; i < keys->unique.count; i++)
+	{
+		AttrNumber attribute = binding->attribute_of_column[keys->unique.columns[i]];
+
+		if (attribute == InvalidAttrNumber)
+			return NIL;
+		attributes = lappend_int(attributes, attribute);
+	}
+	return attributes;
+}
+
+/* Sets the relation's tuples and fdw_private from the stored table. */
+static void
+describe_table(PlannerInfo *root, RelOptInfo *rel, Oid foreign_relid)
+{
+	MemoryContext files =
+		AllocSetContextCreate(CurrentMemoryContext, "hudi_fdw planning", ALLOCSET_SMALL_SIZES);
+	const TableOptions *options = table_options_of(foreign_relid, false);
+	const TableVersion *version =
+		snapshot_recent_version(pool_of_context(files), options->location);
+	Relation relation = table_open(foreign_relid, NoLock);
+	PlannedTable *table = palloc0(sizeof(PlannedTable));
+
+	table->binding = bind_table(relation, version->keys);
+	table->page_rows = options->page_rows;
+
+	/* A writer builds the index if it is missing. */
+	if (version->index_has_keys || bms_is_member((int) rel->relid, root->all_result_relids))
+		table->key = key_attributes(version->keys, table->binding);
+	rel->tuples = version->rows > 0 ? (double) version->rows : ROWS_ASSUMED_IF_EMPTY;
+	rel->fdw_private = table;
+	table_close(relation, NoLock);
+	MemoryContextDelete(files);
+}
+
+/*
+ * Tells selectivity estimation that a column is unique. Like a deferrable constraint, this proves
+ * nothing to the planner, for another engine may store a key twice while the plan is cached.
+ */
+static void
+declare_unique(RelOptInfo *rel, int attribute)
+{
+	IndexOptInfo *index = makeNode(IndexOptInfo);
+
+	index->rel = rel;
+	index->ncolumns = index->nkeycolumns = 1;
+	index->indexkeys = palloc(sizeof(int));
+	index->indexkeys[0] = attribute;
+	index->unique = true;
+	index->immediate = false;
+	index->hypothetical = true;
+	rel->indexlist = lappend(rel->indexlist, index);
+}
+
+void
+hudiGetForeignRelSize(PlannerInfo *root, RelOptInfo *rel, Oid foreign_relid)
+{
+	ErrorContextCallback frame;
+	KeyMatch match;
+
+	table_errors_begin(&frame, source_name(foreign_relid));
+	describe_table(root, rel, foreign_relid);
+	table_errors_end(&frame);
+
+	const PlannedTable *table = rel->fdw_private;
+
+	if (list_length(table->key) == 1)
+		declare_unique(rel, linitial_int(table->key));
+	rel->rows =
+		rel->tuples * clauselist_selectivity(root, rel->baserestrictinfo, 0, JOIN_INNER, NULL);
+	if (match_key(root, rel, rel->baserestrictinfo, &match))
+		rel->rows = Min(rel->rows, match.keys);
+}
+
+/* What the query needs of the table, given the RestrictInfos that the node evaluates. */
+static ScanPlan *
+plan_attributes(RelOptInfo *rel, List *filter)
+{
+	Size size = offsetof(ScanPlan, needs_attribute) + rel->max_attr * sizeof(bool);
+	ScanPlan *plan = palloc0(Max(size, sizeof(ScanPlan)));
+	const int offset = FirstLowInvalidHeapAttributeNumber;
+	Bitmapset *used = NULL;
+
+	pull_varattnos((Node *) rel->reltarget->exprs, rel->relid, &used);
+	pull_varattnos((Node *) extract_actual_clauses(filter, false), rel->relid, &used);
+
+	bool whole_row = bms_is_member(InvalidAttrNumber - offset, used);
+
+	SET_VARSIZE(plan, size);
+	plan->table_rows = rel->tuples;
+	plan->needs_ctid = bms_is_member(SelfItemPointerAttributeNumber - offset, used);
+	for (int attribute = 1; attribute <= rel->max_attr; attribute++)
+		plan->needs_attribute[attribute - 1] = whole_row || bms_is_member(attribute - offset, used);
+	return plan;
+}
+
+/* `known` are attributes that need not be read. */
+static ReadShape
+shape_of_read(RelOptInfo *rel, List *filter, List *known)
+{
+	const PlannedTable *table = rel->fdw_private;
+	const ScanPlan *plan = plan_attributes(rel, filter);
+	ReadShape shape = {.table_rows = rel->tuples, .page_rows = table->page_rows};
+
+	shape.page_rows = Min(shape.page_rows, shape.table_rows);
+	for (int attribute = 1; attribute <= rel->max_attr; attribute++)
+	{
+		const BoundAttribute *bound = &table->binding->attributes[attribute - 1];
+		int32 width = rel->attr_widths[attribute - rel->min_attr];
+
+		if (bound->column < 0 || !plan->needs_attribute[attribute - 1] ||
+			list_member_int(known, attribute))
+			continue;
+		shape.columns++;
+		shape.row_bytes +=
+			width > 0 ? width : get_typavgwidth(bound->codec.type, bound->codec.typmod);
+	}
+	return shape;
+}
+
+/* `fetched` rows, at `cost` in all, go through the filter, and `rows` of them come out. */
+static void
+add_read_path(PlannerInfo *root, RelOptInfo *rel, Relids outer, List *key_clauses, List *filter,
+			  double fetched, double rows, Cost cost)
+{
+	QualCost filtering;
+
+	cost_qual_eval(&filtering, filter, root);
+
+	Cost startup = filtering.startup + rel->reltarget->cost.startup;
+	Cost total =
+		startup + cost + fetched * filtering.per_tuple + rows * rel->reltarget->cost.per_tuple;
+
+	add_path(rel, (Path *) create_foreignscan_path(root, rel, NULL, rows, startup, total, NIL,
+												   outer, NULL, key_clauses));
+}
+
+/* The restrictions, and the join clauses that a path can enforce with values from `outer`. */
+static List *
+clauses_given(PlannerInfo *root, RelOptInfo *rel, Relids outer)
+{
+	const ParamPathInfo *parameters = get_baserel_parampathinfo(root, rel, outer);
+
+	return list_concat_copy(rel->baserestrictinfo,
+							parameters != NULL ? parameters->ppi_clauses : NIL);
+}
+
+static void
+add_scan_path(PlannerInfo *root, RelOptInfo *rel)
+{
+	List *filter = clauses_given(root, rel, rel->lateral_relids);
+	ReadShape shape = shape_of_read(rel, filter, NIL);
+
+	add_read_path(root, rel, rel->lateral_relids, NIL, filter, rel->tuples, rel->rows,
+				  cost_of_scan(&shape));
+}
+
+/* As for an index scan, the smallest outer relation is the guess. */
+static double
+loop_count(PlannerInfo *root, Relids outer)
+{
+	double loops = 0;
+
+	for (int relid = -1; (relid = bms_next_member(outer, relid)) >= 0;)
+	{
+		const RelOptInfo *other = root->simple_rel_array[relid];
+
+		if (other != NULL && other->rows > 0 && (loops == 0 || other->rows < loops))
+			loops = other->rows;
+	}
+	return Max(loops, 1);
+}
+
+static void
+add_lookup_path(PlannerInfo *root, RelOptInfo *rel, Relids outer)
+{
+	const PlannedTable *table = rel->fdw_private;
+	List *clauses = clauses_given(root, rel, outer);
+	KeyMatch match;
+
+	if (!match_key(root, rel, clauses, &match))
+		return;
+
+	List *filter = list_difference_ptr(clauses, match.clauses);
+	ReadShape shape = shape_of_read(rel, filter, table->key);
+	double lookups = match.keys * loop_count(root, outer);
+	double found = Min(match.keys, rel->tuples);
+	Selectivity kept = clauselist_selectivity(root, filter, (int) rel->relid, JOIN_INNER, NULL);
+
+	add_read_path(root, rel, outer, match.clauses, filter, found, clamp_row_est(found * kept),
+				  match.keys * cost_of_lookup(&shape, lookups));
+}
+
+static bool
+member_is_attribute(PlannerInfo *root, RelOptInfo *rel, EquivalenceClass *class,
+					EquivalenceMember *member, void *attribute)
+{
+	const Var *column = as_table_column(rel->relid, member->em_expr);
+
+	return column != NULL && column->varattno == *(const int *) attribute;
+}
+
+/* The restrictions and the join clauses that might compare the attribute with something. */
+static List *
+clauses_about(PlannerInfo *root, RelOptInfo *rel, int attribute)
+{
+	List *clauses = list_copy(rel->baserestrictinfo);
+	ListCell *cell;
+
+	foreach(cell, rel->joininfo)
+		if (join_clause_is_movable_to(lfirst(cell), rel))
+			clauses = lappend(clauses, lfirst(cell));
+	if (rel->has_eclass_joins)
+		clauses = list_concat(
+			clauses, generate_implied_equalities_for_column(root, rel, member_is_attribute,
+															&attribute, rel->lateral_referencers));
+	return clauses;
+}
+
+static List *
+append_unique_relids(List *sets, Relids relids)
+{
+	ListCell *cell;
+
+	foreach(cell, sets)
+		if (bms_equal(lfirst(cell), relids))
+			return sets;
+	return list_length(sets) < MAX_PARAMETERIZATIONS ? lappend(sets, relids) : sets;
+}
+
+/* Widens each set of outer relations in every way that gives the attribute a value. */
+static List *
+supply_attribute(PlannerInfo *root, RelOptInfo *rel, List *sets, int attribute)
+{
+	List *widened = NIL;
+	ListCell *cell;
+
+	foreach(cell, clauses_about(root, rel, attribute))
+	{
+		RestrictInfo *clause = lfirst(cell);
+		Condition condition;
+		ListCell *set;
+
+		if (!is_equality_on(root, rel, clause, attribute, &condition))
+			continue;
+
+		Relids others = bms_difference(clause->clause_relids, rel->relids);
+
+		foreach(set, sets)
+		{
+			Relids outer = bms_union(lfirst(set), others);
+
+			widened = append_unique_relids(widened, bms_is_empty(outer) ? NULL : outer);
+		}
+	}
+	return widened;
+}
+
+void
+hudiGetForeignPaths(PlannerInfo *root, RelOptInfo *rel, Oid foreign_relid)
+{
+	const PlannedTable *table = rel->fdw_private;
+	List *outer_sets = list_make1(rel->lateral_relids);
+	KeyMatch match;
+	ListCell *cell;
+
+	/* For one key a scan never wins by much, and a cached one would lose as the table grows. */
+	if (!match_key(root, rel, rel->baserestrictinfo, &match) || match.has_array)
+		add_scan_path(root, rel);
+
+	foreach(cell, table->key)
+		outer_sets = supply_attribute(root, rel, outer_sets, lfirst_int(cell));
+	foreach(cell, outer_sets)
+		add_lookup_path(root, rel, lfirst(cell));
+}
+
+ForeignScan *
+hudiGetForeignPlan(PlannerInfo *root, RelOptInfo *rel, Oid foreign_relid, ForeignPath *path,
+				   List *target_list, List *clauses, Plan *outer_plan)
+{
+	KeyMatch match = {0};
+	List *pruning = NIL;
+	ListCell *cell;
+
+	if (path->fdw_private != NIL && !match_key(root, rel, clauses, &match))
+		match.clauses = NIL;
+
+	List *filter = list_difference_ptr(clauses, match.clauses);
+	const ScanPlan *plan = plan_attributes(rel, filter);
+
+	foreach(cell, filter)
+	{
+		RestrictInfo *clause = lfirst(cell);
+		Condition condition;
+
+		if (usable_condition(root, rel, clause, &condition))
+			pruning = lappend(pruning, copyObject(clause->clause));
+	}
+	return make_foreignscan(
+		target_list, extract_actual_clauses(filter, false), rel->relid, pruning,
+		list_make1(makeConst(BYTEAOID, -1, InvalidOid, -1, PointerGetDatum(plan), false, false)),
+		NIL, extract_actual_clauses(match.clauses, false), outer_plan);
+}
