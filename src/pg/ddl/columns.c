@@ -56,6 +56,9 @@ columns_infer(const Declaration *declaration)
 		if (column != NULL)
 			columns = lappend(columns, column);
 	}
+	if (columns == NIL)
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("Hudi table \"%s\" has no column of a supported type", declaration->name));
 	return columns;
 }
 

@@ -1,11 +1,7 @@
 /* A Hudi table as declared, checked against what is stored at its location. */
 #pragma once
 
-/* The record index and PostgreSQL both have a type of this name. */
-#define IndexInfo RecordIndexInfo
 #include "engine/version.h"
-#undef IndexInfo
-
 #include "pg/catalog/location.h"
 #include "pg/catalog/options.h"
 

@@ -83,7 +83,7 @@ pair_partition_key(const char *name, List *columns, const Constraint *primary_ke
 		if (!lfirst_node(ColumnDef, cell)->generated)
 			plain = lappend(plain, lfirst_node(ColumnDef, cell)->colname);
 	}
-	if (plain == NIL && candidates != NIL)
+	if (plain == NIL)
 		refuse_for_table(name, "a key or row of generated columns alone",
 						 "Include a column that is not generated.");
 	key->location = -1;
