@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "engine/check_rows.h"
+#include "engine/pending.h"
 #include "hudi/data_folders.h"
 #include "hudi/key_filter.h"
 
@@ -79,8 +80,14 @@ read_commit(void *arg)
 	const Check *check = arg;
 	Slice json;
 
-	if (storage_read_file(check->step_pool, check->path, &json))
-		commit_metadata_parse(check->step_pool, json, check->path);
+	if (!storage_read_file(check->step_pool, check->path, &json))
+		return;
+
+	const char *owner =
+		commit_extra(commit_metadata_parse(check->step_pool, json, check->path), EXTRA_OWNER);
+
+	if (owner != NULL && !owner_parse(owner, &(CommitOwner){0}))
+		fail_damaged(check->path, "its owner is not valid");
 }
 
 const TableConfig *
@@ -135,7 +142,7 @@ verify_index(void *arg)
 	const TableVersion *version = check->version;
 	uint64_t keys = record_index_verify(version->index);
 
-	if (keys != version->rows)
+	if (version->keys->unique.count > 0 && keys != version->rows)
 		report_problem(check->report, check->path,
 					   pool_printf(check->step_pool,
 								   "the record index has %" PRIu64 " keys for %" PRIu64
@@ -150,13 +157,13 @@ check_index(Check *check)
 	const History *history = check->history;
 	const char *path = table_path(check, OWN_FOLDER);
 
-	if (check->version->keys->unique.count == 0 || history->count == 0)
+	if (history->count == 0)
 		return false;
 	if (check->version->index_has_keys)
 		return run_step(check, path, verify_index);
 	if (commit_extra(history->commits[history->count - 1].metadata, EXTRA_INDEX) != NULL)
 		report_problem(check->report, path,
-					   "the record index is missing or does not fit the files" REINDEX_ADVICE);
+					   "the record index is missing, unreadable or out of step" REINDEX_ADVICE);
 	return false;
 }
 

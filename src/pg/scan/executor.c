@@ -32,7 +32,7 @@ typedef struct ReadState
 	int condition_count;
 
 	KeyLookup *lookup; /* NULL for a scan */
-	uint64 probes;
+	LookupCounters lookups;
 
 	MemPool *scan_pool;
 	ScanRequest request;
@@ -123,7 +123,7 @@ open_table(ForeignScanState *node, ReadState *state)
 	ColumnList columns = source_columns(state->pool, &state->source, state->plan->needs_attribute);
 
 	state->lookup = lookup_create(state->pool, &state->source, state->conditions,
-								  state->condition_count, &columns, &state->probes);
+								  state->condition_count, &columns, &state->lookups);
 	if (state->lookup == NULL)
 		prepare_scan(node, state);
 	memset(slot->tts_isnull, true, slot->tts_tupleDescriptor->natts * sizeof(bool));
@@ -263,7 +263,8 @@ hudiExplainForeignScan(ForeignScanState *node, ExplainState *explain)
 		return;
 	if (state->lookup != NULL)
 	{
-		ExplainPropertyUInteger("Index Probes", NULL, state->probes, explain);
+		ExplainPropertyUInteger("Index Probes", NULL, state->lookups.probes, explain);
+		ExplainPropertyUInteger("Row Fetches", NULL, state->lookups.fetches, explain);
 		return;
 	}
 	explain_skips("Files", state->counters.files, explain);

@@ -20,7 +20,7 @@ struct KeyLookup
 	RowReader *reader;
 	Cell *cells;
 	ByteBuf key;
-	uint64 *probes;
+	LookupCounters *counters;
 
 	/* With arrays, every combination of the equalities' values is a key. */
 	bool has_array;
@@ -65,7 +65,7 @@ divide_columns(KeyLookup *lookup, MemPool *pool, const ColumnList *columns)
 
 KeyLookup *
 lookup_create(MemPool *pool, const RowSource *source, ConditionState *equalities,
-			  int equality_count, const ColumnList *columns, uint64 *probes)
+			  int equality_count, const ColumnList *columns, LookupCounters *counters)
 {
 	TableVersion *version = source->view.version;
 
@@ -81,7 +81,7 @@ lookup_create(MemPool *pool, const RowSource *source, ConditionState *equalities
 		.equalities = equalities,
 		.cells = view_scan_cells(pool, &source->view),
 		.key = buf_new(pool),
-		.probes = probes,
+		.counters = counters,
 		.choices = POOL_ARRAY(pool, size_t, equality_count),
 		.found = buf_new(pool),
 	};
@@ -99,7 +99,7 @@ probe(KeyLookup *lookup, RowId *id)
 {
 	lookup->key.size = 0;
 	index_key_append(lookup->keys, lookup->cells, &lookup->key);
-	++*lookup->probes;
+	lookup->counters->probes++;
 	return view_find_key(&lookup->source->view, buf_slice(&lookup->key), id);
 }
 
@@ -117,6 +117,7 @@ fetch_row(KeyLookup *lookup, RowId id, TupleTableSlot *slot)
 	decode_cells(lookup, &lookup->from_key, slot);
 	if (lookup->reader == NULL)
 		return;
+	lookup->counters->fetches++;
 	view_read_row(&lookup->source->view, lookup->reader, id, &lookup->from_files, lookup->cells);
 	decode_cells(lookup, &lookup->from_files, slot);
 }

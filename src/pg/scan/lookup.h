@@ -6,12 +6,18 @@
 
 typedef struct KeyLookup KeyLookup;
 
+typedef struct LookupCounters
+{
+	uint64 probes;
+	uint64 fetches; /* of rows that were needed for more than their key */
+} LookupCounters;
+
 /*
  * NULL unless the index has keys and `equalities` are one for each key column, in order. `columns`
- * are those to return, and *probes is added to.
+ * are those to return, and the counters are added to.
  */
 KeyLookup *lookup_create(MemPool *pool, const RowSource *source, ConditionState *equalities,
-						 int equality_count, const ColumnList *columns, uint64 *probes);
+						 int equality_count, const ColumnList *columns, LookupCounters *counters);
 
 /* Each sets a row's attributes and RowId, or returns false. The first evaluates the operands. */
 bool lookup_first(KeyLookup *lookup, ExprContext *context, TupleTableSlot *slot, RowId *id);
