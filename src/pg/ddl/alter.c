@@ -129,12 +129,13 @@ primary_key_of(Oid relid)
 	return constraint;
 }
 
-/* A dump adds the front's primary key last. */
+/* A dump adds the front's primary key last, perhaps while the files are missing. */
 static void
 check_new_constraint(const Alteration *alteration, const Constraint *constraint)
 {
 	guard_constraint(alteration->name, constraint);
-	if (constraint->contype != CONSTR_PRIMARY || OidIsValid(primary_key_of(alteration->relid)))
+	if (constraint->contype != CONSTR_PRIMARY || OidIsValid(primary_key_of(alteration->relid)) ||
+		utility_is_restoring())
 		return;
 
 	const Declaration *declaration = declaration_for_existing(alteration->foreign_relid);

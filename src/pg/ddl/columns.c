@@ -14,7 +14,6 @@
 #include "pg/ddl/columns.h"
 #include "pg/ddl/files.h"
 #include "pg/ddl/guards.h"
-#include "pg/ddl/utility.h"
 
 static ColumnDef *
 infer_column(const Field *field)
@@ -201,12 +200,6 @@ columns_store(Declaration *declaration, Oid relid)
 	if (declaration->chose_location)
 		files_claim(declaration->pool, config->location, relid);
 	table_errors_end(&frame);
-	if (utility_is_restoring() && !declaration->chose_location)
-		ereport(WARNING,
-				errmsg("Hudi table \"%s\" is restored empty, because location \"%s\" held no table",
-					   declaration->name, declaration->location.written),
-				errhint("A dump has no rows of Hudi tables. Replace the folder with a copy of the "
-						"original."));
 }
 
 Bitmapset *

@@ -8,6 +8,7 @@
 #include "foreign/foreign.h"
 #include "miscadmin.h"
 #include "utils/acl.h"
+#include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
@@ -24,6 +25,17 @@ typedef struct Elements
 	List *columns;           /* ColumnDefs, with those that LIKE will bring */
 	Constraint *primary_key; /* taken out of the statement, or NULL */
 } Elements;
+
+static bool restore_empty;
+
+void
+create_init(void)
+{
+	DefineCustomBoolVariable(
+		"hudi_fdw.restore_empty",
+		"Lets a restore create empty Hudi tables where their files are missing.", NULL,
+		&restore_empty, false, PGC_USERSET, 0, NULL, NULL, NULL);
+}
 
 static void
 guard_parents(const CreateStmt *statement)
@@ -318,6 +330,20 @@ create_table(const UtilityCall *call, const CreateStmt *statement)
 	return true;
 }
 
+/* A dump has no rows, so an empty table in place of a missing folder would misreport them. */
+static bool
+restores_without_files(const Declaration *declaration)
+{
+	if (!utility_is_restoring() || restore_empty || declaration->stored != NULL ||
+		declaration->chose_location)
+		return false;
+	ereport(WARNING,
+			errmsg("Hudi table \"%s\" cannot be used until its files are at location \"%s\"",
+				   declaration->name, declaration->location.written),
+			errhint("Copy the folder there, or restore with hudi_fdw.restore_empty on."));
+	return true;
+}
+
 bool
 create_foreign_table(const UtilityCall *call, const CreateForeignTableStmt *statement)
 {
@@ -345,6 +371,8 @@ create_foreign_table(const UtilityCall *call, const CreateForeignTableStmt *stat
 
 	table->options = declaration->options;
 	utility_run(call, (Node *) table);
+	if (restores_without_files(declaration))
+		return true;
 
 	Oid relid = get_relname_relid(name, schema);
 

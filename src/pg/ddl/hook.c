@@ -166,6 +166,7 @@ void
 ddl_init(void)
 {
 	location_init();
+	create_init();
 	files_init();
 	drop_init();
 	next_hook = ProcessUtility_hook != NULL ? ProcessUtility_hook : standard_ProcessUtility;

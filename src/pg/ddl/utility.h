@@ -33,6 +33,9 @@ bool create_table_as(const UtilityCall *call, const CreateTableAsStmt *statement
 bool alter_table(const UtilityCall *call, const AlterTableStmt *statement);
 bool rename_table(const UtilityCall *call, const RenameStmt *statement);
 
+/* Defines the setting hudi_fdw.restore_empty. */
+void create_init(void);
+
 /* Whether the name after USING is ours. It may be NULL. */
 bool is_hudi_access_method(const char *name);
 
