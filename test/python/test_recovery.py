@@ -1,0 +1,227 @@
+"""A transaction is atomic across heap and Hudi tables, wherever a crash or a failure stops it."""
+
+import json
+import os
+import signal
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import psycopg
+import pytest
+from hudi import HudiTable
+
+WRITE = """
+    INSERT INTO heap VALUES (2);
+    INSERT INTO a VALUES (1, 'new'), (2, 'new') ON CONFLICT (id) DO UPDATE SET s = excluded.s;
+    TRUNCATE b;
+    INSERT INTO b VALUES (2, 'new');
+"""
+BEFORE = {"heap": [(1,)], "a": [(1, "old")], "b": [(1, "old")]}
+AFTER = {"heap": [(1,), (2,)], "a": [(1, "new"), (2, "new")], "b": [(2, "new")]}
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+
+
+def create_tables(db, lake):
+    db.execute("CREATE TABLE heap (id int); INSERT INTO heap VALUES (1)")
+    for name in "ab":
+        db.execute(
+            f"CREATE TABLE {name} (id int PRIMARY KEY, s text) USING hudi WITH (location = '{lake}/{name}')"
+        )
+        db.execute(f"INSERT INTO {name} VALUES (1, 'old')")
+
+
+def contents(db):
+    return {name: sorted(db.execute(f"TABLE {name}")) for name in BEFORE}
+
+
+def rows_for_other_engines(folder):
+    batches = HudiTable(str(folder)).read()
+    return sorted((row["id"], row["s"]) for batch in batches for row in batch.to_pylist())
+
+
+def files(lake):
+    return {path for path in lake.rglob("*") if path.is_file()}
+
+
+def unfinished(lake):
+    return list(lake.glob("*/.hoodie/.hudi_fdw/pending/*"))
+
+
+def waits_for(observer, session, event):
+    query = "SELECT wait_event FROM pg_stat_activity WHERE pid = %s"
+    return observer.execute(query, [session.info.backend_pid]).fetchone() == (event,)
+
+
+def assert_sound(db, lake, expected):
+    assert contents(db) == expected
+    for name in "ab":
+        assert db.execute("SELECT * FROM hudi_check(%s)", [name]).fetchall() == []
+        assert rows_for_other_engines(lake / name) == expected[name]
+
+
+def stop_before_commit_record(cluster, threads):
+    """Returns a session that has prepared a Hudi commit and waits to record its intent."""
+    blocker, writer = cluster.connect(), cluster.connect()
+    blocker.execute("BEGIN; LOCK hudi_internal.commit_intents IN SHARE MODE")
+    future = threads.submit(writer.execute, WRITE)
+    with cluster.connect() as observer:
+        wait_for(lambda: waits_for(observer, writer, "relation"))
+    return blocker, writer, future
+
+
+def stop_before_publishing(cluster, threads):
+    """Returns a session whose commit record is durable, and that waits for a standby."""
+    with cluster.connect() as admin:
+        admin.execute("ALTER SYSTEM SET synchronous_standby_names = 'absent'")
+        cluster.restart()
+    writer = cluster.connect()
+    future = threads.submit(writer.execute, WRITE)
+    with cluster.connect() as admin:
+        wait_for(lambda: waits_for(admin, writer, "SyncRep"))
+        assert contents(admin) == BEFORE
+        admin.execute("ALTER SYSTEM RESET synchronous_standby_names")
+    return writer, future
+
+
+@pytest.fixture
+def crash_lake(private_cluster):
+    lake = private_cluster.new_folder()
+    with private_cluster.connect() as db:
+        create_tables(db, lake)
+    return lake
+
+
+def test_the_worker_rolls_back_a_commit_that_postgresql_never_made(private_cluster, crash_lake):
+    before = files(crash_lake)
+    with ThreadPoolExecutor(1) as threads:
+        blocker, writer, _ = stop_before_commit_record(private_cluster, threads)
+        assert files(crash_lake) > before
+        private_cluster.crash()
+    blocker.close()
+    writer.close()
+    private_cluster.start()
+    wait_for(lambda: not unfinished(crash_lake))
+    assert files(crash_lake) == before
+    with private_cluster.connect() as db:
+        assert_sound(db, crash_lake, BEFORE)
+
+
+def test_the_worker_publishes_a_commit_that_postgresql_made(private_cluster, crash_lake):
+    with ThreadPoolExecutor(1) as threads:
+        writer, _ = stop_before_publishing(private_cluster, threads)
+        private_cluster.crash()
+    writer.close()
+    assert len(unfinished(crash_lake)) == 2
+    assert rows_for_other_engines(crash_lake / "a") == BEFORE["a"]
+    private_cluster.start()
+    wait_for(lambda: not unfinished(crash_lake))
+    with private_cluster.connect() as db:
+        assert_sound(db, crash_lake, AFTER)
+
+
+def test_the_worker_runs_again_when_one_backend_is_killed(private_cluster, crash_lake):
+    before = files(crash_lake)
+    with ThreadPoolExecutor(1) as threads:
+        blocker, writer, _ = stop_before_commit_record(private_cluster, threads)
+        os.kill(writer.info.backend_pid, signal.SIGKILL)
+    blocker.close()
+    writer.close()
+    wait_for(lambda: not unfinished(crash_lake))
+    assert files(crash_lake) == before
+
+
+def test_an_unpublished_commit_is_read_and_the_next_writer_publishes_it(db, cluster, lake):
+    create_tables(db, lake)
+    db.execute(WRITE)
+    # Puts table a back to the moment between PostgreSQL's commit and the publication.
+    completed = max((lake / "a/.hoodie").glob("*.commit"))
+    owner = json.loads(completed.read_text())["extraMetadata"]["hudi_fdw.owner"]
+    folder = lake / f"a/.hoodie/.hudi_fdw/pending/v1.{completed.name}.{owner}"
+    folder.mkdir()
+    completed.rename(folder / "metadata")
+    cluster.hand_over(lake)
+
+    assert contents(db) == AFTER
+    assert db.execute("SELECT s FROM a WHERE id = 2").fetchall() == [("new",)]
+    assert unfinished(lake) == [folder]
+    db.execute("DELETE FROM a WHERE false")
+    assert completed.exists()
+    assert_sound(db, lake, AFTER)
+
+
+def test_a_commit_that_another_engine_undid_is_reported(private_cluster, crash_lake):
+    with ThreadPoolExecutor(1) as threads:
+        writer, _ = stop_before_publishing(private_cluster, threads)
+        private_cluster.crash()
+    writer.close()
+    max((crash_lake / "a").glob("*.parquet"), key=lambda path: path.name[-25:]).unlink()
+    private_cluster.start()
+    with private_cluster.connect() as db:
+        with pytest.raises(psycopg.errors.DataCorrupted, match="cannot be published"):
+            db.execute("DELETE FROM a")
+        wait_for(lambda: len(unfinished(crash_lake)) == 1)
+        assert rows_for_other_engines(crash_lake / "b") == AFTER["b"]
+
+
+def test_a_failure_in_one_table_undoes_the_others(db, cluster, lake):
+    create_tables(db, lake)
+    before = files(lake)
+    for broken in "ab":
+        (lake / broken).chmod(0o555)
+        with pytest.raises(psycopg.errors.InsufficientPrivilege, match=f"{lake}/{broken}"):
+            db.execute(WRITE)
+        (lake / broken).chmod(0o755)
+        assert files(lake) == before
+        assert not unfinished(lake)
+    assert_sound(db, lake, BEFORE)
+
+
+def test_a_cancelled_commit_leaves_nothing(private_cluster, crash_lake):
+    before = files(crash_lake)
+    with ThreadPoolExecutor(1) as threads:
+        blocker, writer, future = stop_before_commit_record(private_cluster, threads)
+        writer.cancel_safe()
+        with pytest.raises(psycopg.errors.QueryCanceled):
+            future.result()
+    assert files(crash_lake) == before
+    blocker.close()
+    assert_sound(writer, crash_lake, BEFORE)
+    writer.close()
+
+
+def test_another_databases_unfinished_commit_is_left_alone(db, cluster, lake):
+    create_tables(db, lake)
+    folder = lake / "a/.hoodie/.hudi_fdw/pending/v1.20990101000000000.commit.1-1-1"
+    folder.mkdir()
+    cluster.hand_over(lake)
+    with pytest.raises(psycopg.errors.ObjectInUse, match="another server"):
+        db.execute(WRITE)
+    assert contents(db) == BEFORE
+    assert folder.exists()
+
+
+def test_a_commit_by_another_cluster_meanwhile_is_a_conflict(db, cluster, lake, private_cluster):
+    create_tables(db, lake)
+    db.execute(f"BEGIN; {WRITE}")
+    with private_cluster.connect() as other:
+        other.execute(f"CREATE TABLE a () USING hudi WITH (location = '{lake}/a')")
+        other.execute("INSERT INTO a VALUES (2, 'theirs')")
+    with pytest.raises(psycopg.errors.SerializationFailure):
+        db.execute("COMMIT")
+    assert_sound(db, lake, {**BEFORE, "a": [(1, "old"), (2, "theirs")]})
+    db.execute(WRITE)
+    assert_sound(db, lake, AFTER)
+
+
+def test_prepare_transaction_is_refused(db, lake):
+    create_tables(db, lake)
+    db.execute(f"BEGIN; {WRITE}")
+    with pytest.raises(psycopg.errors.FeatureNotSupported):
+        db.execute("PREPARE TRANSACTION 'p'")
+    assert_sound(db, lake, BEFORE)
