@@ -76,7 +76,7 @@ def test_every_pair_of_writes_ends_as_on_a_heap(sessions, level):
         for first, second in itertools.product(FIRST, SECOND):
             heap, hudi = (race(sessions[kind], threads, first, second, level) for kind in sessions)
             assert hudi == heap, (first, second)
-    assert sessions["hudi"][0].execute("SELECT * FROM hudi_check('t')").fetchall() == []
+    assert sessions["hudi"][0].execute("SELECT * FROM public.hudi_check('t')").fetchall() == []
 
 
 def test_an_update_is_not_lost_when_its_row_has_moved(sessions):
