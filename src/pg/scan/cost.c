@@ -11,7 +11,7 @@
 #define PAGE_CACHE_BYTES (32.0 * 1024 * 1024)
 
 /* Finding a row's file, row group and pages when all are in memory, in cpu_tuple_cost. */
-#define WARM_FETCH_TUPLES 5
+#define WARM_FETCH_TUPLES 12
 
 Cost
 cost_of_scan(const ReadShape *shape)
