@@ -92,6 +92,21 @@ INSERT INTO heap VALUES (3), (999);
 UPDATE heap SET word = t.word FROM "Odd Name" t WHERE t.id = heap.id;
 SELECT heap.* FROM heap JOIN "Odd Name" USING (id) FOR UPDATE OF heap;
 
+-- An inlined function brings the table in late, as a parent over its foreign table.
+CREATE FUNCTION inlined() RETURNS SETOF "Odd Name" STABLE LANGUAGE sql AS 'SELECT * FROM "Odd Name"';
+SELECT word FROM inlined() WHERE id = 12;
+SELECT t FROM heap JOIN inlined() t USING (id);
+
+-- Meta columns, which are null until a row is committed.
+CREATE FOREIGN TABLE meta (_hoodie_record_key text, id int) SERVER hudi OPTIONS (record_key 'id');
+INSERT INTO meta (id) VALUES (1), (2);
+BEGIN;
+INSERT INTO meta (id) VALUES (3);
+SELECT * FROM meta ORDER BY id;
+SELECT * FROM meta WHERE id = 3;
+SELECT id FROM meta WHERE _hoodie_record_key = '2';
+ROLLBACK;
+
 -- Estimates come from the table's row count, and from ANALYZE.
 CREATE FUNCTION estimate(query text) RETURNS int LANGUAGE plpgsql AS $$
 DECLARE
@@ -101,6 +116,10 @@ BEGIN
   RETURN plan->0->'Plan'->>'Plan Rows';
 END $$;
 SELECT estimate('SELECT * FROM "Odd Name"');
+BEGIN;
+INSERT INTO "Odd Name" (id) SELECT generate_series(1001, 1100);
+SELECT estimate('SELECT * FROM "Odd Name"');
+ROLLBACK;
 ANALYZE "Odd Name";
 SELECT estimate($$SELECT * FROM "Odd Name" WHERE "Part" = 'c d'$$);
 SELECT attname, n_distinct, round(null_frac * 256) AS nulls, round(correlation) AS correlation

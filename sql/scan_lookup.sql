@@ -71,6 +71,15 @@ CREATE TABLE evens AS SELECT generate_series(2, 20000, 2) id;
 ANALYZE evens;
 EXPLAIN (COSTS OFF) SELECT t.body FROM evens LEFT JOIN single t USING (id);
 
+-- Where a key is unique only within its partition, a lookup needs both.
+CREATE TABLE local (id int, part int, body text)
+  USING hudi WITH (record_key = 'id', partition_by = 'part', key_scope = 'partition');
+INSERT INTO local VALUES (1, 1, 'one'), (1, 2, 'two');
+EXPLAIN (COSTS OFF) SELECT * FROM local t WHERE id = 1;
+SELECT * FROM local WHERE id = 1 ORDER BY part;
+EXPLAIN (COSTS OFF) SELECT * FROM local t WHERE id = 1 AND part = 2;
+SELECT * FROM local WHERE id = 1 AND part = 2;
+
 -- The transaction's own changes.
 BEGIN;
 UPDATE single SET body = 'changed' WHERE id = 1;

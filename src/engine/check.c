@@ -171,9 +171,12 @@ static void
 verify_file(void *arg)
 {
 	Check *check = arg;
+	const TableSchema *schema = check->version->schema;
 
-	check->file = base_file_open(check->step_pool, check->version->schema,
-								 &check->version->groups[check->group]);
+	check->file = base_file_open(check->step_pool, schema, &check->version->groups[check->group]);
+	for (int column = META_COLUMN_COUNT; column < schema->count; column++)
+		if (schema->fields[column].type.kind != KIND_OTHER)
+			(void) base_file_column(check->file, column);
 	parquet_verify(check->step_pool, check->file->parquet);
 }
 

@@ -205,7 +205,7 @@ row_checker_check_file(RowChecker *checker, MemPool *pool, const BaseFile *file,
 	ColumnCursor **cursors = POOL_ARRAY(pool, ColumnCursor *, columns->count);
 	Vector *values = POOL_ARRAY(pool, Vector, columns->count);
 	uint32_t rows = file->first_rows[file->row_group_count];
-	RowId ids[ROWS_AT_ONCE];
+	RowId ids[ROWS_AT_ONCE] = {0};
 
 	for (int i = 0; i < columns->count; i++)
 	{
@@ -230,7 +230,7 @@ row_checker_check_file(RowChecker *checker, MemPool *pool, const BaseFile *file,
 		{
 			for (int i = 0; i < columns->count; i++)
 				checker->cells[columns->columns[i]] = vector_cell(&values[i], row);
-			check_row(checker, checker->probe_index ? ids[row] : 0);
+			check_row(checker, ids[row]);
 		}
 	}
 	report_faults(checker, pool);

@@ -52,6 +52,17 @@ struct ViewScan
 
 static const ValueBounds only_nulls = {.may_have_nulls = true};
 
+uint64_t
+view_scan_estimate_rows(const TableVersion *version, const ChangeSet *changes)
+{
+	size_t runs = changes != NULL ? changes_pending_run_count(changes) : 0;
+	uint64_t rows = version->rows;
+
+	for (size_t run = 0; run < runs; run++)
+		rows += changes_pending_run(changes, run).count;
+	return rows;
+}
+
 Cell *
 view_scan_cells(MemPool *pool, const TableView *view)
 {

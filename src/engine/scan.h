@@ -52,6 +52,9 @@ columns_include(const ColumnList *list, int column)
 
 typedef struct ViewScan ViewScan;
 
+/* Stored and pending rows, with no regard to deletes. `changes` may be NULL. */
+uint64_t view_scan_estimate_rows(const TableVersion *version, const ChangeSet *changes);
+
 /* A row with room for the view's changes, whose base may have more columns than its version. */
 Cell *view_scan_cells(MemPool *pool, const TableView *view);
 

@@ -178,12 +178,17 @@ def test_base_file_of_no_instant(db, table):
 
 
 def forge(table, path, column, value):
-    """Changes a value in the file's fourth row, and the size that its commit records."""
+    """Changes a value in the file's fourth row."""
     rows = pq.ParquetFile(path).read()
     values = rows[column].to_pylist()
     values[3] = value
     field = rows.schema.field(column)
     rows = rows.set_column(rows.schema.get_field_index(column), field, pa.array(values, field.type))
+    replace_file(table, path, rows)
+
+
+def replace_file(table, path, rows):
+    """Also changes the size that the file's commit records."""
     pq.write_table(rows, path)
     commit = table / ".hoodie" / f"{path.stem.split('_')[-1]}.commit"
     metadata = json.loads(commit.read_text())
@@ -216,3 +221,31 @@ def test_rows_that_disagree(db, connect, table, column, value, expected):
     for (_, text), words in zip(found, expected, strict=True):
         assert words in text
     assert found[-1][1].endswith("1 row, first at position 3")
+
+
+@pytest.mark.parametrize("retyped", [False, True])
+def test_a_column_that_is_lost_or_of_another_type(db, connect, table, retyped):
+    path = base_file(db)
+    rows = pq.ParquetFile(path).read().drop_columns("body")
+    replace_file(table, path, rows.append_column("body", rows["id"]) if retyped else rows)
+    db = connect()
+    assert_refused(db, SCAN, path)
+    [(where, problem)] = problems(db)
+    assert where == path
+    assert 'column "body"' in problem
+
+
+def test_a_file_older_than_a_column_is_not_damaged(db, connect, table):
+    path = base_file(db)
+    rows = pq.ParquetFile(path).read().drop_columns("body")
+    footer = dict(rows.schema.metadata)
+    schema = json.loads(footer[b"parquet.avro.schema"])
+    schema["fields"] = [field for field in schema["fields"] if field["name"] != "body"]
+    footer[b"parquet.avro.schema"] = json.dumps(schema)
+    replace_file(table, path, rows.replace_schema_metadata(footer))
+    db = connect()
+    assert problems(db) == []
+    assert db.execute("SELECT count(*), count(body) FROM damaged").fetchone() == (199, 99)
+    assert db.execute("SELECT count(*) FROM damaged WHERE body IS NULL").fetchone() == (100,)
+    assert db.execute("SELECT count(*) FROM damaged WHERE body >= ''").fetchone() == (99,)
+    assert db.execute(f"{SCAN} WHERE id = 8").fetchall() == [(8, "p0", None)]

@@ -4,6 +4,7 @@ import json
 import random
 import zipfile
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -255,6 +256,28 @@ def test_keyed_writes_plan_as_bare_probes(db):
                     assert "Lookup Key" in inner
                     assert "Filter" not in inner
                     assert "Join Filter" not in join
+
+
+def test_a_lookup_is_rechecked_when_the_row_it_was_joined_to_changes(db, connect):
+    db.execute(
+        """
+        CREATE TABLE t (id int PRIMARY KEY, v int) USING hudi;
+        INSERT INTO t SELECT i, i * 10 FROM generate_series(1, 20000) i;
+        CREATE TABLE h AS SELECT i AS id, i AS link, 0 AS v FROM generate_series(1, 2) i;
+        ANALYZE h
+        """
+    )
+    update = "UPDATE h SET v = h.v + t.v FROM t WHERE t.id = h.link"
+    assert "Lookup Key" in plan_nodes(db, update, "COSTS")[-1]
+    waiter = connect()
+    is_blocked = f"SELECT pg_blocking_pids({waiter.info.backend_pid}) <> '{{}}'"
+    with ThreadPoolExecutor() as executor, db.transaction():
+        db.execute("UPDATE h SET v = 5, link = 1")
+        waiting = executor.submit(waiter.execute, update)
+        while not waiting.done() and not db.execute(is_blocked).fetchone()[0]:
+            pass
+    assert waiting.result().rowcount == 1
+    assert db.execute("SELECT id, v FROM h ORDER BY id").fetchall() == [(1, 15), (2, 5)]
 
 
 def test_a_cached_plan_is_made_again_when_its_table_grows(db):

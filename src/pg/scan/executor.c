@@ -99,7 +99,8 @@ prepare_scan(ForeignScanState *node, ReadState *state)
 static void
 notice_growth(const ReadState *state)
 {
-	double rows = (double) state->source.view.version->rows;
+	const TableView *view = &state->source.view;
+	double rows = (double) view_scan_estimate_rows(view->version, view->changes);
 
 	if (rows > REPLAN_MIN_ROWS && rows > state->plan->table_rows * REPLAN_GROWTH)
 		ResetPlanCache();

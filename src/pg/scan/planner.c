@@ -25,8 +25,9 @@
 #include "pg/scan/cost.h"
 #include "pg/scan/source.h"
 #include "pg/transaction/snapshot.h"
+#include "pg/transaction/writer.h"
 
-/* An empty table is usually about to be filled, perhaps by this very transaction. */
+/* An empty table is usually about to be filled, perhaps while the plan is cached. */
 #define ROWS_ASSUMED_IF_EMPTY 1000
 
 /* Bounds the planning time when many relations could supply each of many key columns. */
@@ -135,8 +136,11 @@ describe_table(PlannerInfo *root, RelOptInfo *rel, Oid foreign_relid)
 	MemoryContext files =
 		AllocSetContextCreate(CurrentMemoryContext, "hudi_fdw planning", ALLOCSET_SMALL_SIZES);
 	const TableOptions *options = table_options_of(foreign_relid, false);
-	const TableVersion *version =
-		snapshot_recent_version(pool_of_context(files), options->location);
+	MemPool *pool = pool_of_context(files);
+	const TableVersion *version = snapshot_recent_version(pool, options->location);
+	bool is_truncated;
+	uint64 rows = view_scan_estimate_rows(
+		version, writer_changes_if_any(pool, options->location, &is_truncated));
 	Relation relation = table_open(foreign_relid, NoLock);
 	PlannedTable *table = palloc0(sizeof(PlannedTable));
 
@@ -146,7 +150,7 @@ describe_table(PlannerInfo *root, RelOptInfo *rel, Oid foreign_relid)
 	/* A writer builds the index if it is missing. */
 	if (version->index_has_keys || bms_is_member((int) rel->relid, root->all_result_relids))
 		table->key = key_attributes(version->keys, table->binding);
-	rel->tuples = version->rows > 0 ? (double) version->rows : ROWS_ASSUMED_IF_EMPTY;
+	rel->tuples = rows > 0 ? (double) rows : ROWS_ASSUMED_IF_EMPTY;
 	rel->fdw_private = table;
 	table_close(relation, NoLock);
 	MemoryContextDelete(files);
