@@ -6,10 +6,6 @@
 /* The prevCommit of a new file group. */
 #define NO_PREVIOUS "null"
 
-#define FOR_EACH_MEMBER(entry, object)                                                             \
-	for (struct lh_entry *entry = (object) != NULL ? json_object_get_object(object)->head : NULL;  \
-		 entry != NULL; entry = entry->next)
-
 const char *
 commit_extra(const CommitMetadata *metadata, const char *key)
 {
@@ -28,6 +24,13 @@ commit_add_extra(MemPool *pool, CommitMetadata *metadata, const char *key, const
 	copy_bytes(extra, metadata->extra, metadata->extra_count * sizeof(ExtraEntry));
 	extra[metadata->extra_count++] = (ExtraEntry){key, value};
 	metadata->extra = extra;
+}
+
+/* NULL if the object is absent or empty. */
+static struct lh_entry *
+first_member(struct json_object *object)
+{
+	return object != NULL ? json_object_get_object(object)->head : NULL;
 }
 
 static const char *
@@ -102,7 +105,7 @@ parse_stats(MemPool *pool, struct json_object *partitions, CommitMetadata *metad
 {
 	if (partitions == NULL)
 		fail_damaged(source, "\"partitionToWriteStats\" is missing");
-	FOR_EACH_MEMBER(entry, partitions)
+	for (struct lh_entry *entry = first_member(partitions); entry != NULL; entry = entry->next)
 	{
 		const char *partition = copy_inner_path(pool, lh_entry_k(entry), source);
 		struct json_object *list = lh_entry_v(entry);
@@ -117,7 +120,7 @@ static void
 parse_replaced(MemPool *pool, struct json_object *partitions, CommitMetadata *metadata,
 			   const char *source)
 {
-	FOR_EACH_MEMBER(entry, partitions)
+	for (struct lh_entry *entry = first_member(partitions); entry != NULL; entry = entry->next)
 	{
 		const char *partition = copy_inner_path(pool, lh_entry_k(entry), source);
 		struct json_object *list = lh_entry_v(entry);
@@ -131,7 +134,7 @@ parse_replaced(MemPool *pool, struct json_object *partitions, CommitMetadata *me
 static void
 parse_extra(MemPool *pool, struct json_object *extra, CommitMetadata *metadata, const char *source)
 {
-	FOR_EACH_MEMBER(entry, extra)
+	for (struct lh_entry *entry = first_member(extra); entry != NULL; entry = entry->next)
 	{
 		const char *key = lh_entry_k(entry);
 		const char *value = json_object_get_string(lh_entry_v(entry));

@@ -24,12 +24,11 @@ test_the_timeline_has_each_instants_furthest_state(void **state)
 										"20260101000000.clean",
 										"202601010000000012.commit",
 										"2026.commit"};
-	const Instant expected[] = {
-		{TIME("20260101000000"), "clean", INSTANT_COMPLETED},
-		{TIME("20260101000000001"), ACTION_COMMIT, INSTANT_COMPLETED},
-		{TIME("20260101000000001"), ACTION_SAVEPOINT, INSTANT_INFLIGHT},
-		{TIME("20260101000000002"), ACTION_COMMIT, INSTANT_INFLIGHT},
-		{TIME("20260101000000003"), ACTION_REPLACE_COMMIT, INSTANT_REQUESTED}};
+	static const char *const expected[] = {
+		"20260101000000 clean completed", "20260101000000001 commit completed",
+		"20260101000000001 savepoint inflight", "20260101000000002 commit inflight",
+		"20260101000000003 replacecommit requested"};
+	static const char *const states[] = {"requested", "inflight", "completed"};
 	TableConfig *config = new_table(*state, (TableConfig){0});
 
 	assert_int_equal(timeline_read(*state, config).count, 0);
@@ -41,10 +40,12 @@ test_the_timeline_has_each_instants_furthest_state(void **state)
 	assert_int_equal(timeline.count, COUNT_OF(expected));
 	for (size_t i = 0; i < timeline.count; i++)
 	{
-		assert_string_equal(timeline.instants[i].time.text, expected[i].time.text);
-		assert_string_equal(timeline.instants[i].action, expected[i].action);
-		assert_int_equal(timeline.instants[i].state, expected[i].state);
-		assert_true(storage_exists(instant_path(*state, config, &timeline.instants[i])));
+		const Instant *instant = &timeline.instants[i];
+
+		assert_string_equal(pool_printf(*state, "%s %s %s", instant->time.text, instant->action,
+										states[instant->state]),
+							expected[i]);
+		assert_true(storage_exists(instant_path(*state, config, instant)));
 	}
 }
 

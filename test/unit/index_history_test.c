@@ -67,11 +67,13 @@ insert_key(History *history, IndexUpdate *update, KeyMap *keys, uint32_t number)
 static void
 write_state(MemPool *pool, History *history, RecordIndex *base, int state)
 {
+	/* One key in so many changes. Falling sizes pile runs up, and rising ones merge them. */
+	static const uint64_t rarities[] = {1, 4, 64, 500, 16, 32, 3, 8, 100, 2};
 	Model *model = &history->model;
 	IndexUpdate *update = index_update_begin(pool, base, time_of_state(state));
 	KeyMap *keys = key_map_create(pool, state % 2 == 0 ? 4 * KILOBYTE : MEGABYTE);
 	bool only_deletes = state % 7 == 6;
-	uint64_t rarity = state % 12 == 0 || state == 20 ? 1 : 1 << (1 + state % 5 * 2);
+	uint64_t rarity = rarities[state % COUNT_OF(rarities)];
 
 	for (uint32_t number = 0; number < history->key_count; number++)
 	{
