@@ -7,6 +7,7 @@
  */
 #include "hudi/key_filter.h"
 
+#include "base/random_access.h"
 #include "hudi/bloom.h"
 #include "hudi/schema.h"
 
@@ -29,7 +30,10 @@
 #define KEYS_PER_ROW (WIDEST_ROW / BITS_PER_KEY)
 #define NARROWEST_ROW 512
 
-/* Positions wait in a list until it is a quarter of the widest row's size. */
+/*
+ * Positions wait in a list until it is a quarter of the widest row's size. That spares small files
+ * the widest row, and lets the cache misses of setting bits in it overlap.
+ */
 #define MOST_LISTED_BYTES (WIDEST_ROW / 8 / 4)
 
 struct KeyFilter
@@ -40,8 +44,8 @@ struct KeyFilter
 	ByteBuf max;
 	BloomFilter full;   /* rows that take no more keys */
 	uint32_t key_count; /* of the row in the making */
-	ByteBuf positions;  /* its set bits, while `widest` is NULL */
-	uint8_t *widest;
+	uint8_t *widest;    /* its bits, or NULL, but for: */
+	ByteBuf positions;
 	const ParquetReader *source; /* whose keys are in `inherited` only, or NULL */
 	BloomFilter inherited;
 };
@@ -121,39 +125,46 @@ fold(const KeyFilter *filter, MemPool *pool, uint64_t least_bits)
 }
 
 static void
-make_room_for_key(KeyFilter *filter)
+set_listed_bits(KeyFilter *filter)
 {
-	if (filter->key_count == KEYS_PER_ROW)
-	{
-		*POOL_PUSH(filter->pool, filter->full.rows, filter->full.row_count) =
-			(BloomRow){HASH_COUNT, WIDEST_ROW, filter->widest};
-		filter->widest = NULL;
-		filter->key_count = 0;
-	}
-	else if (filter->positions.size >= MOST_LISTED_BYTES)
-	{
-		filter->widest = fold(filter, filter->pool, WIDEST_ROW).bits;
-		buf_release(&filter->positions);
-	}
+	if (filter->widest == NULL)
+		filter->widest = table_allocate_zeroed(filter->pool, WIDEST_ROW / 8);
+
+	uint8_t *bits = filter->widest;
+	Slice listed = buf_slice(&filter->positions);
+
+	for (size_t at = 0; at < listed.size; at += sizeof(uint32_t))
+		bit_set(bits, load_u32(listed.data + at));
+	filter->positions.size = 0;
+}
+
+static void
+close_full_row(KeyFilter *filter)
+{
+	set_listed_bits(filter);
+	*POOL_PUSH(filter->pool, filter->full.rows, filter->full.row_count) =
+		(BloomRow){HASH_COUNT, WIDEST_ROW, filter->widest};
+	filter->widest = NULL;
+	filter->key_count = 0;
 }
 
 static void
 add_key(KeyFilter *filter, Slice key)
 {
+	if (filter->key_count == KEYS_PER_ROW)
+		close_full_row(filter);
+	else if (filter->positions.size >= MOST_LISTED_BYTES)
+		set_listed_bits(filter);
+	widen_range(filter, key);
+
+	uint32_t *positions =
+		(uint32_t *) buf_extend(&filter->positions, HASH_COUNT * sizeof(uint32_t));
 	uint32_t hash = 0;
 
-	make_room_for_key(filter);
-	widen_range(filter, key);
 	for (int i = 0; i < HASH_COUNT; i++)
 	{
 		hash = bloom_hash(key, hash);
-
-		uint32_t position = bloom_position(hash, WIDEST_ROW);
-
-		if (filter->widest != NULL)
-			bit_set(filter->widest, position);
-		else
-			buf_append(&filter->positions, &position, sizeof(position));
+		positions[i] = bloom_position(hash, WIDEST_ROW);
 	}
 	filter->key_count++;
 }

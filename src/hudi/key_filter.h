@@ -6,7 +6,7 @@
 
 typedef struct KeyFilter KeyFilter;
 
-/* For a file that starts without rows. Takes 16 bytes a key, up to 5 MB for four million. */
+/* For a file that starts without rows. Takes 16 bytes a key, up to 7 MB for four million. */
 KeyFilter *key_filter_create(MemPool *pool);
 
 /*

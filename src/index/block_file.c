@@ -3,8 +3,8 @@
 
 #include <xxhash.h>
 
+#include "base/random_access.h"
 #include "index/damage.h"
-#include "index/random_access.h"
 
 #define CHECKSUM_OFFSET (BLOCK_SIZE - sizeof(uint64_t))
 #define BLOCKS_PER_READ ((size_t) 32)

@@ -1,8 +1,8 @@
 /* A hash table in memory that keeps its slots in hash order, as a run does. */
 #pragma once
 
+#include "base/random_access.h"
 #include "index/entry.h"
-#include "index/random_access.h"
 
 typedef struct MemoryTable
 {

@@ -1,9 +1,9 @@
 /* Runs: immutable hash tables on disk, written and read from end to end in hash order. */
 #pragma once
 
+#include "base/random_access.h"
 #include "index/block_file.h"
 #include "index/entry.h"
-#include "index/random_access.h"
 
 #define SLOTS_PER_BLOCK (BLOCK_PAYLOAD / sizeof(Slot))
 

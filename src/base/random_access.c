@@ -1,5 +1,5 @@
 /* Large tables that are read at random. */
-#include "index/random_access.h"
+#include "base/random_access.h"
 
 #include <sys/mman.h>
 
