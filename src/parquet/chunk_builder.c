@@ -9,7 +9,7 @@
 #define REMNANT_DIVISOR 4
 
 /* A dictionary costs time, so it has to bring a chunk below this share of its PLAIN size. */
-#define WORTHWHILE_SHARE 0.9
+#define WORTHWHILE_SHARE 0.8
 
 Workspace *
 workspace_create(MemPool *pool)

@@ -6,6 +6,8 @@
 #include <snappy-c.h>
 #include <zstd.h>
 
+#include "parquet/snappy_decode.h"
+
 /* Pages are rewritten often, so speed counts for more than the last few percent of size. */
 #define ZSTD_LEVEL 1
 #define GZIP_LEVEL 1
@@ -163,8 +165,7 @@ decompress_into(CodecContexts *contexts, ParquetCodec codec, Slice stored, char 
 	switch (codec)
 	{
 		case CODEC_SNAPPY:
-			return snappy_uncompress((const char *) stored.data, stored.size, to, &size) ==
-				   SNAPPY_OK;
+			return snappy_decode(stored, (uint8_t *) to, size);
 		case CODEC_GZIP:
 			return decompress_gzip(contexts, stored, to, size);
 		case CODEC_ZSTD:
@@ -184,15 +185,10 @@ decompress_into(CodecContexts *contexts, ParquetCodec codec, Slice stored, char 
 static bool
 is_plausible(ParquetCodec codec, Slice stored, size_t size)
 {
-	size_t declared;
-
 	switch (codec)
 	{
 		case CODEC_SNAPPY:
-			return size / 22 <= stored.size &&
-				   snappy_uncompressed_length((const char *) stored.data, stored.size, &declared) ==
-					   SNAPPY_OK &&
-				   declared == size;
+			return size / 22 <= stored.size;
 		case CODEC_GZIP:
 			return size / 1032 <= stored.size;
 		case CODEC_ZSTD:

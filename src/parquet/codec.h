@@ -16,8 +16,8 @@ bool codec_can_compress(ParquetCodec codec);
 Slice codec_compress(CodecContexts *contexts, ParquetCodec codec, Slice plain, ByteBuf *scratch);
 
 /*
- * The same for the other direction, with READ_SLACK after a result in `scratch`. False unless the
- * bytes are sound and come to exactly `size`.
+ * The same for the other direction, with READ_SLACK after the input and the result. False unless
+ * the bytes are sound and come to exactly `size`.
  */
 bool codec_decompress(CodecContexts *contexts, ParquetCodec codec, Slice stored, size_t size,
 					  ByteBuf *scratch, Slice *plain);

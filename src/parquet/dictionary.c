@@ -4,6 +4,7 @@
 #include <xxhash.h>
 
 #define LEAST_TABLE_BITS 8
+#define FEW_ENTRIES 128
 
 /* An odd multiplier, so that no two values of four bytes share a hash. */
 #define GOLDEN_32 0x9e3779b1U
@@ -21,11 +22,8 @@ dictionary_new(MemPool *pool)
 {
 	ByteBuf empty = buf_new(pool);
 
-	return (Dictionary){.entries = vector_new(pool, 0),
-						.table = empty,
-						.last_use = empty,
-						.distinct = empty,
-						.distinct_values = empty};
+	return (Dictionary){
+		.entries = vector_new(pool, 0), .table = empty, .last_use = empty, .collected = empty};
 }
 
 void
@@ -189,51 +187,63 @@ dictionary_truncate(Dictionary *dictionary, uint32_t count)
 	dictionary->table_bits = 0;
 }
 
-static Slice
-collect_entries(Dictionary *dictionary, const uint32_t *indices, uint32_t count)
+/* Copying a narrow value costs less than asking whether the page has had it before. */
+static SPECIALIZED DenseValues
+collect_all_as(uint32_t width, Dictionary *dictionary, const uint32_t *indices, uint32_t count)
 {
-	const Vector entries = dictionary->entries;
-	ByteBuf *values = &dictionary->distinct_values;
-	uint8_t *to = scratch_room(values, (size_t) count * entries.width);
+	const uint8_t *entries = dictionary->entries.values.data;
+	uint32_t *last_use = (uint32_t *) dictionary->last_use.data;
+	uint8_t *to = scratch_room(&dictionary->collected, (size_t) count * width);
+	uint32_t use = dictionary->use_count;
 
-	if (entries.width == 4)
+	for (size_t i = 0; i < count; i++)
 	{
-		for (size_t i = 0; i < count; i++)
-			memcpy(to + 4 * i, entries.values.data + 4 * (size_t) indices[i], 4);
-		return slice_of(to, 4 * (size_t) count);
+		size_t index = indices[i];
+
+		memcpy(to + i * width, entries + index * width, width);
+		last_use[index] = use;
 	}
+	return (DenseValues){slice_of(to, (size_t) count * width), count};
+}
+
+static DenseValues
+collect_distinct(Dictionary *dictionary, const uint32_t *indices, uint32_t count)
+{
+	uint32_t *last_use = (uint32_t *) dictionary->last_use.data;
+	ByteBuf *collected = &dictionary->collected;
+	uint32_t use = dictionary->use_count;
+	uint32_t distinct = 0;
+
+	collected->size = 0;
 	for (uint32_t i = 0; i < count; i++)
 	{
-		Slice entry = vector_value(&entries, indices[i]);
+		if (last_use[indices[i]] == use)
+			continue;
 
-		buf_append(values, entry.data, entry.size);
+		Slice entry = vector_value(&dictionary->entries, indices[i]);
+
+		buf_append(collected, entry.data, entry.size);
+		last_use[indices[i]] = use;
+		distinct++;
 	}
-	buf_reserve(values, READ_SLACK);
-	return buf_slice(values);
+	buf_reserve(collected, READ_SLACK);
+	return (DenseValues){buf_slice(collected), distinct};
 }
 
 DenseValues
 dictionary_note_use(Dictionary *dictionary, DenseValues indices)
 {
 	size_t missing = dictionary->entries.count * sizeof(uint32_t) - dictionary->last_use.size;
+	const uint32_t *all = (const uint32_t *) indices.bytes.data;
 
 	memset(buf_extend(&dictionary->last_use, missing), 0, missing);
-
-	uint32_t *last_use = (uint32_t *) dictionary->last_use.data;
-	uint32_t *distinct = scratch_room(&dictionary->distinct, indices.bytes.size);
-	const uint32_t *all = (const uint32_t *) indices.bytes.data;
-	uint32_t use = ++dictionary->use_count;
-	uint32_t count = 0;
-
-	for (uint32_t i = 0; i < indices.count; i++)
-	{
-		uint32_t index = all[i];
-
-		distinct[count] = index;
-		count += last_use[index] != use;
-		last_use[index] = use;
-	}
-	return (DenseValues){collect_entries(dictionary, distinct, count), count};
+	dictionary->use_count++;
+	/* With few entries, it is easy to foresee that the page has had a value before. */
+	if (dictionary->entries.count > FEW_ENTRIES && dictionary->entries.width == 4)
+		return collect_all_as(4, dictionary, all, indices.count);
+	if (dictionary->entries.count > FEW_ENTRIES && dictionary->entries.width == 8)
+		return collect_all_as(8, dictionary, all, indices.count);
+	return collect_distinct(dictionary, all, indices.count);
 }
 
 uint32_t

@@ -11,8 +11,7 @@ typedef struct Dictionary
 	int table_bits;     /* 0 until then */
 	ByteBuf last_use;   /* a uint32 an entry: the last call of dictionary_note_use() to meet it */
 	uint32_t use_count; /* of those calls */
-	ByteBuf distinct;
-	ByteBuf distinct_values;
+	ByteBuf collected;
 } Dictionary;
 
 Dictionary dictionary_new(MemPool *pool);
@@ -29,7 +28,7 @@ void dictionary_intern_rows(Dictionary *dictionary, const Vector *values, uint32
 /* Takes back the entries from `count` on, which no page may use. */
 void dictionary_truncate(Dictionary *dictionary, uint32_t count);
 
-/* Records that a page has these indices, and returns its distinct values until the next call. */
+/* Records that a page has these indices, and returns each of its values at least once. */
 DenseValues dictionary_note_use(Dictionary *dictionary, DenseValues indices);
 
 /* How many entries the recorded pages use. */

@@ -20,7 +20,7 @@ new_values_of(const Vector *values, PageRows edited)
 					   values->values.data + (size_t) first * values->width, values->count > 1};
 }
 
-/* A null is all zeros on both sides, so bytes and flags can be compared without a branch. */
+/* A null is all zeros on both sides, so its bytes are compared and copied as any others. */
 static SPECIALIZED bool
 patch_fixed_as(uint32_t width, Vector *slots, PageRows edited, NewValues fresh)
 {
@@ -32,8 +32,8 @@ patch_fixed_as(uint32_t width, Vector *slots, PageRows edited, NewValues fresh)
 	{
 		size_t slot = edited.rows[i] - edited.first_row;
 
-		changed |= nulls[slot] != fresh.nulls[from];
-		changed |= memcmp(values + slot * width, fresh.values + from * width, width) != 0;
+		changed = changed || nulls[slot] != fresh.nulls[from] ||
+				  memcmp(values + slot * width, fresh.values + from * width, width) != 0;
 		nulls[slot] = fresh.nulls[from];
 		memcpy(values + slot * width, fresh.values + from * width, width);
 	}

@@ -51,8 +51,16 @@ flags_count(const uint8_t *flags, uint32_t count)
 	uint32_t set = 0;
 	uint32_t i = 0;
 
-	for (; i + GROUP <= count; i += GROUP)
-		set += (uint32_t) (load_u64(flags + i) * EACH_BYTE(1) >> 56);
+	/* The product adds up the bytes of the sum in its top byte, which can hold 128. */
+	for (; i + 16 * GROUP <= count; i += 16 * GROUP)
+	{
+		uint64_t sum = 0;
+
+#pragma GCC unroll 16
+		for (size_t word = 0; word < 16; word++)
+			sum += load_u64(flags + i + word * GROUP);
+		set += (uint32_t) (sum * EACH_BYTE(1) >> 56);
+	}
 	for (; i < count; i++)
 		set += flags[i];
 	return set;

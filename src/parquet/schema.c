@@ -4,6 +4,9 @@
 #define MAX_NESTING 100
 #define ABSENT (-1)
 
+/* Every leaf of a group repeats its name, for messages; this much of it will do. */
+#define MAX_GROUP_NAME 128
+
 /* Spark's calendars agree on dates from 1582-10-15 on, and on timestamps from 1900 on. */
 #define FIRST_COMMON_DAY (-141427)
 #define FIRST_COMMON_MICROSECOND (-2208988800000000)
@@ -233,7 +236,8 @@ describe_leaf(MemPool *pool, ParquetColumn *column, const Element *path, int dep
 		column->max_definition += path[i].repetition != REPETITION_REQUIRED;
 		column->max_repetition += path[i].repetition == REPETITION_REPEATED;
 		buf_append_text(&name, i > 0 ? "." : "");
-		buf_append(&name, path[i].name.data, path[i].name.size);
+		buf_append(&name, path[i].name.data,
+				   i < depth - 1 ? LESSER(path[i].name.size, MAX_GROUP_NAME) : path[i].name.size);
 	}
 	column->physical = (PhysicalType) leaf->physical;
 	column->width =

@@ -56,7 +56,10 @@ typedef struct ParquetWriter ParquetWriter;
 ParquetWriter *parquet_writer_create(MemPool *pool, OutputFile *file, const char *record_name,
 									 const Field *fields, int field_count, WriterOptions options);
 
-/* Starts a file with the schema and the key-value metadata of `source`, and no rows yet. */
+/*
+ * Starts a file with the schema and the key-value metadata of `source`, and no rows yet. The source
+ * must stay open until the writer has finished.
+ */
 ParquetWriter *parquet_writer_create_like(MemPool *pool, OutputFile *file,
 										  const ParquetReader *source, WriterOptions options);
 

@@ -262,7 +262,7 @@ def test_splicing_pyarrow_files(seed, tmp_path, duck):
         compression=ours.COMPRESSIONS[seed % 5],
         write_batch_size=35,
         max_rows_per_page=70,
-        **PYARROW_STYLES[seed % len(PYARROW_STYLES)],
+        **{"data_page_version": "1.0"} | PYARROW_STYLES[seed % len(PYARROW_STYLES)],
     ) as writer:
         for table in tables:
             writer.write_table(table)
