@@ -365,7 +365,7 @@ parquet_schema_build(MemPool *pool, const char *record_name, const Field *fields
 	ByteReader in = bytes_reader(buf_slice(&encoded));
 	ParquetSchema schema = parquet_schema_read(pool, &in, THRIFT_LIST);
 
-	for (int i = 0; i < count; i++)
+	for (int i = 0; i < schema.count; i++)
 		if (!value_type_equal(schema.columns[i].field.type, fields[i].type))
 			fail(SQLSTATE_NOT_SUPPORTED, "Parquet cannot store column \"%s\" as %s", fields[i].name,
 				 value_type_name(pool, fields[i].type));

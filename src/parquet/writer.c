@@ -250,10 +250,10 @@ check_values(const ParquetColumn *column, const Vector *values, uint32_t count)
 static void
 check_row_numbers(const uint32_t *rows, uint32_t count, uint32_t limit)
 {
-	bool in_order = count == 0 || rows[count - 1] < limit;
+	bool in_order = count == 0 || (rows != NULL && rows[count - 1] < limit);
 
-	for (uint32_t i = 1; i < count; i++)
-		in_order &= rows[i - 1] < rows[i];
+	for (uint32_t i = 1; in_order && i < count; i++)
+		in_order = rows[i - 1] < rows[i];
 	if (!in_order)
 		fail(SQLSTATE_INTERNAL, "row numbers must rise, and stay below %u", limit);
 }

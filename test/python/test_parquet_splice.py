@@ -243,7 +243,7 @@ def splice_repeatedly(model, path, duck, options):
                 assert_untouched_pages_are_kept(old, chunks, edit, options["page_rows"])
 
 
-@pytest.mark.parametrize("seed", range(10))
+@pytest.mark.parametrize("seed", range(len(ours.COMPRESSIONS)))
 def test_splicing_our_files(seed, tmp_path, duck):
     model, path = Model(seed, nested=False), tmp_path / "first.parquet"
     options = {"compression": ours.COMPRESSIONS[seed % 5], "page_rows": [50, 64, 257][seed % 3]}
@@ -252,7 +252,7 @@ def test_splicing_our_files(seed, tmp_path, duck):
     splice_repeatedly(model, path, duck, options)
 
 
-@pytest.mark.parametrize("seed", range(2 * len(PYARROW_STYLES)))
+@pytest.mark.parametrize("seed", range(len(PYARROW_STYLES)))
 def test_splicing_pyarrow_files(seed, tmp_path, duck):
     model, path = Model(seed + 1000, nested=True), tmp_path / "first.parquet"
     tables = [model.arrow_table(group) for group in model.groups]

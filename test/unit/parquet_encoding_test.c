@@ -220,7 +220,8 @@ test_snappy_agrees_with_the_library_on_damaged_blocks(void **state)
 		size_t size = plain.size;
 		Slice result;
 
-		unit_random_bytes(&random, (uint8_t *) stored.data + unit_random(&random) % stored.size, 1);
+		unit_random_bytes(&random,
+						  (uint8_t *) stored.data + unit_random_below(&random, stored.size), 1);
 
 		bool sound = snappy_uncompress((const char *) stored.data, stored.size, expected, &size) ==
 						 SNAPPY_OK &&

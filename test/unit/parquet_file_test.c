@@ -174,7 +174,7 @@ splice_sample(void *arg)
 	static const uint32_t edited[] = {3, 60};
 	static const uint32_t deleted[] = {61};
 	Sample *sample = arg;
-	ColumnEdit columns[COLUMNS];
+	ColumnEdit *columns = POOL_ARRAY(sample->pool, ColumnEdit, COLUMNS);
 	Vector name = vector_new(sample->pool, 0);
 	RowGroupEdit edit = {columns, deleted, COUNT_OF(deleted), sample->columns, 5};
 
