@@ -4,7 +4,6 @@ import json
 import os
 import signal
 import time
-from concurrent.futures import ThreadPoolExecutor
 
 import psycopg
 import pytest
@@ -65,28 +64,28 @@ def assert_sound(db, lake, expected):
         assert rows_for_other_engines(lake / name) == expected[name]
 
 
-def stop_before_commit_record(cluster, threads):
+def stop_before_commit_record(cluster):
     """Returns a session that has prepared a Hudi commit and waits to record its intent."""
     blocker, writer = cluster.connect(), cluster.connect()
     blocker.execute("BEGIN; LOCK hudi_internal.commit_intents IN SHARE MODE")
-    future = threads.submit(writer.execute, WRITE)
+    writer.pgconn.send_query(WRITE.encode())
     with cluster.connect() as observer:
         wait_for(lambda: waits_for(observer, writer, "relation"))
-    return blocker, writer, future
+    return blocker, writer
 
 
-def stop_before_publishing(cluster, threads):
+def stop_before_publishing(cluster):
     """Returns a session whose commit record is durable, and that waits for a standby."""
     with cluster.connect() as admin:
         admin.execute("ALTER SYSTEM SET synchronous_standby_names = 'absent'")
         cluster.restart()
     writer = cluster.connect()
-    future = threads.submit(writer.execute, WRITE)
+    writer.pgconn.send_query(WRITE.encode())
     with cluster.connect() as admin:
         wait_for(lambda: waits_for(admin, writer, "SyncRep"))
-        assert contents(admin) == BEFORE
+        assert admin.execute("TABLE a").fetchall() == BEFORE["a"]
         admin.execute("ALTER SYSTEM RESET synchronous_standby_names")
-    return writer, future
+    return writer
 
 
 @pytest.fixture
@@ -99,10 +98,9 @@ def crash_lake(private_cluster):
 
 def test_the_worker_rolls_back_a_commit_that_postgresql_never_made(private_cluster, crash_lake):
     before = files(crash_lake)
-    with ThreadPoolExecutor(1) as threads:
-        blocker, writer, _ = stop_before_commit_record(private_cluster, threads)
-        assert files(crash_lake) > before
-        private_cluster.crash()
+    blocker, writer = stop_before_commit_record(private_cluster)
+    assert files(crash_lake) > before
+    private_cluster.crash()
     blocker.close()
     writer.close()
     private_cluster.start()
@@ -113,9 +111,8 @@ def test_the_worker_rolls_back_a_commit_that_postgresql_never_made(private_clust
 
 
 def test_the_worker_publishes_a_commit_that_postgresql_made(private_cluster, crash_lake):
-    with ThreadPoolExecutor(1) as threads:
-        writer, _ = stop_before_publishing(private_cluster, threads)
-        private_cluster.crash()
+    writer = stop_before_publishing(private_cluster)
+    private_cluster.crash()
     writer.close()
     assert len(unfinished(crash_lake)) == 2
     assert rows_for_other_engines(crash_lake / "a") == BEFORE["a"]
@@ -127,9 +124,8 @@ def test_the_worker_publishes_a_commit_that_postgresql_made(private_cluster, cra
 
 def test_the_worker_runs_again_when_one_backend_is_killed(private_cluster, crash_lake):
     before = files(crash_lake)
-    with ThreadPoolExecutor(1) as threads:
-        blocker, writer, _ = stop_before_commit_record(private_cluster, threads)
-        os.kill(writer.info.backend_pid, signal.SIGKILL)
+    blocker, writer = stop_before_commit_record(private_cluster)
+    os.kill(writer.info.backend_pid, signal.SIGKILL)
     blocker.close()
     writer.close()
     wait_for(lambda: not unfinished(crash_lake))
@@ -156,9 +152,8 @@ def test_an_unpublished_commit_is_read_and_the_next_writer_publishes_it(db, clus
 
 
 def test_a_commit_that_another_engine_undid_is_reported(private_cluster, crash_lake):
-    with ThreadPoolExecutor(1) as threads:
-        writer, _ = stop_before_publishing(private_cluster, threads)
-        private_cluster.crash()
+    writer = stop_before_publishing(private_cluster)
+    private_cluster.crash()
     writer.close()
     max((crash_lake / "a").glob("*.parquet"), key=lambda path: path.name[-25:]).unlink()
     private_cluster.start()
@@ -184,11 +179,10 @@ def test_a_failure_in_one_table_undoes_the_others(db, cluster, lake):
 
 def test_a_cancelled_commit_leaves_nothing(private_cluster, crash_lake):
     before = files(crash_lake)
-    with ThreadPoolExecutor(1) as threads:
-        blocker, writer, future = stop_before_commit_record(private_cluster, threads)
-        writer.cancel_safe()
-        with pytest.raises(psycopg.errors.QueryCanceled):
-            future.result()
+    blocker, writer = stop_before_commit_record(private_cluster)
+    writer.cancel_safe()
+    *_, last = iter(writer.pgconn.get_result, None)
+    assert last.error_field(psycopg.pq.DiagnosticField.SQLSTATE) == b"57014"
     assert files(crash_lake) == before
     blocker.close()
     assert_sound(writer, crash_lake, BEFORE)

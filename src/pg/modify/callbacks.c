@@ -8,6 +8,7 @@
 #include "executor/executor.h"
 #include "nodes/makefuncs.h"
 #include "optimizer/appendinfo.h"
+#include "utils/rel.h"
 #include "utils/snapmgr.h"
 
 #include "pg/modify/insert.h"
@@ -34,6 +35,25 @@ hudi_add_update_targets(PlannerInfo *root, Index entry, RangeTblEntry *table, Re
 		entry, "ctid");
 }
 
+/* COPY would refuse to fill a transition table from a foreign table, so it is told not to. */
+static void
+take_over_capture(RowWriter *writer, ModifyTableState *modify)
+{
+	const ResultRelInfo *root = modify->rootResultRelInfo;
+	TransitionCaptureState *theirs = modify->mt_transition_capture;
+
+	if (theirs == NULL ||
+		!OidIsValid(foreign_table_behind(RelationGetRelid(root->ri_RelationDesc))))
+		return;
+
+	TransitionCaptureState *ours = palloc(sizeof(TransitionCaptureState));
+
+	*ours = *theirs;
+	ours->tcs_original_insert_tuple = NULL;
+	theirs->tcs_insert_new_table = false;
+	row_writer_capture(writer, root, ours, NULL);
+}
+
 static void
 hudi_begin_insert(ModifyTableState *modify, ResultRelInfo *result)
 {
@@ -52,6 +72,7 @@ hudi_begin_insert(ModifyTableState *modify, ResultRelInfo *result)
 						  is_copy ? GetCurrentCommandId(true) : estate->es_output_cid);
 	RoutedInsert *routed = palloc(sizeof(RoutedInsert));
 
+	take_over_capture(writer, modify);
 	routed->inserter = inserter_create_for_insert(writer, plan, &modify->ps);
 	routed->has_after_triggers =
 		result->ri_TrigDesc != NULL && result->ri_TrigDesc->trig_insert_after_row;
@@ -73,6 +94,8 @@ hudi_insert(EState *estate, ResultRelInfo *result, TupleTableSlot *tuple,
 
 	InsertOutcome outcome = inserter_store(routed->inserter);
 
+	if (outcome == INSERT_ADDED)
+		row_writer_capture_insert(writer);
 	MemoryContextSwitchTo(caller);
 
 	/* An overwritten row counts, but is no insert. The descriptor is this statement's own copy. */

@@ -102,24 +102,17 @@ note_commands(ModifyState *state)
 }
 
 static void
-prepare_transition_tables(ModifyState *state, EState *estate)
+prepare_transition_tables(ModifyState *state)
 {
-	RowWriter *writer = state->writer;
-	Relation front = state->front->ri_RelationDesc;
+	Oid front = RelationGetRelid(state->front->ri_RelationDesc);
 	TriggerDesc *triggers = state->front->ri_TrigDesc;
+	TransitionCaptureState *capture =
+		MakeTransitionCaptureState(triggers, front, state->plan->operation);
+	TransitionCaptureState *update_capture = state->updates ? capture : NULL;
 
-	writer->capture =
-		MakeTransitionCaptureState(triggers, RelationGetRelid(front), state->plan->operation);
-	if (state->plan->operation != CMD_INSERT)
-		writer->update_capture = writer->capture;
-	else if (state->updates)
-		writer->update_capture =
-			MakeTransitionCaptureState(triggers, RelationGetRelid(front), CMD_UPDATE);
-
-	/* PostgreSQL captures no rows from a foreign table, so they are given in the front's name. */
-	writer->capture_result = makeNode(ResultRelInfo);
-	InitResultRelInfo(writer->capture_result, front, state->front->ri_RangeTableIndex, NULL, 0);
-	writer->capture_result->ri_TrigDesc = NULL;
+	if (state->updates && state->plan->operation == CMD_INSERT)
+		update_capture = MakeTransitionCaptureState(triggers, front, CMD_UPDATE);
+	row_writer_capture(state->writer, state->front, capture, update_capture);
 }
 
 static RowId
@@ -162,7 +155,7 @@ prepare_writing(ModifyState *state, EState *estate)
 	state->writer =
 		row_writer_create(estate, state->result, estate->es_snapshot, estate->es_output_cid);
 	note_commands(state);
-	prepare_transition_tables(state, estate);
+	prepare_transition_tables(state);
 	if (plan->operation == CMD_INSERT)
 		state->inserter = inserter_create_for_insert(state->writer, plan, self);
 	else

@@ -66,6 +66,20 @@ row_writer_create(EState *estate, ResultRelInfo *result, Snapshot snapshot, Comm
 }
 
 void
+row_writer_capture(RowWriter *writer, const ResultRelInfo *front, TransitionCaptureState *capture,
+				   TransitionCaptureState *update_capture)
+{
+	writer->capture = capture;
+	writer->update_capture = update_capture;
+
+	/* PostgreSQL captures no rows from a foreign table, so they are given in the front's name. */
+	writer->capture_result = makeNode(ResultRelInfo);
+	InitResultRelInfo(writer->capture_result, front->ri_RelationDesc, front->ri_RangeTableIndex,
+					  NULL, 0);
+	writer->capture_result->ri_TrigDesc = NULL;
+}
+
+void
 row_writer_need_attribute(RowWriter *writer, AttrNumber attribute)
 {
 	if (attribute == InvalidAttrNumber)
@@ -281,13 +295,19 @@ row_writer_check_insert(RowWriter *writer)
 }
 
 void
+row_writer_capture_insert(RowWriter *writer)
+{
+	if (writer->capture != NULL)
+		ExecARInsertTriggers(writer->estate, writer->capture_result, writer->new, NIL,
+							 writer->capture);
+}
+
+void
 row_writer_after_insert(RowWriter *writer)
 {
 	if (HAS_TRIGGER(writer, trig_insert_after_row))
 		ExecARInsertTriggers(writer->estate, writer->result, writer->new, NIL, NULL);
-	if (writer->capture != NULL)
-		ExecARInsertTriggers(writer->estate, writer->capture_result, writer->new, NIL,
-							 writer->capture);
+	row_writer_capture_insert(writer);
 	check_options(writer, WCO_VIEW_CHECK);
 }
 

@@ -44,6 +44,10 @@ typedef struct RowWriter
 RowWriter *row_writer_create(EState *estate, ResultRelInfo *result, Snapshot snapshot,
 							 CommandId command);
 
+/* Sends rows to the transition tables of a front's triggers. Either state may be NULL. */
+void row_writer_capture(RowWriter *writer, const ResultRelInfo *front,
+						TransitionCaptureState *capture, TransitionCaptureState *update_capture);
+
 /* Asks for the old values that an expression reads from the range table entry. */
 void row_writer_need(RowWriter *writer, Node *expression);
 void row_writer_need_attribute(RowWriter *writer, AttrNumber attribute);
@@ -64,6 +68,7 @@ void row_writer_load_new(RowWriter *writer, TupleTableSlot *tuple);
 bool row_writer_before_insert(RowWriter *writer);
 void row_writer_check_insert(RowWriter *writer);
 void row_writer_after_insert(RowWriter *writer);
+void row_writer_capture_insert(RowWriter *writer); /* a part of the last */
 
 /* Changes the row in `old`; `values` has those of the assignments. False if a trigger skips it. */
 bool row_writer_update(RowWriter *writer, RowId id, const Assignments *assignments,
