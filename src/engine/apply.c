@@ -136,15 +136,21 @@ index_deletes(IndexUpdate *update, ChangeCursor *cursor, uint32_t group)
 			index_update_delete_row(update, id);
 }
 
+/* A key's last insert may have been undone, which brings back the row that had the key before. */
 static bool
-resolve_pending_row(void *placed, uint64_t pending, RowId *id)
+resolve_pending_row(void *arg, uint64_t pending, RowId *id)
 {
-	return placed_row_id(placed, pending, id);
+	const Plan *plan = arg;
+
+	while (!placed_row_id(plan->placed, pending, id))
+		if (!changes_earlier_with_key(plan->job.changes, &pending))
+			return false;
+	return true;
 }
 
 /* Returns the name of the state that fits the new files. */
 static InstantTime
-update_index(const Plan *plan, const AppliedChanges *applied)
+update_index(Plan *plan, const AppliedChanges *applied)
 {
 	const ChangeSet *changes = plan->job.changes;
 	RecordIndex *base = changes_base(changes)->index;
@@ -181,7 +187,7 @@ update_index(const Plan *plan, const AppliedChanges *applied)
 				index_update_append_rows(update, group, (uint32_t) file->stat.inserts);
 	}
 	index_update_finish(update, inserts > 0 ? changes_keys(changes) : NULL, resolve_pending_row,
-						plan->placed);
+						plan);
 	pool_destroy(pool);
 	return plan->job.time;
 }

@@ -414,6 +414,16 @@ changes_keys(const ChangeSet *changes)
 	return changes->keys;
 }
 
+bool
+changes_earlier_with_key(const ChangeSet *changes, RowId *pending)
+{
+	RowChange none;
+
+	/* No change precedes command 0, so the search ends at the insert's note. */
+	(void) zone_find(find_zone(changes, *pending), row_in_zone(*pending), 0, &none, pending);
+	return *pending != 0;
+}
+
 ChangeCursor *
 change_cursor_create(MemPool *pool, const ChangeSet *changes)
 {

@@ -76,6 +76,9 @@ bool changes_moved_rows(const ChangeSet *changes);
 /* From each inserted key to its last pending row; NULL if there is none. */
 KeyMap *changes_keys(const ChangeSet *changes);
 
+/* Steps from a pending row to the one that had its key before; false if there was none. */
+bool changes_earlier_with_key(const ChangeSet *changes, RowId *pending);
+
 /* changes_overlay() that also lists the columns, and returns how many. Safe on any thread. */
 int changes_decode(const ChangeSet *changes, const RowChange *change, int *columns, Cell *row);
 

@@ -69,9 +69,8 @@ row_checker_create(MemPool *pool, CheckReport *report, const TableVersion *versi
 		.text = buf_new(pool),
 	};
 	for (int column = 0; column < column_count; column++)
-		if (column < META_COLUMN_COUNT
-				? version->config->populate_meta_fields
-				: columns_include(&keys->key, column) || columns_include(&keys->partition, column))
+		if (column < META_COLUMN_COUNT ? version->config->populate_meta_fields
+									   : is_identity_column(keys, column))
 			checker->columns.columns[checker->columns.count++] = column;
 	return checker;
 }

@@ -62,13 +62,6 @@ add_group_keys(MemPool *pool, KeyMap *map, const TableVersion *version, uint32_t
 	}
 }
 
-static bool
-keep_row_id(void *arg, uint64_t value, RowId *id)
-{
-	*id = value;
-	return true;
-}
-
 void
 reindex_version(MemPool *pool, const TableVersion *version)
 {
@@ -89,6 +82,6 @@ reindex_version(MemPool *pool, const TableVersion *version)
 	/* Ordinals start again from the row numbers, so this is a new lineage. */
 	RecordIndex *blank = version_blank_index(scratch, version, random_number());
 
-	index_update_finish(index_update_begin(scratch, blank, version->time), keys, keep_row_id, NULL);
+	index_update_finish(index_update_begin(scratch, blank, version->time), keys, NULL, NULL);
 	pool_destroy(scratch);
 }

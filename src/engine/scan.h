@@ -41,15 +41,6 @@ typedef struct ScanBatch
 	RowId *row_ids;  /* if requested */
 } ScanBatch;
 
-static inline bool
-columns_include(const ColumnList *list, int column)
-{
-	for (int i = 0; i < list->count; i++)
-		if (list->columns[i] == column)
-			return true;
-	return false;
-}
-
 typedef struct ViewScan ViewScan;
 
 /* Stored and pending rows, with no regard to deletes. `changes` may be NULL. */

@@ -5,9 +5,6 @@
 
 #include "hudi/value_text.h"
 
-#define SQLSTATE_NULL_KEY "23502"
-#define SQLSTATE_NO_SUCH_COLUMN "42703"
-
 #define NULL_PLACEHOLDER "__null__"
 #define EMPTY_PLACEHOLDER "__empty__"
 #define DEFAULT_PARTITION "__HIVE_DEFAULT_PARTITION__"
@@ -32,15 +29,6 @@ spelling_is_known(const KeyLayout *layout, int column)
 	if (type.kind == KIND_TIMESTAMP || type.kind == KIND_TIMESTAMPTZ)
 		return layout->config->created_by_us;
 	return type_can_be_key(type);
-}
-
-static bool
-list_contains(ColumnList list, int column)
-{
-	for (int i = 0; i < list.count; i++)
-		if (list.columns[i] == column)
-			return true;
-	return false;
 }
 
 static ColumnList
@@ -78,7 +66,7 @@ key_layout_create(MemPool *pool, const TableConfig *config, const TableSchema *s
 		unique->columns[unique->count++] = layout->key.columns[i];
 	if (layout->key.count > 0 && !config->key_is_global)
 		for (int i = 0; i < layout->partition.count; i++)
-			if (!list_contains(*unique, layout->partition.columns[i]))
+			if (!columns_include(unique, layout->partition.columns[i]))
 				unique->columns[unique->count++] = layout->partition.columns[i];
 	return layout;
 }

@@ -13,6 +13,15 @@ typedef struct ColumnList
 	int count;
 } ColumnList;
 
+static inline bool
+columns_include(const ColumnList *list, int column)
+{
+	for (int i = 0; i < list->count; i++)
+		if (list->columns[i] == column)
+			return true;
+	return false;
+}
+
 /* Does not change once made, so threads may share it. */
 typedef struct KeyLayout
 {
@@ -24,6 +33,13 @@ typedef struct KeyLayout
 	bool has_field_names; /* keys are spelled "a:1,b:2", not as a bare value */
 	int unspellable;      /* a key or partition column whose spelling is in doubt, or -1 */
 } KeyLayout;
+
+/* Whether a change to the column gives a row another key or partition. */
+static inline bool
+is_identity_column(const KeyLayout *layout, int column)
+{
+	return columns_include(&layout->key, column) || columns_include(&layout->partition, column);
+}
 
 /* Whether Hudi spells equal values of this type alike, so that it can be a key or a partition. */
 bool type_can_be_key(ValueType type);

@@ -5,9 +5,6 @@
 
 #include "hudi/json.h"
 
-#define SQLSTATE_INVALID_NAME "42602"
-#define SQLSTATE_DUPLICATE_COLUMN "42701"
-
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_0123456789"
 
 /* Hudi strips a column of this name as it does the meta columns. */

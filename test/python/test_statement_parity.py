@@ -308,7 +308,12 @@ SCRIPTS = {
         CLOSE lazy;
         ROLLBACK TO second;
         INSERT INTO t VALUES (60, 1), (61, 1);
+        SAVEPOINT replaced;
+        DELETE FROM t WHERE id IN (1, 60);
+        INSERT INTO t VALUES (1, 2), (60, 2);
+        ROLLBACK TO replaced;
         COMMIT;
+        SELECT * FROM t WHERE id IN (1, 60);
         FETCH ALL FROM middle;
         BEGIN;
         UPDATE t SET n = 5 WHERE id = 1;

@@ -16,21 +16,6 @@
 #include "pg/transaction/snapshot.h"
 #include "pg/transaction/writer.h"
 
-static bool
-column_list_has(const ColumnList *list, int column)
-{
-	for (int i = 0; i < list->count; i++)
-		if (list->columns[i] == column)
-			return true;
-	return false;
-}
-
-static bool
-is_identity_column(const KeyLayout *keys, int column)
-{
-	return column_list_has(&keys->key, column) || column_list_has(&keys->partition, column);
-}
-
 AttributeList
 target_attribute_list(const Target *target, const Bitmapset *attributes)
 {
@@ -75,7 +60,7 @@ list_attributes(Target *target)
 		all = bms_add_member(all, attribute);
 		if (column >= META_COLUMN_COUNT)
 			writable = bms_add_member(writable, attribute);
-		if (column_list_has(&keys->unique, column))
+		if (columns_include(&keys->unique, column))
 			key = bms_add_member(key, attribute);
 	}
 	target->all = target_attribute_list(target, all);
@@ -285,7 +270,7 @@ keep_unchanged_cells(Target *target, RowId id, const AttributeList *changed)
 					errmsg("cannot change the key or partition of a row, because column \"%s\" has "
 						   "an unsupported type",
 						   schema->fields[column].name));
-		if (!column_list_has(&changed->columns, column))
+		if (!columns_include(&changed->columns, column))
 			kept.columns[kept.count++] = column;
 	}
 	row_prefetch_read(target->prefetch, &target->latest, target->position, id, &kept,
