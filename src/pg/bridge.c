@@ -1,6 +1,7 @@
 /* What joins the lower layers to PostgreSQL. */
 #include "postgres.h"
 
+#include "mb/pg_wchar.h"
 #include "miscadmin.h"
 
 #include "pg/bridge.h"
@@ -13,6 +14,19 @@ cancel_requested(void)
 		   (ProcDiePending || (QueryCancelPending && QueryCancelHoldoffCount == 0));
 }
 
+/* A message may quote a damaged file, or be cut short within a character. */
+static char *
+as_valid_text(const char *bytes)
+{
+	char *text = pstrdup(bytes);
+	int length = (int) strlen(text);
+
+	for (int at = 0;
+		 (at += pg_encoding_verifymbstr(GetDatabaseEncoding(), text + at, length - at)) < length;)
+		text[at] = '?';
+	return text;
+}
+
 static void
 raise_failure(const Failure *failure)
 {
@@ -22,7 +36,7 @@ raise_failure(const Failure *failure)
 	if (strcmp(state, SQLSTATE_CANCELED) == 0)
 		CHECK_FOR_INTERRUPTS();
 	ereport(ERROR, errcode(MAKE_SQLSTATE(state[0], state[1], state[2], state[3], state[4])),
-			errmsg_internal("%s", failure->message),
+			errmsg_internal("%s", as_valid_text(failure->message)),
 			failure->hint[0] != '\0' ? errhint("%s", failure->hint) : 0);
 }
 

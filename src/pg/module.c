@@ -83,7 +83,6 @@ _PG_init(void)
 	temp_file_set_folder("base/" PG_TEMP_FILES_DIR);
 	define_engine_settings();
 	ddl_init();
-	scan_init();
 	modify_init();
 	transaction_init();
 	recovery_init();

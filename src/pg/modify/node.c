@@ -289,7 +289,9 @@ explain_modify(CustomScanState *node, List *ancestors, ExplainState *explain)
 
 	const Target *target = state->writer->target;
 
-	ExplainPropertyUInteger("Index Probes", NULL, target->probes, explain);
+	/* The probes that find rows for UPDATE, DELETE and MERGE are shown by the scan below. */
+	if (state->inserts || target->probes > 0 || explain->format != EXPLAIN_FORMAT_TEXT)
+		ExplainPropertyUInteger("Index Probes", NULL, target->probes, explain);
 	ExplainPropertyUInteger("Rows Inserted", NULL, target->inserted, explain);
 	ExplainPropertyUInteger("Rows Updated", NULL, target->updated, explain);
 	ExplainPropertyUInteger("Rows Deleted", NULL, target->deleted, explain);

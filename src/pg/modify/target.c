@@ -393,14 +393,16 @@ target_read(Target *target, const TableView *view, RowId id, const AttributeList
 	row_id_to_ctid(id, &slot->tts_tid);
 }
 
-static bool
-can_differ_from_snapshot(Target *target, RowId id)
+/* Otherwise the snapshot's rows cannot be matched with the head's, nor with changes to those. */
+static void
+require_shared_row_ids(const Target *target)
 {
-	RowChange own;
-
-	/* Once this transaction has changed a row, it has dealt with what others did before. */
-	return target->seen.version != target->latest.version && (id & ROW_ID_PENDING) == 0 &&
-		   !changes_find(target->latest.changes, id, ALL_COMMANDS, &own);
+	if (!versions_share_row_ids(target->seen.version, target->latest.version))
+		ereport(
+			ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+			errmsg("could not serialize access due to concurrent update"),
+			errdetail("Hudi table \"%s\" was truncated, reindexed or written by another engine.",
+					  target->binding->name));
 }
 
 bool
@@ -408,9 +410,14 @@ target_row_is_newer(Target *target, RowId id)
 {
 	InstantTime seen = target->seen.version->time;
 	int column = META_COMMIT_TIME;
+	RowChange own;
 
-	if (!can_differ_from_snapshot(target, id) ||
-		instant_compare(target->latest.version->groups[row_id_group(id)].time, seen) <= 0)
+	/* Once this transaction has changed a row, it has dealt with what others did before. */
+	if (target->seen.version == target->latest.version ||
+		changes_find(target->latest.changes, id, ALL_COMMANDS, &own))
+		return false;
+	require_shared_row_ids(target);
+	if (instant_compare(target->latest.version->groups[row_id_group(id)].time, seen) <= 0)
 		return false;
 	read_cells(target, &target->latest, id, &(ColumnList){&column, 1});
 	return slice_compare(target->old_cells[column].bytes, slice_of_text(seen.text)) > 0;
@@ -424,12 +431,7 @@ target_fate_of_seen_row(Target *target, RowId id)
 
 	if (target->seen.version == head || (id & ROW_ID_PENDING) != 0)
 		return ROW_UNCHANGED;
-	if (!versions_share_row_ids(target->seen.version, head))
-		ereport(
-			ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
-			errmsg("could not serialize access due to concurrent update"),
-			errdetail("Hudi table \"%s\" was truncated, reindexed or written by another engine.",
-					  target->binding->name));
+	require_shared_row_ids(target);
 	if (record_index_row_number(head->index, id, &row))
 		return target_row_is_newer(target, id) ? ROW_UPDATED : ROW_UNCHANGED;
 

@@ -16,12 +16,6 @@ hudiGetForeignRowMarkType(RangeTblEntry *entry, LockClauseStrength strength)
 	return ROW_MARK_COPY;
 }
 
-/* Reading has no settings or hooks. */
-void
-scan_init(void)
-{
-}
-
 void
 scan_add_callbacks(FdwRoutine *routine)
 {

@@ -150,6 +150,10 @@ version_for_snapshot(MemPool *pool, const char *location, Snapshot snapshot,
 	bool is_marked = is_marked_for(table, snapshot);
 	Visibility visibility = {snapshot_sees, snapshot, NULL};
 
+	/* Under READ COMMITTED, what the writer has found since outranks an earlier answer. */
+	if (writer_base != NULL && !IsolationUsesXactSnapshot() &&
+		instant_compare(table->marked_time, writer_base->time) != 0)
+		is_marked = false;
 	if (is_marked && table->version_is_marked && table->version->commit_count > 0)
 	{
 		version_retain(pool, table->version);
