@@ -71,7 +71,7 @@ def parse_arguments() -> argparse.Namespace:
 
 def main() -> int:
     arguments = parse_arguments()
-    settings = {"jit": "off", "autovacuum": "off", **dict(arguments.settings)}
+    settings = {"autovacuum": "off", **dict(arguments.settings)}
     if arguments.benchmark == "memory":
         return 0 if scaling.measure_memory(settings, arguments.rows or 20_000_000) else 1
     if arguments.benchmark == "index":

@@ -1,9 +1,11 @@
 /* A growing array of bytes that spills to a temporary file. */
 #include "base/spill_store.h"
 
+#include "base/random_access.h"
 #include "base/temp_file.h"
 
 #define LEAST_FRAMES 4
+#define PREFETCHED_LINES 3
 
 typedef struct StorePage
 {
@@ -187,4 +189,14 @@ spill_read(SpillStore *store, uint64_t address, size_t size)
 				   LESSER(size - done, store->page_size - offset));
 	}
 	return store->joined.data;
+}
+
+void
+spill_prefetch(const SpillStore *store, uint64_t address)
+{
+	const uint8_t *page = store->pages[address >> store->page_bits].data;
+	size_t offset = address & (store->page_size - 1);
+
+	for (size_t line = 0; page != NULL && line < PREFETCHED_LINES; line++)
+		prefetch_line(page + LESSER(offset + line * CACHE_LINE, store->page_size - 1));
 }

@@ -11,6 +11,7 @@
 #define LARGEST_ENTRY ((size_t) INT32_MAX)
 #define MOST_STATEMENTS ((uint32_t) 1 << 30)
 #define READER_MEMORY (16 * MEGABYTE)
+#define READER_LOOKAHEAD 8
 #define WORD_BITS 64
 #define ZONE_WORDS (ZONE_ROWS / WORD_BITS)
 
@@ -75,9 +76,10 @@ struct ZoneReader
 	const ChangeLog *log;
 	SpillBudget budget;
 	SpillStore *entries;
-	uint32_t word; /* of `changed`, before which nothing is left */
-	uint64_t changed[ZONE_WORDS];
-	uint64_t addresses[ZONE_ROWS];
+	uint32_t count; /* of `rows` */
+	uint32_t next;
+	uint16_t rows[ZONE_ROWS];      /* those that have changed, in order */
+	uint64_t addresses[ZONE_ROWS]; /* by row */
 };
 
 /* Shared by all tables that a transaction writes. */
@@ -291,46 +293,49 @@ zone_reader_create(MemPool *pool, const ChangeLog *log)
 	reader->log = log;
 	reader->budget = (SpillBudget){.limit = READER_MEMORY};
 	reader->entries = spill_share(pool, log->entries, &reader->budget);
-	reader->word = ZONE_WORDS;
+	reader->count = reader->next = 0;
 	return reader;
 }
 
 void
 zone_reader_seek(ZoneReader *reader, const Zone *zone)
 {
-	ZonePosition position = {0};
-
-	reader->word = ZONE_WORDS;
+	reader->count = reader->next = 0;
 	if (zone == NULL || zone->extent_count == 0)
 		return;
 	check_cancel();
-	reader->word = 0;
-	memset(reader->changed, 0, sizeof(reader->changed));
+
+	ZonePosition position = {0};
+	uint64_t changed[ZONE_WORDS] = {0};
+
 	for (uint64_t address; (address = seek_entry(zone, &position)) != 0;)
 	{
 		Entry entry = read_entry(reader->entries, address);
 
 		if (!reader->log->statements[entry.statement].undone)
 		{
-			reader->changed[entry.row / WORD_BITS] |= bit_of(entry.row);
+			changed[entry.row / WORD_BITS] |= bit_of(entry.row);
 			reader->addresses[entry.row] = address;
 		}
 		position.offset += entry.size;
 	}
+	for (uint32_t word = 0; word < ZONE_WORDS; word++)
+		for (uint64_t bits = changed[word]; bits != 0; bits &= bits - 1)
+			reader->rows[reader->count++] =
+				(uint16_t) (word * WORD_BITS + (uint32_t) __builtin_ctzll(bits));
 }
 
 bool
 zone_reader_next(ZoneReader *reader, uint32_t *row, RowChange *change)
 {
-	while (reader->word < ZONE_WORDS && reader->changed[reader->word] == 0)
-		reader->word++;
-	if (reader->word == ZONE_WORDS)
+	if (reader->next == reader->count)
 		return false;
 
-	uint64_t *bits = &reader->changed[reader->word];
-
-	*row = reader->word * WORD_BITS + (uint32_t) __builtin_ctzll(*bits);
-	*bits &= *bits - 1;
+	/* Entries lie in the order that they were made, which is random here. */
+	if (reader->next + READER_LOOKAHEAD < reader->count)
+		spill_prefetch(reader->entries,
+					   reader->addresses[reader->rows[reader->next + READER_LOOKAHEAD]]);
+	*row = reader->rows[reader->next++];
 
 	uint64_t address = reader->addresses[*row];
 

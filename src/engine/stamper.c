@@ -14,12 +14,35 @@ RowStamper
 row_stamper_new(MemPool *pool, InstantTime time, uint32_t task, const char *partition,
 				const char *file_name)
 {
+	ByteBuf sequence_number = buf_new(pool);
+
+	buf_append_text(&sequence_number, pool_printf(pool, "%s_%u_0", time.text, task));
 	return (RowStamper){
 		.commit_time = one_string(pool, time.text),
 		.partition = one_string(pool, partition),
 		.file_name = one_string(pool, file_name),
-		.sequence_prefix = slice_of_text(pool_printf(pool, "%s_%u_", time.text, task)),
+		.sequence_number = sequence_number,
 	};
+}
+
+void
+row_stamper_next(RowStamper *stamper, Vector *sequence_numbers)
+{
+	ByteBuf *number = &stamper->sequence_number;
+	uint8_t *digit = &number->data[number->size - 1];
+
+	vector_append(sequence_numbers, buf_slice(number));
+
+	/* Counting in place is several times quicker than formatting each number. */
+	while (*digit == '9')
+		*digit-- = '0';
+	if (*digit != '_')
+		++*digit;
+	else
+	{
+		digit[1] = '1';
+		buf_append_byte(number, '0');
+	}
 }
 
 Vector *

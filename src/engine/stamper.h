@@ -10,22 +10,14 @@ typedef struct RowStamper
 	Vector commit_time; /* each of these three holds one value */
 	Vector partition;
 	Vector file_name;
-	Slice sequence_prefix;
-	int64_t sequence;
+	ByteBuf sequence_number; /* the next one, which ends in a decimal counter */
 } RowStamper;
 
 RowStamper row_stamper_new(MemPool *pool, InstantTime time, uint32_t task, const char *partition,
 						   const char *file_name);
 
 /* Appends the next _hoodie_commit_seqno. */
-static inline void
-row_stamper_next(RowStamper *stamper, Vector *sequence_numbers)
-{
-	buf_append(&sequence_numbers->values, stamper->sequence_prefix.data,
-			   stamper->sequence_prefix.size);
-	buf_append_integer(&sequence_numbers->values, stamper->sequence++);
-	vector_end_row(sequence_numbers, false);
-}
+void row_stamper_next(RowStamper *stamper, Vector *sequence_numbers);
 
 /* An empty vector for each column of the schema. */
 Vector *column_vectors_new(MemPool *pool, const TableSchema *schema);
