@@ -97,3 +97,20 @@ def test_the_extension_needs_the_preload(private_cluster):
         pytest.raises(errors.ObjectNotInPrerequisiteState, match="shared_preload_libraries"),
     ):
         db.execute("CREATE EXTENSION hudi_fdw")
+
+
+def test_column_lists_take_quoted_names(db):
+    db.execute(
+        'CREATE TABLE t ("Id" int, "Day" date) USING hudi'
+        """ WITH (record_key = '"Id", "Day"', partition_by = ' "Day" ')"""
+    )
+    assert constraints(db, "t") == ['PRIMARY KEY ("Id", "Day")']
+
+
+def test_a_constraint_trigger_is_refused_in_the_name_of_the_table(db):
+    db.execute("CREATE TABLE t (id int) USING hudi")
+    with pytest.raises(errors.FeatureNotSupported, match='constraint trigger .* Hudi table "t"'):
+        db.execute(
+            "CREATE CONSTRAINT TRIGGER c AFTER UPDATE ON t"
+            " FOR EACH ROW EXECUTE FUNCTION suppress_redundant_updates_trigger()"
+        )

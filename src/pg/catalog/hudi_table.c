@@ -106,6 +106,19 @@ hudi_table_open(Oid relid, LOCKMODE lock, AclMode needed)
 	return table_open(require_hudi_table(relid, needed), lock);
 }
 
+Relation
+hudi_table_open_argument(FunctionCallInfo fcinfo, LOCKMODE lock)
+{
+	const char *procedure = psprintf("%s()", get_func_name(fcinfo->flinfo->fn_oid));
+
+	/* A procedure cannot be declared strict. */
+	if (PG_ARGISNULL(0))
+		ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
+				errmsg("the table must not be null"));
+	PreventCommandIfReadOnly(procedure);
+	return hudi_table_open(PG_GETARG_OID(0), lock, 0);
+}
+
 Oid
 table_owner_of(Oid relid)
 {

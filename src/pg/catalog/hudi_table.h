@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include "fmgr.h"
 #include "nodes/parsenodes.h"
 #include "storage/lockdefs.h"
 #include "utils/relcache.h"
@@ -37,6 +38,9 @@ Oid user_table_of(Oid foreign_relid);
  * privileges in `needed` on it (0 for ownership), and opens its foreign table.
  */
 Relation hudi_table_open(Oid relid, LOCKMODE lock, AclMode needed);
+
+/* The same for a procedure that changes the table of its first argument, as only its owner may. */
+Relation hudi_table_open_argument(FunctionCallInfo fcinfo, LOCKMODE lock);
 
 Oid table_owner_of(Oid relid);
 

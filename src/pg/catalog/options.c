@@ -138,6 +138,16 @@ parse_boolean(Option option)
 	return value;
 }
 
+/* Quotes are allowed, as in SQL, but change nothing: no two stored names differ in case alone. */
+static char *
+unquoted(char *name)
+{
+	size_t length = strlen(name);
+
+	return length >= 2 && name[0] == '"' && name[length - 1] == '"' ? pnstrdup(name + 1, length - 2)
+																	: name;
+}
+
 static NameList
 parse_columns(Option option)
 {
@@ -146,7 +156,7 @@ parse_columns(Option option)
 	for (const char *next = option.value;; next++)
 	{
 		size_t length = strcspn(next, ",");
-		char *name = trimmed(next, length);
+		char *name = unquoted(trimmed(next, length));
 
 		if (name[0] == '\0')
 			refuse_value(option, "Give column names, separated by commas.");

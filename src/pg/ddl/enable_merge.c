@@ -15,7 +15,6 @@
 #include "catalog/pg_foreign_table.h"
 #include "commands/defrem.h"
 #include "commands/tablecmds.h"
-#include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
 #include "parser/parse_expr.h"
 #include "parser/parse_relation.h"
@@ -107,12 +106,7 @@ become_partitioned(Relation table, const PartitionElem *key)
 Datum
 hudi_enable_merge(PG_FUNCTION_ARGS)
 {
-	if (PG_ARGISNULL(0))
-		ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
-				errmsg("the table must not be null"));
-	PreventCommandIfReadOnly("hudi_enable_merge");
-
-	Relation table = hudi_table_open(PG_GETARG_OID(0), AccessExclusiveLock, 0);
+	Relation table = hudi_table_open_argument(fcinfo, AccessExclusiveLock);
 	Oid relid = RelationGetRelid(table);
 
 	if (table->rd_rel->relispartition)

@@ -145,6 +145,11 @@ guard_statement(Node *statement)
 						   "The key has a record index. Other conditions skip files and pages by "
 						   "their partitions and statistics.");
 			break;
+		case T_CreateTrigStmt:
+			if (((CreateTrigStmt *) statement)->isconstraint)
+				refuse_if_hudi(((CreateTrigStmt *) statement)->relation, "a constraint trigger",
+							   "Use an ordinary AFTER trigger, which cannot be deferred.");
+			break;
 		case T_DropStmt:
 			guard_drop((DropStmt *) statement);
 			break;

@@ -122,6 +122,8 @@ take_over(const UtilityCall *call, Node *statement)
 {
 	if (IsA(statement, CopyStmt))
 		return copy_table_out(call, (CopyStmt *) statement);
+	if (IsA(statement, VacuumStmt))
+		return vacuum_tables(call, (VacuumStmt *) statement);
 
 	/* pg_upgrade rebuilds the catalog exactly; in the other cases PostgreSQL refuses all DDL. */
 	if (IsBinaryUpgrade || XactReadOnly || IsInParallelMode())

@@ -32,6 +32,7 @@ bool create_foreign_table(const UtilityCall *call, const CreateForeignTableStmt 
 bool create_table_as(const UtilityCall *call, const CreateTableAsStmt *statement);
 bool alter_table(const UtilityCall *call, const AlterTableStmt *statement);
 bool rename_table(const UtilityCall *call, const RenameStmt *statement);
+bool vacuum_tables(const UtilityCall *call, const VacuumStmt *statement);
 
 /* Defines the setting hudi_fdw.restore_empty. */
 void create_init(void);

@@ -3,8 +3,6 @@
 
 #include "access/table.h"
 #include "fmgr.h"
-#include "miscadmin.h"
-#include "nodes/parsenodes.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
@@ -16,13 +14,7 @@ PG_FUNCTION_INFO_V1(hudi_reindex);
 Datum
 hudi_reindex(PG_FUNCTION_ARGS)
 {
-	/* A procedure cannot be declared strict. */
-	if (PG_ARGISNULL(0))
-		ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
-				errmsg("the table must not be null"));
-	PreventCommandIfReadOnly("hudi_reindex()");
-
-	Relation table = hudi_table_open(PG_GETARG_OID(0), RowExclusiveLock, 0);
+	Relation table = hudi_table_open_argument(fcinfo, RowExclusiveLock);
 	ErrorContextCallback frame;
 
 	table_errors_begin(&frame, get_rel_name(user_table_of(RelationGetRelid(table))));

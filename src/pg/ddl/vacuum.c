@@ -1,0 +1,134 @@
+/*
+ * VACUUM and ANALYZE. A Hudi table has nothing to vacuum, and the planner goes by the statistics of
+ * its foreign table, which PostgreSQL skips in VACUUM ANALYZE and when no table is named.
+ */
+#include "postgres.h"
+
+#include "access/genam.h"
+#include "access/htup_details.h"
+#include "access/table.h"
+#include "access/xact.h"
+#include "catalog/pg_foreign_table.h"
+#include "commands/defrem.h"
+#include "miscadmin.h"
+#include "nodes/makefuncs.h"
+#include "tcop/pquery.h"
+#include "utils/acl.h"
+#include "utils/syscache.h"
+
+#include "pg/catalog/hudi_table.h"
+#include "pg/ddl/guards.h"
+#include "pg/ddl/utility.h"
+
+/* PostgreSQL's own rule. It warns about the tables that fail it. */
+static bool
+may_analyze(Oid relid)
+{
+	return SearchSysCacheExists1(RELOID, ObjectIdGetDatum(relid)) &&
+		   (pg_class_ownercheck(relid, GetUserId()) ||
+			pg_database_ownercheck(MyDatabaseId, GetUserId()));
+}
+
+static List *
+foreign_tables_of_pairs(void)
+{
+	Relation catalog = table_open(ForeignTableRelationId, AccessShareLock);
+	SysScanDesc scan = systable_beginscan(catalog, InvalidOid, false, NULL, 0, NULL);
+	List *tables = NIL;
+
+	for (HeapTuple row; (row = systable_getnext(scan)) != NULL;)
+	{
+		Oid relid = ((Form_pg_foreign_table) GETSTRUCT(row))->ftrelid;
+
+		if (is_hudi_foreign_table(relid) && user_table_of(relid) != relid && may_analyze(relid))
+			tables = lappend(tables, makeVacuumRelation(NULL, relid, NIL));
+	}
+	systable_endscan(scan);
+	table_close(catalog, AccessShareLock);
+	return tables;
+}
+
+/* Leaves the statement with no foreign table of ours to warn about, and returns them. */
+static List *
+take_foreign_tables(VacuumStmt *statement)
+{
+	List *tables = NIL;
+	ListCell *cell;
+
+	foreach(cell, statement->rels)
+	{
+		VacuumRelation *named = lfirst(cell);
+		Oid relid = hudi_table_named(named->relation);
+
+		if (!may_analyze(relid))
+			continue;
+
+		Oid foreign_relid = hudi_foreign_table_of(relid);
+
+		tables = lappend(tables, makeVacuumRelation(NULL, foreign_relid, named->va_cols));
+
+		/* A front that is given by its OID is not expanded into its partition. */
+		if (relid != foreign_relid)
+			named->oid = relid;
+		else
+			statement->rels = foreach_delete_current(statement->rels, cell);
+	}
+	return tables;
+}
+
+/* NULL if the statement does not analyze. */
+static VacuumStmt *
+analysis_for(const VacuumStmt *statement, List *tables)
+{
+	VacuumStmt *analysis = makeNode(VacuumStmt);
+	bool analyzes = !statement->is_vacuumcmd;
+	ListCell *cell;
+
+	analysis->rels = tables;
+	foreach(cell, statement->options)
+	{
+		DefElem *option = lfirst(cell);
+
+		if (strcmp(option->defname, "analyze") == 0)
+			analyzes = defGetBoolean(option);
+		else if (strcmp(option->defname, "verbose") == 0 ||
+				 strcmp(option->defname, "skip_locked") == 0)
+			analysis->options = lappend(analysis->options, option);
+	}
+	return analyzes ? analysis : NULL;
+}
+
+bool
+vacuum_tables(const UtilityCall *call, const VacuumStmt *statement)
+{
+	/* Plain ANALYZE of a named table reaches the foreign table by itself. */
+	if (!statement->is_vacuumcmd && statement->rels != NIL)
+		return false;
+
+	MemoryContext statement_memory = CurrentMemoryContext;
+	VacuumStmt *rest = copyObject(unconstify(VacuumStmt *, statement));
+	List *tables = statement->rels == NIL ? foreign_tables_of_pairs() : take_foreign_tables(rest);
+
+	if (tables == NIL)
+		return false;
+
+	VacuumStmt *analysis = analysis_for(statement, tables);
+
+	/* An empty list would mean the whole database. */
+	if (rest->rels != NIL || statement->rels == NIL)
+		utility_run(call, (Node *) rest);
+	else
+	{
+		PreventCommandDuringRecovery("VACUUM");
+		PreventInTransactionBlock(call->context == PROCESS_UTILITY_TOPLEVEL, "VACUUM");
+	}
+	if (analysis != NULL)
+	{
+		/* Both runs may commit, which ends the snapshot and leaves a short-lived context current.
+		 */
+		MemoryContextSwitchTo(statement_memory);
+		EnsurePortalSnapshotExists();
+		utility_run(call, (Node *) analysis);
+	}
+	return true;
+}
