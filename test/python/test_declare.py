@@ -109,8 +109,23 @@ def test_column_lists_take_quoted_names(db):
 
 def test_a_constraint_trigger_is_refused_in_the_name_of_the_table(db):
     db.execute("CREATE TABLE t (id int) USING hudi")
-    with pytest.raises(errors.FeatureNotSupported, match='constraint trigger .* Hudi table "t"'):
+    with pytest.raises(errors.FeatureNotSupported, match=r'constraint trigger .* Hudi table "t"'):
         db.execute(
             "CREATE CONSTRAINT TRIGGER c AFTER UPDATE ON t"
             " FOR EACH ROW EXECUTE FUNCTION suppress_redundant_updates_trigger()"
         )
+
+
+def test_a_standby_refuses_tables_in_its_data_directory(private_cluster):
+    with private_cluster.connect() as db:
+        db.execute("CREATE TABLE inside USING hudi AS SELECT 1 AS id")
+        location = f"location = '{private_cluster.new_folder()}'"
+        db.execute(f"CREATE TABLE outside USING hudi WITH ({location}) AS SELECT 2 AS id")
+    private_cluster.stop()
+    (private_cluster.folder / "data" / "standby.signal").touch()
+    private_cluster.start()
+
+    with private_cluster.connect() as db:
+        assert db.execute("TABLE outside").fetchall() == [(2,)]
+        with pytest.raises(errors.ObjectNotInPrerequisiteState, match='"inside" during recovery'):
+            db.execute("TABLE inside")

@@ -143,6 +143,7 @@ table_options_of(Oid foreign_relid, bool for_writing)
 
 	location_require_access(&location, table_owner_of(foreign_relid), for_writing,
 							get_rel_name(foreign_relid));
+	location_require_current(&location, get_rel_name(foreign_relid));
 	declared->table.location = location.path;
 	return &declared->table;
 }

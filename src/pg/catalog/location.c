@@ -3,6 +3,7 @@
 
 #include <limits.h>
 
+#include "access/xlog.h"
 #include "catalog/pg_authid.h"
 #include "commands/defrem.h"
 #include "foreign/foreign.h"
@@ -150,6 +151,18 @@ location_require_access(const Location *location, Oid role, bool for_writing,
 							"privileges of %s.",
 							server, user,
 							for_writing ? "pg_write_server_files" : "pg_read_server_files"));
+}
+
+void
+location_require_current(const Location *location, const char *table_name)
+{
+	if (RecoveryInProgress() && path_is_prefix_of_path(real_path("", DataDir), location->path))
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("cannot read Hudi table \"%s\" during recovery", table_name),
+				errdetail("Its location is inside the data directory, where files stay as the base "
+						  "backup found them."),
+				errhint("Keep Hudi tables in a folder that the primary and its standbys share, "
+						"such as by setting hudi_fdw.root."));
 }
 
 char *

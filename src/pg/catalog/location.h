@@ -23,3 +23,6 @@ void location_require_access(const Location *location, Oid role, bool for_writin
 
 /* A relative location that no other table has, here or in another cluster. */
 char *location_choose(const char *table_name);
+
+/* Fails on a standby for a folder in its data directory, which replication leaves stale. */
+void location_require_current(const Location *location, const char *table_name);
