@@ -401,11 +401,30 @@ create_table(MemPool *pool, void *arg)
 	storage_sync_folder(pool_printf(pool, "%s/" HOODIE_FOLDER, config->location));
 }
 
+/* Spark takes a partition column from the folder's name, and cannot parse Hudi's microseconds. */
+static void
+require_readable_partitions(const TableConfig *config, const TableSchema *schema)
+{
+	for (int i = 0; i < config->partition_fields.count; i++)
+	{
+		const char *name = config->partition_fields.names[i];
+		int column = schema_find(schema, name);
+		ValueKind kind = column >= 0 ? schema->fields[column].type.kind : KIND_OTHER;
+
+		if (kind == KIND_TIMESTAMP || kind == KIND_TIMESTAMPTZ)
+			fail_with_hint(SQLSTATE_NOT_SUPPORTED,
+						   "Spark would misread the column. Partition by a date column instead.",
+						   "cannot partition Hudi table \"%s\" by timestamp column \"%s\"",
+						   config->name, name);
+	}
+}
+
 void
 table_config_create(const TableConfig *wanted, const TableSchema *schema)
 {
 	TableConfig config = *wanted;
 
+	require_readable_partitions(wanted, schema);
 	config.create_schema = schema->avro;
 	with_scratch_pool(create_table, &config);
 }

@@ -7,6 +7,7 @@ import struct
 import zlib
 from datetime import UTC, datetime, timedelta
 
+import psycopg
 import pyarrow.parquet as pq
 import pytest
 
@@ -247,6 +248,17 @@ def test_partition_folders_carry_their_metadata(
     }
     properties = read_properties(folder / ".hoodie" / "hoodie.properties")
     assert properties["hoodie.table.keygenerator.class"].endswith(f".{generator}KeyGenerator")
+
+
+@pytest.mark.parametrize("type_name", ["timestamp", "timestamptz"])
+def test_a_timestamp_cannot_name_a_partition(db, lake, type_name):
+    """Spark reads such a column as NULL, or not at all."""
+    with pytest.raises(psycopg.errors.FeatureNotSupported, match='by timestamp column "seen"'):
+        db.execute(
+            f"CREATE TABLE t (id int PRIMARY KEY, day date, seen {type_name})"
+            f" USING hudi WITH (location = '{lake}/t', partition_by = 'day, seen')"
+        )
+    assert list(lake.iterdir()) == []
 
 
 def test_footers_carry_hudis_keys_after_a_splice(db, orders):
