@@ -25,7 +25,8 @@ COMMENT ON SCHEMA hudi_internal IS
 CREATE TABLE hudi_internal.commit_intents (
     location_hash bigint NOT NULL,
     instant text COLLATE "C" NOT NULL,
-    location text COLLATE "C" NOT NULL
+    location text COLLATE "C" NOT NULL,
+    relation oid NOT NULL
 ) USING heap;
 CREATE INDEX commit_intents_location ON hudi_internal.commit_intents (location_hash);
 REVOKE ALL ON hudi_internal.commit_intents FROM PUBLIC;

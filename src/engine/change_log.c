@@ -197,6 +197,23 @@ last_entry(Zone *zone, uint32_t row)
 	return load_u64(spill_read(log->heads, zone->heads + row * sizeof(uint64_t), sizeof(uint64_t)));
 }
 
+/* Linking past undone entries keeps a loop of rolled-back updates from growing a chain. */
+static inline uint64_t
+last_standing_entry(Zone *zone, uint32_t row)
+{
+	uint64_t address = last_entry(zone, row);
+
+	while (address != 0)
+	{
+		Entry entry = read_entry(zone->log->entries, address);
+
+		if (!zone->log->statements[entry.statement].undone || entry.kind == CHANGE_INSERT)
+			break;
+		address = entry.link;
+	}
+	return address;
+}
+
 static Extent *
 add_extent(Zone *zone, size_t least)
 {
@@ -226,7 +243,7 @@ zone_append(Zone *zone, uint32_t row, uint32_t statement, ChangeKind kind, Slice
 			 encoded.size);
 
 	Entry entry = {(uint32_t) size, statement, kind, row,
-				   kind == CHANGE_INSERT ? note : last_entry(zone, row)};
+				   kind == CHANGE_INSERT ? note : last_standing_entry(zone, row)};
 	Extent *extent = zone->extent_count > 0 ? &zone->extents[zone->extent_count - 1] : NULL;
 
 	if (extent == NULL || extent->capacity - extent->used < size)

@@ -314,14 +314,25 @@ encode_merged(ChangeSet *changes, const RowChange *earlier, const ColumnList *co
 	return encode_columns(changes, merged, changes->merged_row);
 }
 
+/* A change on top of a delete would bring back a row that lacks columns, or whose key is taken. */
+static bool
+find_earlier_change(Zone *zone, RowId id, RowChange *earlier)
+{
+	uint64_t note;
+	bool found = zone_find(zone, row_in_zone(id), ALL_COMMANDS, earlier, &note);
+
+	if (found ? earlier->kind == CHANGE_DELETE : (id & ROW_ID_PENDING) != 0)
+		fail(SQLSTATE_INTERNAL, "cannot change a row that the transaction has deleted");
+	return found;
+}
+
 void
 changes_update(ChangeSet *changes, uint32_t statement, RowId id, const ColumnList *columns,
 			   const Cell *row)
 {
 	Zone *zone = use_zone(changes, id);
 	RowChange earlier;
-	uint64_t note;
-	Slice encoded = zone_find(zone, row_in_zone(id), ALL_COMMANDS, &earlier, &note)
+	Slice encoded = find_earlier_change(zone, id, &earlier)
 						? encode_merged(changes, &earlier, columns, row)
 						: encode_columns(changes, columns, row);
 
@@ -331,9 +342,12 @@ changes_update(ChangeSet *changes, uint32_t statement, RowId id, const ColumnLis
 void
 changes_delete(ChangeSet *changes, uint32_t statement, RowId id, bool moved)
 {
+	Zone *zone = use_zone(changes, id);
+	RowChange earlier;
+
+	(void) find_earlier_change(zone, id, &earlier);
 	changes->moved_rows |= moved && (id & ROW_ID_PENDING) == 0;
-	zone_append(use_zone(changes, id), row_in_zone(id), statement, CHANGE_DELETE, slice_of(NULL, 0),
-				0);
+	zone_append(zone, row_in_zone(id), statement, CHANGE_DELETE, slice_of(NULL, 0), 0);
 }
 
 bool

@@ -11,6 +11,7 @@
 #include "engine/settings.h"
 #include "pg/bridge.h"
 #include "pg/module.h"
+#include "storage/storage.h"
 
 PG_MODULE_MAGIC;
 
@@ -81,6 +82,7 @@ _PG_init(void)
 	is_preloaded = true;
 	bridge_install();
 	temp_file_set_folder("base/" PG_TEMP_FILES_DIR);
+	storage_follow_fsync_setting(&enableFsync);
 	define_engine_settings();
 	ddl_init();
 	modify_init();

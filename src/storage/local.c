@@ -24,6 +24,14 @@ typedef struct LocalFile
 	bool cannot_copy;
 } LocalFile;
 
+static const bool *fsync_enabled = &(const bool){true};
+
+void
+storage_follow_fsync_setting(const bool *enabled)
+{
+	fsync_enabled = enabled;
+}
+
 static bool
 errno_means_absent(void)
 {
@@ -44,7 +52,7 @@ open_path(const char *path, int flags)
 static bool
 sync_descriptor(int descriptor)
 {
-	while (fsync(descriptor) != 0)
+	while (*fsync_enabled && fsync(descriptor) != 0)
 		if (errno != EINTR)
 			return false;
 	return true;
@@ -125,7 +133,7 @@ note_written(LocalFile *file, size_t size)
 	/* Stopping at a boundary leaves alone the page that the next write will touch. */
 	uint64_t boundary = file->written - file->written % WRITEBACK_STEP;
 
-	if (boundary > file->written_back)
+	if (*fsync_enabled && boundary > file->written_back)
 	{
 		/* Only a hint: fsync() reports any error. */
 		(void) sync_file_range(file->descriptor, (off_t) file->written_back,

@@ -6,6 +6,9 @@
 
 #include "base/bytes.h"
 
+/* While *enabled is false, as under PostgreSQL's fsync = off, nothing is made durable. */
+void storage_follow_fsync_setting(const bool *enabled);
+
 /* Files are closed with their pool. */
 typedef struct InputFile InputFile;
 typedef struct OutputFile OutputFile;

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 import time
 
@@ -219,3 +220,17 @@ def test_prepare_transaction_is_refused(db, lake):
     with pytest.raises(psycopg.errors.FeatureNotSupported):
         db.execute("PREPARE TRANSACTION 'p'")
     assert_sound(db, lake, BEFORE)
+
+
+def test_a_folder_from_an_older_backup_than_the_database_is_reported(db, cluster, lake):
+    create_tables(db, lake)
+    shutil.copytree(lake / "a", lake / "backup")
+    db.execute(WRITE)
+    shutil.rmtree(lake / "a")
+    (lake / "backup").rename(lake / "a")
+    cluster.hand_over(lake)
+    for statement in ("TABLE a", "INSERT INTO a VALUES (3)"):
+        with pytest.raises(psycopg.errors.DataCorrupted, match="lacks commit"):
+            db.execute(statement)
+    db.execute(f"DROP TABLE a; CREATE TABLE a () USING hudi WITH (location = '{lake}/a')")
+    assert db.execute("TABLE a").fetchall() == BEFORE["a"]

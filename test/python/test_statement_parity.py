@@ -172,6 +172,34 @@ SCRIPTS = {
         UPDATE t SET n = 0 WHERE id < 30 RETURNING *;
         SELECT * FROM t;
     """,
+    "expressions_write_to_their_row": f"""{TABLE}
+        CREATE FUNCTION remove(k int) RETURNS int LANGUAGE sql AS 'DELETE FROM t WHERE id = k; SELECT 7';
+        CREATE FUNCTION touch(k int) RETURNS int LANGUAGE sql AS 'UPDATE t SET s = NULL WHERE id = k; SELECT 7';
+        INSERT INTO t VALUES (2) ON CONFLICT (id) DO UPDATE SET n = remove(2) /* fails 27000 */;
+        INSERT INTO t VALUES (2) ON CONFLICT (id) DO UPDATE SET n = touch(2) /* fails 27000 */;
+        INSERT INTO t VALUES (2) ON CONFLICT (id) DO UPDATE SET n = 1 WHERE remove(2) > 0 /* fails 27000 */;
+        MERGE INTO t USING (VALUES (2)) v (k) ON id = k WHEN MATCHED THEN UPDATE SET n = remove(k) /* fails 27000 */;
+        MERGE INTO t USING (VALUES (2)) v (k) ON id = k WHEN MATCHED AND touch(k) > 0 THEN DELETE /* fails 27000 */;
+        UPDATE t SET n = remove(id) WHERE id = 2 /* fails 27000 */;
+        WITH d AS (DELETE FROM t WHERE id = 1 RETURNING n) INSERT INTO t VALUES (1) ON CONFLICT (id) DO UPDATE SET n = (SELECT n + 1 FROM d);
+        BEGIN;
+        INSERT INTO t VALUES (60), (61);
+        INSERT INTO t VALUES (61) ON CONFLICT (id) DO UPDATE SET n = remove(61) /* fails 27000 */;
+        COMMIT;
+        SELECT * FROM t;
+    """,
+    "whole_rows_and_system_columns": f"""{TABLE}
+        INSERT INTO t VALUES (1), (60), (2), (61) ON CONFLICT (id) DO UPDATE SET n = 0 RETURNING id, xmax = 0, xmin::text = txid_current()::text;
+        UPDATE t SET n = 1 WHERE id = 3 RETURNING xmax = 0;
+        DELETE FROM t WHERE id = 3 RETURNING xmax = 0;
+        CREATE TABLE h (id int, copy t);
+        INSERT INTO h SELECT id, t FROM t WHERE id < 9;
+        UPDATE h SET copy = NULL FROM t WHERE t.id = h.id AND t.id = 4 RETURNING t, pg_typeof(t)::text;
+        UPDATE t SET s = u::text FROM t u WHERE u.id = t.id + 1 AND t.id < 7 RETURNING t, u, (SELECT u::text);
+        MERGE INTO t USING t u ON t.id = u.id - 30 WHEN MATCHED AND t <> u THEN UPDATE SET s = t::text || u::text;
+        SELECT t, count(*), u FROM t LEFT JOIN t u ON u.id = t.id + 55 GROUP BY t, u;
+        SELECT * FROM h;
+    """,
     "transition_tables": f"""{TABLE}
         CREATE FUNCTION tell_new() RETURNS trigger LANGUAGE plpgsql AS $$
         BEGIN RAISE NOTICE '% new %', TG_OP, (SELECT array_agg(r::text ORDER BY id) FROM added r); RETURN NULL; END $$;

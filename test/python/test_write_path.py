@@ -178,3 +178,31 @@ def test_errors_show_a_row_only_to_those_who_may_read_it(db):
     with pytest.raises(psycopg.errors.NotNullViolation) as caught:
         db.execute("UPDATE t SET n = NULL")
     assert "hidden" not in str(caught.value)
+
+
+@pytest.mark.parametrize("source", ["ONLY t", "t TABLESAMPLE BERNOULLI (1)"])
+def test_an_inlined_function_is_refused_what_it_would_get_wrong(db, source):
+    db.execute("CREATE TABLE t (id int PRIMARY KEY) USING hudi; INSERT INTO t VALUES (1)")
+    define = (
+        "CREATE OR REPLACE FUNCTION f() RETURNS SETOF t STABLE LANGUAGE sql AS 'SELECT * FROM {}'"
+    )
+    db.execute(define.format("t"))
+    assert db.execute("SELECT * FROM f()").fetchall() == [(1,)]
+    db.execute(define.format(source))
+    with pytest.raises(psycopg.errors.FeatureNotSupported, match='Hudi table "t"'):
+        db.execute("SELECT * FROM f()")
+
+
+@pytest.mark.parametrize(
+    ("role", "statement"),
+    [
+        ("pg_read_all_data", "TABLE {}"),
+        ("pg_write_all_data", "DELETE FROM {}"),
+        ("pg_write_all_data", "COPY {} FROM STDIN"),
+    ],
+)
+def test_row_security_holds_for_the_foreign_table_too(db, role, statement):
+    db.execute("CREATE TABLE t (id int PRIMARY KEY) USING hudi; INSERT INTO t VALUES (1)")
+    db.execute(f"ALTER TABLE t ENABLE ROW LEVEL SECURITY; SET ROLE {role}")
+    with pytest.raises(psycopg.errors.InsufficientPrivilege, match="Row-level security"):
+        db.execute(statement.format("hudi_internal.t"))

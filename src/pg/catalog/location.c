@@ -153,10 +153,25 @@ location_require_access(const Location *location, Oid role, bool for_writing,
 							for_writing ? "pg_write_server_files" : "pg_read_server_files"));
 }
 
+const char *
+location_within_data_directory(const char *path)
+{
+	const char *data = real_path("", DataDir);
+	size_t length = strlen(data);
+
+	return strncmp(path, data, length) == 0 && path[length] == '/' ? path + length + 1 : NULL;
+}
+
+char *
+location_from_data_directory(const char *path)
+{
+	return real_path(DataDir, path);
+}
+
 void
 location_require_current(const Location *location, const char *table_name)
 {
-	if (RecoveryInProgress() && path_is_prefix_of_path(real_path("", DataDir), location->path))
+	if (RecoveryInProgress() && location_within_data_directory(location->path) != NULL)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("cannot read Hudi table \"%s\" during recovery", table_name),
 				errdetail("Its location is inside the data directory, where files stay as the base "

@@ -26,3 +26,9 @@ char *location_choose(const char *table_name);
 
 /* Fails on a standby for a folder in its data directory, which replication leaves stale. */
 void location_require_current(const Location *location, const char *table_name);
+
+/* A canonical path relative to the data directory; NULL if it is not inside. */
+const char *location_within_data_directory(const char *path);
+
+/* The reverse. An absolute path stays as it is. */
+char *location_from_data_directory(const char *path);

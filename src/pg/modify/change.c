@@ -161,12 +161,13 @@ update_or_delete(Changer *changer, TupleTableSlot **plan_tuple)
 	RowId id = changer_row_of(changer, *plan_tuple);
 	RowFate fate = target_fate_of_seen_row(writer->target, id);
 
+	if (fate != ROW_UNCHANGED &&
+		(*plan_tuple = recheck_row(changer, id, fate, *plan_tuple)) == NULL)
+		return false;
+
 	/* A join can offer a row twice, and the first one counts. */
 	if (row_writer_changed_already(writer, id,
 								   changer->operation == CMD_UPDATE ? "updated" : "deleted"))
-		return false;
-	if (fate != ROW_UNCHANGED &&
-		(*plan_tuple = recheck_row(changer, id, fate, *plan_tuple)) == NULL)
 		return false;
 	row_writer_read_old(writer, &writer->target->latest, id);
 	if (changer->operation == CMD_DELETE)
@@ -237,10 +238,6 @@ merge(Changer *changer, TupleTableSlot *plan_tuple)
 
 	RowFate fate = target_fate_of_seen_row(target, id);
 
-	if (row_writer_changed_already(writer, id, "updated or deleted"))
-		ereport(ERROR, errcode(ERRCODE_CARDINALITY_VIOLATION),
-				errmsg("MERGE command cannot affect row a second time"),
-				errhint("Ensure that not more than one source row matches any one target row."));
 	if (fate != ROW_UNCHANGED)
 	{
 		if (recheck_row(changer, id, fate, plan_tuple) == NULL)
@@ -249,11 +246,16 @@ merge(Changer *changer, TupleTableSlot *plan_tuple)
 		if (clause == NULL)
 			return false;
 	}
-	if (clause->command == CMD_DELETE)
+
+	/* Before the check, since the expressions can change the row themselves. */
+	TupleTableSlot *values = clause->command == CMD_UPDATE ? ExecProject(clause->projection) : NULL;
+
+	if (row_writer_changed_already(writer, id, "updated or deleted"))
+		ereport(ERROR, errcode(ERRCODE_CARDINALITY_VIOLATION),
+				errmsg("MERGE command cannot affect row a second time"),
+				errhint("Ensure that not more than one source row matches any one target row."));
+	if (values == NULL)
 		return row_writer_delete(writer, id);
-
-	TupleTableSlot *values = ExecProject(clause->projection);
-
 	return row_writer_update(writer, id, &clause->assignments, values->tts_values,
 							 values->tts_isnull);
 }

@@ -2,6 +2,7 @@
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "catalog/pg_collation.h"
 #include "executor/executor.h"
 #include "miscadmin.h"
 #include "utils/acl.h"
@@ -144,6 +145,10 @@ update_on_conflict(Inserter *inserter, RowId id)
 
 	TupleTableSlot *values = ExecProject(inserter->projection);
 
+	/* The expressions can have changed the row themselves. */
+	if (row_writer_changed_already(writer, id, "updated"))
+		return false;
+
 	set_proposed_row_aside(inserter);
 	return row_writer_update(writer, id, &inserter->assignments, values->tts_values,
 							 values->tts_isnull);
@@ -168,7 +173,7 @@ require_right_to_overwrite(const Target *target)
 				errhint("Use INSERT ... ON CONFLICT DO UPDATE."));
 }
 
-/* As in Hudi, a null is the least value, and a tie goes to the later row. */
+/* As in Hudi, strings compare by bytes, a null is least, and a tie goes to the later row. */
 static bool
 new_row_wins(const Inserter *inserter)
 {
@@ -184,10 +189,9 @@ new_row_wins(const Inserter *inserter)
 		if (old->tts_isnull[index] || new->tts_isnull[index])
 			order = (int) old->tts_isnull[index] - (int) new->tts_isnull[index];
 		else
-			order = DatumGetInt32(
-				FunctionCall2Coll(inserter->comparators[i],
-								  TupleDescAttr(new->tts_tupleDescriptor, index)->attcollation,
-								  new->tts_values[index], old->tts_values[index]));
+			order =
+				DatumGetInt32(FunctionCall2Coll(inserter->comparators[i], C_COLLATION_OID,
+												new->tts_values[index], old->tts_values[index]));
 	}
 	MemoryContextSwitchTo(caller);
 	return order >= 0;

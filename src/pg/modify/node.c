@@ -12,6 +12,7 @@
 #include "pg/modify/change.h"
 #include "pg/modify/node.h"
 #include "pg/modify/read_ahead.h"
+#include "pg/modify/returned_row.h"
 
 typedef struct ModifyState
 {
@@ -23,6 +24,8 @@ typedef struct ModifyState
 	Inserter *inserter;   /* for INSERT */
 	Changer *changer;     /* for the rest */
 	ReadAhead *read_ahead;
+	TupleTableSlot *returned_row;
+	uint64 updates_returned;
 	bool inserts;
 	bool updates;
 	bool deletes;
@@ -39,7 +42,7 @@ open_result(EState *estate, Index entry)
 	return result;
 }
 
-/* The planner hook left the front's entry as the first for that relation after the target's. */
+/* replace_fronts() left the front's entry as the first for that relation after the target's. */
 static void
 open_front(ModifyState *state, EState *estate)
 {
@@ -162,6 +165,8 @@ prepare_writing(ModifyState *state, EState *estate)
 		state->changer = changer_create(state->writer, plan, self);
 	row_writer_need(state->writer, (Node *) self->plan->targetlist);
 	row_writer_finish_setup(state->writer);
+	state->returned_row =
+		returned_row_create(estate, RelationGetDescr(state->result->ri_RelationDesc));
 	if (should_read_ahead(state))
 		state->read_ahead =
 			read_ahead_create(outerPlanState(self), state->writer->target, guess_row, state);
@@ -215,9 +220,16 @@ project_returning(ModifyState *state, TupleTableSlot *plan_tuple)
 
 	if (self->ps_ProjInfo == NULL)
 		return row;
+
+	/* ON CONFLICT locks a row before it updates it, and the new version keeps the mark. */
+	uint64 updates = state->writer->target->updated;
+	bool is_marked = state->inserter != NULL ? updates > state->updates_returned : state->deletes;
+
+	state->updates_returned = updates;
+	returned_row_set(state->returned_row, row, is_marked);
+	state->returned_row->tts_tableOid = RelationGetRelid(state->result->ri_RelationDesc);
 	ResetExprContext(self->ps_ExprContext);
-	row->tts_tableOid = RelationGetRelid(state->result->ri_RelationDesc);
-	self->ps_ExprContext->ecxt_scantuple = row;
+	self->ps_ExprContext->ecxt_scantuple = state->returned_row;
 	self->ps_ExprContext->ecxt_outertuple = plan_tuple;
 	return ExecProject(self->ps_ProjInfo);
 }

@@ -18,7 +18,6 @@
 #include "optimizer/plancat.h"
 #include "optimizer/planner.h"
 #include "parser/parsetree.h"
-#include "storage/lmgr.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
@@ -26,6 +25,7 @@
 #include "pg/bridge.h"
 #include "pg/catalog/binding.h"
 #include "pg/catalog/hudi_table.h"
+#include "pg/modify/front.h"
 #include "pg/modify/node.h"
 #include "pg/module.h"
 #include "pg/transaction/snapshot.h"
@@ -46,35 +46,6 @@ writes_our_table(const Query *query)
 {
 	return query->resultRelation > 0 &&
 		   is_our_entry(rt_fetch(query->resultRelation, query->rtable));
-}
-
-/* A copy of the entry stays in the range table, so that the front's privileges are checked. */
-static void
-replace_front(Query *query, Index position)
-{
-	RangeTblEntry *entry = rt_fetch(position, query->rtable);
-	Oid foreign_table =
-		entry->rtekind == RTE_RELATION && entry->relkind == RELKIND_PARTITIONED_TABLE
-			? foreign_table_behind(entry->relid)
-			: InvalidOid;
-
-	if (!OidIsValid(foreign_table))
-		return;
-	if (entry->tablesample != NULL)
-		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				errmsg("TABLESAMPLE is not supported on Hudi table \"%s\"",
-					   get_rel_name(entry->relid)));
-
-	RangeTblEntry *front = copyObject(entry);
-
-	front->inh = front->inFromCl = false;
-	front->securityQuals = NIL;
-	query->rtable = lappend(query->rtable, front);
-	LockRelationOid(foreign_table, entry->rellockmode);
-	entry->relid = foreign_table;
-	entry->relkind = RELKIND_FOREIGN_TABLE;
-	entry->inh = false;
-	entry->requiredPerms = 0;
 }
 
 static Bitmapset *
@@ -139,13 +110,8 @@ prepare_queries(Node *node, bool *writes_ours)
 		return expression_tree_walker(node, prepare_queries, writes_ours);
 
 	Query *query = (Query *) node;
-	Index entries = (Index) list_length(query->rtable);
 
-	/* The target first, so that the executor knows its front as the first one. */
-	if (query->resultRelation > 0)
-		replace_front(query, (Index) query->resultRelation);
-	for (Index position = 1; position <= entries; position++)
-		replace_front(query, position);
+	replace_fronts(query);
 	if (writes_our_table(query))
 	{
 		*writes_ours = true;
@@ -272,5 +238,6 @@ modify_init(void)
 	get_relation_info_hook = drop_whole_row;
 	next_upper_paths_hook = create_upper_paths_hook;
 	create_upper_paths_hook = disguise_merge;
+	front_guards_install();
 	modify_node_register();
 }

@@ -196,15 +196,9 @@ row_writer_read_old(RowWriter *writer, const TableView *view, RowId id)
 void
 row_writer_load_new(RowWriter *writer, TupleTableSlot *tuple)
 {
-	TupleTableSlot *new = writer->new;
-	size_t count = (size_t) new->tts_tupleDescriptor->natts;
-
 	slot_getallattrs(tuple);
-	ExecClearTuple(new);
-	memcpy(new->tts_values, tuple->tts_values, count * sizeof(Datum));
-	memcpy(new->tts_isnull, tuple->tts_isnull, count * sizeof(bool));
-	ExecStoreVirtualTuple(new);
-	new->tts_tableOid = RelationGetRelid(writer->result->ri_RelationDesc);
+	share_slot_values(writer->new, tuple);
+	writer->new->tts_tableOid = RelationGetRelid(writer->result->ri_RelationDesc);
 }
 
 static void
@@ -403,15 +397,11 @@ assign(RowWriter *writer, const Assignments *assignments, const Datum *values, c
 }
 
 static bool
-fire_before_update(RowWriter *writer, RowId id)
+fire_before_update(RowWriter *writer)
 {
-	CommandId before = last_command(writer, id);
-
 	if (!ExecBRUpdateTriggers(writer->estate, NULL, writer->result, NULL, old_tuple(writer),
 							  writer->new, NULL))
 		return false;
-	if (last_command(writer, id) != before)
-		report_triggered_change("updated");
 	ExecMaterializeSlot(writer->new);
 	return true;
 }
@@ -421,9 +411,12 @@ row_writer_update(RowWriter *writer, RowId id, const Assignments *assignments, c
 				  const bool *nulls)
 {
 	const AttributeList *changed = &assignments->changed;
+	bool runs_user_code = writer->result->ri_TrigDesc != NULL ||
+						  writer->result->ri_WithCheckOptions != NIL || writer->checks != NIL;
+	CommandId before = runs_user_code ? last_command(writer, id) : InvalidCommandId;
 
 	assign(writer, assignments, values, nulls);
-	if (HAS_TRIGGER(writer, trig_update_before_row) && !fire_before_update(writer, id))
+	if (HAS_TRIGGER(writer, trig_update_before_row) && !fire_before_update(writer))
 		return false;
 	if (writer->changes_any_attribute)
 	{
@@ -443,6 +436,8 @@ row_writer_update(RowWriter *writer, RowId id, const Assignments *assignments, c
 		}
 		report_constraint(writer);
 	}
+	if (runs_user_code && last_command(writer, id) != before)
+		report_triggered_change("updated");
 	target_update(writer->target, id, writer->new, changed);
 	if (HAS_TRIGGER(writer, trig_update_after_row))
 		ExecARUpdateTriggers(writer->estate, writer->result, NULL, NULL, NULL, old_tuple(writer),

@@ -61,6 +61,19 @@ void row_writer_finish_setup(RowWriter *writer);
 
 void row_writer_read_old(RowWriter *writer, const TableView *view, RowId id);
 
+/* Fills a virtual slot from a deformed tuple of the same type, without copying what it points to.
+ */
+static inline void
+share_slot_values(TupleTableSlot *slot, const TupleTableSlot *tuple)
+{
+	size_t count = (size_t) slot->tts_tupleDescriptor->natts;
+
+	ExecClearTuple(slot);
+	memcpy(slot->tts_values, tuple->tts_values, count * sizeof(Datum));
+	memcpy(slot->tts_isnull, tuple->tts_isnull, count * sizeof(bool));
+	ExecStoreVirtualTuple(slot);
+}
+
 /* Makes `new` share the values of a tuple of the table's type. */
 void row_writer_load_new(RowWriter *writer, TupleTableSlot *tuple);
 

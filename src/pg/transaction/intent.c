@@ -14,9 +14,11 @@
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
+#include "utils/syscache.h"
 
 #include "base/hash.h"
 #include "pg/catalog/hudi_table.h"
+#include "pg/catalog/location.h"
 #include "pg/transaction/intent.h"
 
 enum
@@ -24,7 +26,8 @@ enum
 	INTENT_LOCATION_HASH = 1,
 	INTENT_INSTANT,
 	INTENT_LOCATION,
-	INTENT_COLUMNS = INTENT_LOCATION
+	INTENT_RELATION,
+	INTENT_COLUMNS = INTENT_RELATION
 };
 
 typedef struct IntentScan
@@ -68,6 +71,15 @@ internal_relation(const char *name)
 	return relid;
 }
 
+/* Relative if it is inside the data directory, so that it still fits a copy of the cluster. */
+static const char *
+recorded_form(const char *location)
+{
+	const char *inside = location_within_data_directory(location);
+
+	return inside != NULL ? inside : location;
+}
+
 static Datum
 location_hash(const char *location)
 {
@@ -78,7 +90,7 @@ static IntentScan
 begin_scan(const char *location, Snapshot snapshot, LOCKMODE lock)
 {
 	IntentScan intents = {.table = table_open(internal_relation("commit_intents"), lock),
-						  .location = location};
+						  .location = location != NULL ? recorded_form(location) : NULL};
 	ScanKeyData key;
 
 	if (location == NULL)
@@ -86,20 +98,25 @@ begin_scan(const char *location, Snapshot snapshot, LOCKMODE lock)
 	else
 	{
 		ScanKeyInit(&key, INTENT_LOCATION_HASH, BTEqualStrategyNumber, F_INT8EQ,
-					location_hash(location));
+					location_hash(intents.location));
 		intents.scan = systable_beginscan(
 			intents.table, internal_relation("commit_intents_location"), true, snapshot, 1, &key);
 	}
 	return intents;
 }
 
-static char *
-intent_text(const IntentScan *intents, AttrNumber column)
+static Datum
+intent_value(const IntentScan *intents, AttrNumber column)
 {
 	bool is_null;
 
-	return TextDatumGetCString(
-		heap_getattr(intents->tuple, column, RelationGetDescr(intents->table), &is_null));
+	return heap_getattr(intents->tuple, column, RelationGetDescr(intents->table), &is_null);
+}
+
+static char *
+intent_text(const IntentScan *intents, AttrNumber column)
+{
+	return TextDatumGetCString(intent_value(intents, column));
 }
 
 static bool
@@ -119,8 +136,8 @@ end_scan(IntentScan *intents, LOCKMODE release)
 	table_close(intents->table, release);
 }
 
-void
-intent_forget(const char *location)
+static void
+forget_intents(const char *location)
 {
 	IntentScan intents = begin_scan(location, SnapshotSelf, RowExclusiveLock);
 
@@ -130,13 +147,14 @@ intent_forget(const char *location)
 }
 
 void
-intent_record(const char *location, InstantTime time)
+intent_record(const char *location, Oid relation, InstantTime time)
 {
-	Datum values[INTENT_COLUMNS] = {location_hash(location), CStringGetTextDatum(time.text),
-									CStringGetTextDatum(location)};
+	const char *recorded = recorded_form(location);
+	Datum values[INTENT_COLUMNS] = {location_hash(recorded), CStringGetTextDatum(time.text),
+									CStringGetTextDatum(recorded), ObjectIdGetDatum(relation)};
 	bool nulls[INTENT_COLUMNS] = {false};
 
-	intent_forget(location);
+	forget_intents(location);
 
 	Relation table = table_open(internal_relation("commit_intents"), RowExclusiveLock);
 
@@ -163,17 +181,24 @@ intent_is_visible(const CommitOwner *owner, InstantTime time, Snapshot snapshot)
 }
 
 void
-intent_note_read(const char *location, Snapshot snapshot)
+intent_require_found(const char *location, InstantTime found, Snapshot snapshot)
 {
-	if (!IsolationIsSerializable())
-		return;
-
-	/* Every writer inserts an intent, so reading them takes the predicate locks that SSI needs. */
 	IntentScan intents = begin_scan(location, snapshot, AccessShareLock);
 
 	while (next_intent(&intents))
-		continue;
-	end_scan(&intents, NoLock);
+	{
+		const char *instant = intent_text(&intents, INTENT_INSTANT);
+
+		/* Declaring the table anew is how a user accepts the folder as it is. */
+		if (strcmp(instant, found.text) > 0 &&
+			SearchSysCacheExists1(RELOID, intent_value(&intents, INTENT_RELATION)))
+			ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED),
+					errmsg("Hudi table \"%s\" lacks commit %s, which this database has made",
+						   location, instant),
+					errhint("Restore the table's folder. To accept it as it is, declare the table "
+							"anew; see \"Standbys and base backups\" in the manual."));
+	}
+	end_scan(&intents, AccessShareLock);
 }
 
 List *
@@ -183,7 +208,8 @@ intent_locations(void)
 	List *locations = NIL;
 
 	while (next_intent(&intents))
-		locations = lappend(locations, intent_text(&intents, INTENT_LOCATION));
+		locations = lappend(locations,
+							location_from_data_directory(intent_text(&intents, INTENT_LOCATION)));
 	end_scan(&intents, AccessShareLock);
 	return locations;
 }

@@ -16,14 +16,16 @@ bool owner_is_this_cluster(const CommitOwner *owner);
 bool owner_is_this_database(const CommitOwner *owner);
 
 /* Replaces the location's earlier intents, whose commits must be published. */
-void intent_record(const char *location, InstantTime time);
-
-void intent_forget(const char *location);
+void intent_record(const char *location, Oid relation, InstantTime time);
 
 bool intent_is_visible(const CommitOwner *owner, InstantTime time, Snapshot snapshot);
 
-/* Makes a SERIALIZABLE reader of the table conflict with its writers. Else it does nothing. */
-void intent_note_read(const char *location, Snapshot snapshot);
+/*
+ * Fails if the snapshot sees a commit to the location that is later than `found`, as when the
+ * folder comes from an older backup than the database. Every reader calls it: since every writer
+ * inserts an intent, this read also takes the predicate locks that SERIALIZABLE needs.
+ */
+void intent_require_found(const char *location, InstantTime found, Snapshot snapshot);
 
 /* Every location that has an intent, as strings. */
 List *intent_locations(void);

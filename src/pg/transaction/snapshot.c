@@ -167,6 +167,7 @@ version_for_snapshot(MemPool *pool, const char *location, Snapshot snapshot,
 	TableVersion *version = version_open(pool, location, &visibility,
 										 writer_base != NULL ? writer_base : table->version);
 
+	intent_require_found(location, version->time, snapshot);
 	remember_version(table, version);
 	table->version_is_marked = IsMVCCSnapshot(snapshot);
 	if (IsMVCCSnapshot(snapshot))
@@ -191,7 +192,6 @@ snapshot_view(MemPool *pool, const char *location, Snapshot snapshot)
 			errmsg(
 				"cannot read a Hudi table in a parallel worker of a transaction that has written"),
 			errhint("Mark the function that reads it PARALLEL RESTRICTED."));
-	intent_note_read(location, snapshot);
 	view.version = is_truncated ? base : version_for_snapshot(pool, location, snapshot, base);
 
 	/* The writer's copy of the same commit may have a newer index, and the changes go by that. */
@@ -235,7 +235,6 @@ snapshot_history(MemPool *pool, const TableConfig *config, Snapshot snapshot)
 {
 	TableMemory *table = table_memory(config->location);
 
-	intent_note_read(config->location, snapshot);
 	return history_read(pool, config,
 						&(Visibility){snapshot_sees, snapshot,
 									  is_marked_for(table, snapshot) ? &table->marked_time : NULL});

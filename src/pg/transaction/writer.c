@@ -35,6 +35,7 @@ typedef struct TableWrite
 	int references; /* the transaction's, and those of scans */
 	const char *location;
 	const char *table_name;
+	Oid relation;
 	SubTransactionId begun_in;
 	SubTransactionId abandoned_in;
 	CommitRequest request;
@@ -163,6 +164,7 @@ use_write(Relation foreign_table, bool truncate)
 		table_errors_begin(&frame, RelationGetRelationName(foreign_table));
 		write = begin_write(scratch, options->location, truncate);
 		write->table_name = pool_strdup(write->pool, RelationGetRelationName(foreign_table));
+		write->relation = RelationGetRelid(foreign_table);
 		table_errors_end(&frame);
 		pool_destroy(scratch);
 	}
@@ -242,7 +244,7 @@ prepare_commits(void)
 		write->request.owner = current_commit_owner();
 		commit_prepare(write->pool, &write->request, &write->pending);
 		if (write->pending != NULL)
-			intent_record(write->location, write->pending->time);
+			intent_record(write->location, write->relation, write->pending->time);
 		table_errors_end(&frame);
 	}
 }
