@@ -90,7 +90,8 @@ describe_commit(MemPool *pool, const CommitRequest *request, const AppliedChange
 			(FileGroupName){slice->partition, slice->file_id};
 	}
 	metadata.operation = operation_name(request, &total.stat);
-	commit_add_extra(pool, &metadata, EXTRA_SCHEMA, base->schema->avro);
+	if (commit_should_record_schema(base->config, base->schema))
+		commit_add_extra(pool, &metadata, EXTRA_SCHEMA, base->schema->avro);
 	commit_add_extra(pool, &metadata, EXTRA_OWNER, owner_format(pool, request->owner));
 	commit_add_extra(pool, &metadata, EXTRA_INDEX, pool_strdup(pool, applied->index_time.text));
 	if (last_move.text[0] != '\0')

@@ -319,6 +319,7 @@ write_new_group(MemPool *result_pool, WriteJob *job, const char *partition, Inse
 	const TableSchema *schema = base->schema;
 	Slice avro = slice_of_text(schema->avro_with_meta);
 	Slice model = slice_of_text("avro");
+	Slice calendar = slice_of_text("3.0.0");
 
 	for (int column = 0; column < schema->count; column++)
 		if (schema->fields[column].type.kind == KIND_OTHER)
@@ -337,5 +338,8 @@ write_new_group(MemPool *result_pool, WriteJob *job, const char *partition, Inse
 											schema->fields, schema->count, writer_options(job));
 	parquet_set_key_value(builder->writer, FOOTER_AVRO_SCHEMA, &avro);
 	parquet_set_key_value(builder->writer, "writer.model.name", &model);
+
+	/* Spark 3 refuses early dates, or shifts them, unless a file claims its calendar this way. */
+	parquet_set_key_value(builder->writer, "org.apache.spark.version", &calendar);
 	return builder_finish(builder);
 }

@@ -26,6 +26,22 @@ commit_add_extra(MemPool *pool, CommitMetadata *metadata, const char *key, const
 	metadata->extra = extra;
 }
 
+/*
+ * hudi-rs 0.5 panics on a commit whose schema has a local timestamp. When a commit has no schema,
+ * it takes that of a base file, and Hudi takes an earlier commit's or the one in the properties.
+ */
+bool
+commit_should_record_schema(const TableConfig *config, const TableSchema *schema)
+{
+	if (!config->created_by_us || config->create_schema == NULL ||
+		strcmp(config->create_schema, schema->avro) != 0)
+		return true;
+	for (int i = 0; i < schema->count; i++)
+		if (schema->fields[i].type.kind == KIND_TIMESTAMP)
+			return false;
+	return true;
+}
+
 /* NULL if the object is absent or empty. */
 static struct lh_entry *
 first_member(struct json_object *object)

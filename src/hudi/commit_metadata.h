@@ -49,3 +49,6 @@ const char *commit_extra(const CommitMetadata *metadata, const char *key);
 
 /* Keeps the strings, without copying them. */
 void commit_add_extra(MemPool *pool, CommitMetadata *metadata, const char *key, const char *value);
+
+/* False where leaving the schema out of a commit loses nothing, and lets more engines read. */
+bool commit_should_record_schema(const TableConfig *config, const TableSchema *schema);

@@ -305,3 +305,57 @@ def test_inserts_fill_small_file_groups_before_opening_new_ones(db):
     db.execute("DELETE FROM t WHERE id % 10 <> 0")
     insert(30_000, 30_999)
     assert rows_by_group().keys() == groups.keys()
+
+
+def test_new_and_spliced_files_tell_spark_their_calendar(db):
+    """Without this, Spark refuses dates before 1582 and timestamps before 1900."""
+    db.execute("CREATE TABLE t (id int PRIMARY KEY, day date) USING hudi")
+    for key in (1, 2):
+        db.execute(f"INSERT INTO t VALUES ({key}, '1500-01-01')")
+        (path,) = live_files(db, "t")
+        footer = pq.read_metadata(path).metadata
+        assert footer[b"org.apache.spark.version"] >= b"3.0.0"
+        assert b"org.apache.spark.legacyDateTime" not in footer
+
+
+@pytest.fixture
+def visits(db, lake):
+    """The folder of a table with two commits, and a wall time that Los Angeles skipped."""
+    folder = lake / "visits"
+    db.execute(
+        "CREATE TABLE visits (id int PRIMARY KEY, region text, seen timestamp)"
+        f" USING hudi WITH (location = '{folder}', partition_by = 'region')"
+    )
+    db.execute("SET timezone = 'America/Los_Angeles'")
+    db.execute("INSERT INTO visits VALUES (1, 'eu', '2024-03-10 02:30:00.123456'), (2, 'us', NULL)")
+    db.execute("DELETE FROM visits WHERE id = 2")
+    return folder
+
+
+def test_a_timestamp_is_a_wall_time_for_every_reader(db, visits):
+    def stored_type(avro):
+        return json.loads(avro)["fields"][-1]["type"]
+
+    local = ["null", {"type": "long", "logicalType": "local-timestamp-micros"}]
+    properties = read_properties(visits / ".hoodie" / "hoodie.properties")
+    assert stored_type(properties["hoodie.table.create.schema"]) == local
+    for path in live_files(db, "visits"):
+        assert stored_type(pq.read_metadata(path).metadata[b"parquet.avro.schema"]) == local
+
+    seen = [value for batch in read_with_hudi_rs(visits) for value in batch["seen"].to_pylist()]
+    assert [value.isoformat() for value in seen] == ["2024-03-10T02:30:00.123456"]
+
+
+def test_commits_record_a_schema_that_the_properties_do_not_have(connect, visits):
+    """Archiving removes the commit that changed the schema, so later ones must repeat it."""
+    last = instants(visits)[-1]
+    commit = read_commit(visits, last)
+    properties = read_properties(visits / ".hoodie" / "hoodie.properties")
+    schema = json.loads(properties["hoodie.table.create.schema"])
+    schema["fields"].append({"name": "added", "type": ["null", "int"], "default": None})
+    commit |= {"partitionToWriteStats": {}, "extraMetadata": {"schema": json.dumps(schema)}}
+    (visits / ".hoodie" / f"{int(last) + 1}.commit").write_text(json.dumps(commit))
+
+    connect().execute("INSERT INTO visits VALUES (3, 'jp', NULL)")
+    recorded = read_commit(visits, instants(visits)[-1])["extraMetadata"]["schema"]
+    assert json.loads(recorded) == schema
