@@ -1,6 +1,7 @@
 /* The log of row versions under a change set. */
 #include "engine/change_log.h"
 
+#include "base/random_access.h"
 #include "base/spill_store.h"
 #include "engine/settings.h"
 
@@ -282,6 +283,19 @@ zone_find(Zone *zone, uint32_t row, uint32_t before_command, RowChange *change, 
 		address = entry.link;
 	}
 	return false;
+}
+
+void
+zone_prefetch(const Zone *zone, uint32_t row)
+{
+	prefetch_line(&zone->touched[row / WORD_BITS]);
+	if (zone->extent_count > 0)
+	{
+		const Extent *extent = &zone->extents[zone->extent_count - 1];
+
+		spill_prefetch(zone->log->entries,
+					   extent->address + LESSER(extent->used, extent->capacity - 1));
+	}
 }
 
 bool

@@ -47,6 +47,9 @@ void zone_append(Zone *zone, uint32_t row, uint32_t statement, ChangeKind kind, 
 bool zone_find(Zone *zone, uint32_t row, uint32_t before_command, RowChange *change,
 			   uint64_t *note);
 
+/* Starts bringing into the processor's cache what a change to the row will touch. */
+void zone_prefetch(const Zone *zone, uint32_t row);
+
 /* Whether any row from `first` to `last` has an entry, undone or not. */
 bool zone_touches(const Zone *zone, uint32_t first, uint32_t last);
 

@@ -359,6 +359,15 @@ changes_find(ChangeSet *changes, RowId id, uint32_t before_command, RowChange *c
 	return zone != NULL && zone_find(zone, row_in_zone(id), before_command, change, &note);
 }
 
+void
+changes_prefetch(const ChangeSet *changes, RowId id)
+{
+	const Zone *zone = find_zone(changes, id);
+
+	if (zone != NULL)
+		zone_prefetch(zone, row_in_zone(id));
+}
+
 bool
 changes_may_touch(const ChangeSet *changes, RowId first, RowId last)
 {

@@ -47,6 +47,9 @@ void changes_delete(ChangeSet *changes, uint32_t statement, RowId id, bool moved
 /* The row's last change before a command. For a pending row, none means that it is not there. */
 bool changes_find(ChangeSet *changes, RowId id, uint32_t before_command, RowChange *change);
 
+/* Makes finding or changing the row quicker, a little later. It may be NO_ROW. */
+void changes_prefetch(const ChangeSet *changes, RowId id);
+
 /* Overwrites the cells that the change has values for: all data columns, if the row is pending. */
 void changes_overlay(const ChangeSet *changes, const RowChange *change, Cell *row);
 

@@ -6,7 +6,8 @@ struct EditFeed
 	const ChangeSet *changes;
 	const TableVersion *base;
 	ChangeCursor *cursor;
-	ByteBuf *rows; /* of each column's edits, as uint32 */
+	ByteBuf updated_rows; /* uint32s, as are the other lists */
+	ByteBuf *rows;        /* of each column; empty while it shares updated_rows */
 	Vector *values;
 	ByteBuf deleted_rows;
 	ColumnEdit *edits;
@@ -44,6 +45,7 @@ edit_feed_create(MemPool *pool, const ChangeSet *changes, uint32_t group)
 		.cursor = change_cursor_create(pool, changes),
 		.rows = POOL_ARRAY(pool, ByteBuf, columns),
 		.values = column_vectors_new(pool, base->schema),
+		.updated_rows = buf_new(pool),
 		.deleted_rows = buf_new(pool),
 		.edits = POOL_ARRAY(pool, ColumnEdit, columns),
 		.changed_columns = POOL_ARRAY(pool, int, columns),
@@ -62,6 +64,23 @@ edit_feed_has_rows(const EditFeed *feed)
 	return feed->has_row;
 }
 
+/*
+ * Most updates of a batch set the same columns. So a column shares the list of all updated rows
+ * until it has missed one, and only then gets a list of its own.
+ */
+static inline void
+note_edited_row(EditFeed *feed, int column, uint32_t row)
+{
+	uint32_t count = feed->values[column].count;
+	ByteBuf *own = &feed->rows[column];
+
+	if (count == feed->values[META_COMMIT_SEQNO].count)
+		return;
+	if (own->size == 0)
+		buf_append(own, feed->updated_rows.data, count * sizeof(row));
+	buf_append(own, &row, sizeof(row));
+}
+
 /* Returns the bytes of its data. */
 static size_t
 add_update(EditFeed *feed, RowStamper *stamper, uint32_t row)
@@ -73,11 +92,11 @@ add_update(EditFeed *feed, RowStamper *stamper, uint32_t row)
 	{
 		int column = feed->changed_columns[i];
 
-		buf_append(&feed->rows[column], &row, sizeof(row));
+		note_edited_row(feed, column, row);
 		vector_append_cell(&feed->values[column], feed->cells[column]);
 		bytes += GREATER(feed->cells[column].bytes.size, 1);
 	}
-	buf_append(&feed->rows[META_COMMIT_SEQNO], &row, sizeof(row));
+	buf_append(&feed->updated_rows, &row, sizeof(row));
 	row_stamper_next(stamper, &feed->values[META_COMMIT_SEQNO]);
 	return bytes;
 }
@@ -89,7 +108,7 @@ edit_feed_take(EditFeed *feed, RowStamper *stamper, uint32_t first_row, uint32_t
 	EditBatch batch = {.columns = feed->edits, .end_row = end_row};
 	int columns = feed->base->schema->count;
 
-	feed->deleted_rows.size = 0;
+	feed->updated_rows.size = feed->deleted_rows.size = 0;
 	for (int column = 0; column < columns; column++)
 	{
 		feed->rows[column].size = 0;
@@ -108,9 +127,14 @@ edit_feed_take(EditFeed *feed, RowStamper *stamper, uint32_t first_row, uint32_t
 	}
 
 	for (int column = 0; column < columns; column++)
+	{
+		const ByteBuf *rows =
+			feed->rows[column].size > 0 ? &feed->rows[column] : &feed->updated_rows;
+
 		feed->edits[column] =
-			(ColumnEdit){(const uint32_t *) feed->rows[column].data, feed->values[column].count,
+			(ColumnEdit){(const uint32_t *) rows->data, feed->values[column].count,
 						 &feed->values[column], false};
+	}
 	feed->edits[META_COMMIT_TIME] = feed->edits[META_COMMIT_SEQNO];
 	feed->edits[META_COMMIT_TIME].values = &stamper->commit_time;
 	feed->edits[META_FILE_NAME] = (ColumnEdit){.values = &stamper->file_name, .fill = true};

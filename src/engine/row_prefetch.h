@@ -6,9 +6,6 @@
 
 #include "engine/view.h"
 
-/* In a batch: an entry that stands for no row. */
-#define NO_ROW UINT64_MAX
-
 #define POSITION_BITS 17
 #define MOST_PREFETCHED_ROWS ((uint32_t) 1 << POSITION_BITS)
 

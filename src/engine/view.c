@@ -15,16 +15,39 @@ find_stored_change(const TableView *view, RowId id, RowChange *change)
 		   changes_find(view->changes, id, view->command, change);
 }
 
+RowId
+view_resolve_key(const TableView *view, Slice key, RowId stored)
+{
+	RowChange change;
+	RowId pending;
+
+	if (view->changes != NULL && changes_find_key(view->changes, key, view->command, &pending))
+		return pending;
+	if (stored != NO_ROW && find_stored_change(view, stored, &change) &&
+		change.kind == CHANGE_DELETE)
+		return NO_ROW;
+	return stored;
+}
+
 bool
 view_find_key(const TableView *view, Slice key, RowId *id)
 {
-	RowChange change;
+	*id = view_resolve_key(view, key,
+						   record_index_probe(view->version->index, key, id) ? *id : NO_ROW);
+	return *id != NO_ROW;
+}
 
-	if (view->changes != NULL && changes_find_key(view->changes, key, view->command, id))
-		return true;
-	if (!record_index_probe(view->version->index, key, id))
-		return false;
-	return !find_stored_change(view, *id, &change) || change.kind != CHANGE_DELETE;
+void
+view_find_keys(const TableView *view, const Vector *keys, RowId *ids)
+{
+	record_index_probe_all(view->version->index, keys, ids);
+	if (view->changes == NULL)
+		return;
+	for (uint32_t i = 0; i < keys->count; i++)
+		changes_prefetch(view->changes, ids[i]);
+	for (uint32_t i = 0; i < keys->count; i++)
+		if (!vector_is_null(keys, i))
+			ids[i] = view_resolve_key(view, vector_value(keys, i), ids[i]);
 }
 
 typedef struct DecodedChunk

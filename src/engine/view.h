@@ -13,6 +13,12 @@ typedef struct TableView
 /* The row with this index_key_append() key. The version's index must have keys. */
 bool view_find_key(const TableView *view, Slice key, RowId *id);
 
+/* The same, given the key's row in the version's index, or NO_ROW. Returns NO_ROW for none. */
+RowId view_resolve_key(const TableView *view, Slice key, RowId stored);
+
+/* For many keys, which is much quicker. One that is null or absent gets NO_ROW. */
+void view_find_keys(const TableView *view, const Vector *keys, RowId *ids);
+
 /* Keeps a bounded number of files open and of pages decoded. Rising RowIds are fastest. */
 typedef struct RowReader RowReader;
 

@@ -3,6 +3,7 @@
 
 #include <xxhash.h>
 
+#include "base/parallel.h"
 #include "base/random_access.h"
 #include "index/damage.h"
 
@@ -10,8 +11,8 @@
 #define BLOCKS_PER_READ ((size_t) 32)
 #define BLOCKS_PER_WRITE ((size_t) 128)
 
-/* Small enough to be checked while it is still in the processor's cache. */
-#define BLOCKS_PER_BULK_READ ((size_t) 256)
+/* Threads that share a huge page would wait for each other's faults. */
+#define BLOCKS_PER_BULK_READ ((size_t) 8192)
 
 /* A file is cached once it has had a miss for every so many blocks: a miss costs a few blocks. */
 #define BLOCKS_PER_MISS 16
@@ -41,6 +42,28 @@ read_blocks(const BlockFile *file, uint64_t first, size_t count, uint8_t *to)
 	}
 }
 
+typedef struct BulkRead
+{
+	const BlockFile *file;
+	uint8_t *memory;
+	size_t count;
+} BulkRead;
+
+static void
+read_part(void *arg, size_t part)
+{
+	const BulkRead *read = arg;
+	size_t first = part * BLOCKS_PER_BULK_READ;
+	size_t end = LESSER(first + BLOCKS_PER_BULK_READ, read->count);
+
+	check_cancel();
+
+	/* In steps small enough to be checked while they are still in the processor's cache. */
+	for (; first < end; first += BLOCKS_PER_WRITE)
+		read_blocks(read->file, first, LESSER(end - first, BLOCKS_PER_WRITE),
+					read->memory + first * BLOCK_SIZE);
+}
+
 /*
  * Hashing spreads probes evenly, so no block is worth more than another: the cache is simply as
  * much of the start of the file as fits, and needs neither a lookup nor eviction.
@@ -58,14 +81,9 @@ fill_cache(BlockFile *file)
 
 	file->budget->left -= size;
 	file->cached = memory;
-	while (file->cached_count < count)
-	{
-		size_t step = LESSER(count - file->cached_count, BLOCKS_PER_BULK_READ);
-
-		check_cancel();
-		read_blocks(file, file->cached_count, step, memory + file->cached_count * BLOCK_SIZE);
-		file->cached_count += step;
-	}
+	parallel_for((count + BLOCKS_PER_BULK_READ - 1) / BLOCKS_PER_BULK_READ, read_part,
+				 &(BulkRead){file, memory, count});
+	file->cached_count = count;
 }
 
 const uint8_t *

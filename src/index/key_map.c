@@ -227,14 +227,6 @@ prefetch_entry(const KeyMap *map, const Entry *wanted)
 		prefetch_line(filter_block(map, wanted->head));
 }
 
-void
-key_map_prefetch(const KeyMap *map, Slice key)
-{
-	Entry wanted = entry_of_key(key);
-
-	prefetch_entry(map, &wanted);
-}
-
 bool
 key_map_get(KeyMap *map, Slice key, uint64_t *value)
 {

@@ -13,9 +13,6 @@ bool key_map_get(KeyMap *map, Slice key, uint64_t *value);
 /* Replaces any earlier value. If this fails, the map is as it was. */
 void key_map_put(KeyMap *map, Slice key, uint64_t value);
 
-/* Starts loading what a get or a put of this key will need, without waiting for it. */
-void key_map_prefetch(const KeyMap *map, Slice key);
-
 /* At least the number of keys: one that was put again after a spill may count twice. */
 uint64_t key_map_count(const KeyMap *map);
 

@@ -5,6 +5,9 @@
 #include "index/merge.h"
 #include "index/open_state.h"
 
+/* Enough to keep the memory system busy. */
+#define PROBES_IN_FLIGHT 16
+
 static RecordIndex *
 create_index(MemPool *pool, const char *location, const Manifest *manifest, size_t cache_limit)
 {
@@ -198,12 +201,13 @@ prefetch_entry(const RecordIndex *index, const Entry *wanted)
 		run_prefetch(&index->runs[i], wanted);
 }
 
-void
-record_index_prefetch(RecordIndex *index, Slice key)
+static inline bool
+find_entry(RecordIndex *index, const Entry *wanted, RowId *id)
 {
-	Entry wanted = entry_of_key(key);
-
-	prefetch_entry(index, &wanted);
+	for (size_t i = index->manifest.run_count; i-- > 0;)
+		if (run_find(&index->runs[i], wanted, id))
+			return record_index_stored_row_is_live(index, *id);
+	return false;
 }
 
 bool
@@ -213,10 +217,28 @@ record_index_probe(RecordIndex *index, Slice key, RowId *id)
 
 	/* The cache misses on all the runs then overlap. */
 	prefetch_entry(index, &wanted);
-	for (size_t i = index->manifest.run_count; i-- > 0;)
-		if (run_find(&index->runs[i], &wanted, id))
-			return record_index_stored_row_is_live(index, *id);
-	return false;
+	return find_entry(index, &wanted, id);
+}
+
+void
+record_index_probe_all(RecordIndex *index, const Vector *keys, RowId *ids)
+{
+	Entry waiting[PROBES_IN_FLIGHT];
+
+	for (uint32_t i = 0; i < keys->count + PROBES_IN_FLIGHT; i++)
+	{
+		Entry *entry = &waiting[i % PROBES_IN_FLIGHT];
+		uint32_t due = i - PROBES_IN_FLIGHT;
+
+		if (i >= PROBES_IN_FLIGHT &&
+			(vector_is_null(keys, due) || !find_entry(index, entry, &ids[due])))
+			ids[due] = NO_ROW;
+		if (i < keys->count)
+		{
+			*entry = entry_of_key(vector_value(keys, i));
+			prefetch_entry(index, entry);
+		}
+	}
 }
 
 void

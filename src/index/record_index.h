@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include "base/vector.h"
 #include "hudi/timeline.h"
 #include "index/key_map.h"
 #include "index/row_id.h"
@@ -46,8 +47,8 @@ const IndexState *record_index_info(const RecordIndex *index);
 /* Finds the live row with this key. */
 bool record_index_probe(RecordIndex *index, Slice key, RowId *id);
 
-/* Starts loading what a probe for this key will need, without waiting for it. */
-void record_index_prefetch(RecordIndex *index, Slice key);
+/* The same for many keys, and much quicker. A key that is null or absent gets NO_ROW. */
+void record_index_probe_all(RecordIndex *index, const Vector *keys, RowId *ids);
 
 void record_index_drop_cache(RecordIndex *index);
 

@@ -14,6 +14,8 @@ typedef uint64_t RowId;
 #define MAX_FILE_GROUPS ((uint32_t) 1 << 20)
 #define ROW_ID_PENDING ((RowId) 1 << 47)
 
+#define NO_ROW UINT64_MAX
+
 static inline RowId
 row_id_of(uint32_t group, uint32_t ordinal)
 {

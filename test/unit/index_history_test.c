@@ -10,7 +10,6 @@
 #define COLLIDING_KEY_COUNT 300
 #define GROUP_COUNT 4
 #define STATE_COUNT 24
-#define NO_ROW UINT64_MAX
 #define LEFT_OUT VALUE_MASK
 #define LINEAGE 77
 
@@ -130,6 +129,8 @@ static void
 assert_state_matches(MemPool *pool, RecordIndex *index, const History *history)
 {
 	const Model *model = &history->model;
+	Vector keys = vector_new(pool, 0);
+	RowId *ids = POOL_ARRAY(pool, RowId, history->key_count + 1);
 	uint64_t live = 0;
 
 	assert_int_equal(record_index_info(index)->lineage, LINEAGE);
@@ -141,12 +142,16 @@ assert_state_matches(MemPool *pool, RecordIndex *index, const History *history)
 
 		if (number == history->key_count / 2)
 			record_index_drop_cache(index);
-		record_index_prefetch(index, test_key(history->shape, number));
+		vector_append(&keys, test_key(history->shape, number));
 		if (!record_index_probe(index, test_key(history->shape, number), &id))
 			id = NO_ROW;
 		assert_int_equal(id, model->rows[number]);
 		live += id != NO_ROW;
 	}
+	vector_append_null(&keys);
+	record_index_probe_all(index, &keys, ids);
+	assert_memory_equal(ids, model->rows, history->key_count * sizeof(RowId));
+	assert_int_equal(ids[history->key_count], NO_ROW);
 	assert_int_equal(record_index_verify(index), live);
 	for (uint32_t group = 0; group < model->group_count; group++)
 		assert_group_matches(pool, index, model, group);

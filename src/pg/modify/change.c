@@ -88,7 +88,7 @@ Changer *
 changer_create(RowWriter *writer, const ModifyTable *plan, PlanState *parent)
 {
 	Changer *changer = palloc0(sizeof(Changer));
-	Plan *subplan = outerPlanState(parent)->plan;
+	Plan *subplan = outerPlan(plan);
 	ListCell *cell;
 
 	changer->writer = writer;

@@ -5,7 +5,6 @@
 
 typedef struct Changer Changer;
 
-/* `parent` has its outer plan already. */
 Changer *changer_create(RowWriter *writer, const ModifyTable *plan, PlanState *parent);
 
 /* The row that a tuple of the plan is about; NO_ROW if MERGE found no match. */

@@ -13,6 +13,7 @@
 #include "pg/modify/node.h"
 #include "pg/modify/read_ahead.h"
 #include "pg/modify/returned_row.h"
+#include "pg/scan/key_join.h"
 
 typedef struct ModifyState
 {
@@ -118,31 +119,25 @@ prepare_transition_tables(ModifyState *state)
 	row_writer_capture(state->writer, state->front, capture, update_capture);
 }
 
-static RowId
-guess_row(void *arg, TupleTableSlot *tuple)
+static void
+prepare_read_ahead(ModifyState *state)
 {
-	ModifyState *state = arg;
-
-	return state->changer != NULL ? changer_row_of(state->changer, tuple)
-								  : target_guess_row(state->writer->target, tuple);
-}
-
-static bool
-should_read_ahead(const ModifyState *state)
-{
-	const RowWriter *writer = state->writer;
-	Volatility volatility =
-		intVal(lsecond(((CustomScan *) state->scan.ss.ps.plan)->custom_private));
+	PlanState *self = &state->scan.ss.ps;
+	Target *target = state->writer->target;
+	Volatility volatility = intVal(lsecond(((CustomScan *) self->plan)->custom_private));
 	bool may_move_rows = state->changer != NULL ? changer_may_move_rows(state->changer)
 												: state->inserter->assignments.changed.has_identity;
+	bool reads_old_values = (state->updates || state->deletes) &&
+							(state->writer->needed.columns.count > 0 || may_move_rows ||
+							 target->seen.version != target->latest.version);
+	bool expects_conflicts = state->inserter != NULL && state->inserter->action != CONFLICT_FAILS;
 
-	if (!state->updates && !state->deletes)
-		return false;
 	if (volatility == VOLATILITY_ANY ||
 		(volatility == VOLATILITY_BUILT_IN && state->result->ri_TrigDesc != NULL))
-		return false;
-	return writer->needed.columns.count > 0 || may_move_rows ||
-		   writer->target->seen.version != writer->target->latest.version;
+		return;
+	if (reads_old_values || expects_conflicts)
+		state->read_ahead =
+			read_ahead_create(outerPlanState(self), target, state->changer, reads_old_values);
 }
 
 static void
@@ -167,9 +162,7 @@ prepare_writing(ModifyState *state, EState *estate)
 	row_writer_finish_setup(state->writer);
 	state->returned_row =
 		returned_row_create(estate, RelationGetDescr(state->result->ri_RelationDesc));
-	if (should_read_ahead(state))
-		state->read_ahead =
-			read_ahead_create(outerPlanState(self), state->writer->target, guess_row, state);
+	prepare_read_ahead(state);
 }
 
 static void
@@ -340,6 +333,7 @@ modify_node_register(void)
 	for (size_t command = 0; command < lengthof(plan_methods); command++)
 		if (plan_methods[command].CustomName != NULL)
 			RegisterCustomScanMethods(&plan_methods[command]);
+	key_join_register();
 }
 
 Plan *
@@ -353,6 +347,9 @@ modify_node_plan(ModifyTable *modify, Volatility volatility)
 	node->custom_relids = bms_make_singleton((int) node->scan.scanrelid);
 	node->custom_private = list_make2(modify, makeInteger((int) volatility));
 	node->methods = &plan_methods[modify->operation];
-	modify->plan = (Plan){.type = T_ModifyTable};
+	/* The private copy keeps the planner's own subplan, for EvalPlanQual. */
+	modify->plan = (Plan){.type = T_ModifyTable, .lefttree = outerPlan(modify)};
+	if (volatility == VOLATILITY_NONE)
+		outerPlan(node) = key_join_plan(outerPlan(modify), node->scan.scanrelid);
 	return &node->scan.plan;
 }

@@ -1,44 +1,42 @@
 /* Taking a plan's tuples in batches. */
 #include "postgres.h"
 
-#include "executor/executor.h"
 #include "utils/memutils.h"
 
 #include "engine/settings.h"
+#include "pg/bridge.h"
 #include "pg/modify/read_ahead.h"
+#include "pg/tuple_batch.h"
 
-/* What a row of a batch takes besides its tuple, here and in the prefetcher. */
-#define ROW_OVERHEAD 64
+/* How far ahead of its turn a row's place in the change set is fetched into the cache. */
+#define PREFETCH_DISTANCE 4
 
 struct ReadAhead
 {
-	PlanState *source;
+	TupleBatch *batch;
 	Target *target;
-	RowGuess guess;
-	void *guess_arg;
-	MemoryContext tuple_memory;
-	TupleTableSlot *slot;
-	MinimalTuple *tuples;
-	RowId *ids;
+	const Changer *changer;
+	uint32 most_rows;
+	bool reads_old_values;
+	Vector keys; /* of rows to insert */
+	ByteBuf ids; /* the stored row that each tuple is about, or NO_ROW */
 	uint32 count;
 	uint32 next;
-	bool source_has_ended;
 };
 
 ReadAhead *
-read_ahead_create(PlanState *source, Target *target, RowGuess guess, void *arg)
+read_ahead_create(PlanState *source, Target *target, const Changer *changer, bool reads_old_values)
 {
 	ReadAhead *ahead = palloc(sizeof(ReadAhead));
 
 	*ahead = (ReadAhead){
-		.source = source,
+		.batch = tuple_batch_create(source),
 		.target = target,
-		.guess = guess,
-		.guess_arg = arg,
-		.tuple_memory = GenerationContextCreate(CurrentMemoryContext, "Hudi read-ahead",
-												ALLOCSET_DEFAULT_SIZES),
-		.slot =
-			ExecInitExtraTupleSlot(source->state, ExecGetResultType(source), &TTSOpsMinimalTuple),
+		.changer = changer,
+		.most_rows = reads_old_values ? MOST_PREFETCHED_ROWS : PROBE_BATCH_ROWS,
+		.reads_old_values = reads_old_values,
+		.keys = vector_new(target->pool, 0),
+		.ids = buf_new(target->pool),
 	};
 	return ahead;
 }
@@ -47,42 +45,53 @@ static void
 read_batch(ReadAhead *ahead)
 {
 	Target *target = ahead->target;
+	ErrorContextCallback frame;
 
-	ExecClearTuple(ahead->slot);
-	MemoryContextReset(ahead->tuple_memory);
 	row_prefetch_expect(target->prefetch, NULL, 0);
-	ahead->count = ahead->next = 0;
-	for (size_t bytes = 0;
-		 bytes < engine_settings.work_memory / 2 && ahead->count < MOST_PREFETCHED_ROWS;)
+	tuple_batch_clear(ahead->batch);
+	vector_clear(&ahead->keys);
+	ahead->ids.size = ahead->count = ahead->next = 0;
+	for (TupleTableSlot *tuple; ahead->count < ahead->most_rows &&
+								tuple_batch_bytes(ahead->batch) < engine_settings.work_memory / 3 &&
+								(tuple = tuple_batch_pull(ahead->batch)) != NULL;
+		 ahead->count++)
 	{
-		TupleTableSlot *tuple = ExecProcNode(ahead->source);
+		RowId *id = (RowId *) buf_extend(&ahead->ids, sizeof(RowId));
 
-		if (TupIsNull(tuple))
-		{
-			ahead->source_has_ended = true;
-			break;
-		}
-		ahead->ids = pool_grow_array(target->pool, ahead->ids, ahead->count, sizeof(RowId));
-		ahead->ids[ahead->count] = ahead->guess(ahead->guess_arg, tuple);
-		MemoryContextReset(target->row_memory);
-
-		MemoryContext caller = MemoryContextSwitchTo(ahead->tuple_memory);
-		MinimalTuple copy = ExecCopySlotMinimalTuple(tuple);
-
-		MemoryContextSwitchTo(caller);
-		*POOL_PUSH(target->pool, ahead->tuples, ahead->count) = copy;
-		bytes += copy->t_len + ROW_OVERHEAD;
+		if (ahead->changer != NULL)
+			*id = changer_row_of(ahead->changer, tuple);
+		else
+			target_append_key(target, tuple, &ahead->keys);
 	}
-	row_prefetch_expect(target->prefetch, ahead->ids, ahead->count);
+
+	RowId *ids = (RowId *) ahead->ids.data;
+
+	table_errors_begin(&frame, target->binding->name);
+	record_index_probe_all(target->latest.version->index, &ahead->keys, ids);
+	if (ahead->reads_old_values)
+		row_prefetch_expect(target->prefetch, ids, ahead->count);
+	table_errors_end(&frame);
 }
 
 TupleTableSlot *
 read_ahead_next(ReadAhead *ahead)
 {
-	if (ahead->next == ahead->count && !ahead->source_has_ended)
-		read_batch(ahead);
+	Target *target = ahead->target;
+
 	if (ahead->next == ahead->count)
+		read_batch(ahead);
+	if (ahead->count == 0)
 		return NULL;
-	ahead->target->position = ahead->next;
-	return ExecStoreMinimalTuple(ahead->tuples[ahead->next++], ahead->slot, false);
+
+	const RowId *ids = (const RowId *) ahead->ids.data;
+	uint32 row = target->position = ahead->next++;
+
+	if (row + PREFETCH_DISTANCE < ahead->count)
+		changes_prefetch(target->latest.changes, ids[row + PREFETCH_DISTANCE]);
+	if (ahead->changer == NULL)
+	{
+		target->probed_key = vector_cell(&ahead->keys, row);
+		target->probed_row = ids[row];
+	}
+	return tuple_batch_get(ahead->batch, row);
 }

@@ -33,11 +33,13 @@ prepare_constraints(RowWriter *writer)
 	const AttributeList *key = &writer->target->key;
 	Relation relation = writer->result->ri_RelationDesc;
 
-	writer->rejects_null = palloc0((size_t) type->natts * sizeof(bool));
 	for (int i = 0; i < type->natts; i++)
-		writer->rejects_null[i] = TupleDescAttr(type, i)->attnotnull;
+		if (TupleDescAttr(type, i)->attnotnull)
+			writer->not_null_attributes = bms_add_member(writer->not_null_attributes, i + 1);
 	for (int i = 0; i < key->columns.count; i++)
-		writer->rejects_null[key->attributes[i] - 1] = true;
+		writer->not_null_attributes =
+			bms_add_member(writer->not_null_attributes, key->attributes[i]);
+	writer->not_null = target_attribute_list(writer->target, writer->not_null_attributes);
 	for (int i = 0; type->constr != NULL && i < type->constr->num_check; i++)
 		writer->checks =
 			lappend(writer->checks,
@@ -166,7 +168,9 @@ row_writer_prepare_update(RowWriter *writer, List *attributes)
 	for (int i = 0; constraints != NULL && i < constraints->num_check; i++)
 		need_variables(writer, stringToNode(constraints->check[i].ccbin), 1);
 	need_for_check_options(writer);
-	return (Assignments){attributes, target_attribute_list(writer->target, assigned)};
+	return (Assignments){attributes, target_attribute_list(writer->target, assigned),
+						 target_attribute_list(
+							 writer->target, bms_intersect(assigned, writer->not_null_attributes))};
 }
 
 void
@@ -209,21 +213,20 @@ check_options(RowWriter *writer, WCOKind kind)
 }
 
 static AttrNumber
-find_rejected_null(const RowWriter *writer, const AttributeList *list)
+find_null(const RowWriter *writer, const AttributeList *list)
 {
 	for (int i = 0; i < list->columns.count; i++)
-		if (writer->new->tts_isnull[list->attributes[i] - 1] &&
-			writer->rejects_null[list->attributes[i] - 1])
+		if (writer->new->tts_isnull[list->attributes[i] - 1])
 			return list->attributes[i];
 	return InvalidAttrNumber;
 }
 
 static bool
-constraints_hold(RowWriter *writer, const AttributeList *changed)
+constraints_hold(RowWriter *writer, const AttributeList *not_null)
 {
 	ListCell *cell;
 
-	if (find_rejected_null(writer, changed) != InvalidAttrNumber)
+	if (find_null(writer, not_null) != InvalidAttrNumber)
 		return false;
 	writer->context->ecxt_scantuple = writer->new;
 	foreach(cell, writer->checks)
@@ -238,7 +241,7 @@ report_constraint(RowWriter *writer)
 {
 	ExecConstraints(writer->result, writer->new, writer->estate);
 
-	AttrNumber attribute = find_rejected_null(writer, &writer->target->key);
+	AttrNumber attribute = find_null(writer, &writer->target->key);
 
 	if (attribute != InvalidAttrNumber)
 		ereport(ERROR, errcode(ERRCODE_NOT_NULL_VIOLATION),
@@ -282,7 +285,7 @@ row_writer_check_insert(RowWriter *writer)
 			!writer->new->tts_isnull[target->all.attributes[i] - 1])
 			report_meta_column(writer, target->all.attributes[i]);
 	check_options(writer, WCO_RLS_INSERT_CHECK);
-	if (!constraints_hold(writer, &target->writable))
+	if (!constraints_hold(writer, &writer->not_null))
 		report_constraint(writer);
 	if (writer->checks_partition)
 		(void) ExecPartitionCheck(writer->result, writer->new, writer->estate, true);
@@ -386,13 +389,17 @@ find_changed_attributes(RowWriter *writer, const Assignments *assignments)
 static void
 assign(RowWriter *writer, const Assignments *assignments, const Datum *values, const bool *nulls)
 {
-	ListCell *cell;
+	Datum *new_values = writer->new->tts_values;
+	bool *new_nulls = writer->new->tts_isnull;
+	const ListCell *attributes = list_head(assignments->attributes);
 
 	row_writer_load_new(writer, writer->old);
-	foreach(cell, assignments->attributes)
+	for (int i = 0, count = list_length(assignments->attributes); i < count; i++)
 	{
-		writer->new->tts_values[lfirst_int(cell) - 1] = values[foreach_current_index(cell)];
-		writer->new->tts_isnull[lfirst_int(cell) - 1] = nulls[foreach_current_index(cell)];
+		int index = lfirst_int(&attributes[i]) - 1;
+
+		new_values[index] = values[i];
+		new_nulls[index] = nulls[i];
 	}
 }
 
@@ -426,7 +433,8 @@ row_writer_update(RowWriter *writer, RowId id, const Assignments *assignments, c
 	if (writer->checks_partition)
 		(void) ExecPartitionCheck(writer->result, writer->new, writer->estate, true);
 	check_options(writer, WCO_RLS_UPDATE_CHECK);
-	if (!constraints_hold(writer, changed))
+	if (!constraints_hold(writer, writer->changes_any_attribute ? &writer->not_null
+																: &assignments->not_null))
 	{
 		if (!writer->changes_any_attribute)
 		{

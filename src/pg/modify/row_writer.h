@@ -16,6 +16,7 @@ typedef struct Assignments
 {
 	List *attributes; /* in the order of their values */
 	AttributeList changed;
+	AttributeList not_null; /* among those */
 } Assignments;
 
 typedef struct RowWriter
@@ -29,8 +30,9 @@ typedef struct RowWriter
 
 	Bitmapset *needed_attributes;
 	AttributeList needed;
-	List *checks;       /* ExprStates of the CHECK constraints */
-	bool *rejects_null; /* by attribute number less one */
+	List *checks; /* ExprStates of the CHECK constraints */
+	Bitmapset *not_null_attributes;
+	AttributeList not_null;
 	bool checks_partition;
 	bool changes_any_attribute; /* an update can change more than it assigns */
 	AttributeList changed_by_update;

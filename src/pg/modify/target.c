@@ -94,6 +94,7 @@ target_open(Relation relation, Snapshot snapshot, CommandId command, MemoryConte
 		target->buffers[column] = buf_new(pool);
 	}
 	target->encoded_key = buf_new(pool);
+	target->probed_key.is_null = true;
 	list_attributes(target);
 	return target;
 }
@@ -132,7 +133,12 @@ find_new_key(Target *target, RowId *id)
 	if (target->key.columns.count == 0)
 		return false;
 	target->probes++;
-	return view_find_key(&target->latest, key_of_new_cells(target), id);
+	Slice key = key_of_new_cells(target);
+
+	if (target->probed_key.is_null || !slice_equal(key, target->probed_key.bytes))
+		return view_find_key(&target->latest, key, id);
+	*id = view_resolve_key(&target->latest, key, target->probed_row);
+	return *id != NO_ROW;
 }
 
 bool
@@ -149,14 +155,12 @@ target_find_key(Target *target, TupleTableSlot *tuple, RowId *id)
 	return found;
 }
 
-RowId
-target_guess_row(Target *target, TupleTableSlot *tuple)
+void
+target_append_key(Target *target, const TupleTableSlot *tuple, Vector *keys)
 {
 	MemoryContext caller = MemoryContextSwitchTo(target->row_memory);
 	bool is_valid = target->key.columns.count > 0;
-	RowId id;
 
-	slot_getallattrs(tuple);
 	for (int i = 0; is_valid && i < target->key.columns.count; i++)
 	{
 		int index = target->key.attributes[i] - 1;
@@ -170,10 +174,9 @@ target_guess_row(Target *target, TupleTableSlot *tuple)
 		target->new_cells[column] = (Cell){buf_slice(&target->buffers[column]), false};
 	}
 	MemoryContextSwitchTo(caller);
-	return is_valid &&
-				   record_index_probe(target->latest.version->index, key_of_new_cells(target), &id)
-			   ? id
-			   : NO_ROW;
+	if (is_valid)
+		index_key_append(target->latest.version->keys, target->new_cells, &keys->values);
+	vector_end_row(keys, !is_valid);
 }
 
 /* Like an index's, the key is shown only to those who could read it. */

@@ -40,6 +40,8 @@ typedef struct Target
 	RowPrefetch *prefetch;
 	uint32 position; /* of the present row in the prefetched batch */
 	RowReader *seen_reader;
+	Cell probed_key; /* one that reading ahead has looked up in the index, or null */
+	RowId probed_row;
 
 	Cell *new_cells;
 	Cell *old_cells;
@@ -62,9 +64,8 @@ AttributeList target_attribute_list(const Target *target, const Bitmapset *attri
 /* The live row with the tuple's key, which has no nulls. Always false for a table without a key. */
 bool target_find_key(Target *target, TupleTableSlot *tuple, RowId *id);
 
-/* The stored row that the tuple's key will most likely find, or NO_ROW. Never fails on its values.
- */
-RowId target_guess_row(Target *target, TupleTableSlot *tuple);
+/* Appends a deformed tuple's index key, or a null if it has none that can be stored. */
+void target_append_key(Target *target, const TupleTableSlot *tuple, Vector *keys);
 
 /* Each sets the tuple's ctid. An insert follows a target_find_key() that found nothing. */
 void target_insert(Target *target, TupleTableSlot *tuple);

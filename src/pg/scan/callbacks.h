@@ -31,4 +31,8 @@ void hudiReScanForeignScan(ForeignScanState *node);
 void hudiEndForeignScan(ForeignScanState *node);
 void hudiExplainForeignScan(ForeignScanState *node, ExplainState *explain);
 
+/* `qualify` puts table names before columns. */
+void explain_clauses(const char *label, List *clauses, Plan *plan, bool qualify,
+					 ExplainState *explain);
+
 bool hudiAnalyzeForeignTable(Relation table, AcquireSampleRowsFunc *sampler, BlockNumber *pages);

@@ -155,7 +155,7 @@ condition_from_clause(PlannerInfo *root, Index relid, const TableBinding *bindin
 	}
 }
 
-void
+static void
 condition_init(ConditionState *state, const Condition *condition, const TableBinding *binding,
 			   PlanState *parent, MemPool *pool)
 {
@@ -169,6 +169,23 @@ condition_init(ConditionState *state, const Condition *condition, const TableBin
 		.bytes = buf_new(pool),
 		.slices = buf_new(pool),
 	};
+}
+
+void
+conditions_init(ConditionState *states, List *clauses, const TableBinding *binding, PlanState *scan,
+				MemPool *pool)
+{
+	ListCell *cell;
+
+	foreach(cell, clauses)
+	{
+		Condition condition;
+
+		if (!condition_from_clause(NULL, ((Scan *) scan->plan)->scanrelid, binding, lfirst(cell),
+								   &condition))
+			elog(ERROR, "a planned condition no longer fits its column");
+		condition_init(&states[foreach_current_index(cell)], &condition, binding, scan, pool);
+	}
 }
 
 /* The slice gets its address later, since the bytes may yet move. */

@@ -35,8 +35,9 @@ typedef struct ConditionState
 	ByteBuf slices;
 } ConditionState;
 
-void condition_init(ConditionState *state, const Condition *condition, const TableBinding *binding,
-					PlanState *parent, MemPool *pool);
+/* Fills a state for each of a scan node's clauses, which the planner found to be conditions. */
+void conditions_init(ConditionState *states, List *clauses, const TableBinding *binding,
+					 PlanState *scan, MemPool *pool);
 
 /* Sets the predicate from the operand's value. False if no predicate says the same. */
 bool condition_evaluate(ConditionState *state, ExprContext *context);

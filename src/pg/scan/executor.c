@@ -62,19 +62,9 @@ hudiBeginForeignScan(ForeignScanState *node, int flags)
 static void
 add_conditions(ForeignScanState *node, ReadState *state, List *clauses)
 {
-	const TableBinding *binding = state->source.binding;
-	ListCell *cell;
-
-	foreach(cell, clauses)
-	{
-		Condition condition;
-
-		if (!condition_from_clause(NULL, plan_of(node)->scan.scanrelid, binding, lfirst(cell),
-								   &condition))
-			elog(ERROR, "a planned condition no longer fits its column");
-		condition_init(&state->conditions[state->condition_count++], &condition, binding,
-					   &node->ss.ps, state->pool);
-	}
+	conditions_init(&state->conditions[state->condition_count], clauses, state->source.binding,
+					&node->ss.ps, state->pool);
+	state->condition_count += list_length(clauses);
 }
 
 static void
@@ -222,17 +212,16 @@ hudiEndForeignScan(ForeignScanState *node)
 		pool_destroy(state->pool);
 }
 
-static void
-explain_clauses(const char *label, List *clauses, ForeignScanState *node, ExplainState *explain)
+void
+explain_clauses(const char *label, List *clauses, Plan *plan, bool qualify, ExplainState *explain)
 {
 	if (clauses == NIL)
 		return;
 
-	List *context = set_deparse_context_plan(explain->deparse_cxt, node->ss.ps.plan, NIL);
+	List *context = set_deparse_context_plan(explain->deparse_cxt, plan, NIL);
 
 	ExplainPropertyText(
-		label,
-		deparse_expression((Node *) make_ands_explicit(clauses), context, explain->verbose, false),
+		label, deparse_expression((Node *) make_ands_explicit(clauses), context, qualify, false),
 		explain);
 }
 
@@ -257,9 +246,10 @@ hudiExplainForeignScan(ForeignScanState *node, ExplainState *explain)
 	const ReadState *state = node->fdw_state;
 	const ForeignScan *plan = plan_of(node);
 
-	explain_clauses("Lookup Key", plan->fdw_recheck_quals, node, explain);
+	explain_clauses("Lookup Key", plan->fdw_recheck_quals, node->ss.ps.plan, explain->verbose,
+					explain);
 	if (plan->fdw_recheck_quals == NIL)
-		explain_clauses("Pruning", plan->fdw_exprs, node, explain);
+		explain_clauses("Pruning", plan->fdw_exprs, node->ss.ps.plan, explain->verbose, explain);
 	if (!explain->analyze || state->pool == NULL)
 		return;
 	if (state->lookup != NULL)

@@ -30,10 +30,12 @@ struct KeyLookup
 	size_t fetched;  /* of those */
 };
 
-static bool
-equalities_fit(const ColumnList *key, const ConditionState *equalities, int count)
+bool
+lookup_is_possible(const RowSource *source, const ConditionState *equalities, int count)
 {
-	if (count == 0 || count != key->count)
+	const ColumnList *key = &source->view.version->keys->unique;
+
+	if (!source->view.version->index_has_keys || count == 0 || count != key->count)
 		return false;
 	for (int i = 0; i < count; i++)
 		if (equalities[i].predicate.column != key->columns[i])
@@ -69,8 +71,7 @@ lookup_create(MemPool *pool, const RowSource *source, ConditionState *equalities
 {
 	TableVersion *version = source->view.version;
 
-	if (!version->index_has_keys ||
-		!equalities_fit(&version->keys->unique, equalities, equality_count))
+	if (!lookup_is_possible(source, equalities, equality_count))
 		return NULL;
 
 	KeyLookup *lookup = POOL_NEW(pool, KeyLookup);
@@ -194,24 +195,30 @@ start_combinations(KeyLookup *lookup, ExprContext *context)
 }
 
 bool
+lookup_evaluate_key(const KeyLayout *keys, ConditionState *equalities, ExprContext *context,
+					Cell *cells)
+{
+	for (int i = 0; i < keys->unique.count; i++)
+	{
+		Cell *cell = &cells[keys->unique.columns[i]];
+
+		cell->is_null = false;
+		if (!condition_evaluate_single(&equalities[i], context, &cell->bytes))
+			return false;
+	}
+	return true;
+}
+
+bool
 lookup_first(KeyLookup *lookup, ExprContext *context, TupleTableSlot *slot, RowId *id)
 {
-	const ColumnList *key = &lookup->keys->unique;
-
 	if (lookup->has_array)
 	{
 		start_combinations(lookup, context);
 		return lookup_next(lookup, slot, id);
 	}
-	for (int i = 0; i < key->count; i++)
-	{
-		Cell *cell = &lookup->cells[key->columns[i]];
-
-		cell->is_null = false;
-		if (!condition_evaluate_single(&lookup->equalities[i], context, &cell->bytes))
-			return false;
-	}
-	if (!probe(lookup, id))
+	if (!lookup_evaluate_key(lookup->keys, lookup->equalities, context, lookup->cells) ||
+		!probe(lookup, id))
 		return false;
 	fetch_row(lookup, *id, slot);
 	return true;

@@ -12,10 +12,14 @@ typedef struct LookupCounters
 	uint64 fetches; /* of rows that were needed for more than their key */
 } LookupCounters;
 
-/*
- * NULL unless the index has keys and `equalities` are one for each key column, in order. `columns`
- * are those to return, and the counters are added to.
- */
+/* Whether the index has keys, and `equalities` are one for each key column, in order. */
+bool lookup_is_possible(const RowSource *source, const ConditionState *equalities, int count);
+
+/* For equalities without arrays: fills the key's cells, or returns false if no row can match. */
+bool lookup_evaluate_key(const KeyLayout *keys, ConditionState *equalities, ExprContext *context,
+						 Cell *cells);
+
+/* NULL unless a lookup is possible. `columns` are those to return; the counters are added to. */
 KeyLookup *lookup_create(MemPool *pool, const RowSource *source, ConditionState *equalities,
 						 int equality_count, const ColumnList *columns, LookupCounters *counters);
 

@@ -1,0 +1,309 @@
+/* The join by which MERGE, UPDATE and DELETE find their rows. */
+#include "postgres.h"
+
+#include "access/sysattr.h"
+#include "commands/explain.h"
+#include "executor/executor.h"
+#include "miscadmin.h"
+#include "nodes/extensible.h"
+#include "nodes/nodeFuncs.h"
+#include "parser/parsetree.h"
+#include "utils/rel.h"
+
+#include "pg/bridge.h"
+#include "pg/scan/callbacks.h"
+#include "pg/scan/key_join.h"
+#include "pg/scan/lookup.h"
+#include "pg/tuple_batch.h"
+
+/* A batch of wide rows ends early. */
+#define BATCH_BYTES MEGABYTE
+
+/* The plan's custom_private. Its custom_exprs are the equalities, which read the parameters. */
+enum
+{
+	PRIVATE_PARAMETERS,
+	PRIVATE_CTID_POSITION,
+	PRIVATE_KEEPS_UNMATCHED
+};
+
+typedef struct KeyJoinState
+{
+	CustomScanState scan;
+	List *parameters; /* NestLoopParams */
+	int ctid_index;   /* in the result */
+	bool keeps_unmatched;
+	TupleBatch *batch;
+
+	RowSource source; /* opened at the first fetch, like a scan's */
+	ConditionState *equalities;
+	Cell *cells;
+	Vector keys;
+	RowId ids[PROBE_BATCH_ROWS];
+	uint32 next;
+	uint64 probes;
+} KeyJoinState;
+
+static const CustomScan *
+plan_of(const KeyJoinState *state)
+{
+	return (const CustomScan *) state->scan.ss.ps.plan;
+}
+
+static void
+begin_join(CustomScanState *node, EState *estate, int flags)
+{
+	KeyJoinState *state = (KeyJoinState *) node;
+	List *private = plan_of(state)->custom_private;
+
+	outerPlanState(node) = ExecInitNode(outerPlan(node->ss.ps.plan), estate, flags);
+	state->parameters = list_nth(private, PRIVATE_PARAMETERS);
+	state->ctid_index = intVal(list_nth(private, PRIVATE_CTID_POSITION)) - 1;
+	state->keeps_unmatched = boolVal(list_nth(private, PRIVATE_KEEPS_UNMATCHED));
+	state->batch = tuple_batch_create(outerPlanState(node));
+	ExecStoreAllNullTuple(node->ss.ss_ScanTupleSlot);
+}
+
+static void
+open_table(KeyJoinState *state)
+{
+	PlanState *self = &state->scan.ss.ps;
+	MemoryContext caller = MemoryContextSwitchTo(self->state->es_query_cxt);
+	MemPool *pool = pool_of_context(CurrentMemoryContext);
+	List *clauses = plan_of(state)->custom_exprs;
+
+	state->source = source_open(pool, state->scan.ss.ss_currentRelation, self->state->es_snapshot);
+	state->equalities = POOL_ARRAY(pool, ConditionState, list_length(clauses));
+	conditions_init(state->equalities, clauses, state->source.binding, self, pool);
+
+	/* The writer has made sure that the head has an index, so this is an older version. */
+	if (!lookup_is_possible(&state->source, state->equalities, list_length(clauses)))
+		ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+				errmsg("could not serialize access due to concurrent update"),
+				errdetail("The snapshot's version of the table has no record index."));
+	state->cells = view_scan_cells(pool, &state->source.view);
+	state->keys = vector_new(pool, 0);
+	MemoryContextSwitchTo(caller);
+}
+
+static void
+add_key(KeyJoinState *state, const TupleTableSlot *outer)
+{
+	ExprContext *context = state->scan.ss.ps.ps_ExprContext;
+	const KeyLayout *layout = state->source.view.version->keys;
+	ListCell *cell;
+
+	foreach(cell, state->parameters)
+	{
+		const NestLoopParam *parameter = lfirst(cell);
+		int index = parameter->paramval->varattno - 1;
+		ParamExecData *value = &context->ecxt_param_exec_vals[parameter->paramno];
+
+		value->value = outer->tts_values[index];
+		value->isnull = outer->tts_isnull[index];
+	}
+
+	MemoryContext caller = MemoryContextSwitchTo(context->ecxt_per_tuple_memory);
+	bool has_key = lookup_evaluate_key(layout, state->equalities, context, state->cells);
+
+	MemoryContextSwitchTo(caller);
+	if (has_key)
+		index_key_append(layout, state->cells, &state->keys.values);
+	vector_end_row(&state->keys, !has_key);
+	state->probes += has_key;
+}
+
+static void
+join_batch(KeyJoinState *state)
+{
+	ErrorContextCallback frame;
+
+	CHECK_FOR_INTERRUPTS();
+	if (state->cells == NULL)
+	{
+		table_errors_begin(&frame,
+						   source_name(RelationGetRelid(state->scan.ss.ss_currentRelation)));
+		open_table(state);
+		table_errors_end(&frame);
+	}
+	tuple_batch_clear(state->batch);
+	vector_clear(&state->keys);
+	state->next = 0;
+	for (const TupleTableSlot *outer; state->keys.count < PROBE_BATCH_ROWS &&
+									  tuple_batch_bytes(state->batch) < BATCH_BYTES &&
+									  (outer = tuple_batch_pull(state->batch)) != NULL;)
+		add_key(state, outer);
+	table_errors_begin(&frame, state->source.binding->name);
+	view_find_keys(&state->source.view, &state->keys, state->ids);
+	table_errors_end(&frame);
+}
+
+static TupleTableSlot *
+run_join(CustomScanState *node)
+{
+	KeyJoinState *state = (KeyJoinState *) node;
+	ExprContext *context = node->ss.ps.ps_ExprContext;
+	RowId id;
+
+	do
+	{
+		ResetExprContext(context);
+		if (state->next == state->keys.count)
+			join_batch(state);
+		if (state->keys.count == 0)
+			return NULL;
+		id = state->ids[state->next++];
+	} while (id == NO_ROW && !state->keeps_unmatched);
+
+	row_id_to_ctid(id, &node->ss.ss_ScanTupleSlot->tts_tid);
+	context->ecxt_scantuple = node->ss.ss_ScanTupleSlot;
+	context->ecxt_outertuple = tuple_batch_get(state->batch, state->next - 1);
+
+	TupleTableSlot *result = ExecProject(node->ss.ps.ps_ProjInfo);
+
+	result->tts_isnull[state->ctid_index] = id == NO_ROW;
+	return result;
+}
+
+static void
+end_join(CustomScanState *node)
+{
+	ExecEndNode(outerPlanState(node));
+}
+
+static void
+rescan_join(CustomScanState *node)
+{
+	elog(ERROR, "the join of a write to a Hudi table cannot be rescanned");
+}
+
+static Node *
+name_parameters(Node *node, List *parameters)
+{
+	ListCell *cell;
+
+	if (node == NULL || !IsA(node, Param) || ((Param *) node)->paramkind != PARAM_EXEC)
+		return expression_tree_mutator(node, name_parameters, parameters);
+	foreach(cell, parameters)
+		if (lfirst_node(NestLoopParam, cell)->paramno == ((Param *) node)->paramid)
+			return (Node *) lfirst_node(NestLoopParam, cell)->paramval;
+	return node;
+}
+
+static void
+explain_join(CustomScanState *node, List *ancestors, ExplainState *explain)
+{
+	const KeyJoinState *state = (const KeyJoinState *) node;
+
+	ExplainPropertyText("Join Type", state->keeps_unmatched ? "Left" : "Inner", explain);
+	explain_clauses(
+		"Lookup Key",
+		(List *) name_parameters((Node *) plan_of(state)->custom_exprs, state->parameters),
+		node->ss.ps.plan, true, explain);
+	if (explain->analyze)
+		ExplainPropertyUInteger("Index Probes", NULL, state->probes, explain);
+}
+
+static const CustomExecMethods executor_methods = {
+	.CustomName = "HudiKeyJoin",
+	.BeginCustomScan = begin_join,
+	.ExecCustomScan = run_join,
+	.EndCustomScan = end_join,
+	.ReScanCustomScan = rescan_join,
+	.ExplainCustomScan = explain_join,
+};
+
+static Node *
+create_state(CustomScan *plan)
+{
+	KeyJoinState *state = (KeyJoinState *) newNode(sizeof(KeyJoinState), T_CustomScanState);
+
+	state->scan.methods = &executor_methods;
+	return (Node *) state;
+}
+
+static const CustomScanMethods plan_methods = {"HudiKeyJoin", create_state};
+
+void
+key_join_register(void)
+{
+	RegisterCustomScanMethods(&plan_methods);
+}
+
+static bool
+is_plain_lookup(const Plan *plan, Index target)
+{
+	const ForeignScan *scan = (const ForeignScan *) plan;
+	ListCell *cell;
+
+	if (!IsA(plan, ForeignScan) || scan->scan.scanrelid != target || plan->qual != NIL ||
+		plan->initPlan != NIL)
+		return false;
+	foreach(cell, scan->fdw_recheck_quals)
+		if (!IsA(lfirst(cell), OpExpr))
+			return false;
+	return scan->fdw_recheck_quals != NIL;
+}
+
+static bool
+reads_inner_side(Node *node, void *unused)
+{
+	if (node != NULL && IsA(node, Var))
+		return ((Var *) node)->varno == INNER_VAR;
+	return expression_tree_walker(node, reads_inner_side, NULL);
+}
+
+/* Makes the one entry that reads the inner side read the ctid itself; NULL if that won't do. */
+static TargetEntry *
+redirect_ctid(List *target_list, const Plan *inner)
+{
+	TargetEntry *found = NULL;
+	ListCell *cell;
+
+	foreach(cell, target_list)
+	{
+		TargetEntry *entry = lfirst(cell);
+
+		if (!reads_inner_side((Node *) entry->expr, NULL))
+			continue;
+		if (found != NULL || !IsA(entry->expr, Var))
+			return NULL;
+		found = entry;
+		entry->expr = get_tle_by_resno(inner->targetlist, ((Var *) entry->expr)->varattno)->expr;
+		if (!IsA(entry->expr, Var) ||
+			((Var *) entry->expr)->varattno != SelfItemPointerAttributeNumber)
+			return NULL;
+	}
+	return found;
+}
+
+Plan *
+key_join_plan(Plan *plan, Index target)
+{
+	const NestLoop *loop = (const NestLoop *) plan;
+
+	if (!IsA(plan, NestLoop) ||
+		(loop->join.jointype != JOIN_INNER && loop->join.jointype != JOIN_LEFT) ||
+		loop->join.joinqual != NIL || plan->qual != NIL ||
+		!is_plain_lookup(innerPlan(plan), target))
+		return plan;
+
+	List *target_list = copyObject(plan->targetlist);
+	const TargetEntry *ctid = redirect_ctid(target_list, innerPlan(plan));
+
+	if (ctid == NULL)
+		return plan;
+
+	CustomScan *join = makeNode(CustomScan);
+
+	join->scan.plan = *plan;
+	join->scan.plan.type = T_CustomScan;
+	join->scan.plan.targetlist = target_list;
+	join->scan.plan.righttree = NULL;
+	join->scan.scanrelid = target;
+	join->custom_exprs = ((const ForeignScan *) innerPlan(plan))->fdw_recheck_quals;
+	join->custom_private = list_make3(loop->nestParams, makeInteger(ctid->resno),
+									  makeBoolean(loop->join.jointype == JOIN_LEFT));
+	join->methods = &plan_methods;
+	return &join->scan.plan;
+}
