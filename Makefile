@@ -21,7 +21,7 @@ LIBRARIES = -lzstd -lsnappy -llz4 -ldeflate -lxxhash -ljson-c -lm -pthread
 # The version script hides every symbol that the server does not look up.
 EXPORTS = src/pg/exports.map
 PG_CPPFLAGS = -Isrc -isystem $(includedir_server)
-PG_CFLAGS = $(LANGUAGE_FLAGS) $(WARNING_FLAGS) -O2 -fno-semantic-interposition
+PG_CFLAGS = $(LANGUAGE_FLAGS) $(WARNING_FLAGS) -O2 -fno-semantic-interposition -flto=auto
 SHLIB_LINK = $(LIBRARIES) -Wl,--version-script=$(EXPORTS)
 override with_llvm = no
 

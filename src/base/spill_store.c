@@ -5,6 +5,7 @@
 #include "base/temp_file.h"
 
 #define LEAST_FRAMES 4
+#define LARGEST_SLAB (16 * MEGABYTE)
 #define PREFETCHED_LINES 3
 
 typedef struct StorePage
@@ -34,6 +35,8 @@ struct SpillStore
 	Frame *frames;
 	size_t frame_count;
 	size_t clock_hand;
+	uint8_t *slab; /* where the next frames come from */
+	size_t slab_frames;
 	TempFile *file;
 	ByteBuf joined; /* for reads that span pages */
 };
@@ -115,6 +118,22 @@ evict_page(SpillStore *store)
 	}
 }
 
+/* Slabs grow with the store, so that a large one gets huge pages. */
+static uint8_t *
+new_frame_memory(SpillStore *store)
+{
+	if (store->slab_frames == 0)
+	{
+		size_t frames = GREATER(LESSER(store->frame_count, LARGEST_SLAB / store->page_size), 1);
+
+		store->slab = table_allocate(store->pool, frames * store->page_size);
+		store->slab_frames = frames;
+	}
+	store->slab_frames--;
+	store->slab += store->page_size;
+	return store->slab - store->page_size;
+}
+
 static Frame *
 take_frame(SpillStore *store)
 {
@@ -124,7 +143,7 @@ take_frame(SpillStore *store)
 		store->frame_count * store->page_size >= budget->limit / 8)
 		return evict_page(store);
 
-	uint8_t *data = pool_alloc(store->pool, store->page_size);
+	uint8_t *data = new_frame_memory(store);
 	Frame *frame = POOL_PUSH(store->pool, store->frames, store->frame_count);
 
 	*frame = (Frame){data, SIZE_MAX};

@@ -17,7 +17,8 @@ PG_MODULE_MAGIC;
 
 PGDLLEXPORT void _PG_init(void);
 
-#define DEFAULT_THREADS 2
+/* Even on two cores a third pays, since each waits for the disk at the end of every file. */
+#define DEFAULT_THREADS 3
 
 static bool is_preloaded;
 static int work_mem_kilobytes;

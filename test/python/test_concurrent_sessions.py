@@ -76,7 +76,9 @@ def test_every_pair_of_writes_ends_as_on_a_heap(sessions, level):
         for first, second in itertools.product(FIRST, SECOND):
             heap, hudi = (race(sessions[kind], threads, first, second, level) for kind in sessions)
             assert hudi == heap, (first, second)
-    assert sessions["hudi"][0].execute("SELECT * FROM public.hudi_check('t')").fetchall() == []
+    session = sessions["hudi"][0]
+    assert session.execute("SELECT * FROM public.hudi_check('t')").fetchall() == []
+    assert any("HudiKeyJoin" in str(outcome(session, f"EXPLAIN {write}")) for write in SECOND)
 
 
 def test_an_update_is_not_lost_when_its_row_has_moved(sessions):

@@ -251,11 +251,9 @@ def test_keyed_writes_plan_as_bare_probes(db):
             for step in ("SELECT", "ANALYZE s"):
                 db.execute(step)
                 for statement in KEYED_WRITES:
-                    _, join, outer, inner = plan_nodes(db, statement, "COSTS")
-                    assert (join["Node Type"], outer["Node Type"]) == ("Nested Loop", "Seq Scan")
-                    assert "Lookup Key" in inner
-                    assert "Filter" not in inner
-                    assert "Join Filter" not in join
+                    _, join, outer = plan_nodes(db, statement, "COSTS")
+                    assert join["Custom Plan Provider"] == "HudiKeyJoin"
+                    assert outer["Node Type"] == "Seq Scan"
 
 
 def test_a_lookup_is_rechecked_when_the_row_it_was_joined_to_changes(db, connect):

@@ -102,6 +102,25 @@ SCRIPTS = {
         WITH w AS (SELECT 8 AS k) MERGE INTO ONLY t USING w ON id = k WHEN MATCHED THEN UPDATE SET id = 98;
         SELECT * FROM t;
     """,
+    "joins_on_the_key": """
+        CREATE TABLE k (a smallint, b text, n int, PRIMARY KEY (a, b)) <using>;
+        INSERT INTO k SELECT i % 50, 'b' || i / 50, i FROM generate_series(0, 1999) i;
+        CREATE TEMP TABLE s AS SELECT nullif(i * 7 % 60, 3)::bigint AS a, 'b' || i * 7 / 60 AS b, i AS n, repeat(md5(i::text), i % 5 * 400) AS wide
+            FROM generate_series(1, 450) i;
+        INSERT INTO s VALUES (100000, 'b1', 0, NULL);
+        ANALYZE s;
+        BEGIN;
+        DELETE FROM k WHERE n % 9 = 0;
+        INSERT INTO k SELECT 55, 'b' || i, 0 FROM generate_series(1, 30) i;
+        UPDATE k SET n = 1000 / s.n + length(wide) FROM s WHERE (k.a, k.b) = (s.a, s.b) RETURNING k.*, s.n, md5(wide);
+        DELETE FROM k USING s WHERE k.a = s.a + 1 AND k.b = s.b || '0' RETURNING s.n, k.n;
+        MERGE INTO k USING (SELECT * FROM s WHERE a < 100) s ON k.b = s.b AND k.a = s.a
+            WHEN MATCHED AND k.n % 2 = 0 THEN DELETE WHEN MATCHED THEN UPDATE SET n = k.n + length(wide)
+            WHEN NOT MATCHED THEN INSERT VALUES (s.a, s.b, -s.n);
+        MERGE INTO k USING (SELECT DISTINCT a FROM s) s ON k.a = s.a AND k.b = 'b2' WHEN MATCHED THEN UPDATE SET b = 'moved';
+        COMMIT;
+        SELECT * FROM k;
+    """,
     "common_table_expressions": f"""{TABLE}
         WITH gone AS (DELETE FROM t WHERE id < 4 RETURNING *) INSERT INTO t SELECT id + 60, n, s FROM gone RETURNING *;
         WITH unread AS (INSERT INTO t VALUES (70), (4) ON CONFLICT (id) DO UPDATE SET s = 'w') SELECT count(*) FROM t;

@@ -136,8 +136,8 @@ prepare_read_ahead(ModifyState *state)
 		(volatility == VOLATILITY_BUILT_IN && state->result->ri_TrigDesc != NULL))
 		return;
 	if (reads_old_values || expects_conflicts)
-		state->read_ahead =
-			read_ahead_create(outerPlanState(self), target, state->changer, reads_old_values);
+		state->read_ahead = read_ahead_create(outerPlanState(self), state->writer, state->changer,
+											  reads_old_values);
 }
 
 static void

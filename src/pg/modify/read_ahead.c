@@ -18,6 +18,7 @@ struct ReadAhead
 	const Changer *changer;
 	uint32 most_rows;
 	bool reads_old_values;
+	bool keys_are_final;
 	Vector keys; /* of rows to insert */
 	ByteBuf ids; /* the stored row that each tuple is about, or NO_ROW */
 	uint32 count;
@@ -25,8 +26,10 @@ struct ReadAhead
 };
 
 ReadAhead *
-read_ahead_create(PlanState *source, Target *target, const Changer *changer, bool reads_old_values)
+read_ahead_create(PlanState *source, RowWriter *writer, const Changer *changer,
+				  bool reads_old_values)
 {
+	Target *target = writer->target;
 	ReadAhead *ahead = palloc(sizeof(ReadAhead));
 
 	*ahead = (ReadAhead){
@@ -35,6 +38,7 @@ read_ahead_create(PlanState *source, Target *target, const Changer *changer, boo
 		.changer = changer,
 		.most_rows = reads_old_values ? MOST_PREFETCHED_ROWS : PROBE_BATCH_ROWS,
 		.reads_old_values = reads_old_values,
+		.keys_are_final = changer == NULL && !row_writer_alters_inserts(writer),
 		.keys = vector_new(target->pool, 0),
 		.ids = buf_new(target->pool),
 	};
@@ -88,7 +92,7 @@ read_ahead_next(ReadAhead *ahead)
 
 	if (row + PREFETCH_DISTANCE < ahead->count)
 		changes_prefetch(target->latest.changes, ids[row + PREFETCH_DISTANCE]);
-	if (ahead->changer == NULL)
+	if (ahead->keys_are_final)
 	{
 		target->probed_key = vector_cell(&ahead->keys, row);
 		target->probed_row = ids[row];

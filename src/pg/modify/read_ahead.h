@@ -9,7 +9,7 @@
 typedef struct ReadAhead ReadAhead;
 
 /* Without a changer, the tuples are rows to insert. */
-ReadAhead *read_ahead_create(PlanState *source, Target *target, const Changer *changer,
+ReadAhead *read_ahead_create(PlanState *source, RowWriter *writer, const Changer *changer,
 							 bool reads_old_values);
 
 /* NULL at the end. */

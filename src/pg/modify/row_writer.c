@@ -261,6 +261,12 @@ compute_generated(RowWriter *writer, CmdType command)
 }
 
 bool
+row_writer_alters_inserts(const RowWriter *writer)
+{
+	return HAS_TRIGGER(writer, trig_insert_before_row) || has_generated_columns(writer);
+}
+
+bool
 row_writer_before_insert(RowWriter *writer)
 {
 	if (HAS_TRIGGER(writer, trig_insert_before_row))

@@ -79,6 +79,9 @@ share_slot_values(TupleTableSlot *slot, const TupleTableSlot *tuple)
 /* Makes `new` share the values of a tuple of the table's type. */
 void row_writer_load_new(RowWriter *writer, TupleTableSlot *tuple);
 
+/* Whether triggers or generated columns can change a row before it is inserted. */
+bool row_writer_alters_inserts(const RowWriter *writer);
+
 /* The steps of inserting `new`. The first is false if a trigger skips the row. */
 bool row_writer_before_insert(RowWriter *writer);
 void row_writer_check_insert(RowWriter *writer);

@@ -133,12 +133,7 @@ find_new_key(Target *target, RowId *id)
 	if (target->key.columns.count == 0)
 		return false;
 	target->probes++;
-	Slice key = key_of_new_cells(target);
-
-	if (target->probed_key.is_null || !slice_equal(key, target->probed_key.bytes))
-		return view_find_key(&target->latest, key, id);
-	*id = view_resolve_key(&target->latest, key, target->probed_row);
-	return *id != NO_ROW;
+	return view_find_key(&target->latest, key_of_new_cells(target), id);
 }
 
 bool
@@ -146,6 +141,12 @@ target_find_key(Target *target, TupleTableSlot *tuple, RowId *id)
 {
 	ErrorContextCallback frame;
 
+	if (!target->probed_key.is_null)
+	{
+		target->probes++;
+		*id = view_resolve_key(&target->latest, target->probed_key.bytes, target->probed_row);
+		return *id != NO_ROW;
+	}
 	encode_attributes(target, tuple, &target->key);
 	table_errors_begin(&frame, target->binding->name);
 
@@ -231,7 +232,7 @@ target_insert(Target *target, TupleTableSlot *tuple)
 	encode_attributes(target, tuple, &target->writable);
 	table_errors_begin(&frame, target->binding->name);
 	row_id_to_ctid(changes_insert(target->latest.changes, target->statement,
-								  buf_slice(&target->encoded_key), target->new_cells),
+								  key_of_new_cells(target), target->new_cells),
 				   &tuple->tts_tid);
 	table_errors_end(&frame);
 	target->inserted++;

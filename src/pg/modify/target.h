@@ -40,7 +40,7 @@ typedef struct Target
 	RowPrefetch *prefetch;
 	uint32 position; /* of the present row in the prefetched batch */
 	RowReader *seen_reader;
-	Cell probed_key; /* one that reading ahead has looked up in the index, or null */
+	Cell probed_key; /* the present tuple's, if reading ahead has looked it up; else null */
 	RowId probed_row;
 
 	Cell *new_cells;
