@@ -2,18 +2,20 @@
 
 import random
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor, wait
+from itertools import chain
 from pathlib import Path
 
 import duckdb
 
 from contenders import create_hudi_table, live_files
 from measuring import Timing, check, median, print_table, progress, timed_statement
-from throwaway import Cluster, throwaway_cluster
+from throwaway import Cluster, Connection, throwaway_cluster
 from workload import (
     DECIMALS,
     ITEMS_PER_TICKET,
+    KEY,
     WIDTHS,
     digest,
     digest_of_files,
@@ -60,33 +62,61 @@ def watch_statement(cluster: Cluster, sql: str, rows: int) -> tuple[Timing, floa
         return running.result(), megabytes(pid, "VmHWM"), anonymous
 
 
-def measure_memory(settings: Mapping[str, str], rows: int) -> bool:
-    """Returns whether every statement stayed within the limit."""
+def sales_steps(cluster: Cluster, admin: Connection, rows: int) -> Iterator[tuple[str, str]]:
+    """Names and statements. The result of each is checked when the next is asked for."""
     changed = WIDTHS["all"]
     load = computed_sales(rows, 0, shuffled=False)
     statements = {
-        "Load": f"INSERT INTO sales (ss_item_sk, ss_ticket_number, {', '.join(changed)}) {load}",
-        "ON CONFLICT": on_conflict(changed, f"({computed_sales(rows, 1, shuffled=True)}) AS b"),
-        "MERGE": merge(changed, f"({computed_sales(rows, 2, shuffled=True)})"),
+        "Sales: load": f"INSERT INTO sales ({', '.join(KEY + changed)}) {load}",
+        "Sales: ON CONFLICT": on_conflict(
+            changed, f"({computed_sales(rows, 1, shuffled=True)}) AS b"
+        ),
+        "Sales: MERGE": merge(changed, f"({computed_sales(rows, 2, shuffled=True)})"),
     }
     duckdb.execute(f"CREATE VIEW numbers AS SELECT range AS i FROM range({rows})")
+    create_hudi_table(admin, cluster.new_folder() / "sales")
+    for edition, step in enumerate(statements.items()):
+        yield step
+        in_order = computed_sales(rows, edition, shuffled=False)
+        duckdb.execute(f"CREATE VIEW edition_{edition} AS {in_order}")
+        expected = digest(duckdb.view(f"edition_{edition}"))
+        check("the Hudi table's digest", digest_of_files(live_files(admin)), expected)
+
+
+def counter_steps(admin: Connection, rows: int) -> Iterator[tuple[str, str]]:
+    """Fills every buffer at once: long keys and rows, partitions, old values, and new keys."""
+    admin.execute(
+        "CREATE TABLE counters (name text PRIMARY KEY, part int, count bigint, note text)"
+        " USING hudi WITH (partition_by = 'part')"
+    )
+    for name, first, batches in (("Counters: load", 0, 1), ("Counters: ON CONFLICT", rows // 2, 2)):
+        yield (
+            name,
+            (
+                "INSERT INTO counters SELECT 'a rather long counter ' || n, n % 8, 1,"
+                " repeat(md5(n::text), 4)"
+                f" FROM (SELECT {first} + i * {SHUFFLE} % {rows} AS n FROM numbers) AS positions"
+                " ON CONFLICT (name) DO UPDATE SET count = counters.count + excluded.count"
+            ),
+        )
+        totals = admin.execute("SELECT count(*), sum(count) FROM counters").fetchone()
+        check("the counters' number and sum", totals, (first + rows, batches * rows))
+
+
+def measure_memory(settings: Mapping[str, str], rows: int) -> bool:
+    """Returns whether every statement stayed within the limit."""
     lines, highest = [], 0.0
     with throwaway_cluster(settings) as cluster, cluster.connect() as admin:
         admin.execute("CREATE EXTENSION hudi_fdw")
         admin.execute(f"CREATE VIEW numbers AS SELECT generate_series(0::bigint, {rows - 1}) AS i")
-        create_hudi_table(admin, cluster.new_folder() / "sales")
-        for edition, (name, sql) in enumerate(statements.items()):
+        for name, sql in chain(counter_steps(admin, rows), sales_steps(cluster, admin, rows)):
             timing, peak, anonymous = watch_statement(cluster, sql, rows)
             progress(f"{name}: {peak:.0f} MB, {timing.wall:.1f} s")
-            in_order = computed_sales(rows, edition, shuffled=False)
-            duckdb.execute(f"CREATE VIEW edition_{edition} AS {in_order}")
-            expected = digest(duckdb.view(f"edition_{edition}"))
-            check("the Hudi table's digest", digest_of_files(live_files(admin)), expected)
             verdict = "met" if peak < MEMORY_LIMIT_MB else "MISSED"
             lines.append([name, f"{timing.wall:.1f}", f"{anonymous:.0f}", f"{peak:.0f}", verdict])
             highest = max(highest, peak)
     print_table(
-        f"One statement over {rows:,} rows; the upserts set every column, in shuffled order:",
+        f"One statement over {rows:,} rows:",
         ["Statement", "Seconds", "Anonymous MB", "Resident MB", f"Under {MEMORY_LIMIT_MB} MB"],
         lines,
     )

@@ -7,6 +7,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
 
 #define ALIGNMENT ((size_t) 16)
 #define FIRST_SLAB ((size_t) 1024)
@@ -233,4 +236,12 @@ size_t
 pool_size(const MemPool *pool)
 {
 	return pool->size;
+}
+
+void
+pool_return_free_memory(void)
+{
+#ifdef __GLIBC__
+	(void) malloc_trim(0);
+#endif
 }

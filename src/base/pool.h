@@ -49,3 +49,6 @@ void pool_defer(MemPool *pool, void (*release)(void *arg), void *arg);
 
 /* Bytes held by the pool itself, without its children. */
 size_t pool_size(const MemPool *pool);
+
+/* Gives freed memory back to the system, which the allocator does not do by itself. */
+void pool_return_free_memory(void);

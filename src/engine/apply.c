@@ -29,6 +29,13 @@ typedef struct Plan
 	RunPlacements *placed;
 } Plan;
 
+static size_t
+add_task(Plan *plan, const char *partition)
+{
+	plan->tasks[plan->task_count].partition = partition;
+	return plan->task_count++;
+}
+
 static void
 plan_tasks(Plan *plan)
 {
@@ -43,8 +50,7 @@ plan_tasks(Plan *plan)
 
 		if (!key_map_get(task_of_partition, slice_of_text(partition), &number))
 		{
-			number = plan->task_count;
-			POOL_PUSH(plan->pool, plan->tasks, plan->task_count)->partition = partition;
+			number = add_task(plan, partition);
 			key_map_put(task_of_partition, slice_of_text(partition), number);
 		}
 
@@ -57,19 +63,17 @@ plan_tasks(Plan *plan)
 		const char *partition = base->groups[group].partition;
 		bool is_edited =
 			changes_may_touch(changes, row_id_of(group, 0), row_id_of(group, MAX_ORDINALS - 1));
-		Task *task;
+		bool takes_inserts = group_has_room(&plan->job, group) &&
+							 key_map_get(task_of_partition, slice_of_text(partition), &number);
 
-		if (group_has_room(&plan->job, group) &&
-			key_map_get(task_of_partition, slice_of_text(partition), &number))
-			task = &plan->tasks[number];
-		else if (is_edited)
-			task = POOL_PUSH(plan->pool, plan->tasks, plan->task_count);
-		else
+		if (!is_edited && !takes_inserts)
 			continue;
-		task->partition = partition;
-		*POOL_PUSH(plan->pool, task->groups, task->group_count) = group;
 		if (is_edited)
 			record_index_load_group(base->index, group);
+
+		Task *task = &plan->tasks[takes_inserts ? number : add_task(plan, partition)];
+
+		*POOL_PUSH(plan->pool, task->groups, task->group_count) = group;
 	}
 }
 
@@ -110,8 +114,7 @@ sync_partitions(Plan *plan)
 	const TableConfig *config = changes_base(plan->job.changes)->config;
 	const char *synced = NULL;
 
-	if (plan->task_count > 0)
-		qsort(plan->tasks, plan->task_count, sizeof(Task), compare_partitions);
+	qsort(plan->tasks, plan->task_count, sizeof(Task), compare_partitions);
 	for (size_t i = 0; i < plan->task_count; i++)
 	{
 		const Task *task = &plan->tasks[i];
@@ -200,6 +203,8 @@ apply_changes(MemPool *pool, const ChangeSet *changes, InstantTime time, WriteOp
 
 	record_index_drop_cache(changes_base(changes)->index);
 	plan.placed = POOL_ARRAY(pool, RunPlacements, changes_pending_run_count(changes));
+	plan.tasks = POOL_ARRAY(
+		pool, Task, changes_pending_run_count(changes) + changes_base(changes)->group_count);
 	plan_tasks(&plan);
 	parallel_for(plan.task_count, run_task, &plan);
 	for (size_t i = 0; i < plan.task_count; i++)

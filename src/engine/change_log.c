@@ -11,7 +11,7 @@
 #define LARGEST_EXTENT ((size_t) 1 << ENTRY_PAGE_BITS)
 #define LARGEST_ENTRY ((size_t) INT32_MAX)
 #define MOST_STATEMENTS ((uint32_t) 1 << 30)
-#define READER_MEMORY (16 * MEGABYTE)
+#define READER_MEMORY (8 * MEGABYTE)
 #define READER_LOOKAHEAD 8
 #define WORD_BITS 64
 #define ZONE_WORDS (ZONE_ROWS / WORD_BITS)
@@ -216,15 +216,10 @@ last_standing_entry(Zone *zone, uint32_t row)
 }
 
 static Extent *
-add_extent(Zone *zone, size_t least)
+add_extent(Zone *zone, const Extent *last, size_t least)
 {
-	size_t capacity =
-		zone->extent_count == 0
-			? FIRST_EXTENT
-			: LESSER(2 * (size_t) zone->extents[zone->extent_count - 1].capacity, LARGEST_EXTENT);
-
-	capacity = GREATER(capacity, least);
-
+	size_t capacity = GREATER(
+		last == NULL ? FIRST_EXTENT : LESSER(2 * (size_t) last->capacity, LARGEST_EXTENT), least);
 	uint64_t address = spill_allocate(zone->log->entries, capacity);
 	Extent *extent = POOL_PUSH(zone->log->pool, zone->extents, zone->extent_count);
 
@@ -248,7 +243,7 @@ zone_append(Zone *zone, uint32_t row, uint32_t statement, ChangeKind kind, Slice
 	Extent *extent = zone->extent_count > 0 ? &zone->extents[zone->extent_count - 1] : NULL;
 
 	if (extent == NULL || extent->capacity - extent->used < size)
-		extent = add_extent(zone, size);
+		extent = add_extent(zone, extent, size);
 	spill_write(log->entries, extent->address + extent->used, &entry, sizeof(entry));
 	spill_write(log->entries, extent->address + extent->used + sizeof(entry), encoded.data,
 				encoded.size);

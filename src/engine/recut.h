@@ -5,7 +5,7 @@
 #include "engine/edit_feed.h"
 
 /* The most bytes of values that are gathered for one row group, which bounds a writer's memory. */
-#define ROW_GROUP_BYTES (32 * MEGABYTE)
+#define ROW_GROUP_BYTES (20 * MEGABYTE)
 
 typedef struct Recutter Recutter;
 

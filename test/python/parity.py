@@ -1,4 +1,4 @@
-"""Running one script against heap tables and against Hudi tables, and comparing all that comes back.
+"""Running one script against heap tables and against Hudi tables, and comparing the results.
 
 In a script, statements end with a semicolon at the end of a line, outside $$ quotes. <using> and
 <using option = value> stand for the clause that makes a table a Hudi table, with tiny
@@ -64,7 +64,7 @@ def assert_parity(connect, script):
             lambda note, kind=kind: notices[kind].append(note.message_primary)
         )
     for statement in statements(script):
-        failure = re.search(r" /\* fails (\w+) \*/", statement)
+        failure = re.search(r"\s/\* fails (\w+) \*/", statement)
         text = statement.replace(failure[0], "") if failure else statement
         results = {
             kind: outcome(session, spelled(text, kind)) for kind, session in sessions.items()

@@ -1,4 +1,4 @@
-"""A writer that waits for another, and a reader beside it, get what they would from a heap table."""
+"""A writer that waits for another, and a reader beside it, get what a heap would give them."""
 
 import itertools
 import time
@@ -30,8 +30,8 @@ SECOND = [
     "INSERT INTO t VALUES (3, 1), (9, 1) ON CONFLICT (id) DO UPDATE SET n = t.n + excluded.n",
     "MERGE INTO t USING (VALUES (3), (4), (9)) v (k) ON id = k WHEN MATCHED AND n > 10 THEN DELETE"
     " WHEN MATCHED THEN UPDATE SET n = n + 1 WHEN NOT MATCHED THEN INSERT VALUES (k, -1)",
-    "MERGE INTO t USING (VALUES (3, 3)) v (k, m) ON id = k AND n = m WHEN MATCHED THEN UPDATE SET s = 'm'"
-    " WHEN NOT MATCHED THEN INSERT VALUES (30, m)",
+    "MERGE INTO t USING (VALUES (3, 3)) v (k, m) ON id = k AND n = m"
+    " WHEN MATCHED THEN UPDATE SET s = 'm' WHEN NOT MATCHED THEN INSERT VALUES (30, m)",
     "MERGE INTO t USING (VALUES (3)) v (k) ON id = k WHEN MATCHED AND n > 10 THEN DELETE",
 ]
 
@@ -117,7 +117,7 @@ def test_readers_see_a_constant_total_across_a_heap_and_two_hudi_tables(db, conn
     def move(session):
         for _ in range(40):
             session.execute(
-                "UPDATE h SET n = n - 3; UPDATE a SET n = n + 1; UPDATE b SET n = n + 2 WHERE id = 1"
+                "UPDATE h SET n = n - 3; UPDATE a SET n = n + 1;UPDATE b SET n = n + 2 WHERE id = 1"
             )
 
     total = "SELECT (SELECT n FROM h) + (SELECT n FROM a WHERE id = 1) + (SELECT sum(n) FROM b)"

@@ -31,7 +31,8 @@ def create_tables(db, lake):
     db.execute("CREATE TABLE heap (id int); INSERT INTO heap VALUES (1)")
     for name in "ab":
         db.execute(
-            f"CREATE TABLE {name} (id int PRIMARY KEY, s text) USING hudi WITH (location = '{lake}/{name}')"
+            f"CREATE TABLE {name} (id int PRIMARY KEY, s text)"
+            f" USING hudi WITH (location = '{lake}/{name}')"
         )
         db.execute(f"INSERT INTO {name} VALUES (1, 'old')")
 

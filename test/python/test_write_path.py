@@ -18,15 +18,18 @@ def test_a_transaction_that_spills_many_times_over(connect):
         connect,
         """
         SET hudi_fdw.work_mem = '256kB';
-        CREATE TABLE t (id text PRIMARY KEY, part int, n bigint, s text) <using! partition_by = 'part'>;
+        CREATE TABLE t (id text PRIMARY KEY, part int, n bigint, s text)
+            <using! partition_by = 'part'>;
         BEGIN;
-        INSERT INTO t SELECT md5(i::text), i % 3, i, repeat('x', i % 50) FROM generate_series(1, 120000) i;
+        INSERT INTO t SELECT md5(i::text), i % 3, i, repeat('x', i % 50)
+            FROM generate_series(1, 120000) i;
         INSERT INTO t VALUES (md5('77')) ON CONFLICT DO NOTHING;
         UPDATE t SET n = -n WHERE n % 7 = 0;
         DELETE FROM t WHERE n % 11 = 0;
         COMMIT;
         BEGIN;
-        INSERT INTO t SELECT md5(i::text), i % 4, i, repeat('y', 40000 * (i % 5000 = 0)::int) FROM generate_series(60000, 150000) i
+        INSERT INTO t SELECT md5(i::text), i % 4, i, repeat('y', 40000 * (i % 5000 = 0)::int)
+            FROM generate_series(60000, 150000) i
             ON CONFLICT (id) DO UPDATE SET n = t.n + excluded.n, s = excluded.s;
         SAVEPOINT big;
         DELETE FROM t WHERE n % 2 = 0;
@@ -160,7 +163,8 @@ def test_an_overwrite_needs_the_rights_of_an_update(upserting):
 
 def test_columns_that_a_relation_does_not_declare_survive_its_writes(db, lake):
     db.execute(
-        f"CREATE TABLE whole (id int PRIMARY KEY, n int, s text) USING hudi WITH (location = '{lake}')"
+        f"CREATE TABLE whole (id int PRIMARY KEY, n int, s text)"
+        f" USING hudi WITH (location = '{lake}')"
     )
     db.execute("INSERT INTO whole VALUES (1, 1, 'a'), (2, 2, 'b')")
     db.execute(f"CREATE FOREIGN TABLE part (n int, id int) SERVER hudi OPTIONS (location '{lake}')")

@@ -64,9 +64,9 @@ change_a_row(Session *session, uint32_t statement)
 	int32_t key = (int32_t) unit_random_below(&session->random, KEYS);
 	int32_t part = key % 3;
 	int length = (int) unit_random_below(&session->random, sizeof(filler));
-	Cell row[COLUMN_COUNT] = {[COLUMN_KEY] = {slice_of(&key, sizeof(key))},
-							  [COLUMN_PART] = {slice_of(&part, sizeof(part))},
-							  [COLUMN_TEXT] = {slice_of(filler, (size_t) length)}};
+	Cell row[COLUMN_COUNT] = {[COLUMN_KEY] = {.bytes = slice_of(&key, sizeof(key))},
+							  [COLUMN_PART] = {.bytes = slice_of(&part, sizeof(part))},
+							  [COLUMN_TEXT] = {.bytes = slice_of(filler, (size_t) length)}};
 	ChangeSet *changes = session->view.changes;
 	int column = COLUMN_TEXT;
 	RowId id;

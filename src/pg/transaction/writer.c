@@ -269,6 +269,8 @@ roll_back(void *arg)
 static void
 end_writes(bool committed)
 {
+	if (writes == NULL)
+		return;
 	for (; writes != NULL; drop_newest_write())
 	{
 		Failure failure;
@@ -284,6 +286,7 @@ end_writes(bool committed)
 				errdetail_internal("%s", failure.message),
 				errhint("The next write to the table, or a restart of the server, tries again."));
 	}
+	pool_return_free_memory();
 }
 
 static void
