@@ -93,6 +93,7 @@ describe_commit(MemPool *pool, const CommitRequest *request, const AppliedChange
 	if (commit_should_record_schema(base->config, base->schema))
 		commit_add_extra(pool, &metadata, EXTRA_SCHEMA, base->schema->avro);
 	commit_add_extra(pool, &metadata, EXTRA_OWNER, owner_format(pool, request->owner));
+	commit_add_extra(pool, &metadata, EXTRA_PREVIOUS, base->time.text);
 	commit_add_extra(pool, &metadata, EXTRA_INDEX, pool_strdup(pool, applied->index_time.text));
 	if (last_move.text[0] != '\0')
 		commit_add_extra(pool, &metadata, EXTRA_LAST_MOVE, pool_strdup(pool, last_move.text));

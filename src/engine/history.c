@@ -122,6 +122,27 @@ unpublished_commit(MemPool *pool, const PendingCommits *pending, InstantTime tim
 	return NULL;
 }
 
+/*
+ * Whether the commit builds on one that the listing shows as unfinished. Either the listing ran
+ * while that one was published, or its file is lost and leaving it out would show old rows.
+ */
+static bool
+builds_on_unfinished(MemPool *pool, const TableConfig *config, const CommitMetadata *metadata,
+					 const Instant *unfinished)
+{
+	const char *previous = commit_extra(metadata, EXTRA_PREVIOUS);
+
+	if (previous == NULL || strcmp(previous, unfinished->time.text) != 0)
+		return false;
+
+	const char *path = instant_path(
+		pool, config, &(Instant){unfinished->time, unfinished->action, INSTANT_COMPLETED});
+
+	if (!storage_exists(path))
+		fail_damaged(path, "it is missing, although a later commit builds on it");
+	return true;
+}
+
 History
 history_read(MemPool *pool, const TableConfig *config, const Visibility *visibility)
 {
@@ -129,6 +150,7 @@ history_read(MemPool *pool, const TableConfig *config, const Visibility *visibil
 	PendingCommits pending = pending_list(pool, config);
 	History history = {.timeline = timeline_read(pool, config)};
 	CommitCache *cache = use_cache(pool, config->location);
+	const Instant *unfinished = NULL;
 	size_t position = 0;
 
 	history.commits = POOL_ARRAY(pool, Commit, history.timeline.count);
@@ -152,7 +174,12 @@ history_read(MemPool *pool, const TableConfig *config, const Visibility *visibil
 			metadata = commit.metadata;
 		}
 		else if ((metadata = unpublished_commit(pool, &pending, instant->time, visibility)) == NULL)
+		{
+			unfinished = instant;
 			continue;
+		}
+		if (unfinished != NULL && builds_on_unfinished(pool, config, metadata, unfinished))
+			break;
 		instant->state = INSTANT_COMPLETED;
 		history.commits[history.count++] = (Commit){instant->time, instant->action, metadata};
 	}

@@ -7,6 +7,7 @@
 /* What our commits add to Hudi's extraMetadata. */
 #define EXTRA_SCHEMA "schema"
 #define EXTRA_OWNER "hudi_fdw.owner"
+#define EXTRA_PREVIOUS "hudi_fdw.previous"
 #define EXTRA_INDEX "hudi_fdw.index"
 #define EXTRA_LAST_MOVE "hudi_fdw.last_move"
 #define EXTRA_PAGES_COPIED "hudi_fdw.pages_copied"

@@ -235,3 +235,18 @@ def test_a_folder_from_an_older_backup_than_the_database_is_reported(db, cluster
             db.execute(statement)
     db.execute(f"DROP TABLE a; CREATE TABLE a () USING hudi WITH (location = '{lake}/a')")
     assert db.execute("TABLE a").fetchall() == BEFORE["a"]
+
+
+def test_a_lost_commit_does_not_pass_for_an_unfinished_one(db, lake):
+    db.execute(
+        "CREATE TABLE t (id int PRIMARY KEY, part int, n int)"
+        f" USING hudi WITH (location = '{lake}', partition_by = 'part')"
+    )
+    db.execute("INSERT INTO t VALUES (1, 1, 0), (2, 2, 0)")
+    db.execute("UPDATE t SET n = 1 WHERE id = 1")
+    lost = max((lake / ".hoodie").glob("*.commit"))
+    db.execute("UPDATE t SET n = 2 WHERE id = 2")
+    lost.unlink()
+    with pytest.raises(psycopg.errors.DataCorrupted, match=lost.name):
+        db.execute("TABLE t")
+    assert lost.name in str(db.execute("SELECT * FROM hudi_check('t')").fetchall())

@@ -444,6 +444,19 @@ SCRIPTS = {
         COMMIT;
         SELECT * FROM t;
     """,
+    "tables_without_a_key": """
+        CREATE TABLE log (part int, n int) <using partition_by = 'part'>;
+        INSERT INTO log SELECT i % 3, i / 6 FROM generate_series(1, 300) i;
+        UPDATE log SET n = n + 1 WHERE n % 4 = 0;
+        BEGIN;
+        DELETE FROM log WHERE n % 5 = 0;
+        INSERT INTO log VALUES (1, 1), (1, 1);
+        UPDATE log SET part = 7 WHERE n = 1;
+        MERGE INTO log USING generate_series(40, 60) k ON n = k
+            WHEN MATCHED THEN DELETE WHEN NOT MATCHED THEN INSERT VALUES (0, k);
+        COMMIT;
+        SELECT * FROM log;
+    """,
     "moves_between_partitions": """
         CREATE TABLE p (id int PRIMARY KEY, part text, n int, s text) <using partition_by = 'part'>;
         INSERT INTO p SELECT i, (ARRAY['a', 'b/c', '', NULL])[i % 4 + 1], i, 's' || i

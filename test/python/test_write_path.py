@@ -6,11 +6,8 @@ import psycopg
 import pyarrow.parquet as pq
 import pytest
 
+from judges import live_files
 from parity import assert_parity
-
-
-def live_files(db, table):
-    return [path for (path,) in db.execute("SELECT path FROM hudi_files(%s)", [table])]
 
 
 def test_a_transaction_that_spills_many_times_over(connect):
@@ -210,3 +207,19 @@ def test_row_security_holds_for_the_foreign_table_too(db, role, statement):
     db.execute(f"ALTER TABLE t ENABLE ROW LEVEL SECURITY; SET ROLE {role}")
     with pytest.raises(psycopg.errors.InsufficientPrivilege, match="Row-level security"):
         db.execute(statement.format("hudi_internal.t"))
+
+
+def test_a_key_can_be_unique_within_its_partition_only(db):
+    db.execute(
+        "CREATE TABLE t (id int, part text, n int) USING hudi"
+        " WITH (record_key = 'id', partition_by = 'part', key_scope = 'partition')"
+    )
+    db.execute("INSERT INTO t VALUES (1, 'a', 1), (1, 'b', 2)")
+    db.execute("INSERT INTO t VALUES (1, 'b'), (1, 'c') ON CONFLICT (id, part) DO UPDATE SET n = 3")
+    db.execute("UPDATE t SET part = 'd' WHERE id = 1 AND part = 'a'")
+    with pytest.raises(psycopg.errors.UniqueViolation):
+        db.execute("UPDATE t SET part = 'b' WHERE part = 'c'")
+    with pytest.raises(psycopg.errors.InvalidColumnReference):
+        db.execute("INSERT INTO t VALUES (1, 'a') ON CONFLICT (id) DO NOTHING")
+    assert sorted(db.execute("TABLE t")) == [(1, "b", 3), (1, "c", None), (1, "d", 1)]
+    assert db.execute("SELECT * FROM hudi_check('t')").fetchall() == []
