@@ -6,7 +6,6 @@
 
 #define LEAST_FRAMES 4
 #define LARGEST_SLAB (16 * MEGABYTE)
-#define PREFETCHED_LINES 3
 
 typedef struct StorePage
 {
@@ -211,11 +210,11 @@ spill_read(SpillStore *store, uint64_t address, size_t size)
 }
 
 void
-spill_prefetch(const SpillStore *store, uint64_t address)
+spill_prefetch(const SpillStore *store, uint64_t address, size_t lines)
 {
 	const uint8_t *page = store->pages[address >> store->page_bits].data;
 	size_t offset = address & (store->page_size - 1);
 
-	for (size_t line = 0; page != NULL && line < PREFETCHED_LINES; line++)
+	for (size_t line = 0; page != NULL && line < lines; line++)
 		prefetch_line(page + LESSER(offset + line * CACHE_LINE, store->page_size - 1));
 }

@@ -28,5 +28,5 @@ void spill_write(SpillStore *store, uint64_t address, const void *data, size_t s
 /* The bytes last until the next call on the store. */
 const uint8_t *spill_read(SpillStore *store, uint64_t address, size_t size);
 
-/* Starts bringing the bytes into the processor's cache, if they are in memory. */
-void spill_prefetch(const SpillStore *store, uint64_t address);
+/* Starts bringing cache lines from there on into the processor, if they are in memory. */
+void spill_prefetch(const SpillStore *store, uint64_t address, size_t lines);

@@ -13,6 +13,7 @@
 #define MOST_STATEMENTS ((uint32_t) 1 << 30)
 #define READER_MEMORY (8 * MEGABYTE)
 #define READER_LOOKAHEAD 8
+#define READER_LINES 3
 #define WORD_BITS 64
 #define ZONE_WORDS (ZONE_ROWS / WORD_BITS)
 
@@ -289,7 +290,7 @@ zone_prefetch(const Zone *zone, uint32_t row)
 		const Extent *extent = &zone->extents[zone->extent_count - 1];
 
 		spill_prefetch(zone->log->entries,
-					   extent->address + LESSER(extent->used, extent->capacity - 1));
+					   extent->address + LESSER(extent->used, extent->capacity - 1), 1);
 	}
 }
 
@@ -360,7 +361,8 @@ zone_reader_next(ZoneReader *reader, uint32_t *row, RowChange *change)
 	/* Entries lie in the order that they were made, which is random here. */
 	if (reader->next + READER_LOOKAHEAD < reader->count)
 		spill_prefetch(reader->entries,
-					   reader->addresses[reader->rows[reader->next + READER_LOOKAHEAD]]);
+					   reader->addresses[reader->rows[reader->next + READER_LOOKAHEAD]],
+					   READER_LINES);
 	*row = reader->rows[reader->next++];
 
 	uint64_t address = reader->addresses[*row];

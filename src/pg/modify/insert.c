@@ -5,6 +5,8 @@
 #include "catalog/pg_collation.h"
 #include "executor/executor.h"
 #include "miscadmin.h"
+#include "nodes/makefuncs.h"
+#include "optimizer/planmain.h"
 #include "utils/acl.h"
 #include "utils/rel.h"
 #include "utils/rls.h"
@@ -32,6 +34,69 @@ inserter_create(RowWriter *writer)
 	inserter->spare =
 		ExecInitExtraTupleSlot(writer->estate, writer->new->tts_tupleDescriptor, &TTSOpsVirtual);
 	return inserter;
+}
+
+List *
+drop_null_columns(Plan *subplan)
+{
+	List *attributes = NIL;
+	List *kept = NIL;
+	ListCell *cell;
+
+	if (!is_projection_capable_plan(subplan))
+		return NIL;
+	foreach(cell, subplan->targetlist)
+	{
+		TargetEntry *entry = flatCopyTargetEntry(lfirst(cell));
+
+		if (IsA(entry->expr, Const) && ((Const *) entry->expr)->constisnull)
+			continue;
+		attributes = lappend_int(attributes, entry->resno);
+		entry->resno = (AttrNumber) list_length(attributes);
+		kept = lappend(kept, entry);
+	}
+	if (kept == NIL || list_length(kept) == list_length(subplan->targetlist))
+		return NIL;
+	subplan->targetlist = kept;
+	return attributes;
+}
+
+void
+inserter_expect_attributes(Inserter *inserter, List *attributes)
+{
+	inserter->given_attributes = attributes;
+	inserter->widened = ExecStoreAllNullTuple(ExecInitExtraTupleSlot(
+		inserter->writer->estate, inserter->spare->tts_tupleDescriptor, &TTSOpsVirtual));
+}
+
+TupleTableSlot *
+inserter_widen(const Inserter *inserter, TupleTableSlot *tuple)
+{
+	slot_getallattrs(tuple);
+	if (inserter->given_attributes == NIL)
+		return tuple;
+	set_slot_values(inserter->widened, inserter->given_attributes, tuple->tts_values,
+					tuple->tts_isnull);
+	return inserter->widened;
+}
+
+static bool
+only_copies_excluded(const ModifyTable *plan)
+{
+	ListCell *cell;
+
+	if (plan->onConflictWhere != NULL || plan->returningLists != NIL ||
+		list_length(plan->onConflictSet) != list_length(plan->onConflictCols))
+		return false;
+	foreach(cell, plan->onConflictSet)
+	{
+		const Var *value = (const Var *) lfirst_node(TargetEntry, cell)->expr;
+
+		if (!IsA(value, Var) || value->varno != INNER_VAR ||
+			value->varattno != list_nth_int(plan->onConflictCols, foreach_current_index(cell)))
+			return false;
+	}
+	return true;
 }
 
 static void
@@ -106,6 +171,8 @@ inserter_create_for_insert(RowWriter *writer, const ModifyTable *plan, PlanState
 		inserter->projection = project_target_list(writer, plan->onConflictSet, parent);
 		inserter->condition = ExecInitQual((List *) plan->onConflictWhere, parent);
 		row_writer_need(writer, plan->onConflictWhere);
+		inserter->copies_proposed_values =
+			only_copies_excluded(plan) && row_writer_updates_blindly(writer);
 	}
 	else if (writer->target->options->upsert_on_duplicate && writer->target->key.columns.count > 0)
 		prepare_overwrite(inserter);
@@ -135,6 +202,12 @@ update_on_conflict(Inserter *inserter, RowId id)
 				errmsg("ON CONFLICT DO UPDATE command cannot affect row a second time"),
 				errhint("Ensure that no rows proposed for insertion within the same command have "
 						"duplicate constrained values."));
+	/* The proposed row has passed NOT NULL already, and nothing else looks at the update. */
+	if (inserter->copies_proposed_values)
+	{
+		target_update(target, id, writer->new, &inserter->assignments.changed);
+		return true;
+	}
 	row_writer_read_old(writer, &target->latest, id);
 	writer->context->ecxt_scantuple = writer->old;
 	writer->context->ecxt_innertuple = writer->new;
@@ -247,7 +320,7 @@ inserter_store(Inserter *inserter)
 bool
 inserter_insert(Inserter *inserter, TupleTableSlot *tuple)
 {
-	row_writer_load_new(inserter->writer, tuple);
+	row_writer_load_new(inserter->writer, inserter_widen(inserter, tuple));
 	if (!row_writer_before_insert(inserter->writer))
 		return false;
 

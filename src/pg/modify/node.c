@@ -15,6 +15,14 @@
 #include "pg/modify/returned_row.h"
 #include "pg/scan/key_join.h"
 
+/* The plan's custom_private. */
+enum
+{
+	PRIVATE_MODIFY_TABLE,
+	PRIVATE_VOLATILITY,
+	PRIVATE_GIVEN_ATTRIBUTES
+};
+
 typedef struct ModifyState
 {
 	CustomScanState scan;
@@ -33,6 +41,12 @@ typedef struct ModifyState
 	bool has_started;
 	bool has_ended;
 } ModifyState;
+
+static void *
+private_item(const ModifyState *state, int item)
+{
+	return list_nth(((const CustomScan *) state->scan.ss.ps.plan)->custom_private, item);
+}
 
 static ResultRelInfo *
 open_result(EState *estate, Index entry)
@@ -124,7 +138,7 @@ prepare_read_ahead(ModifyState *state)
 {
 	PlanState *self = &state->scan.ss.ps;
 	Target *target = state->writer->target;
-	Volatility volatility = intVal(lsecond(((CustomScan *) self->plan)->custom_private));
+	Volatility volatility = intVal(private_item(state, PRIVATE_VOLATILITY));
 	bool may_move_rows = state->changer != NULL ? changer_may_move_rows(state->changer)
 												: state->inserter->assignments.changed.has_identity;
 	bool reads_old_values = (state->updates || state->deletes) &&
@@ -136,8 +150,8 @@ prepare_read_ahead(ModifyState *state)
 		(volatility == VOLATILITY_BUILT_IN && state->result->ri_TrigDesc != NULL))
 		return;
 	if (reads_old_values || expects_conflicts)
-		state->read_ahead = read_ahead_create(outerPlanState(self), state->writer, state->changer,
-											  reads_old_values);
+		state->read_ahead = read_ahead_create(outerPlanState(self), target, state->inserter,
+											  state->changer, reads_old_values);
 }
 
 static void
@@ -155,7 +169,10 @@ prepare_writing(ModifyState *state, EState *estate)
 	note_commands(state);
 	prepare_transition_tables(state);
 	if (plan->operation == CMD_INSERT)
+	{
 		state->inserter = inserter_create_for_insert(state->writer, plan, self);
+		inserter_expect_attributes(state->inserter, private_item(state, PRIVATE_GIVEN_ATTRIBUTES));
+	}
 	else
 		state->changer = changer_create(state->writer, plan, self);
 	row_writer_need(state->writer, (Node *) self->plan->targetlist);
@@ -170,7 +187,7 @@ begin_modify(CustomScanState *node, EState *estate, int flags)
 {
 	ModifyState *state = (ModifyState *) node;
 
-	state->plan = linitial_node(ModifyTable, ((CustomScan *) node->ss.ps.plan)->custom_private);
+	state->plan = private_item(state, PRIVATE_MODIFY_TABLE);
 	state->result = open_result(estate, (Index) linitial_int(state->plan->resultRelations));
 	outerPlanState(node) = ExecInitNode(outerPlan(node->ss.ps.plan), estate, flags);
 	if ((flags & EXEC_FLAG_EXPLAIN_ONLY) == 0 && estate->es_epq_active == NULL)
@@ -345,7 +362,9 @@ modify_node_plan(ModifyTable *modify, Volatility volatility)
 	node->scan.plan.type = T_CustomScan;
 	node->scan.scanrelid = (Index) linitial_int(modify->resultRelations);
 	node->custom_relids = bms_make_singleton((int) node->scan.scanrelid);
-	node->custom_private = list_make2(modify, makeInteger((int) volatility));
+	node->custom_private =
+		list_make3(modify, makeInteger((int) volatility),
+				   modify->operation == CMD_INSERT ? drop_null_columns(outerPlan(modify)) : NIL);
 	node->methods = &plan_methods[modify->operation];
 	/* The private copy keeps the planner's own subplan, for EvalPlanQual. */
 	modify->plan = (Plan){.type = T_ModifyTable, .lefttree = outerPlan(modify)};

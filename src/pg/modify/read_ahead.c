@@ -15,6 +15,7 @@ struct ReadAhead
 {
 	TupleBatch *batch;
 	Target *target;
+	const Inserter *inserter;
 	const Changer *changer;
 	uint32 most_rows;
 	bool reads_old_values;
@@ -26,19 +27,19 @@ struct ReadAhead
 };
 
 ReadAhead *
-read_ahead_create(PlanState *source, RowWriter *writer, const Changer *changer,
-				  bool reads_old_values)
+read_ahead_create(PlanState *source, Target *target, const Inserter *inserter,
+				  const Changer *changer, bool reads_old_values)
 {
-	Target *target = writer->target;
 	ReadAhead *ahead = palloc(sizeof(ReadAhead));
 
 	*ahead = (ReadAhead){
 		.batch = tuple_batch_create(source),
 		.target = target,
+		.inserter = inserter,
 		.changer = changer,
 		.most_rows = reads_old_values ? MOST_PREFETCHED_ROWS : PROBE_BATCH_ROWS,
 		.reads_old_values = reads_old_values,
-		.keys_are_final = changer == NULL && !row_writer_alters_inserts(writer),
+		.keys_are_final = inserter != NULL && !row_writer_alters_inserts(inserter->writer),
 		.keys = vector_new(target->pool, 0),
 		.ids = buf_new(target->pool),
 	};
@@ -65,7 +66,7 @@ read_batch(ReadAhead *ahead)
 		if (ahead->changer != NULL)
 			*id = changer_row_of(ahead->changer, tuple);
 		else
-			target_append_key(target, tuple, &ahead->keys);
+			target_append_key(target, inserter_widen(ahead->inserter, tuple), &ahead->keys);
 	}
 
 	RowId *ids = (RowId *) ahead->ids.data;

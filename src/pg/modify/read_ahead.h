@@ -8,9 +8,9 @@
 
 typedef struct ReadAhead ReadAhead;
 
-/* Without a changer, the tuples are rows to insert. */
-ReadAhead *read_ahead_create(PlanState *source, RowWriter *writer, const Changer *changer,
-							 bool reads_old_values);
+/* One of `inserter` and `changer` is NULL. */
+ReadAhead *read_ahead_create(PlanState *source, Target *target, const Inserter *inserter,
+							 const Changer *changer, bool reads_old_values);
 
 /* NULL at the end. */
 TupleTableSlot *read_ahead_next(ReadAhead *ahead);

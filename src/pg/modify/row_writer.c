@@ -173,6 +173,19 @@ row_writer_prepare_update(RowWriter *writer, List *attributes)
 							 writer->target, bms_intersect(assigned, writer->not_null_attributes))};
 }
 
+static bool
+runs_user_code(const RowWriter *writer)
+{
+	return writer->result->ri_TrigDesc != NULL || writer->result->ri_WithCheckOptions != NIL ||
+		   writer->checks != NIL;
+}
+
+bool
+row_writer_updates_blindly(const RowWriter *writer)
+{
+	return !runs_user_code(writer) && writer->needed_attributes == NULL;
+}
+
 void
 row_writer_prepare_delete(RowWriter *writer)
 {
@@ -395,18 +408,8 @@ find_changed_attributes(RowWriter *writer, const Assignments *assignments)
 static void
 assign(RowWriter *writer, const Assignments *assignments, const Datum *values, const bool *nulls)
 {
-	Datum *new_values = writer->new->tts_values;
-	bool *new_nulls = writer->new->tts_isnull;
-	const ListCell *attributes = list_head(assignments->attributes);
-
 	row_writer_load_new(writer, writer->old);
-	for (int i = 0, count = list_length(assignments->attributes); i < count; i++)
-	{
-		int index = lfirst_int(&attributes[i]) - 1;
-
-		new_values[index] = values[i];
-		new_nulls[index] = nulls[i];
-	}
+	set_slot_values(writer->new, assignments->attributes, values, nulls);
 }
 
 static bool
@@ -424,9 +427,7 @@ row_writer_update(RowWriter *writer, RowId id, const Assignments *assignments, c
 				  const bool *nulls)
 {
 	const AttributeList *changed = &assignments->changed;
-	bool runs_user_code = writer->result->ri_TrigDesc != NULL ||
-						  writer->result->ri_WithCheckOptions != NIL || writer->checks != NIL;
-	CommandId before = runs_user_code ? last_command(writer, id) : InvalidCommandId;
+	CommandId before = runs_user_code(writer) ? last_command(writer, id) : InvalidCommandId;
 
 	assign(writer, assignments, values, nulls);
 	if (HAS_TRIGGER(writer, trig_update_before_row) && !fire_before_update(writer))
@@ -450,7 +451,7 @@ row_writer_update(RowWriter *writer, RowId id, const Assignments *assignments, c
 		}
 		report_constraint(writer);
 	}
-	if (runs_user_code && last_command(writer, id) != before)
+	if (runs_user_code(writer) && last_command(writer, id) != before)
 		report_triggered_change("updated");
 	target_update(writer->target, id, writer->new, changed);
 	if (HAS_TRIGGER(writer, trig_update_after_row))

@@ -58,6 +58,9 @@ void row_writer_need_attribute(RowWriter *writer, AttrNumber attribute);
 Assignments row_writer_prepare_update(RowWriter *writer, List *attributes);
 void row_writer_prepare_delete(RowWriter *writer);
 
+/* After preparing an update: whether no trigger, policy or CHECK constraint has a say in it. */
+bool row_writer_updates_blindly(const RowWriter *writer);
+
 /* Call it after the last of those. */
 void row_writer_finish_setup(RowWriter *writer);
 
@@ -74,6 +77,24 @@ share_slot_values(TupleTableSlot *slot, const TupleTableSlot *tuple)
 	memcpy(slot->tts_values, tuple->tts_values, count * sizeof(Datum));
 	memcpy(slot->tts_isnull, tuple->tts_isnull, count * sizeof(bool));
 	ExecStoreVirtualTuple(slot);
+}
+
+/* Overwrites the listed attributes of a virtual slot. */
+static inline void
+set_slot_values(TupleTableSlot *slot, const List *attributes, const Datum *values,
+				const bool *nulls)
+{
+	Datum *slot_values = slot->tts_values;
+	bool *slot_nulls = slot->tts_isnull;
+	const ListCell *cells = list_head(attributes);
+
+	for (int i = 0, count = list_length(attributes); i < count; i++)
+	{
+		int index = lfirst_int(&cells[i]) - 1;
+
+		slot_values[index] = values[i];
+		slot_nulls[index] = nulls[i];
+	}
 }
 
 /* Makes `new` share the values of a tuple of the table's type. */
