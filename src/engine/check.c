@@ -90,6 +90,14 @@ read_commit(void *arg)
 		fail_damaged(check->path, "its owner is not valid");
 }
 
+static void
+follow_history(void *arg)
+{
+	Check *check = arg;
+
+	(void) history_read(check->step_pool, check->config, &published_commits);
+}
+
 const TableConfig *
 check_metadata(CheckReport *report, const char *location)
 {
@@ -107,6 +115,7 @@ check_metadata(CheckReport *report, const char *location)
 			sound &=
 				run_step(&check, instant_path(check.step_pool, check.config, instant), read_commit);
 	}
+	sound = sound && run_step(&check, table_path(&check, HOODIE_FOLDER), follow_history);
 	pool_destroy(check.step_pool);
 	return sound ? check.config : NULL;
 }

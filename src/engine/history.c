@@ -26,6 +26,14 @@ typedef struct CommitCache
 /* The most recently used first. */
 static CommitCache *caches[CACHED_TABLES];
 
+static bool
+sees_published(void *arg, const CommitOwner *owner, InstantTime time, bool published)
+{
+	return published;
+}
+
+const Visibility published_commits = {.sees = sees_published};
+
 static void
 release_cache(void *arg)
 {

@@ -22,6 +22,9 @@ typedef struct Visibility
 	const InstantTime *limit; /* if set, nothing later is seen */
 } Visibility;
 
+/* Sees every published commit, and asks no one. */
+extern const Visibility published_commits;
+
 typedef struct History
 {
 	Timeline timeline; /* all of it, seen or not */

@@ -34,12 +34,6 @@ typedef struct Session
 
 static const char filler[300];
 
-static bool
-sees_published(void *arg, const CommitOwner *owner, InstantTime time, bool published)
-{
-	return published;
-}
-
 static const char *
 create_table(MemPool *pool)
 {
@@ -138,7 +132,7 @@ run_transaction(Session *session, const char *location)
 {
 	MemPool *pool = session->pool;
 	Model before = session->model;
-	TableVersion *base = version_open(pool, location, &(Visibility){.sees = sees_published}, NULL);
+	TableVersion *base = version_open(pool, location, &published_commits, NULL);
 	PendingCommit *pending;
 
 	assert_true(base->index_has_keys);

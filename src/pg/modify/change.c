@@ -12,6 +12,7 @@
 #include "utils/rel.h"
 
 #include "pg/bridge.h"
+#include "pg/column_picks.h"
 #include "pg/modify/change.h"
 
 /* A WHEN clause of MERGE. */
@@ -20,6 +21,7 @@ typedef struct MergeClause
 	CmdType command;
 	ExprState *condition;
 	ProjectionInfo *projection;
+	const ColumnPicks *picks; /* a quicker way to the same values, or NULL */
 	Assignments assignments;
 } MergeClause;
 
@@ -78,7 +80,10 @@ prepare_clause(Changer *changer, const MergeAction *action, PlanState *parent)
 	if (clause->command == CMD_INSERT || clause->command == CMD_UPDATE)
 		clause->projection = project_target_list(writer, action->targetList, parent);
 	if (clause->command == CMD_UPDATE)
+	{
 		clause->assignments = prepare_assignments(changer, action->updateColnos);
+		clause->picks = column_picks_of(action->targetList, INNER_VAR, InvalidAttrNumber);
+	}
 	else if (clause->command == CMD_DELETE)
 		row_writer_prepare_delete(writer);
 	*clauses = lappend(*clauses, clause);
@@ -213,6 +218,14 @@ choose_matched_clause(Changer *changer, const TableView *view, RowId id, TupleTa
 	return clause;
 }
 
+static TupleTableSlot *
+assigned_values(const MergeClause *clause, TupleTableSlot *plan_tuple)
+{
+	if (clause->picks == NULL)
+		return ExecProject(clause->projection);
+	return column_picks_apply(clause->picks, plan_tuple, clause->projection->pi_state.resultslot);
+}
+
 static bool
 merge_not_matched(Changer *changer, TupleTableSlot *plan_tuple)
 {
@@ -248,7 +261,8 @@ merge(Changer *changer, TupleTableSlot *plan_tuple)
 	}
 
 	/* Before the check, since the expressions can change the row themselves. */
-	TupleTableSlot *values = clause->command == CMD_UPDATE ? ExecProject(clause->projection) : NULL;
+	TupleTableSlot *values =
+		clause->command == CMD_UPDATE ? assigned_values(clause, plan_tuple) : NULL;
 
 	if (row_writer_changed_already(writer, id, "updated or deleted"))
 		ereport(ERROR, errcode(ERRCODE_CARDINALITY_VIOLATION),

@@ -11,6 +11,7 @@
 #include "utils/rel.h"
 
 #include "pg/bridge.h"
+#include "pg/column_picks.h"
 #include "pg/scan/callbacks.h"
 #include "pg/scan/key_join.h"
 #include "pg/scan/lookup.h"
@@ -34,6 +35,7 @@ typedef struct KeyJoinState
 	int ctid_index;   /* in the result */
 	bool keeps_unmatched;
 	TupleBatch *batch;
+	const ColumnPicks *picks; /* NULL if the result has to be computed */
 
 	RowSource source; /* opened at the first fetch, like a scan's */
 	ConditionState *equalities;
@@ -61,6 +63,8 @@ begin_join(CustomScanState *node, EState *estate, int flags)
 	state->ctid_index = intVal(list_nth(private, PRIVATE_CTID_POSITION)) - 1;
 	state->keeps_unmatched = boolVal(list_nth(private, PRIVATE_KEEPS_UNMATCHED));
 	state->batch = tuple_batch_create(outerPlanState(node));
+	state->picks = column_picks_of(node->ss.ps.plan->targetlist, OUTER_VAR,
+								   (AttrNumber) (state->ctid_index + 1));
 	ExecStoreAllNullTuple(node->ss.ss_ScanTupleSlot);
 }
 
@@ -159,8 +163,12 @@ run_join(CustomScanState *node)
 	context->ecxt_scantuple = node->ss.ss_ScanTupleSlot;
 	context->ecxt_outertuple = tuple_batch_get(state->batch, state->next - 1);
 
-	TupleTableSlot *result = ExecProject(node->ss.ps.ps_ProjInfo);
+	TupleTableSlot *result = state->picks != NULL
+								 ? column_picks_apply(state->picks, context->ecxt_outertuple,
+													  node->ss.ps.ps_ResultTupleSlot)
+								 : ExecProject(node->ss.ps.ps_ProjInfo);
 
+	result->tts_values[state->ctid_index] = PointerGetDatum(&node->ss.ss_ScanTupleSlot->tts_tid);
 	result->tts_isnull[state->ctid_index] = id == NO_ROW;
 	return result;
 }

@@ -118,12 +118,6 @@ snapshot_sees(void *arg, const CommitOwner *owner, InstantTime time, bool publis
 		   !XidInMVCCSnapshot((TransactionId) owner->transaction, snapshot);
 }
 
-static bool
-sees_published(void *arg, const CommitOwner *owner, InstantTime time, bool published)
-{
-	return published;
-}
-
 static SnapshotMark
 mark_of(Snapshot snapshot)
 {
@@ -205,8 +199,8 @@ TableVersion *
 snapshot_newest_version(MemPool *pool, const char *location, bool needs_new_index)
 {
 	TableMemory *table = table_memory(location);
-	TableVersion *version = version_open(pool, location, &(Visibility){.sees = sees_published},
-										 needs_new_index ? NULL : table->version);
+	TableVersion *version =
+		version_open(pool, location, &published_commits, needs_new_index ? NULL : table->version);
 
 	remember_version(table, version);
 	return version;
