@@ -201,7 +201,9 @@ apply_changes(MemPool *pool, const ChangeSet *changes, InstantTime time, WriteOp
 	Plan plan = {.pool = pool, .job = {.changes = changes, .time = time, .options = options}};
 	AppliedChanges applied = {0};
 
+	/* The threads allocate from arenas of their own, and could not reuse what statements freed. */
 	record_index_drop_cache(changes_base(changes)->index);
+	pool_return_free_memory();
 	plan.placed = POOL_ARRAY(pool, RunPlacements, changes_pending_run_count(changes));
 	plan.tasks = POOL_ARRAY(
 		pool, Task, changes_pending_run_count(changes) + changes_base(changes)->group_count);

@@ -275,7 +275,7 @@ changes_insert(ChangeSet *changes, uint32_t statement, Slice key, const Cell *ro
 	{
 		record_key_validate(changes->base->keys, row);
 		if (changes->keys == NULL)
-			changes->keys = key_map_create(changes->pool, engine_settings.work_memory);
+			changes->keys = key_map_create(changes->pool, engine_settings.work_memory / 4 * 3);
 		if (!key_map_get(changes->keys, key, &earlier_row))
 			earlier_row = 0;
 	}

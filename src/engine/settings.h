@@ -5,7 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define DEFAULT_WORK_MEMORY ((size_t) 96 * 1024 * 1024)
+#define DEFAULT_WORK_MEMORY ((size_t) 80 * 1024 * 1024)
 #define DEFAULT_ROW_GROUP_ROWS (128 * 1024)
 
 typedef struct EngineSettings

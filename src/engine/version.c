@@ -127,7 +127,7 @@ open_stored_index(void *arg)
 	IndexSearch *search = arg;
 
 	search->found = record_index_open(search->version->pool, search->version->config->location,
-									  search->time, engine_settings.work_memory / 3 * 4);
+									  search->time, engine_settings.work_memory / 5 * 8);
 }
 
 /* The index is derived data, so a state that is damaged counts as one that is missing. */
