@@ -3,6 +3,7 @@
 #   make unit [UNIT="name ..."]   build and run test/unit/<name>_test.c under ASan and UBSan
 #   make tools                    build test/tools/<name>.c as build/tools/<name>, likewise
 #   make WERROR=1                 treat warnings as errors
+#   make OPTIMIZE=-O0             build quickly, for debugging
 
 EXTENSION = hudi_fdw
 MODULE_big = hudi_fdw
@@ -21,7 +22,8 @@ LIBRARIES = -lzstd -lsnappy -llz4 -ldeflate -lxxhash -ljson-c -lm -pthread
 # The version script hides every symbol that the server does not look up.
 EXPORTS = src/pg/exports.map
 PG_CPPFLAGS = -Isrc -isystem $(includedir_server)
-PG_CFLAGS = $(LANGUAGE_FLAGS) $(WARNING_FLAGS) -O2 -fno-semantic-interposition -flto=auto
+OPTIMIZE ?= -O2 -flto=auto
+PG_CFLAGS = $(LANGUAGE_FLAGS) $(WARNING_FLAGS) $(OPTIMIZE) -fno-semantic-interposition
 SHLIB_LINK = $(LIBRARIES) -Wl,--version-script=$(EXPORTS)
 override with_llvm = no
 
@@ -42,7 +44,8 @@ $(BUILD_DIR)/server/%.o: %.c
 	$(CC) $(CFLAGS) $(CPPFLAGS) -MMD -MP -c -o $@ $<
 
 # Everything below src/pg/ runs without a server, so it is built a second time with sanitizers.
-SANITIZED_FLAGS = $(LANGUAGE_FLAGS) $(WARNING_FLAGS) -O1 -g -fno-omit-frame-pointer \
+SANITIZED_OPTIMIZE ?= -O1
+SANITIZED_FLAGS = $(LANGUAGE_FLAGS) $(WARNING_FLAGS) $(SANITIZED_OPTIMIZE) -g -fno-omit-frame-pointer \
 	-fno-strict-aliasing -fsanitize=address,undefined -fno-sanitize-recover=all
 SANITIZED = $(BUILD_DIR)/sanitized
 CORE_OBJS = $(patsubst %.c,$(SANITIZED)/%.o,$(filter-out src/pg/%,$(SOURCES)))

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 # From the top down.
-LAYERS = ["pg", "engine", "index", "hudi", "parquet", "storage", "base"]
+LAYERS = ["pg", "engine", "index", "hudi", "parquet", "avro", "storage", "base"]
 
 INCLUDE = re.compile(r'\s*#\s*include\s*(["<])([^">]+)')
 

@@ -32,6 +32,7 @@ value_width(ValueType type)
 		case KIND_DOUBLE:
 		case KIND_TIMESTAMP:
 		case KIND_TIMESTAMPTZ:
+		case KIND_TIME:
 			return 8;
 		case KIND_DECIMAL:
 			return decimal_width(type.precision);
@@ -43,7 +44,47 @@ value_width(ValueType type)
 bool
 value_type_equal(ValueType a, ValueType b)
 {
-	return a.kind == b.kind && a.precision == b.precision && a.scale == b.scale;
+	if (a.kind != b.kind || a.precision != b.precision || a.scale != b.scale ||
+		a.child_count != b.child_count)
+		return false;
+	for (int i = 0; i < a.child_count; i++)
+		if ((a.kind == KIND_STRUCT && strcmp(a.children[i].name, b.children[i].name) != 0) ||
+			!value_type_equal(a.children[i].type, b.children[i].type))
+			return false;
+	return true;
+}
+
+ValueType
+value_type_copy(MemPool *pool, ValueType type)
+{
+	if (!type_is_nested(type))
+		return type;
+
+	Field *children = POOL_ARRAY(pool, Field, type.child_count);
+
+	for (int i = 0; i < type.child_count; i++)
+		children[i] =
+			(Field){pool_strdup(pool, type.children[i].name),
+					value_type_copy(pool, type.children[i].type), type.children[i].nullable};
+	type.children = children;
+	return type;
+}
+
+static const char *
+nested_type_name(MemPool *pool, const char *kind, ValueType type)
+{
+	ByteBuf name = buf_new(pool);
+
+	buf_append_text(&name, kind);
+	for (int i = 0; i < type.child_count; i++)
+	{
+		buf_append_text(&name, i == 0 ? "<" : ", ");
+		if (type.kind == KIND_STRUCT)
+			buf_append_text(&name, pool_printf(pool, "%s: ", type.children[i].name));
+		buf_append_text(&name, value_type_name(pool, type.children[i].type));
+	}
+	buf_append_byte(&name, '>');
+	return buf_text(&name);
 }
 
 const char *
@@ -58,14 +99,21 @@ value_type_name(MemPool *pool, ValueType type)
 		[KIND_STRING] = "string",
 		[KIND_BINARY] = "bytes",
 		[KIND_DATE] = "date",
-		[KIND_TIMESTAMP] = "local-timestamp-micros",
-		[KIND_TIMESTAMPTZ] = "timestamp-micros",
+		[KIND_TIMESTAMP] = "local-timestamp",
+		[KIND_TIMESTAMPTZ] = "timestamp",
+		[KIND_TIME] = "time",
+		[KIND_LIST] = "array",
+		[KIND_MAP] = "map",
+		[KIND_STRUCT] = "struct",
 		[KIND_OTHER] = "an unsupported type",
 	};
 
 	if (type.kind == KIND_DECIMAL)
 		return pool_printf(pool, "decimal(%d,%d)", type.precision, type.scale);
-	return names[type.kind];
+	if (type.kind == KIND_TIMESTAMP || type.kind == KIND_TIMESTAMPTZ || type.kind == KIND_TIME)
+		return pool_printf(pool, "%s-%s", names[type.kind],
+						   type.precision == MILLISECOND_PRECISION ? "millis" : "micros");
+	return type_is_nested(type) ? nested_type_name(pool, names[type.kind], type) : names[type.kind];
 }
 
 static double
@@ -102,6 +150,7 @@ value_compare(ValueType type, Slice a, Slice b)
 		case KIND_INT64:
 		case KIND_TIMESTAMP:
 		case KIND_TIMESTAMPTZ:
+		case KIND_TIME:
 			return THREE_WAY((int64_t) load_u64(a.data), (int64_t) load_u64(b.data));
 		case KIND_FLOAT:
 		case KIND_DOUBLE:

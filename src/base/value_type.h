@@ -1,7 +1,7 @@
 /*
  * The types of stored values. A value in memory has the bytes that Parquet's PLAIN encoding gives
  * it in the files that Hudi writes, except that a boolean takes a byte and a string has no length
- * in front.
+ * in front. base/nested.h describes lists, maps and structs.
  */
 #pragma once
 
@@ -20,24 +20,43 @@ typedef enum ValueKind
 	KIND_DATE,        /* int32 days since 1970 */
 	KIND_TIMESTAMP,   /* int64 microseconds since 1970, wall time */
 	KIND_TIMESTAMPTZ, /* int64 microseconds since 1970, UTC */
+	KIND_TIME,        /* int64 microseconds since midnight */
+	KIND_LIST,        /* one child */
+	KIND_MAP,         /* two children: key and value */
+	KIND_STRUCT,      /* a child for each field; at least one */
 	KIND_OTHER        /* a stored type that can be carried along, but not read or set */
 } ValueKind;
 
 #define MAX_DECIMAL_PRECISION 38
 
+/* The precision of a time or timestamp that files hold as milliseconds. Memory has microseconds. */
+#define MILLISECOND_PRECISION 3
+
+#define MAX_NESTING_DEPTH 32
+
+typedef struct Field Field;
+
 typedef struct ValueType
 {
 	ValueKind kind;
-	uint8_t precision; /* of a decimal, else 0 */
+	uint8_t precision; /* of a decimal, or MILLISECOND_PRECISION, or 0 */
 	uint8_t scale;
+	uint16_t child_count;
+	const Field *children;
 } ValueType;
 
-typedef struct Field
+struct Field
 {
 	const char *name;
 	ValueType type;
 	bool nullable;
-} Field;
+};
+
+static inline bool
+type_is_nested(ValueType type)
+{
+	return type.child_count > 0;
+}
 
 /* One value that may be null. */
 typedef struct Cell
@@ -48,11 +67,23 @@ typedef struct Cell
 
 /* Bytes in a value, or 0 if that varies. */
 uint32_t value_width(ValueType type);
+
+/* Children compare by type, and a struct's by name too. Whether they are nullable is ignored. */
 bool value_type_equal(ValueType a, ValueType b);
+
+/* With copies of its children and their names. */
+ValueType value_type_copy(MemPool *pool, ValueType type);
 const char *value_type_name(MemPool *pool, ValueType type);
 
 /* Strings compare by bytes. As in PostgreSQL, the two zeros are equal and NaN is greatest. */
 int value_compare(ValueType type, Slice a, Slice b);
+
+static inline ValueType
+decimal_type(int precision, int scale)
+{
+	return (ValueType){
+		.kind = KIND_DECIMAL, .precision = (uint8_t) precision, .scale = (uint8_t) scale};
+}
 
 static inline __int128
 decimal_load(Slice bytes)

@@ -7,6 +7,8 @@ typedef struct AppliedChanges
 {
 	WrittenFile **files;
 	size_t file_count;
+	uint32_t *dropped; /* groups of the base that are gone, with all their rows */
+	size_t dropped_count;
 	InstantTime index_time; /* of the state that fits the result */
 } AppliedChanges;
 

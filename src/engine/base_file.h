@@ -1,7 +1,7 @@
 /* A base file, open for reading and matched with its table's schema. */
 #pragma once
 
-#include "engine/version.h"
+#include "engine/version_index.h"
 
 #define FOOTER_AVRO_SCHEMA "parquet.avro.schema"
 

@@ -8,7 +8,7 @@
 #pragma once
 
 #include "engine/change_log.h"
-#include "engine/version.h"
+#include "engine/version_index.h"
 
 typedef struct ChangeSet ChangeSet;
 

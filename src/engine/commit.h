@@ -10,6 +10,9 @@ typedef struct CommitRequest
 	TableVersion *truncated; /* the version whose files the changes replace, or NULL */
 	WriteOptions options;
 	CommitOwner owner;
+	bool changes_schema; /* the base has a schema that no commit has recorded yet */
+	bool drops_metadata_table;
+	const char *lock_folder; /* NULL for the place where Hudi looks by default */
 } CommitRequest;
 
 /*

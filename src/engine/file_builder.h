@@ -12,6 +12,8 @@ typedef struct WriteOptions
 	Compression compression;
 	uint32_t page_rows;
 	uint64_t max_file_size;
+	IndexChoice index;
+	NameList bloom_columns;
 } WriteOptions;
 
 /* What all files of one commit share. */

@@ -193,3 +193,14 @@ history_read(MemPool *pool, const TableConfig *config, const Visibility *visibil
 	}
 	return history;
 }
+
+InstantTime
+history_last_extra_instant(const History *history, const char *key)
+{
+	const char *text = history->count > 0
+						   ? commit_extra(history->commits[history->count - 1].metadata, key)
+						   : NULL;
+	InstantTime time;
+
+	return text != NULL && instant_parse(slice_of_text(text), &time) ? time : (InstantTime){0};
+}

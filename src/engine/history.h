@@ -34,3 +34,6 @@ typedef struct History
 
 /* Commit metadata is cached for the process, and lasts as long as the pool. Not for threads. */
 History history_read(MemPool *pool, const TableConfig *config, const Visibility *visibility);
+
+/* An instant that the last commit names in its extraMetadata; empty if it names none. */
+InstantTime history_last_extra_instant(const History *history, const char *key);

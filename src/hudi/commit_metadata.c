@@ -1,7 +1,7 @@
 /* What a completed commit records: Hudi's HoodieCommitMetadata, as JSON. */
 #include "hudi/commit_metadata.h"
 
-#include "hudi/json.h"
+#include "base/json.h"
 
 /* The prevCommit of a new file group. */
 #define NO_PREVIOUS "null"

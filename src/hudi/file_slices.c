@@ -208,7 +208,7 @@ file_slices_after(MemPool *pool, const TableConfig *config, const Timeline *time
 	if (live > 1)
 		qsort(all.groups, live, sizeof(FileGroup), compare_groups);
 
-	FileSlices result = {POOL_ARRAY(pool, FileSlice, live), live};
+	FileSlices result = {.slices = POOL_ARRAY(pool, FileSlice, live), .count = live};
 
 	for (size_t i = 0; i < live; i++)
 		result.slices[i] = slice_of_group(pool, config, &all.groups[i]);

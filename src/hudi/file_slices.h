@@ -10,20 +10,43 @@ typedef struct Commit
 	const CommitMetadata *metadata;
 } Commit;
 
+typedef struct LogFile
+{
+	const char *path; /* absolute */
+	InstantTime time; /* in its name */
+} LogFile;
+
 typedef struct FileSlice
 {
 	const char *partition;
 	const char *file_id;
-	const char *path; /* absolute */
+	const char *path; /* of the base file, absolute; NULL if there is none */
 	InstantTime time;
-	uint64_t rows;
+	uint64_t rows; /* of the base file, as are the bytes */
 	uint64_t bytes;
+	const LogFile *logs; /* in the order of merging */
+	size_t log_count;
+	const Cell *path_values; /* by the schema, for columns that the file lacks; NULL for nulls */
+	bool awaits_clustering;  /* another engine has planned to replace it, so it must not change */
 } FileSlice;
+
+/* The writes whose log blocks count. */
+typedef struct CommittedWrites
+{
+	const InstantTime *times; /* rising */
+	size_t count;
+	InstantTime archived_before; /* earlier ones count too, unless they are among the pending */
+	const InstantTime *pending;
+	size_t pending_count;
+} CommittedWrites;
+
+bool write_is_committed(const CommittedWrites *writes, InstantTime time);
 
 typedef struct FileSlices
 {
 	FileSlice *slices; /* by partition, then oldest file group first */
 	size_t count;
+	CommittedWrites committed;
 } FileSlices;
 
 /*

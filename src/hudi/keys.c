@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-#include "hudi/value_text.h"
+#include "base/value_text.h"
 
 #define NULL_PLACEHOLDER "__null__"
 #define EMPTY_PLACEHOLDER "__empty__"

@@ -3,7 +3,7 @@
 
 #include <strings.h>
 
-#include "hudi/json.h"
+#include "base/json.h"
 
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_0123456789"
 
@@ -76,7 +76,7 @@ parse_decimal(struct json_object *avro)
 	int precision = json_object_get_int(json_object_object_get(avro, "precision"));
 	int scale = json_object_get_int(json_object_object_get(avro, "scale"));
 	int size = json_object_get_int(json_object_object_get(avro, "size"));
-	ValueType type = {KIND_DECIMAL, (uint8_t) precision, (uint8_t) scale};
+	ValueType type = decimal_type((int) precision, (int) scale);
 
 	if (precision < 1 || precision > MAX_DECIMAL_PRECISION || scale < 0 || scale > precision ||
 		size != (int) value_width(type))
@@ -94,8 +94,9 @@ parse_type(struct json_object *avro)
 
 	if (strcmp(logical, "uuid") == 0)
 		logical = "";
-	while (kind < KIND_OTHER && (strcmp(name, avro_types[kind].name) != 0 ||
-								 strcmp(logical, avro_types[kind].logical) != 0))
+	while (kind < KIND_OTHER &&
+		   (avro_types[kind].name == NULL || strcmp(name, avro_types[kind].name) != 0 ||
+			strcmp(logical, avro_types[kind].logical) != 0))
 		kind++;
 	return kind == KIND_DECIMAL ? parse_decimal(avro) : (ValueType){.kind = kind};
 }

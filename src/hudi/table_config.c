@@ -261,6 +261,8 @@ table_config_read(MemPool *pool, const char *location)
 		.location = pool_strdup(pool, location),
 		.name = pool_strdup(pool, setting(&properties, KEY_NAME, "")),
 		.version = TABLE_VERSION,
+		.timeline_folder = pool_printf(pool, "%s/" HOODIE_FOLDER, location),
+		.history_folder = pool_printf(pool, "%s/" ARCHIVE_FOLDER, location),
 		.ordering_fields = read_ordering_fields(pool, &properties),
 		.populate_meta_fields = !setting_is(&properties, KEY_META_FIELDS, "false"),
 		.has_metadata_table =
@@ -285,7 +287,7 @@ refuse_writing(const TableConfig *config, const char *cause, const char *hint)
 }
 
 void
-table_config_require_writable(const TableConfig *config)
+table_config_require_writable(const TableConfig *config, bool drops_metadata_table)
 {
 	const char *copy_hint = "Copy its rows into a new table, and write to that.";
 

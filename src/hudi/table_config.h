@@ -22,13 +22,41 @@ typedef enum KeyGenerator
 	KEYGEN_OTHER
 } KeyGenerator;
 
+/* Which of two records of one key stands, when a log is merged. */
+typedef enum MergeMode
+{
+	MERGE_BY_COMMIT_TIME,
+	MERGE_BY_EVENT_TIME, /* by the ordering fields, of which there is at least one */
+	MERGE_CUSTOM         /* by Java code, or by settings that we do not follow */
+} MergeMode;
+
+typedef enum IndexType
+{
+	INDEX_RECORD,
+	INDEX_BLOOM,
+	INDEX_SIMPLE,
+	INDEX_BUCKET
+} IndexType;
+
+/* How keys are found, and for a bucket index where new ones go. */
+typedef struct IndexChoice
+{
+	IndexType type;
+	uint32_t buckets;
+	NameList bucket_fields; /* the key fields that are hashed; none for all of them */
+} IndexChoice;
+
 typedef struct TableConfig
 {
 	const char *location; /* the table's folder, without a trailing slash */
 	const char *name;
 	int version;
+	const char *timeline_folder; /* absolute */
+	const char *history_folder;  /* absolute; where the timeline is archived */
 	bool merge_on_read;
-	NameList key_fields; /* none: keys are generated */
+	MergeMode merge_mode;
+	const char *custom_merge; /* names the class or setting behind MERGE_CUSTOM, for the refusal */
+	NameList key_fields;      /* none: keys are generated */
 	NameList partition_fields;
 	NameList ordering_fields;
 	bool key_is_global; /* else a key is unique only within its partition */
@@ -39,6 +67,7 @@ typedef struct TableConfig
 	bool has_metadata_table;
 	bool has_cdc;
 	bool has_bucket_index;
+	IndexChoice index; /* as far as the table records it; buckets may be 0 */
 	bool utc_timeline;
 	bool created_by_us;
 	const char *create_schema; /* Avro JSON, or NULL */
@@ -51,7 +80,7 @@ bool table_config_exists(const char *location);
 TableConfig *table_config_read(MemPool *pool, const char *location);
 
 /* Fails, with the cause, if a commit of ours could harm the table. */
-void table_config_require_writable(const TableConfig *config);
+void table_config_require_writable(const TableConfig *config, bool drops_metadata_table);
 
 /*
  * Makes an empty copy-on-write table of version 6, durably. Takes the location, the name, the

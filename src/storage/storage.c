@@ -17,6 +17,7 @@ struct InputFile
 	const StorageBackend *backend;
 	void *handle;
 	const char *path;
+	uint64_t start; /* 0 unless it is a part */
 	uint64_t size;
 };
 
@@ -81,11 +82,23 @@ require_range(const InputFile *file, uint64_t offset, uint64_t size)
 					 size, offset, file->size);
 }
 
+InputFile *
+input_part(MemPool *pool, const InputFile *whole, uint64_t offset, uint64_t size)
+{
+	InputFile *part = POOL_NEW(pool, InputFile);
+
+	require_range(whole, offset, size);
+	*part = *whole;
+	part->start += offset;
+	part->size = size;
+	return part;
+}
+
 void
 input_read(const InputFile *file, uint64_t offset, void *to, size_t size)
 {
 	require_range(file, offset, size);
-	file->backend->read(file->handle, offset, to, size);
+	file->backend->read(file->handle, file->start + offset, to, size);
 }
 
 OutputFile *
@@ -130,7 +143,7 @@ output_copy(OutputFile *file, const InputFile *from, uint64_t offset, uint64_t s
 	if (size >= SMALLEST_UNBUFFERED && from->backend == file->backend)
 	{
 		flush_buffer(file);
-		done = file->backend->copy(file->handle, from->handle, offset, size);
+		done = file->backend->copy(file->handle, from->handle, from->start + offset, size);
 	}
 	while (done < size)
 	{

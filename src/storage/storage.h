@@ -18,6 +18,9 @@ InputFile *storage_open(MemPool *pool, const char *path);
 /* NULL if there is no such file. */
 InputFile *storage_try_open(MemPool *pool, const char *path);
 
+/* A range of an open file, as a file of its own. */
+InputFile *input_part(MemPool *pool, const InputFile *whole, uint64_t offset, uint64_t size);
+
 const char *input_path(const InputFile *file);
 uint64_t input_size(const InputFile *file);
 

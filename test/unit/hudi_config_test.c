@@ -24,7 +24,7 @@ read_table(void *arg)
 static void
 require_writable(void *config)
 {
-	table_config_require_writable(config);
+	table_config_require_writable(config, false);
 }
 
 static void
@@ -126,7 +126,7 @@ test_a_table_of_ours_reads_back(void **state)
 	assert_true(config->key_is_global && config->utc_timeline && config->created_by_us &&
 				config->hive_style_partitions && config->url_encode_partitions);
 	assert_int_equal(schema_parse(*state, config->create_schema, "")->count, META_COLUMN_COUNT + 4);
-	table_config_require_writable(config);
+	table_config_require_writable(config, false);
 	assert_non_null(strstr(text, "\nhoodie.table.precombine.field=ts\n"));
 	assert_non_null(strstr(text, ".DefaultHoodieRecordPayload\n"));
 	assert_non_null(strstr(text, ".ComplexKeyGenerator\n"));
@@ -206,7 +206,7 @@ test_what_is_not_supported_is_refused_by_name(void **state)
 	Table table = {*state, unit_temp_folder(*state)};
 
 	put_file(*state, table.location, PROPERTIES, FOREIGN_TABLE "hoodie.table.metadata.partitions=");
-	table_config_require_writable(table_config_read(*state, table.location));
+	table_config_require_writable(table_config_read(*state, table.location), false);
 	for (size_t i = 0; i < COUNT_OF(unreadable); i++)
 	{
 		put_file(*state, table.location, PROPERTIES,

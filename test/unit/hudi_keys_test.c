@@ -4,7 +4,7 @@
 #include <time.h>
 
 #include "hudi/keys.h"
-#include "hudi/value_text.h"
+#include "base/value_text.h"
 #include "hudi_tables.h"
 
 /* A row of two string columns, a and b. */
@@ -96,15 +96,14 @@ test_values_are_spelled_as_in_java(void **state)
 	assert_spelling(*state, (ValueType){.kind = KIND_INT32}, INT32_MIN, "-2147483648");
 	assert_spelling(*state, (ValueType){.kind = KIND_INT64}, INT64_MIN, "-9223372036854775808");
 	assert_spelling(*state, (ValueType){.kind = KIND_TIMESTAMPTZ}, 1500000, "1500000");
-	assert_spelling(*state, (ValueType){KIND_DECIMAL, 5, 2}, 1250, "12.50");
-	assert_spelling(*state, (ValueType){KIND_DECIMAL, 5, 2}, -5, "-0.05");
-	assert_spelling(*state, (ValueType){KIND_DECIMAL, 5, 0}, 0, "0");
-	assert_spelling(*state, (ValueType){KIND_DECIMAL, 9, 6}, 0, "0.000000");
-	assert_spelling(*state, (ValueType){KIND_DECIMAL, 9, 7}, 0, "0E-7");
-	assert_spelling(*state, (ValueType){KIND_DECIMAL, 9, 7}, 12, "0.0000012");
-	assert_spelling(*state, (ValueType){KIND_DECIMAL, 20, 12}, -123, "-1.23E-10");
-	assert_spelling(*state, (ValueType){KIND_DECIMAL, 38, 1}, large,
-					"922337203685477580700000000000000000.0");
+	assert_spelling(*state, decimal_type(5, 2), 1250, "12.50");
+	assert_spelling(*state, decimal_type(5, 2), -5, "-0.05");
+	assert_spelling(*state, decimal_type(5, 0), 0, "0");
+	assert_spelling(*state, decimal_type(9, 6), 0, "0.000000");
+	assert_spelling(*state, decimal_type(9, 7), 0, "0E-7");
+	assert_spelling(*state, decimal_type(9, 7), 12, "0.0000012");
+	assert_spelling(*state, decimal_type(20, 12), -123, "-1.23E-10");
+	assert_spelling(*state, decimal_type(38, 1), large, "922337203685477580700000000000000000.0");
 	assert_spelling(*state, date, -719162, "0001-01-01");
 	assert_spelling(*state, date, -719529, "-0001-12-31");
 	assert_spelling(*state, date, 2932897, "+10000-01-01");

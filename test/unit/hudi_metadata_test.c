@@ -2,7 +2,7 @@
 #include "unit.h"
 
 #include "hudi/commit_metadata.h"
-#include "hudi/json.h"
+#include "base/json.h"
 #include "hudi_tables.h"
 #include "parquet/reader.h"
 
@@ -84,14 +84,14 @@ test_schemas_are_spelled_as_spark_spells_them(void **state)
 static void
 test_every_type_survives_its_avro_form(void **state)
 {
-	Field fields[2 * KIND_OTHER];
+	Field fields[2 * KIND_TIME];
 
-	for (int i = 0; i < 2 * KIND_OTHER; i++)
+	for (int i = 0; i < 2 * KIND_TIME; i++)
 	{
 		ValueType type = {.kind = (ValueKind) (i / 2)};
 
 		if (type.kind == KIND_DECIMAL)
-			type = (ValueType){KIND_DECIMAL, i % 2 == 0 ? 1 : 38, (uint8_t) (i % 2)};
+			type = decimal_type(i % 2 == 0 ? 1 : 38, (uint8_t) (i % 2));
 		fields[i] = (Field){pool_printf(*state, "c%d", i), type, i % 2 == 0};
 	}
 
@@ -99,7 +99,7 @@ test_every_type_survives_its_avro_form(void **state)
 
 	assert_string_equal(schema->record_name, "hoodie.______._______record");
 	assert_int_equal(schema_parse(*state, schema->avro_with_meta, "")->count, schema->count);
-	for (int i = 0; i < 2 * KIND_OTHER; i++)
+	for (int i = 0; i < 2 * KIND_TIME; i++)
 	{
 		const Field *field = &schema->fields[META_COLUMN_COUNT + i];
 

@@ -14,9 +14,12 @@
 #define MEMORY_LIMIT (4 * MEGABYTE)
 
 static const Field fields[] = {
-	{"few", {.kind = KIND_INT32}, true},    {"unique", {.kind = KIND_STRING}, true},
-	{"name", {.kind = KIND_STRING}, true},  {"price", {KIND_DECIMAL, 20, 2}, false},
-	{"flag", {.kind = KIND_BOOLEAN}, true}, {"real", {.kind = KIND_DOUBLE}, true},
+	{"few", {.kind = KIND_INT32}, true},
+	{"unique", {.kind = KIND_STRING}, true},
+	{"name", {.kind = KIND_STRING}, true},
+	{"price", {.kind = KIND_DECIMAL, .precision = 20, .scale = 2}, false},
+	{"flag", {.kind = KIND_BOOLEAN}, true},
+	{"real", {.kind = KIND_DOUBLE}, true},
 };
 
 #define COLUMNS ((int) COUNT_OF(fields))

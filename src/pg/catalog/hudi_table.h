@@ -53,6 +53,12 @@ typedef struct TableOptions
 	Compression compression;
 	uint64 max_file_size;
 	uint32 page_rows;
+	bool is_plain_parquet; /* format 'parquet' */
+	bool has_index_type;   /* else `index` yields to what the table records */
+	IndexChoice index;
+	NameList bloom_columns;
+	bool drops_metadata_table;
+	const char *lock_folder; /* of Hudi's file-system lock, as the option has it; or NULL */
 } TableOptions;
 
 /* Palloc'd. Fails if the table's owner may no longer use the location in that way. */

@@ -8,9 +8,10 @@
 
 #include "base/hash.h"
 #include "engine/commit.h"
-#include "engine/reindex.h"
+
 #include "pg/bridge.h"
 #include "pg/module.h"
+#include "pg/transaction/head_index.h"
 #include "pg/transaction/intent.h"
 #include "pg/transaction/recovery.h"
 #include "pg/transaction/snapshot.h"
@@ -120,33 +121,21 @@ lock_head(MemPool *pool, const char *location)
 	return snapshot_newest_version(pool, location, false);
 }
 
-static TableVersion *
-with_new_index(MemPool *pool, const TableVersion *head)
-{
-	reindex_version(pool, head);
-	return snapshot_newest_version(pool, head->config->location, true);
-}
-
 static TableWrite *
-begin_write(MemPool *pool, const char *location, bool truncate)
+begin_write(MemPool *pool, const TableOptions *options, bool truncate)
 {
+	const char *location = options->location;
 	TableWrite *earlier = find_write(location);
 	TableVersion *head =
 		earlier != NULL ? changes_base(earlier->changes) : lock_head(pool, location);
 
-	table_config_require_writable(head->config);
+	table_config_require_writable(head->config, options->drops_metadata_table);
 	if (truncate)
 		return push_write(location, version_emptied(pool, head),
 						  earlier != NULL && earlier->request.truncated != NULL
 							  ? earlier->request.truncated
 							  : head);
-	if (!head->index_has_keys)
-		head = with_new_index(pool, head);
-	if (!head->index_has_keys)
-		ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
-				errmsg("another writer changed Hudi table \"%s\" while its index was being built",
-					   location));
-	return push_write(location, head, NULL);
+	return push_write(location, head_with_keys(pool, head, options), NULL);
 }
 
 static TableWrite *
@@ -162,14 +151,19 @@ use_write(Relation foreign_table, bool truncate)
 		ErrorContextCallback frame;
 
 		table_errors_begin(&frame, RelationGetRelationName(foreign_table));
-		write = begin_write(scratch, options->location, truncate);
+		write = begin_write(scratch, options, truncate);
 		write->table_name = pool_strdup(write->pool, RelationGetRelationName(foreign_table));
 		write->relation = RelationGetRelid(foreign_table);
 		table_errors_end(&frame);
 		pool_destroy(scratch);
 	}
-	write->request.options =
-		(WriteOptions){options->compression, options->page_rows, options->max_file_size};
+	write->request.options = (WriteOptions){.compression = options->compression,
+											.page_rows = options->page_rows,
+											.max_file_size = options->max_file_size,
+											.index = options->index};
+	write->request.drops_metadata_table = options->drops_metadata_table;
+	write->request.lock_folder =
+		options->lock_folder == NULL ? NULL : pool_strdup(write->pool, options->lock_folder);
 	if (write->mark_count == 0 ||
 		write->marks[write->mark_count - 1].subtransaction != subtransaction)
 		*POOL_PUSH(write->pool, write->marks, write->mark_count) =
@@ -205,14 +199,15 @@ writer_changes_if_any(MemPool *pool, const char *location, bool *is_truncated)
 void
 writer_reindex(Relation foreign_table)
 {
-	const char *location = table_options_of(RelationGetRelid(foreign_table), true)->location;
+	const TableOptions *options = table_options_of(RelationGetRelid(foreign_table), true);
+	const char *location = options->location;
 	MemPool *scratch = pool_create(pool_of_context(CurrentMemoryContext));
 
 	if (find_write(location) != NULL)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_IN_USE),
 				errmsg("cannot reindex Hudi table \"%s\" in a transaction that writes to it",
 					   RelationGetRelationName(foreign_table)));
-	(void) with_new_index(scratch, lock_head(scratch, location));
+	head_reindex(scratch, lock_head(scratch, location), options);
 	pool_destroy(scratch);
 }
 

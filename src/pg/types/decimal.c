@@ -311,7 +311,7 @@ decimal_codec_init(Codec *codec)
 
 	if (precision > MAX_DECIMAL_PRECISION || scale > precision)
 		return false;
-	codec->stored = (ValueType){KIND_DECIMAL, (uint8) precision, (uint8) scale};
+	codec->stored = decimal_type(precision, scale);
 	codec->encode = encode_decimal;
 	codec->decode = decode_decimal;
 	codec->keeps_equality = codec->keeps_order = true;

@@ -1,5 +1,5 @@
 /* Values as Hudi spells them in record keys and partition paths. */
-#include "hudi/value_text.h"
+#include "base/value_text.h"
 
 #include <stdlib.h>
 

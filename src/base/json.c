@@ -1,5 +1,5 @@
 /* json-c, with pools and failures. */
-#include "hudi/json.h"
+#include "base/json.h"
 
 #include <limits.h>
 
