@@ -158,11 +158,10 @@ avro_container_write(MemPool *pool, const char *schema_json, struct json_object 
 	MemPool *scratch = pool_create(pool);
 	ByteBuf datum = buf_new(scratch);
 	ByteBuf file = buf_new(pool);
-	uint8_t sync[SYNC_SIZE];
+	uint64_t sync[] = {random_number(), random_number()};
 
 	avro_json_write(avro_schema_parse(scratch, slice_of_text(schema_json), "built-in schema"),
 					record, &datum);
-	random_bytes(sync, sizeof(sync));
 
 	buf_append(&file, MAGIC, MAGIC_SIZE);
 	avro_write_long(&file, 1);
