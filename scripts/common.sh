@@ -60,18 +60,58 @@ need_packages() {
 	install_without_cluster "${missing[@]}"
 }
 
-# Puts a virtual environment with the pinned packages first on the PATH.
-need_python() {
-	local venv=${HUDI_VENV:-$checkout/.venv} requirements=$checkout/scripts/requirements.txt
-	if [[ -z ${HUDI_VENV:-} ]] && ! cmp --silent "$requirements" "$venv/requirements.txt"; then
+# Puts a virtual environment first on the PATH, with the packages that a file of scripts/ pins.
+need_pinned() {
+	local venv=${HUDI_VENV:-$checkout/.venv} requirements=$checkout/scripts/$1
+	if [[ -z ${HUDI_VENV:-} ]] && ! cmp --silent "$requirements" "$venv/$1"; then
 		need_packages python3 python3-venv ca-certificates
-		step "Installing Python packages into $venv"
-		python3 -m venv "$venv"
+		step "Installing $1 into $venv"
+		[[ -x $venv/bin/pip ]] || python3 -m venv "$venv"
 		"$venv/bin/pip" install --quiet --disable-pip-version-check --no-input \
 			--requirement "$requirements" >&2
-		cp "$requirements" "$venv/requirements.txt"
+		cp "$requirements" "$venv/$1"
 	fi
 	PATH=$venv/bin:$PATH
+}
+
+need_python() {
+	need_pinned requirements.txt
+}
+
+# Spark 3.5 runs on Java 17 at the newest, whatever the machine's default is.
+need_java() {
+	need_packages openjdk-17-jre-headless procps
+	JAVA_HOME=/usr/lib/jvm/java-17-openjdk-$(dpkg --print-architecture)
+	export JAVA_HOME
+}
+
+has_checksum() {
+	[[ -e $2 ]] && sha256sum --check --status <<<"$1  $2"
+}
+
+need_hudi_bundles() {
+	local jars=${HUDI_JARS:-$checkout/.jars} checksum jar name
+	while read -r checksum jar; do
+		! has_checksum "$checksum" "$jars/$jar" || continue
+		command -v mvn >/dev/null || need_packages maven
+		step "Fetching $jar into $jars"
+		name=${jar%.jar}
+		rm -f "$jars/$jar"
+		mvn --batch-mode --quiet dependency:copy -DoutputDirectory="$jars" \
+			-Dartifact="org.apache.hudi:${name%-*}:${name##*-}" </dev/null >&2
+		if ! has_checksum "$checksum" "$jars/$jar"; then
+			rm -f "$jars/$jar"
+			step "FAILED: $jar does not match its checksum in scripts/hudi-bundles.sha256"
+			return 1
+		fi
+	done <"$checkout/scripts/hudi-bundles.sha256"
+}
+
+need_spark() {
+	need_python
+	need_pinned requirements-spark.txt
+	need_java
+	need_hudi_bundles
 }
 
 # run_steps prefix name... -- argument...

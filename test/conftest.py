@@ -10,7 +10,7 @@ import pytest
 
 from throwaway import throwaway_cluster
 
-CHECKOUT = Path(__file__).resolve().parents[2]
+CHECKOUT = Path(__file__).resolve().parents[1]
 
 # No test cuts the power, so PostgreSQL need not sync. The timeout turns a hang into a failure.
 SETTINGS = {"fsync": "off", "statement_timeout": "120s"}
