@@ -38,7 +38,7 @@ add_task(Plan *plan, const char *partition)
 }
 
 static void
-plan_tasks(Plan *plan)
+plan_tasks(Plan *plan, AppliedChanges *applied)
 {
 	const ChangeSet *changes = plan->job.changes;
 	const TableVersion *base = changes_base(changes);
@@ -62,8 +62,14 @@ plan_tasks(Plan *plan)
 	for (uint32_t group = 0; group < base->group_count; group++)
 	{
 		const char *partition = base->groups[group].partition;
-		bool is_edited =
-			changes_may_touch(changes, row_id_of(group, 0), row_id_of(group, MAX_ORDINALS - 1));
+
+		if (changes_group_is_dropped(changes, group, ALL_COMMANDS))
+		{
+			*POOL_PUSH(plan->pool, applied->dropped, applied->dropped_count) = group;
+			continue;
+		}
+
+		bool is_edited = changes_may_touch_group(changes, group);
 		bool takes_inserts = group_has_room(&plan->job, group) &&
 							 key_map_get(task_of_partition, slice_of_text(partition), &number);
 
@@ -140,7 +146,7 @@ apply_changes(MemPool *pool, const ChangeSet *changes, InstantTime time, WriteOp
 	plan.placed = POOL_ARRAY(pool, RunPlacements, changes_pending_run_count(changes));
 	plan.tasks = POOL_ARRAY(
 		pool, Task, changes_pending_run_count(changes) + changes_base(changes)->group_count);
-	plan_tasks(&plan);
+	plan_tasks(&plan, &applied);
 	parallel_for(plan.task_count, run_task, &plan);
 	for (size_t i = 0; i < plan.task_count; i++)
 		for (size_t j = 0; j < plan.tasks[i].file_count; j++)

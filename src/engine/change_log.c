@@ -134,6 +134,18 @@ change_log_has_entries(const ChangeLog *log)
 	return false;
 }
 
+void
+change_log_mark_statement(ChangeLog *log, uint32_t statement)
+{
+	log->statements[statement].has_entries = true;
+}
+
+uint32_t
+change_log_command_of(const ChangeLog *log, uint32_t statement)
+{
+	return log->statements[statement].undone ? ALL_COMMANDS : log->statements[statement].command;
+}
+
 Zone *
 zone_create(ChangeLog *log)
 {

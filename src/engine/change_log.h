@@ -37,6 +37,12 @@ uint32_t change_log_statement_count(const ChangeLog *log);
 void change_log_undo_from(ChangeLog *log, uint32_t statement);
 bool change_log_has_entries(const ChangeLog *log);
 
+/* For a change that is kept outside the log: makes the statement count as one with entries. */
+void change_log_mark_statement(ChangeLog *log, uint32_t statement);
+
+/* ALL_COMMANDS, which precedes none, if the statement is undone. */
+uint32_t change_log_command_of(const ChangeLog *log, uint32_t statement);
+
 Zone *zone_create(ChangeLog *log);
 
 /* An insert keeps `note`, a 48-bit number, for zone_find(). */

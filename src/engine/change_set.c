@@ -1,20 +1,15 @@
-/*
- * What one transaction has done to one table.
- *
- * A change's columns are encoded end to end, in any order: a uint16 count, and then for each a
- * uint16 column number, whose top bit means null, and the value, with a uint32 length in front if
- * its width varies.
- */
+/* What one transaction has done to one table. */
 #include "engine/change_set.h"
 
+#include "engine/row_encoding.h"
 #include "engine/settings.h"
-
-#define NULL_FLAG 0x8000
 
 typedef struct GroupZones
 {
 	Zone **zones; /* NULL until the group has a change; then NULL where a zone has none */
 	uint32_t count;
+	bool has_drop;
+	uint32_t drop_statement; /* the last that dropped the group, which may be undone */
 } GroupZones;
 
 typedef struct Run
@@ -38,6 +33,7 @@ struct ChangeSet
 	KeyMap *runs_by_partition; /* the last run of each */
 	KeyMap *keys;
 	bool moved_rows;
+	bool has_drops;
 
 	/* Scratch space. */
 	ByteBuf encoded;
@@ -63,7 +59,7 @@ change_set_create(MemPool *pool, TableVersion *base)
 	const TableSchema *schema = base->schema;
 	size_t columns = (size_t) schema->count;
 
-	if (columns >= NULL_FLAG)
+	if (columns > MOST_ENCODED_COLUMNS)
 		fail(SQLSTATE_LIMIT_EXCEEDED, "Hudi table \"%s\" has too many columns to be written",
 			 base->config->location);
 	changes->pool = pool;
@@ -113,72 +109,15 @@ changes_undo_from(ChangeSet *changes, uint32_t statement)
 static Slice
 encode_columns(ChangeSet *changes, const ColumnList *columns, const Cell *row)
 {
-	size_t most = sizeof(uint16_t);
-
-	for (int i = 0; i < columns->count; i++)
-		most += sizeof(uint16_t) + sizeof(uint32_t) + row[columns->columns[i]].bytes.size;
-
-	uint8_t *start = buf_reserve(&changes->encoded, most);
-	uint8_t *at = start + sizeof(uint16_t);
-
-	memcpy(start, &(uint16_t){(uint16_t) columns->count}, sizeof(uint16_t));
-	for (int i = 0; i < columns->count; i++)
-	{
-		int column = columns->columns[i];
-		const Cell *cell = &row[column];
-		uint16_t tag = (uint16_t) (cell->is_null ? column | NULL_FLAG : column);
-
-		memcpy(at, &tag, sizeof(tag));
-		at += sizeof(tag);
-		if (cell->is_null)
-			continue;
-		if (changes->widths[column] == 0)
-		{
-			memcpy(at, &(uint32_t){(uint32_t) cell->bytes.size}, sizeof(uint32_t));
-			at += sizeof(uint32_t);
-		}
-		copy_bytes(at, cell->bytes.data, cell->bytes.size);
-		at += cell->bytes.size;
-	}
-	return slice_of(start, (size_t) (at - start));
+	return row_encode(changes->widths, columns, row, &changes->encoded);
 }
 
 int
 changes_decode(const ChangeSet *changes, const RowChange *change, int *columns, Cell *row)
 {
-	const uint8_t *at = change->encoded;
-	uint16_t count;
-
-	if (change->kind == CHANGE_DELETE)
-		return 0;
-	memcpy(&count, at, sizeof(count));
-	at += sizeof(count);
-	for (int i = 0; i < count; i++)
-	{
-		uint16_t tag;
-
-		memcpy(&tag, at, sizeof(tag));
-		at += sizeof(tag);
-
-		int column = tag & ~NULL_FLAG;
-		size_t size = changes->widths[column];
-
-		if (columns != NULL)
-			columns[i] = column;
-		if (tag != column)
-		{
-			row[column] = (Cell){.is_null = true};
-			continue;
-		}
-		if (size == 0)
-		{
-			size = load_u32(at);
-			at += sizeof(uint32_t);
-		}
-		row[column] = (Cell){slice_of(at, size), false};
-		at += size;
-	}
-	return count;
+	return change->kind == CHANGE_DELETE
+			   ? 0
+			   : row_decode(changes->widths, change->encoded, columns, row);
 }
 
 void
@@ -350,9 +289,40 @@ changes_delete(ChangeSet *changes, uint32_t statement, RowId id, bool moved)
 	zone_append(zone, row_in_zone(id), statement, CHANGE_DELETE, slice_of(NULL, 0), 0);
 }
 
+void
+changes_drop_group(ChangeSet *changes, uint32_t statement, uint32_t group)
+{
+	change_log_mark_statement(changes->log, statement);
+	changes->groups[group].drop_statement = statement;
+	changes->groups[group].has_drop = changes->has_drops = true;
+}
+
+/* The command that dropped the group, or ALL_COMMANDS. */
+static uint32_t
+dropping_command(const ChangeSet *changes, uint32_t group)
+{
+	if (group >= changes->base->group_count || !changes->groups[group].has_drop)
+		return ALL_COMMANDS;
+	return change_log_command_of(changes->log, changes->groups[group].drop_statement);
+}
+
+bool
+changes_group_is_dropped(const ChangeSet *changes, uint32_t group, uint32_t before_command)
+{
+	return dropping_command(changes, group) < before_command;
+}
+
 bool
 changes_find(ChangeSet *changes, RowId id, uint32_t before_command, RowChange *change)
 {
+	if (changes->has_drops && (id & ROW_ID_PENDING) == 0 &&
+		changes_group_is_dropped(changes, row_id_group(id), before_command))
+	{
+		*change = (RowChange){.kind = CHANGE_DELETE,
+							  .command = dropping_command(changes, row_id_group(id))};
+		return true;
+	}
+
 	Zone *zone = find_zone(changes, id);
 	uint64_t note;
 
@@ -371,6 +341,8 @@ changes_prefetch(const ChangeSet *changes, RowId id)
 bool
 changes_may_touch(const ChangeSet *changes, RowId first, RowId last)
 {
+	if (changes->has_drops && changes_group_is_dropped(changes, row_id_group(first), ALL_COMMANDS))
+		return true;
 	if (row_id_group(first) >= changes->base->group_count ||
 		changes->groups[row_id_group(first)].zones == NULL)
 		return false;

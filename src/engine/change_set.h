@@ -44,6 +44,10 @@ void changes_update(ChangeSet *changes, uint32_t statement, RowId id, const Colu
 /* `moved` says that the row lives on under another key or in another partition. */
 void changes_delete(ChangeSet *changes, uint32_t statement, RowId id, bool moved);
 
+/* Deletes all stored rows of a file group, none of which has a change yet. */
+void changes_drop_group(ChangeSet *changes, uint32_t statement, uint32_t group);
+bool changes_group_is_dropped(const ChangeSet *changes, uint32_t group, uint32_t before_command);
+
 /* The row's last change before a command. For a pending row, none means that it is not there. */
 bool changes_find(ChangeSet *changes, RowId id, uint32_t before_command, RowChange *change);
 
@@ -55,6 +59,12 @@ void changes_overlay(const ChangeSet *changes, const RowChange *change, Cell *ro
 
 /* Quick, and false only if no stored row in this range of one file group has a change. */
 bool changes_may_touch(const ChangeSet *changes, RowId first, RowId last);
+
+static inline bool
+changes_may_touch_group(const ChangeSet *changes, uint32_t group)
+{
+	return changes_may_touch(changes, row_id_of(group, 0), row_id_of(group, MAX_ORDINALS - 1));
+}
 
 /* The pending row with this key that is alive before a command. */
 bool changes_find_key(ChangeSet *changes, Slice key, uint32_t before_command, RowId *id);

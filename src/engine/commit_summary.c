@@ -6,35 +6,76 @@
 static bool
 replaces_files(const CommitRequest *request)
 {
-	return request->truncated != NULL && request->truncated->group_count > 0;
+	const TableVersion *base = changes_base(request->changes);
+
+	for (uint32_t group = 0; request->truncated != NULL && group < request->truncated->group_count;
+		 group++)
+		if (request->truncated->groups[group].path != NULL)
+			return true;
+	for (uint32_t group = 0; group < base->group_count; group++)
+		if (changes_group_is_dropped(request->changes, group, ALL_COMMANDS))
+			return true;
+	return false;
 }
 
 bool
 commit_has_work(const CommitRequest *request)
 {
-	return replaces_files(request) || changes_exist(request->changes);
+	return request->changes_schema || changes_exist(request->changes) || replaces_files(request);
 }
 
 bool
 commit_came_to_nothing(const CommitRequest *request, const AppliedChanges *applied)
 {
-	return applied->file_count == 0 && !replaces_files(request);
+	return applied->file_count == 0 && !request->changes_schema && !replaces_files(request);
 }
 
 const char *
 commit_action(const CommitRequest *request)
 {
-	return request->truncated != NULL ? ACTION_REPLACE_COMMIT : ACTION_COMMIT;
+	return commit_replace_operation(request) != NULL ? ACTION_REPLACE_COMMIT : ACTION_COMMIT;
+}
+
+const char *
+commit_replace_operation(const CommitRequest *request)
+{
+	const TableVersion *base = changes_base(request->changes);
+	bool writes_files = request->changes_schema || changes_pending_run_count(request->changes) > 0;
+
+	if (request->truncated != NULL)
+		return "INSERT_OVERWRITE_TABLE";
+	if (!replaces_files(request))
+		return NULL;
+	if (base->keys->partition.count == 0)
+		return "INSERT_OVERWRITE_TABLE";
+	for (uint32_t group = 0; group < base->group_count; group++)
+		writes_files |= !changes_group_is_dropped(request->changes, group, ALL_COMMANDS) &&
+						changes_may_touch_group(request->changes, group);
+
+	/* Hudi's cleaner and catalog sync take the partitions of a DELETE_PARTITION to be gone. */
+	return writes_files ? "INSERT_OVERWRITE" : "DELETE_PARTITION";
 }
 
 static const char *
 operation_name(const CommitRequest *request, const WriteStat *total)
 {
-	if (request->truncated != NULL)
-		return "INSERT_OVERWRITE_TABLE";
+	const char *replacement = commit_replace_operation(request);
+
+	if (replacement != NULL)
+		return replacement;
 	if (total->updates == 0 && total->deletes == 0)
-		return "INSERT";
+		return total->inserts == 0 && request->changes_schema ? "ALTER_SCHEMA" : "INSERT";
 	return total->updates == 0 && total->inserts == 0 ? "DELETE" : "UPSERT";
+}
+
+/* Returns the group's rows. */
+static uint64_t
+add_replaced(MemPool *pool, CommitMetadata *metadata, const FileSlice *slice)
+{
+	if (slice->path != NULL)
+		*POOL_PUSH(pool, metadata->replaced, metadata->replaced_count) =
+			(FileGroupName){slice->partition, slice->file_id};
+	return slice->rows;
 }
 
 static void
@@ -51,6 +92,7 @@ commit_describe(MemPool *pool, const CommitRequest *request, const AppliedChange
 	InstantTime last_move = changes_moved_rows(request->changes) ? time : base->last_move;
 	CommitMetadata metadata = {0};
 	WrittenFile total = {0};
+	uint64_t rows_dropped = 0;
 
 	for (size_t i = 0; i < applied->file_count; i++)
 	{
@@ -65,14 +107,13 @@ commit_describe(MemPool *pool, const CommitRequest *request, const AppliedChange
 		total.bytes_changed += file->bytes_changed;
 	}
 	for (uint32_t i = 0; request->truncated != NULL && i < request->truncated->group_count; i++)
-	{
-		const FileSlice *slice = &request->truncated->groups[i];
-
-		*POOL_PUSH(pool, metadata.replaced, metadata.replaced_count) =
-			(FileGroupName){slice->partition, slice->file_id};
-	}
+		(void) add_replaced(pool, &metadata, &request->truncated->groups[i]);
+	for (size_t i = 0; i < applied->dropped_count; i++)
+		rows_dropped += add_replaced(pool, &metadata, &base->groups[applied->dropped[i]]);
+	if (applied->dropped_count > 0)
+		add_count(pool, &metadata, EXTRA_ROWS_DROPPED, rows_dropped);
 	metadata.operation = operation_name(request, &total.stat);
-	if (commit_should_record_schema(base->config, base->schema))
+	if (request->changes_schema || commit_should_record_schema(base->config, base->schema))
 		commit_add_extra(pool, &metadata, EXTRA_SCHEMA, base->schema->avro);
 	commit_add_extra(pool, &metadata, EXTRA_OWNER, owner_format(pool, request->owner));
 	commit_add_extra(pool, &metadata, EXTRA_PREVIOUS, base->time.text);

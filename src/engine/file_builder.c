@@ -42,7 +42,8 @@ group_has_room(const WriteJob *job, uint32_t group)
 	const TableVersion *base = changes_base(job->changes);
 	const FileSlice *slice = &base->groups[group];
 
-	return (slice->rows == 0 ||
+	return slice->path != NULL && !slice->awaits_clustering &&
+		   (slice->rows == 0 ||
 			slice->bytes < job->options.max_file_size / 100 * UNDERSIZED_PERCENT) &&
 		   record_index_info(base->index)->groups[group].ordinals < MOST_ORDINALS_TO_APPEND;
 }
