@@ -23,6 +23,12 @@ typedef struct TableSchema
 	const char *record_name;    /* with its namespace, as Parquet's root is named */
 	const char *avro;           /* without the meta columns, as commits record it */
 	const char *avro_with_meta; /* as footers record it */
+
+	/*
+	 * For each column, NULL or the name of an Avro type within it that reads as an ordinary one,
+	 * but that Hudi expects in another Parquet form than ours, or with fewer values.
+	 */
+	const char **unwritable;
 } TableSchema;
 
 /* `fields` are the data columns. Fails on a name that Avro forbids, or that differs only in case.
@@ -31,6 +37,21 @@ TableSchema *schema_create(MemPool *pool, const char *table_name, const Field *f
 
 /* `source` is the file to blame for bad JSON. */
 TableSchema *schema_parse(MemPool *pool, const char *avro, const char *source);
+
+/*
+ * Each makes a new schema, in which the record's name and the other fields' JSON are unchanged. A
+ * retyped column keeps its doc, and loses any default but null.
+ */
+TableSchema *schema_add_column(MemPool *pool, const TableSchema *schema, const Field *field);
+TableSchema *schema_drop_column(MemPool *pool, const TableSchema *schema, int column);
+TableSchema *schema_retype_column(MemPool *pool, const TableSchema *schema, int column,
+								  ValueType type);
+
+/* Fails, naming the column, unless Hudi could merge a base file that we made for this schema. */
+void schema_require_writable(const TableSchema *schema);
+
+/* Whether Avro allows a column or a field to have the name. */
+bool schema_name_is_legal(const char *name);
 
 /* The column with this name, else the only one that matches ignoring case, else -1. */
 int schema_find(const TableSchema *schema, const char *name);

@@ -63,22 +63,20 @@ test_schemas_are_spelled_as_spark_spells_them(void **state)
 	TableSchema *parsed = schema_parse(*state, avro, "");
 	ParquetReader *file = parquet_open(
 		*state, storage_open(*state, pool_printf(*state, "%s/%s", table, commit->stats[0].path)));
-	int first_nested = schema_find(parsed, "arrayfield");
 	Slice in_footer;
 
 	assert_true(parquet_key_value(file, "parquet.avro.schema", &in_footer));
 	assert_true(slice_equal(in_footer, slice_of_text(parsed->avro_with_meta)));
 	assert_string_equal(parsed->avro, avro);
-	assert_int_equal(parsed->fields[first_nested].type.kind, KIND_OTHER);
-	for (int i = 0; i < first_nested; i++)
+	for (int i = 0; i < schema_find(parsed, "arrayfield"); i++)
 		assert_true(value_type_equal(parsed->fields[i].type, parquet_field(file, i)->type));
 
 	TableSchema *created =
 		schema_create(*state, strrchr(table, '/') + 1, parsed->fields + META_COLUMN_COUNT,
-					  first_nested - META_COLUMN_COUNT);
+					  parsed->count - META_COLUMN_COUNT);
 
 	assert_string_equal(created->record_name, parsed->record_name);
-	assert_memory_equal(created->avro, avro, strlen(created->avro) - strlen("]}"));
+	assert_string_equal(created->avro, avro);
 }
 
 static void
@@ -113,11 +111,13 @@ test_unsupported_types_are_carried_along(void **state)
 {
 	static const char *const types[] = {
 		"['null','int','string']",
-		"{'type':'long','logicalType':'timestamp-millis'}",
-		"{'type':'bytes','logicalType':'decimal','precision':5,'scale':2}",
-		"{'type':'fixed','size':16,'logicalType':'decimal','precision':5,'scale':2}",
-		"{'type':'fixed','size':3,'logicalType':'decimal','precision':261,'scale':2}",
-		"{'type':'enum','symbols':['A']}",
+		"{'type':'array','items':['int','string']}",
+		"{'type':'record','name':'n','fields':[]}",
+		"{'type':'record','name':'n','fields':[{'name':'next','type':['null','n']}]}",
+		"{'type':'record','name':'n','logicalType':'variant','fields':[{'name':'v','type':'bytes'}]"
+		"}",
+		"{'type':'fixed','name':'n','size':3,'logicalType':'decimal','precision':261,'scale':2}",
+
 		"'a.named.Type'",
 		"7"};
 
