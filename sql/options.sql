@@ -35,17 +35,22 @@ CREATE TABLE bad (a int) USING hudi WITH (location = 'file://relative');
 CREATE TABLE bad (a int) USING hudi WITH (server = 'nowhere');
 CREATE TABLE bad (a int) USING hudi WITH (on_duplicate = 'upsert');
 CREATE TABLE bad (a int PRIMARY KEY) USING hudi WITH (ordering_fields = 'b');
+CREATE TABLE bad (a int) USING hudi WITH (table_version = 7);
+CREATE TABLE bad (a int) USING hudi WITH (bloom_columns = 'b');
+CREATE TABLE bad (a boolean) USING hudi WITH (bloom_columns = 'a');
+CREATE TABLE bad (a int) USING hudi WITH (buckets = 4);
+CREATE TABLE bad (a int PRIMARY KEY) USING hudi WITH (buckets = 0);
+CREATE TABLE bad (a int PRIMARY KEY) USING hudi WITH (index_type = 'bucket');
+CREATE TABLE bad (a int PRIMARY KEY) USING hudi WITH (index_type = 'bloom', buckets = 4);
+CREATE TABLE bad (a int PRIMARY KEY, b int) USING hudi WITH (buckets = 4, bucket_columns = 'b');
+CREATE TABLE bad (a int) USING hudi WITH (lock_folder = '');
+CREATE TABLE bad (a int) USING hudi WITH (format = 'parquet', record_key = 'a');
 
 -- Known, and not supported
 CREATE TABLE bad (a int) USING hudi WITH (table_type = 'mor');
-CREATE TABLE bad (a int) USING hudi WITH (table_version = 9);
-CREATE TABLE bad (a int) USING hudi WITH (index_type = 'bloom');
 CREATE TABLE bad (a int) USING hudi WITH (location = 's3://bucket/table');
 CREATE TABLE bad (a date) USING hudi WITH (partition_by = 'day(a)');
 CREATE TABLE bad (a int) USING hudi WITH (cdc);
-CREATE TABLE bad (a int) USING hudi WITH (format = 'parquet');
-CREATE TABLE bad (a int) USING hudi WITH (metadata_table = 'drop');
-CREATE TABLE bad (a int) USING hudi WITH (bloom_columns = 'a');
 CREATE TABLE bad (a int) USING hudi WITH (retain_commits = 10);
 
 -- Changing options

@@ -75,6 +75,12 @@ user_table_of(Oid foreign_relid)
 												 : foreign_relid;
 }
 
+bool
+is_plain_parquet_table(Oid foreign_relid)
+{
+	return options_parse(GetForeignTable(foreign_relid)->options)->table.is_plain_parquet;
+}
+
 static Oid
 require_hudi_table(Oid relid, AclMode needed)
 {
@@ -90,6 +96,10 @@ require_hudi_table(Oid relid, AclMode needed)
 	if (!OidIsValid(foreign_relid))
 		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
 				errmsg("\"%s\" is not a Hudi table", name));
+	if (is_plain_parquet_table(foreign_relid))
+		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
+				errmsg("\"%s\" is not a Hudi table", name),
+				errdetail("It is made of plain Parquet files."));
 	if (needed == 0 && !pg_class_ownercheck(relid, GetUserId()))
 		aclcheck_error(ACLCHECK_NOT_OWNER, kind, name);
 	if (needed != 0 && pg_class_aclcheck(relid, GetUserId(), needed) != ACLCHECK_OK)
@@ -134,17 +144,36 @@ locate(const ForeignTable *table, const DeclaredOptions *declared)
 	return location_resolve(table->serverid, declared->location);
 }
 
+static void
+refuse_plain_parquet(const DeclaredOptions *declared, const char *name)
+{
+	if (declared->table.is_plain_parquet)
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("cannot change table \"%s\", which is made of plain Parquet files", name),
+				errhint("Copy its rows with CREATE TABLE ... USING hudi AS SELECT."));
+}
+
 TableOptions *
 table_options_of(Oid foreign_relid, bool for_writing)
 {
 	const ForeignTable *table = GetForeignTable(foreign_relid);
 	DeclaredOptions *declared = options_parse(table->options);
 	Location location = locate(table, declared);
+	const char *name = get_rel_name(foreign_relid);
+	Oid owner = table_owner_of(foreign_relid);
 
-	location_require_access(&location, table_owner_of(foreign_relid), for_writing,
-							get_rel_name(foreign_relid));
-	location_require_current(&location, get_rel_name(foreign_relid));
+	if (for_writing)
+		refuse_plain_parquet(declared, name);
+	location_require_access(&location, owner, for_writing, name);
+	location_require_current(&location, name);
 	declared->table.location = location.path;
+	if (for_writing && declared->lock_folder != NULL)
+	{
+		Location lock = location_resolve(table->serverid, declared->lock_folder);
+
+		location_require_access(&lock, owner, true, name);
+		declared->table.lock_folder = lock.path;
+	}
 	return &declared->table;
 }
 

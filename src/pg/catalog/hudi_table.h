@@ -30,6 +30,9 @@ Oid hudi_foreign_table_of(Oid relid);
 /* The foreign table behind a front, or InvalidOid for any other relation. Quick; takes no lock. */
 Oid foreign_table_behind(Oid relid);
 
+/* Whether a foreign table of ours has format 'parquet'. */
+bool is_plain_parquet_table(Oid foreign_relid);
+
 /* The relation that users name: the foreign table's front if it has one, else itself. */
 Oid user_table_of(Oid foreign_relid);
 
@@ -58,10 +61,14 @@ typedef struct TableOptions
 	IndexChoice index;
 	NameList bloom_columns;
 	bool drops_metadata_table;
-	const char *lock_folder; /* of Hudi's file-system lock, as the option has it; or NULL */
+	const char
+		*lock_folder; /* of Hudi's file-system lock; absolute. NULL if not given, or reading */
 } TableOptions;
 
-/* Palloc'd. Fails if the table's owner may no longer use the location in that way. */
+/*
+ * Palloc'd. Fails if the table's owner may no longer use the location in that way, and for writing
+ * to plain Parquet files.
+ */
 TableOptions *table_options_of(Oid foreign_relid, bool for_writing);
 
 /* The location alone, with no check of permissions. */

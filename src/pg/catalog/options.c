@@ -25,8 +25,7 @@
 #define DEFAULT_PAGE_ROWS 4096
 #define LARGEST_PAGE_ROWS 1048576
 
-/* A keyword's meaning, if it is known but not supported. */
-#define UNSUPPORTED (-1)
+#define MOST_BUCKETS 99999999 /* a file id has eight digits for the number */
 
 typedef struct Keyword
 {
@@ -105,10 +104,7 @@ keywords_hint(const Keyword *keywords)
 
 	initStringInfo(&words);
 	for (; keywords->word != NULL; keywords++)
-	{
-		if (keywords->meaning != UNSUPPORTED)
-			appendStringInfo(&words, "%s%s", words.len > 0 ? ", " : "", keywords->word);
-	}
+		appendStringInfo(&words, "%s%s", words.len > 0 ? ", " : "", keywords->word);
 	return psprintf("Available values: %s.", words.data);
 }
 
@@ -117,11 +113,8 @@ parse_keyword(Option option, const Keyword *keywords)
 {
 	for (const Keyword *keyword = keywords; keyword->word != NULL; keyword++)
 	{
-		if (pg_strcasecmp(keyword->word, option.value) != 0)
-			continue;
-		if (keyword->meaning == UNSUPPORTED)
-			refuse_unsupported_value(option, keywords_hint(keywords));
-		return keyword->meaning;
+		if (pg_strcasecmp(keyword->word, option.value) == 0)
+			return keyword->meaning;
 	}
 	refuse_value(option, keywords_hint(keywords));
 }
@@ -136,6 +129,17 @@ parse_boolean(Option option)
 	if (!parse_bool(option.value, &value))
 		refuse_value(option, "Available values: true, false.");
 	return value;
+}
+
+static uint32
+parse_count(Option option, int most)
+{
+	char *rest;
+	long count = strtol(option.value, &rest, 10);
+
+	if (*rest != '\0' || count < 1 || count > most)
+		refuse_value(option, psprintf("Give a whole number from 1 to %d.", most));
+	return (uint32) count;
 }
 
 /* Quotes are allowed, as in SQL, but change nothing: no two stored names differ in case alone. */
@@ -205,14 +209,13 @@ set_table_type(DeclaredOptions *to, Option option)
 {
 	to->merge_on_read =
 		parse_keyword(option, KEYWORDS({"cow", CHOICE_NO}, {"copy_on_write", CHOICE_NO},
-									   {"mor", UNSUPPORTED}, {"merge_on_read", UNSUPPORTED}));
+									   {"mor", CHOICE_YES}, {"merge_on_read", CHOICE_YES}));
 }
 
 static void
 set_table_version(DeclaredOptions *to, Option option)
 {
-	to->table_version =
-		parse_keyword(option, KEYWORDS({"6", 6}, {"8", UNSUPPORTED}, {"9", UNSUPPORTED}));
+	to->table_version = parse_keyword(option, KEYWORDS({"6", 6}, {"8", 8}, {"9", 9}));
 }
 
 static void
@@ -228,11 +231,50 @@ set_ordering_fields(DeclaredOptions *to, Option option)
 	to->table.ordering_fields = parse_columns(option);
 }
 
-static void
-check_index_type(DeclaredOptions *to, Option option)
+static const Keyword index_types[] = {
+	[INDEX_RECORD] = {"record", INDEX_RECORD},
+	[INDEX_BLOOM] = {"bloom", INDEX_BLOOM},
+	[INDEX_SIMPLE] = {"simple", INDEX_SIMPLE},
+	[INDEX_BUCKET] = {"bucket", INDEX_BUCKET},
+	{NULL, 0},
+};
+
+const char *
+options_index_type_name(IndexType type)
 {
-	parse_keyword(option, KEYWORDS({"record", 0}, {"bloom", UNSUPPORTED}, {"simple", UNSUPPORTED},
-								   {"bucket", UNSUPPORTED}));
+	return index_types[type].word;
+}
+
+static void
+set_index_type(DeclaredOptions *to, Option option)
+{
+	to->table.has_index_type = true;
+	to->table.index.type = parse_keyword(option, index_types);
+}
+
+static void
+set_buckets(DeclaredOptions *to, Option option)
+{
+	to->table.index.buckets = parse_count(option, MOST_BUCKETS);
+}
+
+static void
+set_bucket_columns(DeclaredOptions *to, Option option)
+{
+	to->table.index.bucket_fields = parse_columns(option);
+}
+
+static void
+set_bloom_columns(DeclaredOptions *to, Option option)
+{
+	to->table.bloom_columns = parse_columns(option);
+}
+
+static void
+set_lock_folder(DeclaredOptions *to, Option option)
+{
+	location_local_path(option.value);
+	to->lock_folder = option.value;
 }
 
 static void
@@ -259,15 +301,17 @@ set_cdc(DeclaredOptions *to, Option option)
 }
 
 static void
-check_metadata_table(DeclaredOptions *to, Option option)
+set_metadata_table(DeclaredOptions *to, Option option)
 {
-	parse_keyword(option, KEYWORDS({"keep", 0}, {"drop", UNSUPPORTED}));
+	to->table.drops_metadata_table =
+		parse_keyword(option, KEYWORDS({"keep", false}, {"drop", true}));
 }
 
 static void
-check_format(DeclaredOptions *to, Option option)
+set_format(DeclaredOptions *to, Option option)
 {
-	parse_keyword(option, KEYWORDS({"hudi", 0}, {"parquet", UNSUPPORTED}));
+	to->table.is_plain_parquet =
+		parse_keyword(option, KEYWORDS({"hudi", false}, {"parquet", true}));
 }
 
 /* A number of bytes, or one with a unit in any case. -1 if it is neither. */
@@ -300,12 +344,7 @@ set_max_file_size(DeclaredOptions *to, Option option)
 static void
 set_page_rows(DeclaredOptions *to, Option option)
 {
-	char *rest;
-	long rows = strtol(option.value, &rest, 10);
-
-	if (*rest != '\0' || rows < 1 || rows > LARGEST_PAGE_ROWS)
-		refuse_value(option, psprintf("Give a whole number from 1 to %d.", LARGEST_PAGE_ROWS));
-	to->table.page_rows = (uint32) rows;
+	to->table.page_rows = parse_count(option, LARGEST_PAGE_ROWS);
 }
 
 static const struct
@@ -321,16 +360,18 @@ static const struct
 	{"table_version", set_table_version},
 	{"on_duplicate", set_on_duplicate},
 	{"ordering_fields", set_ordering_fields},
-	{"index_type", check_index_type},
+	{"index_type", set_index_type},
 	{"meta_columns", set_meta_columns},
 	{"compression", set_compression},
 	{"cdc", set_cdc},
-	{"metadata_table", check_metadata_table},
-	{"format", check_format},
+	{"metadata_table", set_metadata_table},
+	{"format", set_format},
 	{"max_file_size", set_max_file_size},
 	{"page_rows", set_page_rows},
-	{"buckets", NULL},
-	{"bloom_columns", NULL},
+	{"buckets", set_buckets},
+	{"bucket_columns", set_bucket_columns},
+	{"bloom_columns", set_bloom_columns},
+	{"lock_folder", set_lock_folder},
 	{"retain_commits", NULL},
 	{"retain_for", NULL},
 };
@@ -359,6 +400,36 @@ options_require_known(const char *name)
 	find_table_option(name);
 }
 
+/* Buckets imply their index. */
+static void
+settle_index(TableOptions *options)
+{
+	if (options->index.buckets == 0 && options->index.bucket_fields.count == 0)
+		return;
+	if (options->has_index_type && options->index.type != INDEX_BUCKET)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("option \"%s\" is valid only with index_type 'bucket'",
+					   options->index.buckets > 0 ? "buckets" : "bucket_columns"));
+	options->has_index_type = true;
+	options->index.type = INDEX_BUCKET;
+}
+
+static void
+check_parquet_options(List *options)
+{
+	ListCell *cell;
+
+	foreach(cell, options)
+	{
+		const char *name = lfirst_node(DefElem, cell)->defname;
+
+		if (pg_strcasecmp(name, "location") != 0 && pg_strcasecmp(name, "format") != 0)
+			ereport(ERROR, errcode(ERRCODE_FDW_INVALID_OPTION_NAME),
+					errmsg("option \"%s\" is not valid with format 'parquet'", name),
+					errhint("Plain Parquet files take only a location."));
+	}
+}
+
 DeclaredOptions *
 options_parse(List *options)
 {
@@ -383,6 +454,9 @@ options_parse(List *options)
 			option_refuse_unsupported(name);
 		table_options[which].parse(declared, (Option){name, trimmed(value, strlen(value))});
 	}
+	if (declared->table.is_plain_parquet)
+		check_parquet_options(options);
+	settle_index(&declared->table);
 	return declared;
 }
 

@@ -15,8 +15,9 @@ typedef enum Choice
 
 typedef struct DeclaredOptions
 {
-	TableOptions table;   /* without its location */
-	const char *location; /* as written, or NULL */
+	TableOptions table;      /* without its location and lock folder */
+	const char *location;    /* as written, or NULL */
+	const char *lock_folder; /* likewise */
 	NameList record_key;
 	NameList partition_by;
 	Choice key_is_global;
@@ -41,6 +42,8 @@ List *options_set(List *options, const char *name, const char *value);
 
 /* Replaces all of a foreign table's options. */
 void options_store(Oid foreign_relid, List *options);
+
+const char *options_index_type_name(IndexType type);
 
 /* With commas, as an option has them. */
 char *name_list_text(NameList list);

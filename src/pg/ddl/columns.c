@@ -110,6 +110,18 @@ check_part(const BoundColumns *bound, AttrNumber attribute, ColumnPart part)
 						 "Hudi compares keys and partitions byte by byte.");
 }
 
+static int
+find_data_column(const BoundColumns *bound, const char *name, const char *role)
+{
+	int column = schema_find(bound->schema, name);
+
+	if (column < META_COLUMN_COUNT)
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
+				errmsg("%s column \"%s\" is not a data column of Hudi table \"%s\"", role, name,
+					   bound->declaration->name));
+	return column;
+}
+
 /* Returns the names as the schema spells them. */
 static NameList
 check_parts(const BoundColumns *bound, NameList names, ColumnPart part)
@@ -118,20 +130,31 @@ check_parts(const BoundColumns *bound, NameList names, ColumnPart part)
 
 	for (int i = 0; i < names.count; i++)
 	{
-		int column = schema_find(bound->schema, names.names[i]);
-		AttrNumber attribute = column < META_COLUMN_COUNT
-								   ? InvalidAttrNumber
-								   : bound->binding->attribute_of_column[column];
+		int column = find_data_column(bound, names.names[i], part_names[part]);
+		AttrNumber attribute = bound->binding->attribute_of_column[column];
 
-		if (column < META_COLUMN_COUNT)
-			ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
-					errmsg("%s column \"%s\" is not a data column of Hudi table \"%s\"",
-						   part_names[part], names.names[i], bound->declaration->name));
 		if (attribute != InvalidAttrNumber)
 			check_part(bound, attribute, part);
 		spelled.names[i] = bound->schema->fields[column].name;
 	}
 	return spelled;
+}
+
+static void
+check_bloom_columns(const BoundColumns *bound)
+{
+	NameList names = bound->declaration->declared->table.bloom_columns;
+
+	for (int i = 0; i < names.count; i++)
+	{
+		int column = find_data_column(bound, names.names[i], "bloom");
+		ValueType type = bound->schema->fields[column].type;
+
+		if (type_is_nested(type) || type.kind == KIND_BOOLEAN || type.kind == KIND_OTHER)
+			refuse_for_table(bound->declaration->name,
+							 psprintf("a bloom filter on column \"%s\"", names.names[i]),
+							 "Parquet has none for booleans, arrays, maps and structs.");
+	}
 }
 
 void
@@ -142,6 +165,7 @@ columns_check(const Declaration *declaration, Oid relid)
 
 	check_parts(&bound, declaration->unique, PART_KEY);
 	check_parts(&bound, declaration->declared->table.ordering_fields, PART_ORDERING);
+	check_bloom_columns(&bound);
 	table_close(relation, NoLock);
 }
 
@@ -189,7 +213,9 @@ columns_store(Declaration *declaration, Oid relid)
 
 	config->key_fields = check_parts(&bound, config->key_fields, PART_KEY);
 	config->partition_fields = check_parts(&bound, config->partition_fields, PART_PARTITION);
+	config->index.bucket_fields = check_parts(&bound, config->index.bucket_fields, PART_KEY);
 	config->ordering_fields = check_parts(&bound, config->ordering_fields, PART_ORDERING);
+	check_bloom_columns(&bound);
 	table_close(relation, NoLock);
 	location_require_access(&declaration->location, GetUserId(), true, declaration->name);
 

@@ -80,6 +80,24 @@ scope_matters(const TableConfig *config)
 }
 
 static void
+require_same_index(const Declaration *declaration)
+{
+	const TableOptions *given = &declaration->declared->table;
+	const IndexChoice *stored = &declaration->stored->config->index;
+
+	/* The other kinds only find rows, so writers of one table may differ in them. */
+	if (!given->has_index_type || stored->type != INDEX_BUCKET)
+		return;
+	if (given->index.type != INDEX_BUCKET)
+		refuse_contradiction(declaration, "index_type", "bucket");
+	if (given->index.buckets > 0 && stored->buckets > 0 && given->index.buckets != stored->buckets)
+		refuse_contradiction(declaration, "buckets", psprintf("%u", stored->buckets));
+	if (stored->bucket_fields.count > 0)
+		require_same_names(declaration, "bucket_columns", given->index.bucket_fields,
+						   stored->bucket_fields);
+}
+
+static void
 require_agreement(const Declaration *declaration)
 {
 	const DeclaredOptions *given = declaration->declared;
@@ -99,6 +117,7 @@ require_agreement(const Declaration *declaration)
 		refuse_contradiction(declaration, "cdc", stored->has_cdc ? "true" : "false");
 	if (given->table_version != 0 && given->table_version != stored->version)
 		refuse_contradiction(declaration, "table_version", psprintf("%d", stored->version));
+	require_same_index(declaration);
 }
 
 /* Other engines put rows with null partition values in a default partition. */
@@ -141,6 +160,33 @@ settle_key(Declaration *declaration)
 				errhint("Declare a primary key or record_key, or leave on_duplicate out."));
 }
 
+static void
+check_buckets(const Declaration *declaration)
+{
+	const IndexChoice *given = &declaration->declared->table.index;
+	const TableConfig *config = &declaration->config;
+
+	if (given->type != INDEX_BUCKET)
+		return;
+	if (config->key_fields.count == 0)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("Hudi table \"%s\" has no key to hash into buckets", declaration->name),
+				errhint("Declare a primary key or record_key."));
+	if (given->buckets == 0 && config->index.buckets == 0)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("index_type 'bucket' of Hudi table \"%s\" needs option \"buckets\"",
+					   declaration->name),
+				errhint("Give the number of buckets in each partition, which other writers know as "
+						"hoodie.bucket.index.num.buckets."));
+	for (int i = 0; i < given->bucket_fields.count; i++)
+	{
+		if (!names_include(config->key_fields, given->bucket_fields.names[i]))
+			ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+					errmsg("bucket column \"%s\" is not part of the key of Hudi table \"%s\"",
+						   given->bucket_fields.names[i], declaration->name));
+	}
+}
+
 static Declaration *
 declaration_begin(const char *name, Oid server, List *options)
 {
@@ -152,6 +198,12 @@ declaration_begin(const char *name, Oid server, List *options)
 	declaration->declared = options_parse(options);
 	declaration->location = location_resolve(server, declaration->declared->location);
 	location_require_access(&declaration->location, GetUserId(), false, name);
+	if (declaration->declared->lock_folder != NULL)
+	{
+		Location lock = location_resolve(server, declaration->declared->lock_folder);
+
+		location_require_access(&lock, GetUserId(), true, name);
+	}
 	return declaration;
 }
 
@@ -189,6 +241,10 @@ plan_stored_table(Declaration *declaration, List *primary_key)
 {
 	const DeclaredOptions *given = declaration->declared;
 
+	if (given->merge_on_read == CHOICE_YES)
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("creating a merge-on-read table is not supported"),
+				errhint("Leave table_type out, or give the location of an existing table."));
 	declaration->config = (TableConfig){
 		.location = declaration->location.path,
 		.key_fields =
@@ -196,6 +252,8 @@ plan_stored_table(Declaration *declaration, List *primary_key)
 		.partition_fields = given->partition_by,
 		.ordering_fields = given->table.ordering_fields,
 		.key_is_global = given->key_is_global != CHOICE_NO,
+		.version = given->table_version,
+		.index = given->table.index,
 	};
 }
 
@@ -234,6 +292,7 @@ declaration_for_new(const char *name, Oid server, List *options, List *primary_k
 	else
 		plan_stored_table(declaration, primary_key);
 	settle_key(declaration);
+	check_buckets(declaration);
 	if (primary_key != NIL)
 		declaration_check_primary_key(declaration, primary_key);
 	record_layout(declaration);
@@ -249,6 +308,7 @@ declaration_for_existing(Oid foreign_relid)
 
 	read_stored_table(declaration);
 	settle_key(declaration);
+	check_buckets(declaration);
 	return declaration;
 }
 

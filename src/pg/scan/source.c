@@ -16,6 +16,12 @@ source_name(Oid foreign_relid)
 	return get_rel_name(user_table_of(foreign_relid));
 }
 
+TableVersion *
+source_recent_version(MemPool *pool, Oid foreign_relid)
+{
+	return snapshot_recent_version(pool, table_options_of(foreign_relid, false)->location);
+}
+
 RowSource
 source_open(MemPool *pool, Relation foreign_table, Snapshot snapshot)
 {

@@ -15,6 +15,9 @@ typedef struct RowSource
 /* The name that users know the table by. */
 const char *source_name(Oid foreign_relid);
 
+/* For estimates and plans, of a Hudi table or of plain Parquet files. Needs no snapshot. */
+TableVersion *source_recent_version(MemPool *pool, Oid foreign_relid);
+
 /* Allocates in the current memory context as well as in the pool. */
 RowSource source_open(MemPool *pool, Relation foreign_table, Snapshot snapshot);
 
