@@ -14,7 +14,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from multiprocessing.connection import Client
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 SERVER = Path(__file__).resolve().with_name("spark_server.py")
 
@@ -27,6 +27,13 @@ Row = tuple[Any, ...]
 
 class SparkError(Exception):
     """A call failed. The message has each Java cause, with the top of its stack."""
+
+
+class Scan(NamedTuple):
+    rows: list[Row]
+    vectorised: bool
+    # What the Parquet reader gave out, after skipping pages and before Spark's own filter.
+    rows_decoded: int
 
 
 def shortened(trace: str) -> str:
@@ -64,6 +71,10 @@ class Spark:
     def sql(self, statement: str) -> list[Row]:
         rows: list[Row] = self._call("sql", statement)
         return rows
+
+    def scan(self, query: str) -> Scan:
+        """Runs a query of one table, and tells how its files were read."""
+        return Scan(*self._call("scan", query))
 
     def set(self, options: Options) -> None:
         """Settings for the session's later SQL."""

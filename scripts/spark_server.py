@@ -163,6 +163,12 @@ class Session:
     def sql(self, statement: str) -> list[tuple[Any, ...]]:
         return collect(self.spark.sql(statement))
 
+    def scan(self, query: str) -> tuple[list[tuple[Any, ...]], bool, int]:
+        frame = self.spark.sql(query)
+        rows = collect(frame)
+        leaf = frame._jdf.queryExecution().executedPlan().collectLeaves().head()
+        return rows, leaf.supportsColumnar(), leaf.metrics().apply("numOutputRows").value()
+
     def view(self, name: str, path: str, source: str, options: Mapping[str, str]) -> None:
         self.spark.read.load(path, source, None, **options).createOrReplaceTempView(name)
 
