@@ -172,6 +172,11 @@ data_folders_list(MemPool *pool, const TableConfig *config)
 				*POOL_PUSH(pool, listed.files, listed.count) =
 					(ListedFile){folder->partition, pool_strndup(pool, file_id.data, file_id.size),
 								 join_path(pool, folder->partition, entry->name), time};
+			else if (config->merge_on_read && !entry->is_folder && entry->name[0] == '.' &&
+					 strstr(entry->name, ".log.") != NULL)
+				*POOL_PUSH(pool, listed.others, listed.other_count) =
+					(ListedFile){.partition = folder->partition,
+								 .path = join_path(pool, folder->partition, entry->name)};
 		}
 	}
 	return listed;

@@ -16,6 +16,9 @@ typedef struct ListedFiles
 {
 	ListedFile *files;
 	size_t count;
+	ListedFile
+		*others; /* of a merge-on-read table, what may be logs; only partition and path are set */
+	size_t other_count;
 } ListedFiles;
 
 /* Every base file there is, committed or not. */

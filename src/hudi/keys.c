@@ -5,8 +5,6 @@
 
 #include "base/value_text.h"
 
-#define NULL_PLACEHOLDER "__null__"
-#define EMPTY_PLACEHOLDER "__empty__"
 #define DEFAULT_PARTITION "__HIVE_DEFAULT_PARTITION__"
 #define OLD_DEFAULT_PARTITION "default"
 
@@ -356,4 +354,17 @@ partition_path_value(MemPool *pool, const KeyLayout *layout, const char *path, i
 		return false;
 	return value_text_parse(pool, layout->schema->fields[column].type, slice_copy(pool, text),
 							value);
+}
+
+bool
+stands_for_folder(const KeyLayout *layout, int column)
+{
+	return layout->unique_by_folder && !columns_include(&layout->key, column);
+}
+
+void
+folder_identity_append(const KeyLayout *layout, int column, Slice value, ByteBuf *to)
+{
+	value_text_append(layout->schema->fields[column].type, value, to);
+	buf_append_byte(to, 0);
 }

@@ -7,6 +7,10 @@
 
 #include "hudi/table_config.h"
 
+/* What a key of several fields has in place of a value. */
+#define NULL_PLACEHOLDER "__null__"
+#define EMPTY_PLACEHOLDER "__empty__"
+
 typedef struct ColumnList
 {
 	int *columns;
@@ -30,8 +34,9 @@ typedef struct KeyLayout
 	ColumnList key; /* of the record key */
 	ColumnList partition;
 	ColumnList unique; /* what identifies a row: the key and, unless it is global, the partition */
-	bool has_field_names; /* keys are spelled "a:1,b:2", not as a bare value */
-	int unspellable;      /* a key or partition column whose spelling is in doubt, or -1 */
+	bool has_field_names;  /* keys are spelled "a:1,b:2", not as a bare value */
+	bool unique_by_folder; /* some column of `unique` stands for its time folder */
+	int unspellable;       /* a key or partition column whose spelling is in doubt, or -1 */
 } KeyLayout;
 
 /* Whether a change to the column gives a row another key or partition. */
@@ -61,3 +66,13 @@ void partition_path_append(const KeyLayout *layout, const Cell *row, ByteBuf *to
  */
 bool partition_path_value(MemPool *pool, const KeyLayout *layout, const char *path, int position,
 						  Slice *value);
+
+/*
+ * Whether a column of `unique` is there for its time folder only: Hudi takes two rows with one key
+ * in one folder for the same row, whatever their times are.
+ */
+bool stands_for_folder(const KeyLayout *layout, int column);
+
+/* Bytes that are equal exactly for values of that column with one folder. They delimit themselves.
+ */
+void folder_identity_append(const KeyLayout *layout, int column, Slice value, ByteBuf *to);

@@ -218,7 +218,7 @@ append_utf16_unit(ByteBuf *to, uint32_t unit)
 }
 
 static void
-append_escaped(ByteBuf *to, uint32_t code, bool is_first)
+append_escaped(ByteBuf *to, uint32_t code, bool escapes_space)
 {
 	if (code >= FIRST_SUPPLEMENTARY)
 	{
@@ -229,22 +229,28 @@ append_escaped(ByteBuf *to, uint32_t code, bool is_first)
 		append_utf16_unit(to, code);
 	else
 	{
-		if (strchr("\\=:#!", (int) code) != NULL || (code == ' ' && is_first))
+		if (strchr("\\=:#!", (int) code) != NULL || (code == ' ' && escapes_space))
 			buf_append_byte(to, '\\');
 		buf_append_byte(to, (uint8_t) code);
+	}
+}
+
+static void
+append_text(ByteBuf *to, const char *text, bool is_key)
+{
+	for (const char *at = text; *at != '\0';)
+	{
+		bool is_first = at == text;
+
+		append_escaped(to, take_utf8(&at), is_key || is_first);
 	}
 }
 
 void
 properties_append(ByteBuf *to, const char *key, const char *value)
 {
-	buf_append_text(to, key);
+	append_text(to, key, true);
 	buf_append_byte(to, '=');
-	for (const char *at = value; *at != '\0';)
-	{
-		bool is_first = at == value;
-
-		append_escaped(to, take_utf8(&at), is_first);
-	}
+	append_text(to, value, false);
 	buf_append_byte(to, '\n');
 }

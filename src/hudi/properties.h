@@ -21,5 +21,5 @@ bool properties_parse(MemPool *pool, Slice text, Properties *properties);
 /* The last value given for the key, or NULL. */
 const char *properties_get(const Properties *properties, const char *key);
 
-/* Appends a line of ASCII. The key must need no escapes. */
+/* Appends a line of ASCII. */
 void properties_append(ByteBuf *to, const char *key, const char *value);

@@ -46,6 +46,27 @@ typedef struct IndexChoice
 	NameList bucket_fields; /* the key fields that are hashed; none for all of them */
 } IndexChoice;
 
+/* The most that the eight digits of a bucket's file id can number. */
+#define MAX_BUCKETS 100000000
+
+typedef enum BucketScheme
+{
+	BUCKETS_FIXED,
+	BUCKETS_CONSISTENT_HASH,
+	BUCKETS_BY_PARTITION
+} BucketScheme;
+
+/* What of a partition field's value names its folder. */
+typedef enum TimeGrain
+{
+	GRAIN_NONE, /* the value itself */
+	GRAIN_YEAR,
+	GRAIN_MONTH,
+	GRAIN_DAY,
+	GRAIN_HOUR,
+	GRAIN_OTHER /* another engine's time folder that is none of those */
+} TimeGrain;
+
 typedef struct TableConfig
 {
 	const char *location; /* the table's folder, without a trailing slash */
@@ -56,8 +77,12 @@ typedef struct TableConfig
 	bool merge_on_read;
 	MergeMode merge_mode;
 	const char *custom_merge; /* names the class or setting behind MERGE_CUSTOM, for the refusal */
-	NameList key_fields;      /* none: keys are generated */
+	const char
+		*delete_field; /* a record is a delete if this field, as text, is delete_marker; or NULL */
+	const char *delete_marker;
+	NameList key_fields; /* none: keys are generated */
 	NameList partition_fields;
+	const TimeGrain *partition_grains; /* of each partition field, or NULL; see partition_grain() */
 	NameList ordering_fields;
 	bool key_is_global; /* else a key is unique only within its partition */
 	KeyGenerator key_generator;
@@ -65,13 +90,24 @@ typedef struct TableConfig
 	bool url_encode_partitions;
 	bool populate_meta_fields;
 	bool has_metadata_table;
+	const char *metadata_partitions; /* its parts, with commas between */
 	bool has_cdc;
-	bool has_bucket_index;
+
 	IndexChoice index; /* as far as the table records it; buckets may be 0 */
+	BucketScheme bucket_scheme;
 	bool utc_timeline;
 	bool created_by_us;
 	const char *create_schema; /* Avro JSON, or NULL */
 } TableConfig;
+
+static inline TimeGrain
+partition_grain(const TableConfig *config, int position)
+{
+	return config->partition_grains != NULL ? config->partition_grains[position] : GRAIN_NONE;
+}
+
+/* "year", "month", "day" or "hour"; NULL for the other two. */
+const char *time_grain_name(TimeGrain grain);
 
 /* Whether the folder holds a Hudi table of any kind. */
 bool table_config_exists(const char *location);
@@ -82,9 +118,19 @@ TableConfig *table_config_read(MemPool *pool, const char *location);
 /* Fails, with the cause, if a commit of ours could harm the table. */
 void table_config_require_writable(const TableConfig *config, bool drops_metadata_table);
 
+#define COPY_ROWS_HINT "Copy its rows into a new table, and write to that."
+
+_Noreturn void table_refuse_writing(const TableConfig *config, const char *hint, const char *cause);
+
 /*
- * Makes an empty copy-on-write table of version 6, durably. Takes the location, the name, the
- * three field lists and key_is_global from `wanted`; the rest is ours to choose. Fails if the
- * folder holds anything.
+ * Makes an empty copy-on-write table, durably. Takes the location, the name, the version (0 for
+ * the default), the three field lists, partition_grains, key_is_global and index from `wanted`; the
+ * rest is ours to choose. Fails if the folder holds anything, or Spark could not share the table.
  */
 void table_config_create(const TableConfig *wanted, const TableSchema *schema);
+
+/*
+ * Records key_is_global and index in the table's folder, durably, for a table whose own properties
+ * do not tell them. `declared` is what table_config_read() gave, with those two changed.
+ */
+void table_config_declare(const TableConfig *declared);

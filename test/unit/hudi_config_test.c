@@ -103,11 +103,8 @@ test_a_table_of_sparks(void **state)
 				 config->created_by_us);
 	expect_failure(SQLSTATE_NOT_SUPPORTED, "meta fields", require_writable, config);
 
-	Table newer = {*state, sample_table(*state, "cow/v8_empty")};
-	Table logged = {*state, sample_table(*state, "mor/v6_empty")};
-
-	expect_failure(SQLSTATE_NOT_SUPPORTED, "table version 8", read_table, &newer);
-	expect_failure(SQLSTATE_NOT_SUPPORTED, "merge-on-read", read_table, &logged);
+	assert_int_equal(table_config_read(*state, sample_table(*state, "cow/v8_empty"))->version, 8);
+	assert_true(table_config_read(*state, sample_table(*state, "mor/v6_empty"))->merge_on_read);
 }
 
 static void
@@ -192,8 +189,7 @@ test_what_is_not_supported_is_refused_by_name(void **state)
 		{"hoodie.table.version=5", "version 5"},
 		{"hoodie.table.base.file.format=ORC", "ORC"},
 		{"hoodie.bootstrap.base.path=/elsewhere", "bootstrap"},
-		{"hoodie.datasource.write.drop.partition.columns=TRUE", "partition columns"},
-		{"hudi_fdw.format.version=2", "hudi_fdw.format.version 2"}};
+		{"hoodie.datasource.write.drop.partition.columns=TRUE", "partition columns"}};
 	static const Property unwritable[] = {
 		{"hoodie.table.metadata.partitions=files", "metadata table"},
 		{"hoodie.table.metadata.partitions.inflight=files", "metadata table"},
