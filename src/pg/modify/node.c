@@ -11,6 +11,7 @@
 
 #include "pg/modify/change.h"
 #include "pg/modify/node.h"
+#include "pg/modify/partition_delete.h"
 #include "pg/modify/read_ahead.h"
 #include "pg/modify/returned_row.h"
 #include "pg/scan/key_join.h"
@@ -39,6 +40,7 @@ typedef struct ModifyState
 	bool updates;
 	bool deletes;
 	bool has_started;
+	bool needs_plan;
 	bool has_ended;
 } ModifyState;
 
@@ -244,6 +246,21 @@ project_returning(ModifyState *state, TupleTableSlot *plan_tuple)
 	return ExecProject(self->ps_ProjInfo);
 }
 
+static void
+start_statement(ModifyState *state, EState *estate)
+{
+	DroppedRows dropped = {0};
+
+	fire_before_statement(state, estate);
+	if (state->plan->operation == CMD_DELETE && state->plan->returningLists == NIL &&
+		intVal(private_item(state, PRIVATE_VOLATILITY)) == VOLATILITY_NONE)
+		dropped = drop_covered_partitions(state->writer, outerPlanState(state));
+	if (state->plan->canSetTag)
+		estate->es_processed += dropped.count;
+	state->needs_plan = !dropped.are_all;
+	state->has_started = true;
+}
+
 static TupleTableSlot *
 run_modify(CustomScanState *node)
 {
@@ -255,9 +272,8 @@ run_modify(CustomScanState *node)
 	if (state->has_ended)
 		return NULL;
 	if (!state->has_started)
-		fire_before_statement(state, estate);
-	state->has_started = true;
-	for (;;)
+		start_statement(state, estate);
+	while (state->needs_plan)
 	{
 		CHECK_FOR_INTERRUPTS();
 		ResetPerTupleExprContext(estate);
