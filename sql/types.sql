@@ -8,15 +8,26 @@ SET datestyle = iso;
 SET timezone = 'UTC';
 
 CREATE DOMAIN positive AS int CHECK (VALUE > 0);
-CREATE TABLE bad (a int[]) USING hudi;
-CREATE TABLE bad (a char(3)) USING hudi;
-CREATE TABLE bad (a positive) USING hudi;
-CREATE FOREIGN TABLE bad (a interval) SERVER hudi;
+CREATE TYPE mood AS ENUM ('sad', 'fine');
+
+-- PostgreSQL can print these, but not read them
+CREATE TABLE bad USING hudi AS SELECT ev_action FROM pg_rewrite;
+
+-- Avro's rules for names hold within structs
+CREATE TYPE spaced AS ("a b" int);
+CREATE TYPE cased AS (a int, "A" int);
+CREATE TYPE members AS (member0 int, member1 text);
+CREATE TABLE bad ("a b" int) USING hudi;
+CREATE TABLE bad (a spaced[]) USING hudi;
+CREATE TABLE bad (a cased) USING hudi;
+CREATE TABLE bad (a members) USING hudi;
 
 -- A key or partition needs one stored form for equal values
 CREATE TABLE bad (a float8 PRIMARY KEY) USING hudi;
 CREATE TABLE bad (a numeric PRIMARY KEY) USING hudi;
-CREATE TABLE bad (a numeric(39, 0) PRIMARY KEY) USING hudi;
+CREATE TABLE bad (a interval PRIMARY KEY) USING hudi;
+CREATE TABLE bad (a bpchar PRIMARY KEY) USING hudi;
+CREATE TABLE bad (a int[] PRIMARY KEY) USING hudi;
 CREATE TABLE bad (a json PRIMARY KEY) USING hudi;
 CREATE TABLE bad (a jsonb) USING hudi WITH (partition_by = 'a');
 CREATE TABLE bad (a bytea) USING hudi WITH (partition_by = 'a');

@@ -1,25 +1,13 @@
 /* Reading a value that was stored under an older schema as the type that its column has now. */
 #include "base/value_convert.h"
 
-#include <strings.h>
-
 #include "base/nested.h"
 #include "base/value_text.h"
 
-/* The field with this name, else the first that matches ignoring case, else -1. */
 static int
 find_child(ValueType type, const char *name)
 {
-	int similar = -1;
-
-	for (int i = type.child_count; i-- > 0;)
-	{
-		if (strcmp(type.children[i].name, name) == 0)
-			return i;
-		if (strcasecmp(type.children[i].name, name) == 0)
-			similar = i;
-	}
-	return similar;
+	return field_find(type.children, type.child_count, name);
 }
 
 static bool
@@ -94,17 +82,10 @@ value_type_same_bytes(ValueType from, ValueType to)
 	return from.kind == to.kind || (is_instant(from) && is_instant(to));
 }
 
-static int64_t
-load_integer(Slice value)
-{
-	return value.size == sizeof(int32_t) ? (int32_t) load_u32(value.data)
-										 : (int64_t) load_u64(value.data);
-}
-
 static void
 convert_to_decimal(ValueType from, ValueType to, Slice value, ByteBuf *result)
 {
-	__int128 number = is_integer(from) ? load_integer(value) : decimal_load(value);
+	__int128 number = is_integer(from) ? integer_load(value) : decimal_load(value);
 	__int128 limit = 1;
 	uint32_t width = value_width(to);
 
@@ -154,7 +135,7 @@ load_as_double(ValueType type, Slice value)
 	float narrow;
 
 	if (is_integer(type))
-		return (double) load_integer(value);
+		return (double) integer_load(value);
 	memcpy(&narrow, value.data, sizeof(narrow));
 	return narrow;
 }
@@ -167,9 +148,9 @@ value_convert(ValueType from, ValueType to, Slice value, ByteBuf *result)
 	if (value_type_same_bytes(from, to))
 		buf_append(result, value.data, value.size);
 	else if (to.kind == KIND_INT64)
-		buf_append(result, &(int64_t){load_integer(value)}, sizeof(int64_t));
+		buf_append(result, &(int64_t){integer_load(value)}, sizeof(int64_t));
 	else if (to.kind == KIND_FLOAT)
-		buf_append(result, &(float){(float) load_integer(value)}, sizeof(float));
+		buf_append(result, &(float){(float) integer_load(value)}, sizeof(float));
 	else if (to.kind == KIND_DOUBLE)
 		buf_append(result, &(double){load_as_double(from, value)}, sizeof(double));
 	else if (to.kind == KIND_DECIMAL)

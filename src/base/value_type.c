@@ -2,6 +2,7 @@
 #include "base/value_type.h"
 
 #include <math.h>
+#include <strings.h>
 
 #define THREE_WAY(a, b) (((a) > (b)) - ((a) < (b)))
 
@@ -160,4 +161,23 @@ value_compare(ValueType type, Slice a, Slice b)
 		default:
 			return slice_compare(a, b);
 	}
+}
+
+int
+field_find(const Field *fields, int count, const char *name)
+{
+	int similar = -1;
+	int similar_count = 0;
+
+	for (int i = 0; i < count; i++)
+	{
+		if (strcmp(fields[i].name, name) == 0)
+			return i;
+		if (strcasecmp(fields[i].name, name) == 0)
+		{
+			similar = i;
+			similar_count++;
+		}
+	}
+	return similar_count == 1 ? similar : -1;
 }

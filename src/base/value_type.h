@@ -58,6 +58,9 @@ type_is_nested(ValueType type)
 	return type.child_count > 0;
 }
 
+/* The field with this name, else the only one that matches ignoring case, else -1. */
+int field_find(const Field *fields, int count, const char *name);
+
 /* One value that may be null. */
 typedef struct Cell
 {
@@ -83,6 +86,14 @@ decimal_type(int precision, int scale)
 {
 	return (ValueType){
 		.kind = KIND_DECIMAL, .precision = (uint8_t) precision, .scale = (uint8_t) scale};
+}
+
+/* Of 4 or 8 bytes. */
+static inline int64_t
+integer_load(Slice bytes)
+{
+	return bytes.size == sizeof(int32_t) ? (int32_t) load_u32(bytes.data)
+										 : (int64_t) load_u64(bytes.data);
 }
 
 static inline __int128

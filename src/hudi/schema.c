@@ -28,20 +28,7 @@ schema_is_meta_name(const char *name)
 int
 schema_find(const TableSchema *schema, const char *name)
 {
-	int similar = -1;
-	int similar_count = 0;
-
-	for (int i = 0; i < schema->count; i++)
-	{
-		if (strcmp(schema->fields[i].name, name) == 0)
-			return i;
-		if (strcasecmp(schema->fields[i].name, name) == 0)
-		{
-			similar = i;
-			similar_count++;
-		}
-	}
-	return similar_count == 1 ? similar : -1;
+	return field_find(schema->fields, schema->count, name);
 }
 
 TableSchema *

@@ -5,52 +5,82 @@
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
+#include "pg/bridge.h"
 #include "pg/catalog/binding.h"
+#include "pg/catalog/column_name.h"
 #include "pg/catalog/hudi_table.h"
+
+static Codec
+codec_to_complete(const char *table_name, Form_pg_attribute attribute, ValueType stored)
+{
+	return (Codec){.type = attribute->atttypid,
+				   .typmod = attribute->atttypmod,
+				   .stored = stored,
+				   .table_name = table_name,
+				   .column_name = pstrdup(NameStr(attribute->attname))};
+}
 
 void
 codec_of_attribute(Codec *codec, const char *table_name, Form_pg_attribute attribute)
 {
-	const char *name = pstrdup(NameStr(attribute->attname));
-
-	if (!codec_init(codec, attribute->atttypid, attribute->atttypmod, table_name, name))
-		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				errmsg("column \"%s\" of Hudi table \"%s\" has type %s, which is not supported",
-					   name, table_name,
-					   format_type_with_typemod(attribute->atttypid, attribute->atttypmod)),
-				errhint("Use boolean, smallint, integer, bigint, real, double precision, numeric, "
-						"text, varchar, bytea, date, timestamp, timestamptz, uuid, json or "
-						"jsonb."));
+	*codec = codec_to_complete(
+		table_name, attribute,
+		codec_stored_type(attribute->atttypid, attribute->atttypmod, attribute->attndims));
+	if (!codec_init(codec))
+		ereport(
+			ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			errmsg("column \"%s\" of Hudi table \"%s\" has type %s, which is not supported",
+				   codec->column_name, table_name,
+				   format_type_with_typemod(attribute->atttypid, attribute->atttypmod)),
+			errhint(
+				"PostgreSQL cannot read values of this type back from text. Cast them to text."));
 }
 
 static _Noreturn void
-refuse_stored_type(const Codec *codec, ValueType stored)
+refuse_stored_type(const Codec *codec)
 {
 	Oid type;
 	int32 typmod;
 
-	if (!codec_natural_type(stored, &type, &typmod))
+	if (!codec_natural_type(codec->stored, &type, &typmod))
 		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 				errmsg("column \"%s\" of Hudi table \"%s\" is stored as a type that is not "
 					   "supported",
 					   codec->column_name, codec->table_name),
 				errhint("Declare the table without this column."));
+
+	const char *natural = format_type_with_typemod(type, typmod);
+	bool is_nested = type_is_nested(codec->stored);
+
 	ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
 			errmsg("column \"%s\" of Hudi table \"%s\" has type %s, but is stored as %s",
 				   codec->column_name, codec->table_name,
 				   format_type_with_typemod(codec->type, codec->typmod),
-				   format_type_with_typemod(type, typmod)),
-			errhint("Declare the column with the stored type."));
+				   is_nested ? value_type_name(pool_of_context(CurrentMemoryContext), codec->stored)
+							 : natural),
+			is_nested
+				? errhint("Declare the column as %s, or with a type whose every part is stored.",
+						  natural)
+				: errhint("Declare the column with the stored type."));
+}
+
+static bool
+names_include(NameList names, const TableSchema *schema, int column)
+{
+	for (int i = 0; i < names.count; i++)
+		if (pg_strcasecmp(names.names[i], schema->fields[column].name) == 0)
+			return true;
+	return false;
 }
 
 static void
-bind_attribute(TableBinding *binding, const TableSchema *schema, Form_pg_attribute attribute)
+bind_attribute(TableBinding *binding, const KeyLayout *keys, Form_pg_attribute attribute)
 {
+	const TableSchema *schema = keys->schema;
 	BoundAttribute *bound = &binding->attributes[attribute->attnum - 1];
 	const char *name = NameStr(attribute->attname);
 
-	codec_of_attribute(&bound->codec, binding->name, attribute);
-	bound->column = schema_find(schema, name);
+	bound->column = column_name_find(schema, name);
 	if (bound->column < 0)
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
 				errmsg("column \"%s\" of Hudi table \"%s\" matches no single stored column", name,
@@ -66,8 +96,12 @@ bind_attribute(TableBinding *binding, const TableSchema *schema, Form_pg_attribu
 					   "\"%s\"",
 					   binding->attributes[earlier - 1].codec.column_name, name, binding->name,
 					   field->name));
-	if (!value_type_equal(bound->codec.stored, field->type))
-		refuse_stored_type(&bound->codec, field->type);
+	bound->codec = codec_to_complete(binding->name, attribute, field->type);
+	bound->codec.is_key = keys->config != NULL &&
+						  (names_include(keys->config->key_fields, schema, bound->column) ||
+						   names_include(keys->config->partition_fields, schema, bound->column));
+	if (!codec_init(&bound->codec))
+		refuse_stored_type(&bound->codec);
 	binding->attribute_of_column[bound->column] = attribute->attnum;
 }
 
@@ -86,7 +120,7 @@ bind_table(Relation foreign_table, const KeyLayout *keys)
 		if (TupleDescAttr(description, i)->attisdropped)
 			binding->attributes[i].column = -1;
 		else
-			bind_attribute(binding, keys->schema, TupleDescAttr(description, i));
+			bind_attribute(binding, keys, TupleDescAttr(description, i));
 	}
 	return binding;
 }

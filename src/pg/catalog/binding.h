@@ -20,8 +20,8 @@ typedef struct TableBinding
 	AttrNumber *attribute_of_column; /* InvalidAttrNumber for a column that is not declared */
 } TableBinding;
 
-/* Palloc'd. Fails, naming the column, if one is not stored or is stored as another type. */
+/* Palloc'd. Fails, naming the column, if one is not stored or its type cannot read it. */
 TableBinding *bind_table(Relation foreign_table, const KeyLayout *keys);
 
-/* Fails, naming the column, if its type cannot be stored. */
+/* With the stored type that a new column gets. Fails, naming the column, if there is none. */
 void codec_of_attribute(Codec *codec, const char *table_name, Form_pg_attribute attribute);

@@ -112,7 +112,9 @@ from_null_test(const ClauseContext *context, const NullTest *clause, Condition *
 {
 	const Var *column = as_table_column(context->relid, clause->arg);
 
-	if (column == NULL || clause->argisrow)
+	/* A file counts the nulls within nested values, not of them. */
+	if (column == NULL || clause->argisrow ||
+		type_is_nested(context->binding->attributes[column->varattno - 1].codec.stored))
 		return false;
 	*condition = (Condition){
 		.attribute = column->varattno,

@@ -8,10 +8,10 @@
  */
 #include "postgres.h"
 
-#include "catalog/pg_type.h"
 #include "fmgr.h"
 
 #include "pg/types/conversions.h"
+#include "pg/types/decimal.h"
 
 #define HEADER_FORM_MASK 0xC000
 #define HEADER_LONG_NEGATIVE 0x4000
@@ -31,8 +31,6 @@
 
 #define MAX_NARROW_PRECISION 18
 #define MAX_GROUPS 12 /* 128 bits are 39 digits, and the point may split a group */
-
-#define TYPMOD_SCALE_MASK 0x7FF /* two's complement, so a negative scale looks large */
 
 typedef struct NumericParts
 {
@@ -146,9 +144,8 @@ join_groups_wide(const NumericParts *parts, int end)
 	return number;
 }
 
-/* False, appending nothing, unless the decimal holds the value exactly. */
-static pg_attribute_always_inline bool
-try_encode(const Codec *codec, Datum value, ByteBuf *to)
+bool
+decimal_try_encode(const Codec *codec, Datum value, ByteBuf *to)
 {
 	ValueType type = codec->stored;
 	NumericParts parts;
@@ -187,21 +184,6 @@ try_encode(const Codec *codec, Datum value, ByteBuf *to)
 		decimal_store(buf_extend(to, width), width, (__int128) (parts.negative ? -number : number));
 	}
 	return true;
-}
-
-bool
-decimal_encode_operand(const Codec *codec, Datum operand, ByteBuf *to)
-{
-	return try_encode(codec, operand, to);
-}
-
-static void
-encode_decimal(const Codec *codec, Datum value, ByteBuf *to)
-{
-	if (!try_encode(codec, value, to))
-		codec_refuse_value(codec, ERRCODE_NUMERIC_VALUE_OUT_OF_RANGE, value,
-						   "Hudi's decimals hold only finite numbers. Use numeric without a "
-						   "precision, or double precision.");
 }
 
 /* The split_ functions put groups in front of `start`, and return the new start. */
@@ -251,8 +233,8 @@ load_narrow(Slice stored)
 	return number;
 }
 
-static Datum
-decode_decimal(const Codec *codec, Slice stored)
+Datum
+decimal_decode(const Codec *codec, Slice stored)
 {
 	ValueType type = codec->stored;
 	bool negative = (stored.data[0] & 0x80) != 0;
@@ -292,28 +274,4 @@ decode_decimal(const Codec *codec, Slice stored)
 			   (weight & (SHORT_WEIGHT_SIGN | SHORT_WEIGHT_MASK));
 	memcpy(words + 1, start, MAX_GROUPS * sizeof(uint16));
 	return PointerGetDatum(result);
-}
-
-int32
-decimal_typmod(ValueType stored)
-{
-	return (stored.precision << 16 | stored.scale) + VARHDRSZ;
-}
-
-bool
-decimal_codec_init(Codec *codec)
-{
-	if (codec->type != NUMERICOID || codec->typmod < VARHDRSZ)
-		return false;
-
-	int precision = (codec->typmod - VARHDRSZ) >> 16;
-	int scale = (codec->typmod - VARHDRSZ) & TYPMOD_SCALE_MASK;
-
-	if (precision > MAX_DECIMAL_PRECISION || scale > precision)
-		return false;
-	codec->stored = decimal_type(precision, scale);
-	codec->encode = encode_decimal;
-	codec->decode = decode_decimal;
-	codec->keeps_equality = codec->keeps_order = true;
-	return true;
 }

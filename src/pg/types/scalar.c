@@ -1,4 +1,4 @@
-/* Booleans, integers, floats, dates and timestamps. */
+/* Booleans, integers, floats, dates, times and timestamps. */
 #include "postgres.h"
 
 #include <math.h>
@@ -13,6 +13,8 @@
 /* PostgreSQL counts from 2000, and Hudi from 1970. */
 #define EPOCH_DAYS (POSTGRES_EPOCH_JDATE - UNIX_EPOCH_JDATE)
 #define EPOCH_MICROSECONDS (EPOCH_DAYS * USECS_PER_DAY)
+
+#define MICROSECONDS_IN_MILLISECOND 1000
 
 static inline void
 append_int32(ByteBuf *to, int32 number)
@@ -51,14 +53,17 @@ encode_smallint(const Codec *codec, Datum value, ByteBuf *to)
 	append_int32(to, DatumGetInt16(value));
 }
 
+/* For an integer type over a stored integer of another width. */
 static Datum
-decode_smallint(const Codec *codec, Slice stored)
+decode_integer(const Codec *codec, Slice stored)
 {
-	int32 number = (int32) load_u32(stored.data);
+	int64 number = integer_load(stored);
 
-	if (number < PG_INT16_MIN || number > PG_INT16_MAX)
+	if ((codec->base_type == INT2OID && number != (int16) number) ||
+		(codec->base_type == INT4OID && number != (int32) number) ||
+		(codec->base_type == OIDOID && number != (Oid) number))
 		refuse_out_of_range(codec, ERRCODE_NUMERIC_VALUE_OUT_OF_RANGE, number);
-	return Int16GetDatum(number);
+	return Int64GetDatum(number);
 }
 
 /* A float's Datum holds its bits as that of an integer of the same width does. */
@@ -114,6 +119,22 @@ decode_date(const Codec *codec, Slice stored)
 }
 
 static inline bool
+is_too_precise(const Codec *codec, int64 microseconds)
+{
+	return codec->stored.precision == MILLISECOND_PRECISION &&
+		   microseconds % MICROSECONDS_IN_MILLISECOND != 0;
+}
+
+static inline void
+require_stored_precision(const Codec *codec, Datum value)
+{
+	if (is_too_precise(codec, DatumGetInt64(value)))
+		codec_refuse_value(
+			codec, ERRCODE_DATETIME_VALUE_OUT_OF_RANGE, value,
+			"It is stored in milliseconds. Declare it with a precision of 3 to round values.");
+}
+
+static inline bool
 try_encode_timestamp(Timestamp time, ByteBuf *to)
 {
 	int64 microseconds;
@@ -131,6 +152,7 @@ encode_timestamp(const Codec *codec, Datum value, ByteBuf *to)
 		codec_refuse_value(codec, ERRCODE_DATETIME_VALUE_OUT_OF_RANGE, value,
 						   "Hudi's timestamps are finite, and end on 294247-01-10. Use NULL or a "
 						   "time within that range.");
+	require_stored_precision(codec, value);
 }
 
 static Datum
@@ -144,38 +166,24 @@ decode_timestamp(const Codec *codec, Slice stored)
 	return TimestampGetDatum(time);
 }
 
-bool
-scalar_codec_init(Codec *codec)
+static void
+encode_time(const Codec *codec, Datum value, ByteBuf *to)
 {
-	static const struct
-	{
-		Oid type;
-		ValueKind kind;
-		void (*encode)(const Codec *codec, Datum value, ByteBuf *to);
-		Datum (*decode)(const Codec *codec, Slice stored);
-	} scalars[] = {
-		{BOOLOID, KIND_BOOLEAN, encode_boolean, decode_boolean},
-		{INT2OID, KIND_INT32, encode_smallint, decode_smallint},
-		{INT4OID, KIND_INT32, encode_32_bits, decode_32_bits},
-		{INT8OID, KIND_INT64, encode_64_bits, decode_64_bits},
-		{FLOAT4OID, KIND_FLOAT, encode_32_bits, decode_32_bits},
-		{FLOAT8OID, KIND_DOUBLE, encode_64_bits, decode_64_bits},
-		{DATEOID, KIND_DATE, encode_date, decode_date},
-		{TIMESTAMPOID, KIND_TIMESTAMP, encode_timestamp, decode_timestamp},
-		{TIMESTAMPTZOID, KIND_TIMESTAMPTZ, encode_timestamp, decode_timestamp},
-	};
+	if (DatumGetTimeADT(value) == USECS_PER_DAY)
+		codec_refuse_value(codec, ERRCODE_DATETIME_VALUE_OUT_OF_RANGE, value,
+						   "Hudi's times end before midnight.");
+	require_stored_precision(codec, value);
+	append_int64(to, DatumGetTimeADT(value));
+}
 
-	for (size_t i = 0; i < COUNT_OF(scalars); i++)
-	{
-		if (scalars[i].type != codec->type)
-			continue;
-		codec->stored.kind = scalars[i].kind;
-		codec->encode = scalars[i].encode;
-		codec->decode = scalars[i].decode;
-		codec->keeps_equality = codec->keeps_order = true;
-		return true;
-	}
-	return false;
+static Datum
+decode_time(const Codec *codec, Slice stored)
+{
+	int64 microseconds = (int64) load_u64(stored.data);
+
+	if (microseconds < 0 || microseconds > USECS_PER_DAY)
+		refuse_out_of_range(codec, ERRCODE_DATETIME_VALUE_OUT_OF_RANGE, microseconds);
+	return TimeADTGetDatum(microseconds);
 }
 
 static bool
@@ -183,6 +191,7 @@ encode_integer_operand(const Codec *codec, Oid operand_type, Datum operand, Byte
 {
 	int64 number = operand_type == INT2OID   ? DatumGetInt16(operand)
 				   : operand_type == INT4OID ? DatumGetInt32(operand)
+				   : operand_type == OIDOID  ? (int64) DatumGetObjectId(operand)
 											 : DatumGetInt64(operand);
 
 	if (codec->stored.kind == KIND_INT64)
@@ -209,7 +218,7 @@ encode_float_operand(const Codec *codec, Oid operand_type, Datum operand, ByteBu
 	return true;
 }
 
-bool
+static bool
 scalar_encode_operand(const Codec *codec, Oid operand_type, Datum operand, ByteBuf *to)
 {
 	switch (codec->stored.kind)
@@ -224,9 +233,83 @@ scalar_encode_operand(const Codec *codec, Oid operand_type, Datum operand, ByteB
 			return try_encode_date(DatumGetDateADT(operand), to);
 		case KIND_TIMESTAMP:
 		case KIND_TIMESTAMPTZ:
-			return try_encode_timestamp(DatumGetTimestamp(operand), to);
-		default:
-			codec->encode(codec, operand, to);
+			return !is_too_precise(codec, DatumGetTimestamp(operand)) &&
+				   try_encode_timestamp(DatumGetTimestamp(operand), to);
+		case KIND_TIME:
+			if (is_too_precise(codec, DatumGetTimeADT(operand)))
+				return false;
+			append_int64(to, DatumGetTimeADT(operand));
 			return true;
+		default:
+			return encode_plain_operand(codec, operand_type, operand, to);
 	}
+}
+
+/* For a number over a stored number of another width. */
+static void
+encode_resized(const Codec *codec, Datum value, ByteBuf *to)
+{
+	if (!scalar_encode_operand(codec, codec->base_type, value, to))
+		codec_refuse_value(codec, ERRCODE_NUMERIC_VALUE_OUT_OF_RANGE, value,
+						   codec->stored.kind == KIND_FLOAT
+							   ? "It is stored as real, which would round the value."
+							   : "It is stored as integer.");
+}
+
+static Datum
+decode_float_as_double(const Codec *codec, Slice stored)
+{
+	return Float8GetDatum(DatumGetFloat4(decode_32_bits(codec, stored)));
+}
+
+/* A new column gets its type's first stored kind. */
+static const struct
+{
+	Oid type;
+	ValueKind kind;
+	void (*encode)(const Codec *codec, Datum value, ByteBuf *to);
+	Datum (*decode)(const Codec *codec, Slice stored);
+} scalars[] = {
+	{BOOLOID, KIND_BOOLEAN, encode_boolean, decode_boolean},
+	{INT2OID, KIND_INT32, encode_smallint, decode_integer},
+	{INT4OID, KIND_INT32, encode_32_bits, decode_32_bits},
+	{INT8OID, KIND_INT64, encode_64_bits, decode_64_bits},
+	{FLOAT4OID, KIND_FLOAT, encode_32_bits, decode_32_bits},
+	{FLOAT8OID, KIND_DOUBLE, encode_64_bits, decode_64_bits},
+	{DATEOID, KIND_DATE, encode_date, decode_date},
+	{TIMESTAMPOID, KIND_TIMESTAMP, encode_timestamp, decode_timestamp},
+	{TIMESTAMPTZOID, KIND_TIMESTAMPTZ, encode_timestamp, decode_timestamp},
+	{OIDOID, KIND_INT64, encode_resized, decode_integer},
+	{MONEYOID, KIND_INT64, encode_64_bits, decode_64_bits}, /* only lc_monetary knows the scale */
+	{INT2OID, KIND_INT64, encode_resized, decode_integer},
+	{INT4OID, KIND_INT64, encode_resized, decode_integer},
+	{INT8OID, KIND_INT32, encode_resized, decode_integer},
+	{FLOAT8OID, KIND_FLOAT, encode_resized, decode_float_as_double},
+	{TIMEOID, KIND_TIME, encode_time, decode_time},
+};
+
+ValueKind
+scalar_stored_kind(Oid type)
+{
+	/* Spark 3 cannot open a file with a column of Parquet's type for times. */
+	for (size_t i = 0; i < COUNT_OF(scalars) && type != TIMEOID; i++)
+		if (scalars[i].type == type)
+			return scalars[i].kind;
+	return KIND_OTHER;
+}
+
+bool
+scalar_codec_init(Codec *codec)
+{
+	for (size_t i = 0; i < COUNT_OF(scalars); i++)
+	{
+		if (scalars[i].type != codec->base_type || scalars[i].kind != codec->stored.kind)
+			continue;
+		codec->encode = scalars[i].encode;
+		codec->decode = scalars[i].decode;
+		codec->encode_operand = scalar_encode_operand;
+		codec->keeps_equality = codec->keeps_order = true;
+		return true;
+	}
+	return false;
 }

@@ -60,22 +60,6 @@ is_utf8(Slice text)
 		   (int) text.size;
 }
 
-static void
-column_error_context(void *arg)
-{
-	const Codec *codec = arg;
-
-	errcontext("column \"%s\" of Hudi table \"%s\"", codec->column_name, codec->table_name);
-}
-
-/* Names the column in PostgreSQL's own errors, until the caller pops the frame. */
-static void
-push_column_context(ErrorContextCallback *frame, const Codec *codec)
-{
-	*frame = (ErrorContextCallback){error_context_stack, column_error_context, (void *) codec};
-	error_context_stack = frame;
-}
-
 /* `convert` is pg_server_to_any() or pg_any_to_server(). */
 static Slice
 recode(const Codec *codec, Slice text, char *(*convert)(const char *, int, int) )
@@ -90,7 +74,7 @@ recode(const Codec *codec, Slice text, char *(*convert)(const char *, int, int) 
 	return converted == (const char *) text.data ? text : slice_of_text(converted);
 }
 
-static void
+void
 append_as_utf8(const Codec *codec, Slice text, ByteBuf *to)
 {
 	if (GetDatabaseEncoding() != PG_UTF8 && !is_plain_ascii(text))
@@ -110,11 +94,18 @@ in_server_encoding(const Codec *codec, Slice stored)
 	return GetDatabaseEncoding() == PG_UTF8 ? stored : recode(codec, stored, pg_any_to_server);
 }
 
+char *
+stored_as_cstring(const Codec *codec, Slice stored)
+{
+	Slice text = in_server_encoding(codec, stored);
+
+	return pnstrdup(text.size > 0 ? (const char *) text.data : "", text.size);
+}
+
 static Datum
 parse_stored(const Codec *codec, Slice stored, PGFunction input)
 {
-	Slice text = in_server_encoding(codec, stored);
-	char *copy = pnstrdup(text.size > 0 ? (const char *) text.data : "", text.size);
+	char *copy = stored_as_cstring(codec, stored);
 	ErrorContextCallback frame;
 
 	push_column_context(&frame, codec);
@@ -162,12 +153,65 @@ static Datum
 decode_varchar(const Codec *codec, Slice stored)
 {
 	Slice text = in_server_encoding(codec, stored);
-	int limit = codec->typmod - VARHDRSZ;
+	int limit = codec->base_typmod - VARHDRSZ;
 
 	if (limit >= 0 && (int) text.size > limit &&
 		pg_mbstrlen_with_len((const char *) text.data, (int) text.size) > limit)
 		codec_refuse_stored(codec, ERRCODE_STRING_DATA_RIGHT_TRUNCATION, "It is too long.");
 	return decode_bytea(codec, text);
+}
+
+static void
+encode_bytea_as_string(const Codec *codec, Datum value, ByteBuf *to)
+{
+	Slice bytes = varlena_bytes(value);
+
+	/* Zero bytes are valid in a stored string, which is one reason to declare it as bytea. */
+	for (size_t start = 0, end; start < bytes.size; start = end + 1)
+	{
+		end = start + strnlen((const char *) bytes.data + start, bytes.size - start);
+		if (!is_utf8(slice_of(bytes.data + start, end - start)))
+			codec_refuse_shape(codec, ERRCODE_CHARACTER_NOT_IN_REPERTOIRE,
+							   "bytes that are not UTF-8", "It is stored as a string.");
+	}
+	buf_append(to, bytes.data, bytes.size);
+}
+
+static Slice
+without_padding(Slice text)
+{
+	while (text.size > 0 && text.data[text.size - 1] == ' ')
+		text.size--;
+	return text;
+}
+
+/* The padding of char(n) means nothing, and other engines would not ignore it. */
+static void
+encode_padded(const Codec *codec, Datum value, ByteBuf *to)
+{
+	append_as_utf8(codec, without_padding(varlena_bytes(value)), to);
+}
+
+static Datum
+decode_padded(const Codec *codec, Slice stored)
+{
+	Slice trimmed = without_padding(stored);
+	Slice text = in_server_encoding(codec, trimmed);
+	int padding = codec->base_typmod - VARHDRSZ -
+				  pg_mbstrlen_with_len((const char *) text.data, (int) text.size);
+
+	if (padding < 0)
+		codec_refuse_stored(codec, ERRCODE_STRING_DATA_RIGHT_TRUNCATION, "It is too long.");
+	if (codec->is_key && trimmed.size != stored.size)
+		codec_refuse_stored(codec, ERRCODE_INVALID_TEXT_REPRESENTATION,
+							"It ends in a space, which is significant in a stored key.");
+
+	struct varlena *result = palloc(VARHDRSZ + text.size + padding);
+
+	SET_VARSIZE(result, VARHDRSZ + text.size + padding);
+	copy_bytes(VARDATA(result), text.data, text.size);
+	memset(VARDATA(result) + text.size, ' ', padding);
+	return PointerGetDatum(result);
 }
 
 static inline bool
@@ -234,6 +278,21 @@ decode_uuid(const Codec *codec, Slice stored)
 	return UUIDPGetDatum(uuid);
 }
 
+static void
+encode_binary_uuid(const Codec *codec, Datum value, ByteBuf *to)
+{
+	buf_append(to, DatumGetUUIDP(value)->data, UUID_LEN);
+}
+
+static Datum
+decode_binary_uuid(const Codec *codec, Slice stored)
+{
+	if (stored.size != UUID_LEN)
+		codec_refuse_stored(codec, ERRCODE_INVALID_BINARY_REPRESENTATION,
+							"It is not 16 bytes long.");
+	return PointerGetDatum(memcpy(palloc(sizeof(pg_uuid_t)), stored.data, UUID_LEN));
+}
+
 static Datum
 decode_json(const Codec *codec, Slice stored)
 {
@@ -253,29 +312,20 @@ decode_jsonb(const Codec *codec, Slice stored)
 	return parse_stored(codec, stored, jsonb_in);
 }
 
-static void
-encode_numeric_text(const Codec *codec, Datum value, ByteBuf *to)
+static bool
+encode_text_operand(const Codec *codec, Oid operand_type, Datum operand, ByteBuf *to)
 {
-	buf_append_text(to, DatumGetCString(DirectFunctionCall1(numeric_out, value)));
+	if (GetDatabaseEncoding() == PG_SQL_ASCII && !is_utf8(varlena_bytes(operand)))
+		return false;
+	codec->encode(codec, operand, to);
+	return true;
 }
 
-static Datum
-decode_numeric_text(const Codec *codec, Slice stored)
+static bool
+encode_bytea_operand(const Codec *codec, Oid operand_type, Datum operand, ByteBuf *to)
 {
-	Datum exact = parse_stored(codec, stored, numeric_in);
-	ErrorContextCallback frame;
-
-	if (codec->typmod < 0)
-		return exact;
-	push_column_context(&frame, codec);
-
-	Datum fitted = DirectFunctionCall2(numeric, exact, Int32GetDatum(codec->typmod));
-
-	error_context_stack = frame.previous;
-	if (!DatumGetBool(DirectFunctionCall2(numeric_eq, exact, fitted)))
-		codec_refuse_stored(codec, ERRCODE_NUMERIC_VALUE_OUT_OF_RANGE,
-							"It would have to be rounded.");
-	return fitted;
+	encode_bytea(codec, operand, to);
+	return true;
 }
 
 bool
@@ -284,42 +334,45 @@ string_codec_init(Codec *codec)
 	static const struct
 	{
 		Oid type;
-		bool has_one_spelling;
+		ValueKind kind;
 		void (*encode)(const Codec *codec, Datum value, ByteBuf *to);
 		Datum (*decode)(const Codec *codec, Slice stored);
-	} strings[] = {
-		{TEXTOID, true, encode_text, decode_text},
-		{VARCHAROID, true, encode_text, decode_varchar},
-		{BYTEAOID, true, encode_bytea, decode_bytea},
-		{UUIDOID, true, encode_uuid, decode_uuid},
-		{JSONOID, false, encode_text, decode_json},
-		{JSONBOID, false, encode_jsonb, decode_jsonb},
-		{NUMERICOID, false, encode_numeric_text, decode_numeric_text},
-	};
 
+		/* NULL if equal values may be stored differently. */
+		bool (*encode_operand)(const Codec *codec, Oid operand_type, Datum operand, ByteBuf *to);
+	} strings[] = {
+		{TEXTOID, KIND_STRING, encode_text, decode_text, encode_text_operand},
+		{TEXTOID, KIND_BINARY, encode_text, decode_text, encode_text_operand},
+		{VARCHAROID, KIND_STRING, encode_text, decode_varchar, encode_text_operand},
+		{VARCHAROID, KIND_BINARY, encode_text, decode_varchar, encode_text_operand},
+		{BPCHAROID, KIND_STRING, encode_padded, decode_padded, encode_text_operand},
+		{BYTEAOID, KIND_BINARY, encode_bytea, decode_bytea, encode_bytea_operand},
+		{BYTEAOID, KIND_STRING, encode_bytea_as_string, decode_bytea, encode_bytea_operand},
+		{UUIDOID, KIND_STRING, encode_uuid, decode_uuid, encode_plain_operand},
+		{UUIDOID, KIND_BINARY, encode_binary_uuid, decode_binary_uuid, encode_plain_operand},
+		{JSONOID, KIND_STRING, encode_text, decode_json, NULL},
+		{JSONBOID, KIND_STRING, encode_jsonb, decode_jsonb, NULL},
+	};
+	bool is_padded = codec->base_type == BPCHAROID;
+
+	/* Without a length, the trailing spaces are part of the value's text. */
+	if (is_padded && codec->base_typmod < 0)
+		return false;
 	for (size_t i = 0; i < COUNT_OF(strings); i++)
 	{
-		if (strings[i].type != codec->type)
+		if (strings[i].type != codec->base_type || strings[i].kind != codec->stored.kind)
 			continue;
-		codec->stored.kind = codec->type == BYTEAOID ? KIND_BINARY : KIND_STRING;
 		codec->encode = strings[i].encode;
 		codec->decode = strings[i].decode;
-		codec->keeps_equality = strings[i].has_one_spelling;
+		codec->encode_operand = strings[i].encode_operand;
+		codec->can_order = codec->encode_operand != NULL;
+		codec->keeps_equality = codec->can_order && (codec->is_key || !is_padded);
 
 		/* Other encodings put their characters in another order than UTF-8 does. */
-		codec->keeps_order = codec->keeps_equality &&
-							 (codec->encode != encode_text || GetDatabaseEncoding() == PG_UTF8);
+		codec->keeps_order =
+			codec->keeps_equality &&
+			(codec->encode_operand != encode_text_operand || GetDatabaseEncoding() == PG_UTF8);
 		return true;
 	}
 	return false;
-}
-
-bool
-string_encode_operand(const Codec *codec, Datum operand, ByteBuf *to)
-{
-	if (codec->encode == encode_text && GetDatabaseEncoding() == PG_SQL_ASCII &&
-		!is_utf8(varlena_bytes(operand)))
-		return false;
-	codec->encode(codec, operand, to);
-	return true;
 }
