@@ -14,6 +14,12 @@ typedef struct LogFile
 {
 	const char *path; /* absolute */
 	InstantTime time; /* in its name */
+
+	/* What the commits on the timeline record of it; 0 where none does. */
+	uint64_t bytes;
+	uint64_t inserts;
+	uint64_t deletes;
+
 } LogFile;
 
 typedef struct FileSlice

@@ -22,6 +22,11 @@ typedef struct StorageBackend
 	/* In any order. */
 	FolderListing (*list)(MemPool *pool, const char *folder);
 	bool (*exists)(const char *path);
+	bool (*is_folder)(const char *path);
+	bool (*age)(const char *path, int64_t *milliseconds);
+	void (*touch)(const char *path);
+	bool (*try_clone)(const char *from, const char *to);
+
 	void (*make_folder)(const char *path);
 	void (*sync_folder)(const char *path);
 	void (*rename)(const char *from, const char *to);

@@ -2,8 +2,11 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <stdio.h>
 #include <sys/stat.h>
+#include <time.h>
+
 #include <unistd.h>
 
 #include "base/scratch.h"
@@ -115,13 +118,52 @@ local_read(const void *input, uint64_t offset, void *to, size_t size)
 	}
 }
 
+/*
+ * The server's umask would shut out an engine that runs as another user. A folder counts as shared
+ * if its group may write to it or it hands its group down, and it is not a public one like /tmp.
+ */
+static bool
+parent_is_shared(const char *path, mode_t *mode)
+{
+	const char *slash = strrchr(path, '/');
+	char parent[PATH_MAX];
+	struct stat status;
+
+	if (slash == NULL || (size_t) (slash - path) >= sizeof(parent))
+		return false;
+	memcpy(parent, path, (size_t) (slash - path));
+	parent[slash - path] = '\0';
+	if (stat(parent, &status) != 0)
+		return false;
+	*mode = status.st_mode;
+	return (*mode & (S_IWGRP | S_ISGID)) != 0 && (*mode & S_ISVTX) == 0;
+}
+
+/* NULL if the file exists. */
+static LocalFile *
+try_create(MemPool *pool, const char *path)
+{
+	LocalFile *file = open_file(pool, path, O_WRONLY | O_CREAT | O_EXCL);
+	mode_t mode;
+
+	if (file->descriptor < 0 && errno == EEXIST)
+		return NULL;
+	if (file->descriptor < 0)
+		fail_errno("could not create file \"%s\"", path);
+
+	/* Some file systems have no permissions to change. */
+	if (parent_is_shared(path, &mode))
+		(void) fchmod(file->descriptor, mode & DEFFILEMODE);
+	return file;
+}
+
 static void *
 local_create(MemPool *pool, const char *path)
 {
-	LocalFile *file = open_file(pool, path, O_WRONLY | O_CREAT | O_EXCL);
+	LocalFile *file = try_create(pool, path);
 
-	if (file->descriptor < 0)
-		fail_errno("could not create file \"%s\"", path);
+	if (file == NULL)
+		fail(SQLSTATE_DUPLICATE_FILE, "could not create file \"%s\": File exists", path);
 	return file;
 }
 
@@ -223,6 +265,17 @@ entry_is_folder(DIR *stream, const struct dirent *entry)
 	return fstatat(dirfd(stream), entry->d_name, &status, 0) == 0 && S_ISDIR(status.st_mode);
 }
 
+static bool
+entry_is_link(DIR *stream, const struct dirent *entry)
+{
+	struct stat status;
+
+	if (entry->d_type != DT_UNKNOWN)
+		return entry->d_type == DT_LNK;
+	return fstatat(dirfd(stream), entry->d_name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+		   S_ISLNK(status.st_mode);
+}
+
 static FolderListing
 local_list(MemPool *pool, const char *folder)
 {
@@ -245,7 +298,8 @@ local_list(MemPool *pool, const char *folder)
 			break;
 		if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
 			*POOL_PUSH(pool, listing.entries, listing.count) =
-				(FolderEntry){pool_strdup(pool, entry->d_name), entry_is_folder(*stream, entry)};
+				(FolderEntry){pool_strdup(pool, entry->d_name), entry_is_folder(*stream, entry),
+							  entry_is_link(*stream, entry)};
 	}
 	if (errno != 0)
 		fail_errno("could not read folder \"%s\"", folder);
@@ -254,15 +308,91 @@ local_list(MemPool *pool, const char *folder)
 }
 
 static bool
-local_exists(const char *path)
+look_at(const char *path, struct stat *status)
 {
-	struct stat status;
-
-	if (stat(path, &status) == 0)
+	if (stat(path, status) == 0)
 		return true;
 	if (!errno_means_absent())
 		fail_errno("could not look at \"%s\"", path);
 	return false;
+}
+
+static bool
+local_exists(const char *path)
+{
+	struct stat status;
+
+	return look_at(path, &status);
+}
+
+static bool
+local_age(const char *path, int64_t *milliseconds)
+{
+	struct stat status;
+	struct timespec now;
+
+	if (!look_at(path, &status))
+		return false;
+	(void) clock_gettime(CLOCK_REALTIME, &now);
+	*milliseconds = (now.tv_sec - status.st_mtim.tv_sec) * 1000 +
+					(now.tv_nsec - status.st_mtim.tv_nsec) / 1000000;
+	return true;
+}
+
+static void
+local_touch(const char *path)
+{
+	if (utimensat(AT_FDCWD, path, NULL, 0) != 0 && !errno_means_absent())
+		fail_errno("could not set the time of file \"%s\"", path);
+}
+
+typedef struct FileCopy
+{
+	const char *from;
+	const char *to;
+	Slice content;
+	LocalFile *made;
+} FileCopy;
+
+static void
+fill_copy(void *arg)
+{
+	const FileCopy *copy = arg;
+
+	local_write(copy->made, copy->content.data, copy->content.size);
+	local_finish(copy->made);
+}
+
+static void
+copy_exclusively(MemPool *pool, void *arg)
+{
+	FileCopy *copy = arg;
+	Failure failure;
+
+	if (!storage_read_file(pool, copy->from, &copy->content))
+		fail_errno("could not open file \"%s\"", copy->from);
+	copy->made = try_create(pool, copy->to);
+	if (copy->made != NULL && !attempt(fill_copy, copy, &failure))
+	{
+		(void) unlink(copy->to);
+		fail_again(&failure);
+	}
+}
+
+static bool
+local_try_clone(const char *from, const char *to)
+{
+	FileCopy copy = {.from = from, .to = to};
+
+	local_touch(from);
+	if (link(from, to) == 0)
+		return true;
+	if (errno == EEXIST)
+		return false;
+
+	/* Another file system, or one without links. Any real fault is met again, and named. */
+	with_scratch_pool(copy_exclusively, &copy);
+	return copy.made != NULL;
 }
 
 static void
@@ -294,10 +424,15 @@ is_folder(const char *path)
 static void
 make_one_folder(const char *path, const char *parent)
 {
+	mode_t mode;
+
 	if (is_folder(path))
 		return;
 	if (mkdir(path, FOLDER_MODE) != 0 && (errno != EEXIST || !is_folder(path)))
 		fail_errno("could not create folder \"%s\"", path);
+	if (parent_is_shared(path, &mode))
+		(void) chmod(path, mode & (S_ISGID | ACCESSPERMS));
+
 	local_sync_folder(parent);
 }
 
@@ -390,6 +525,11 @@ const StorageBackend local_storage = {
 	.finish = local_finish,
 	.list = local_list,
 	.exists = local_exists,
+	.is_folder = is_folder,
+	.age = local_age,
+	.touch = local_touch,
+	.try_clone = local_try_clone,
+
 	.make_folder = local_make_folder,
 	.sync_folder = local_sync_folder,
 	.rename = local_rename,

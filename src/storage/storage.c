@@ -245,6 +245,30 @@ storage_exists(const char *path)
 	return backend_of(path)->exists(path);
 }
 
+bool
+storage_is_folder(const char *path)
+{
+	return backend_of(path)->is_folder(path);
+}
+
+bool
+storage_age(const char *path, int64_t *milliseconds)
+{
+	return backend_of(path)->age(path, milliseconds);
+}
+
+void
+storage_touch(const char *path)
+{
+	backend_of(path)->touch(path);
+}
+
+bool
+storage_try_clone(const char *from, const char *to)
+{
+	return backend_of(to)->try_clone(from, to);
+}
+
 void
 storage_make_folder(const char *path)
 {

@@ -27,7 +27,10 @@ uint64_t input_size(const InputFile *file);
 /* A range that leaves the file is reported as damage. Safe on several threads at once. */
 void input_read(const InputFile *file, uint64_t offset, void *to, size_t size);
 
-/* Fails with SQLSTATE_DUPLICATE_FILE if the file exists. Writes are buffered. */
+/*
+ * Fails with SQLSTATE_DUPLICATE_FILE if the file exists. Writes are buffered. In a folder that is
+ * shared with its group, new files and folders get the folder's permissions.
+ */
 OutputFile *storage_create(MemPool *pool, const char *path);
 
 void output_write(OutputFile *file, const void *data, size_t size);
@@ -49,7 +52,8 @@ void storage_write_file(const char *path, Slice content);
 typedef struct FolderEntry
 {
 	const char *name;
-	bool is_folder;
+	bool is_folder; /* or a link to one */
+	bool is_link;
 } FolderEntry;
 
 typedef struct FolderListing
@@ -65,6 +69,19 @@ FolderListing storage_list(MemPool *pool, const char *folder);
 FolderListing storage_list_unsorted(MemPool *pool, const char *folder);
 
 bool storage_exists(const char *path);
+bool storage_is_folder(const char *path);
+
+/* Milliseconds since the file last changed. False if there is no such file. */
+bool storage_age(const char *path, int64_t *milliseconds);
+
+/* Makes the file's age 0, if it is there. */
+void storage_touch(const char *path);
+
+/*
+ * Gives `to` the content of the small file `from`, atomically where the storage can, and with an
+ * age of 0. False if `to` exists: of any callers that race, one alone succeeds.
+ */
+bool storage_try_clone(const char *from, const char *to);
 
 /* Makes the folder and any missing above it, durably. */
 void storage_make_folder(const char *path);
