@@ -5,14 +5,16 @@
 
 #include "base/parallel.h"
 #include "engine/apply_index.h"
+#include "hudi/bucket.h"
 
 /*
- * Work for one thread: either the edits to one file group, or a partition's inserts together with
- * the edits to its groups that have room for them.
+ * Work for one thread: either the edits to one file group, or the inserts to a partition or to one
+ * of its buckets, together with the edits to its groups that have room for them.
  */
 typedef struct Task
 {
 	const char *partition;
+	uint32_t bucket;
 	size_t *runs;
 	size_t run_count;
 	uint32_t *groups;
@@ -27,60 +29,83 @@ typedef struct Plan
 	WriteJob job;
 	Task *tasks;
 	size_t task_count;
+	KeyMap *insert_tasks; /* their numbers, by destination_key() */
+	ByteBuf destination;
 	RunPlacements *placed;
 } Plan;
 
 static size_t
-add_task(Plan *plan, const char *partition)
+add_task(Plan *plan, const char *partition, uint32_t bucket)
 {
-	plan->tasks[plan->task_count].partition = partition;
+	plan->tasks[plan->task_count] = (Task){.partition = partition, .bucket = bucket};
 	return plan->task_count++;
 }
 
 static void
-plan_tasks(Plan *plan, AppliedChanges *applied)
+plan_inserts(Plan *plan)
 {
 	const ChangeSet *changes = plan->job.changes;
-	const TableVersion *base = changes_base(changes);
-	KeyMap *task_of_partition = key_map_create(plan->pool, 16 * MEGABYTE);
-	uint64_t number;
 
 	for (size_t run = 0; run < changes_pending_run_count(changes); run++)
 	{
-		const char *partition = changes_pending_run(changes, run).partition;
+		PendingRows rows = changes_pending_run(changes, run);
+		Slice destination = destination_key(rows.partition, rows.bucket, &plan->destination);
+		uint64_t number;
 
-		if (!key_map_get(task_of_partition, slice_of_text(partition), &number))
+		if (!key_map_get(plan->insert_tasks, destination, &number))
 		{
-			number = add_task(plan, partition);
-			key_map_put(task_of_partition, slice_of_text(partition), number);
+			number = add_task(plan, rows.partition, rows.bucket);
+			key_map_put(plan->insert_tasks, destination, number);
 		}
 
 		Task *task = &plan->tasks[number];
 
 		*POOL_PUSH(plan->pool, task->runs, task->run_count) = run;
 	}
+}
+
+static void
+plan_group(Plan *plan, uint32_t group)
+{
+	const TableVersion *base = changes_base(plan->job.changes);
+	const FileSlice *slice = &base->groups[group];
+	bool is_edited = changes_may_touch_group(plan->job.changes, group);
+	uint32_t bucket = 0;
+	uint64_t number;
+
+	if (base->config->index.type == INDEX_BUCKET && !bucket_of_file_id(slice->file_id, &bucket))
+		fail(SQLSTATE_WRONG_STATE, "file \"%s\" belongs to no bucket of the table's index",
+			 slice->path);
+
+	bool takes_inserts =
+		group_has_room(&plan->job, group) &&
+		key_map_get(plan->insert_tasks,
+					destination_key(slice->partition, bucket, &plan->destination), &number);
+
+	if (!is_edited && !takes_inserts && plan->job.options.evolved_columns.count == 0)
+		return;
+	if (is_edited)
+		record_index_load_group(base->index, group);
+
+	Task *task = &plan->tasks[takes_inserts ? number : add_task(plan, slice->partition, bucket)];
+
+	*POOL_PUSH(plan->pool, task->groups, task->group_count) = group;
+}
+
+static void
+plan_tasks(Plan *plan, AppliedChanges *applied)
+{
+	const TableVersion *base = changes_base(plan->job.changes);
+
+	plan->insert_tasks = key_map_create(plan->pool, 16 * MEGABYTE);
+	plan->destination = buf_new(plan->pool);
+	plan_inserts(plan);
 	for (uint32_t group = 0; group < base->group_count; group++)
 	{
-		const char *partition = base->groups[group].partition;
-
-		if (changes_group_is_dropped(changes, group, ALL_COMMANDS))
-		{
+		if (changes_group_is_dropped(plan->job.changes, group, ALL_COMMANDS))
 			*POOL_PUSH(plan->pool, applied->dropped, applied->dropped_count) = group;
-			continue;
-		}
-
-		bool is_edited = changes_may_touch_group(changes, group);
-		bool takes_inserts = group_has_room(&plan->job, group) &&
-							 key_map_get(task_of_partition, slice_of_text(partition), &number);
-
-		if (!is_edited && !takes_inserts)
-			continue;
-		if (is_edited)
-			record_index_load_group(base->index, group);
-
-		Task *task = &plan->tasks[takes_inserts ? number : add_task(plan, partition)];
-
-		*POOL_PUSH(plan->pool, task->groups, task->group_count) = group;
+		else if (base->groups[group].path != NULL)
+			plan_group(plan, group);
 	}
 }
 
@@ -101,7 +126,7 @@ run_task(void *arg, size_t number)
 		WrittenFile *file =
 			i < task->group_count
 				? write_group(result_pool, &plan->job, task->groups[i], inserts)
-				: write_new_group(result_pool, &plan->job, task->partition, inserts);
+				: write_new_group(result_pool, &plan->job, task->partition, task->bucket, inserts);
 
 		if (file != NULL)
 			*POOL_PUSH(result_pool, task->files, task->file_count) = file;

@@ -3,6 +3,7 @@
 
 #include "engine/row_encoding.h"
 #include "engine/settings.h"
+#include "hudi/bucket.h"
 
 typedef struct GroupZones
 {
@@ -15,6 +16,7 @@ typedef struct GroupZones
 typedef struct Run
 {
 	const char *partition;
+	uint32_t bucket;
 	Zone *zone;
 	uint32_t count;
 } Run;
@@ -29,8 +31,8 @@ struct ChangeSet
 	GroupZones *groups;
 	Run *runs;
 	size_t run_count;
-	size_t last_run;           /* where the last insert went */
-	KeyMap *runs_by_partition; /* the last run of each */
+	size_t last_run;   /* where the last insert went */
+	KeyMap *last_runs; /* by destination_key() */
 	KeyMap *keys;
 	bool moved_rows;
 	bool has_drops;
@@ -38,6 +40,7 @@ struct ChangeSet
 	/* Scratch space. */
 	ByteBuf encoded;
 	ByteBuf partition;
+	ByteBuf destination;
 	ColumnList merged_columns;
 	Cell *merged_row;
 	bool *is_merged;
@@ -73,9 +76,10 @@ change_set_create(MemPool *pool, TableVersion *base)
 		changes->data_columns.columns[changes->data_columns.count++] = column;
 	}
 	changes->groups = POOL_ARRAY(pool, GroupZones, base->group_count);
-	changes->runs_by_partition = key_map_create(pool, 16 * MEGABYTE);
+	changes->last_runs = key_map_create(pool, 16 * MEGABYTE);
 	changes->encoded = buf_new(pool);
 	changes->partition = buf_new(pool);
+	changes->destination = buf_new(pool);
 	changes->merged_columns.columns = POOL_ARRAY(pool, int, columns);
 	changes->merged_row = POOL_ARRAY(pool, Cell, columns);
 	changes->is_merged = POOL_ARRAY(pool, bool, columns);
@@ -179,27 +183,33 @@ use_zone(ChangeSet *changes, RowId id)
 	return group->zones[row_id_ordinal(id) >> ZONE_BITS] = zone_create(changes->log);
 }
 
-/* The run that takes the next row of this row's partition. */
+/* The run that takes the next row of this row's partition and bucket. */
 static size_t
 run_with_room(ChangeSet *changes, const Cell *row)
 {
+	const KeyLayout *keys = changes->base->keys;
+	uint32_t bucket = keys->config->index.type == INDEX_BUCKET
+						  ? bucket_of_row(keys, row, &changes->destination)
+						  : 0;
 	uint64_t run = changes->last_run;
 
 	changes->partition.size = 0;
-	partition_path_append(changes->base->keys, row, &changes->partition);
+	partition_path_append(keys, row, &changes->partition);
 
 	const char *path = buf_text(&changes->partition);
-	bool known = (changes->run_count > 0 && strcmp(changes->runs[run].partition, path) == 0) ||
-				 key_map_get(changes->runs_by_partition, buf_slice(&changes->partition), &run);
+	bool known =
+		(changes->run_count > 0 && changes->runs[run].bucket == bucket &&
+		 strcmp(changes->runs[run].partition, path) == 0) ||
+		key_map_get(changes->last_runs, destination_key(path, bucket, &changes->destination), &run);
 
 	if (!known || changes->runs[run].count == ZONE_ROWS)
 	{
 		Run added = {known ? changes->runs[run].partition : pool_strdup(changes->pool, path),
-					 zone_create(changes->log), 0};
+					 bucket, zone_create(changes->log), 0};
 
 		run = changes->run_count;
 		*POOL_PUSH(changes->pool, changes->runs, changes->run_count) = added;
-		key_map_put(changes->runs_by_partition, buf_slice(&changes->partition), run);
+		key_map_put(changes->last_runs, destination_key(path, bucket, &changes->destination), run);
 	}
 	return changes->last_run = run;
 }
@@ -387,8 +397,8 @@ changes_pending_run_count(const ChangeSet *changes)
 PendingRows
 changes_pending_run(const ChangeSet *changes, size_t run)
 {
-	return (PendingRows){changes->runs[run].partition, first_id_of_run(run),
-						 changes->runs[run].count};
+	return (PendingRows){changes->runs[run].partition, changes->runs[run].bucket,
+						 first_id_of_run(run), changes->runs[run].count};
 }
 
 bool

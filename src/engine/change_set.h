@@ -12,13 +12,24 @@
 
 typedef struct ChangeSet ChangeSet;
 
-/* Rows inserted into one partition, with consecutive RowIds. */
+/* Rows inserted into one partition and bucket, with consecutive RowIds. */
 typedef struct PendingRows
 {
-	const char *partition; /* the same pointer for all runs of a partition */
+	const char *partition;
+	uint32_t bucket; /* 0 without a bucket index */
 	RowId first;
 	uint32_t count;
 } PendingRows;
+
+/* Tells one partition's bucket from all others. The result lies in `space`. */
+static inline Slice
+destination_key(const char *partition, uint32_t bucket, ByteBuf *space)
+{
+	space->size = 0;
+	buf_append(space, &bucket, sizeof(bucket));
+	buf_append_text(space, partition);
+	return buf_slice(space);
+}
 
 /* `base` must outlive the set. */
 ChangeSet *change_set_create(MemPool *pool, TableVersion *base);

@@ -4,6 +4,7 @@
 #include "engine/base_file.h"
 #include "engine/recut.h"
 #include "engine/settings.h"
+#include "hudi/bucket.h"
 #include "hudi/key_filter.h"
 
 /* A file takes inserts while it is under the first share of max_file_size, up to the second. */
@@ -36,13 +37,22 @@ typedef struct FileBuilder
 	ColumnEdit *column_edits;
 } FileBuilder;
 
+/* A bucket has one file group, however large that grows. */
+static bool
+has_buckets(const WriteJob *job)
+{
+	return changes_base(job->changes)->config->index.type == INDEX_BUCKET;
+}
+
 bool
 group_has_room(const WriteJob *job, uint32_t group)
 {
 	const TableVersion *base = changes_base(job->changes);
 	const FileSlice *slice = &base->groups[group];
 
-	return slice->path != NULL && !slice->awaits_clustering &&
+	if (has_buckets(job))
+		return true;
+	return !slice->awaits_clustering &&
 		   (slice->rows == 0 ||
 			slice->bytes < job->options.max_file_size / 100 * UNDERSIZED_PERCENT) &&
 		   record_index_info(base->index)->groups[group].ordinals < MOST_ORDINALS_TO_APPEND;
@@ -64,7 +74,9 @@ builder_create(MemPool *result_pool, MemPool *pool, WriteJob *job, const char *p
 	builder->schema = base->schema;
 	builder->result = POOL_NEW(result_pool, WrittenFile);
 	builder->result->stat = (WriteStat){.partition = partition, .file_id = file_id, .path = path};
-	builder->stamper = row_stamper_new(pool, job->time, task, partition, name);
+	builder->stamper = base->config->populate_meta_fields
+						   ? row_stamper_new(pool, job->time, task, partition, name)
+						   : row_stamper_blank(pool);
 	builder->output =
 		storage_create(pool, pool_printf(pool, "%s/%s", base->config->location, path));
 	return builder;
@@ -73,8 +85,9 @@ builder_create(MemPool *result_pool, MemPool *pool, WriteJob *job, const char *p
 static WriterOptions
 writer_options(const WriteJob *job)
 {
-	return (WriterOptions){job->options.compression, job->options.page_rows,
-						   !engine_settings.splice};
+	return (WriterOptions){.compression = job->options.compression,
+						   .page_rows = job->options.page_rows,
+						   .reencode_all = !engine_settings.splice};
 }
 
 /* Pairs the source's columns with the schema's, by name. */
@@ -127,6 +140,18 @@ in_file_order(FileBuilder *builder, const Vector *columns)
 	return builder->appended;
 }
 
+static void
+note_keys(FileBuilder *builder, const Vector *keys)
+{
+	if (builder->stamper.is_blank)
+		return;
+	if (builder->key_filter == NULL)
+		builder->key_filter = builder->source != NULL
+								  ? key_filter_continue(builder->pool, builder->source->parquet)
+								  : key_filter_create(builder->pool);
+	key_filter_add(builder->key_filter, keys);
+}
+
 /*
  * Takes inserts for a row group that has `group_rows` and `group_bytes` already, in a file that
  * has, or soon will have, `file_rows` and `file_bytes`. The batch is empty if there is no room.
@@ -136,9 +161,11 @@ take_inserts(FileBuilder *builder, uint64_t file_rows, uint64_t file_bytes, uint
 			 uint64_t group_bytes)
 {
 	WrittenFile *result = builder->result;
-	uint64_t max_size = builder->job->options.max_file_size;
-	bool file_is_full = file_rows > 0 && (file_bytes >= max_size / 100 * FULL_PERCENT ||
-										  result->stat.inserts >= MOST_ORDINALS_TO_APPEND / 2);
+	bool is_bucket = has_buckets(builder->job);
+	uint64_t max_size = is_bucket ? UINT64_MAX / 8 : builder->job->options.max_file_size;
+	bool file_is_full = file_rows > 0 && !is_bucket &&
+						(file_bytes >= max_size / 100 * FULL_PERCENT ||
+						 result->stat.inserts >= MOST_ORDINALS_TO_APPEND / 2);
 
 	if (!insert_feed_has_rows(builder->inserts) || file_is_full ||
 		group_rows >= engine_settings.row_group_rows || group_bytes >= ROW_GROUP_BYTES)
@@ -156,11 +183,7 @@ take_inserts(FileBuilder *builder, uint64_t file_rows, uint64_t file_bytes, uint
 	};
 	InsertBatch batch = insert_feed_take(builder->inserts, &target);
 
-	if (builder->key_filter == NULL)
-		builder->key_filter = builder->source != NULL
-								  ? key_filter_continue(builder->pool, builder->source->parquet)
-								  : key_filter_create(builder->pool);
-	key_filter_add(builder->key_filter, &batch.columns[META_RECORD_KEY]);
+	note_keys(builder, &batch.columns[META_RECORD_KEY]);
 	result->stat.inserts += batch.count;
 	result->bytes_changed += batch.value_bytes;
 	builder->rows += batch.count;
@@ -314,7 +337,8 @@ write_group(MemPool *result_pool, WriteJob *job, uint32_t group, InsertFeed *ins
 }
 
 WrittenFile *
-write_new_group(MemPool *result_pool, WriteJob *job, const char *partition, InsertFeed *inserts)
+write_new_group(MemPool *result_pool, WriteJob *job, const char *partition, uint32_t bucket,
+				InsertFeed *inserts)
 {
 	const TableVersion *base = changes_base(job->changes);
 	const TableSchema *schema = base->schema;
@@ -331,7 +355,9 @@ write_new_group(MemPool *result_pool, WriteJob *job, const char *partition, Inse
 
 	MemPool *pool = pool_create(result_pool);
 	FileBuilder *builder =
-		builder_create(result_pool, pool, job, partition, file_id_generate(result_pool));
+		builder_create(result_pool, pool, job, partition,
+					   has_buckets(job) ? bucket_file_id_generate(result_pool, bucket)
+										: file_id_generate(result_pool));
 
 	builder->result->group = NEW_GROUP;
 	builder->inserts = inserts;

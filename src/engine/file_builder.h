@@ -12,8 +12,9 @@ typedef struct WriteOptions
 	Compression compression;
 	uint32_t page_rows;
 	uint64_t max_file_size;
-	IndexChoice index;
+
 	NameList bloom_columns;
+	NameList evolved_columns; /* a file that holds one of these is rewritten, changed or not */
 } WriteOptions;
 
 /* What all files of one commit share. */
@@ -47,4 +48,4 @@ WrittenFile *write_group(MemPool *result_pool, WriteJob *job, uint32_t group, In
 
 /* The same for a new group, which takes at least one row. */
 WrittenFile *write_new_group(MemPool *result_pool, WriteJob *job, const char *partition,
-							 InsertFeed *inserts);
+							 uint32_t bucket, InsertFeed *inserts);

@@ -94,8 +94,8 @@ append_row(InsertFeed *feed, RowStamper *stamper)
 	row_stamper_next(stamper, sequence_numbers);
 
 	/* Hudi's generated keys have the form of sequence numbers. */
-	if (feed->keys->key.count == 0)
-		vector_append(record_keys, vector_value(sequence_numbers, sequence_numbers->count - 1));
+	if (feed->keys->key.count == 0 || stamper->is_blank)
+		vector_append_cell(record_keys, vector_cell(sequence_numbers, sequence_numbers->count - 1));
 	else
 	{
 		record_key_append(feed->keys, feed->row, &record_keys->values);

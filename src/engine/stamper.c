@@ -25,9 +25,25 @@ row_stamper_new(MemPool *pool, InstantTime time, uint32_t task, const char *part
 	};
 }
 
+RowStamper
+row_stamper_blank(MemPool *pool)
+{
+	Vector null = vector_new(pool, 0);
+
+	vector_append_null(&null);
+	return (RowStamper){
+		.commit_time = null, .partition = null, .file_name = null, .is_blank = true};
+}
+
 void
 row_stamper_next(RowStamper *stamper, Vector *sequence_numbers)
 {
+	if (stamper->is_blank)
+	{
+		vector_append_null(sequence_numbers);
+		return;
+	}
+
 	ByteBuf *number = &stamper->sequence_number;
 	uint8_t *digit = &number->data[number->size - 1];
 

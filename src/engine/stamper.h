@@ -11,7 +11,11 @@ typedef struct RowStamper
 	Vector partition;
 	Vector file_name;
 	ByteBuf sequence_number; /* the next one, which ends in a decimal counter */
+	bool is_blank;
 } RowStamper;
+
+/* For a table without meta fields, whose files have the columns with nulls in them. */
+RowStamper row_stamper_blank(MemPool *pool);
 
 RowStamper row_stamper_new(MemPool *pool, InstantTime time, uint32_t task, const char *partition,
 						   const char *file_name);

@@ -159,8 +159,7 @@ use_write(Relation foreign_table, bool truncate)
 	}
 	write->request.options = (WriteOptions){.compression = options->compression,
 											.page_rows = options->page_rows,
-											.max_file_size = options->max_file_size,
-											.index = options->index};
+											.max_file_size = options->max_file_size};
 	write->request.drops_metadata_table = options->drops_metadata_table;
 	write->request.lock_folder =
 		options->lock_folder == NULL ? NULL : pool_strdup(write->pool, options->lock_folder);
