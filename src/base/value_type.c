@@ -55,6 +55,15 @@ value_type_equal(ValueType a, ValueType b)
 	return true;
 }
 
+bool
+value_type_contains(ValueType type, ValueKind kind)
+{
+	for (int i = 0; i < type.child_count; i++)
+		if (value_type_contains(type.children[i].type, kind))
+			return true;
+	return type.kind == kind;
+}
+
 ValueType
 value_type_copy(MemPool *pool, ValueType type)
 {

@@ -74,6 +74,9 @@ uint32_t value_width(ValueType type);
 /* Children compare by type, and a struct's by name too. Whether they are nullable is ignored. */
 bool value_type_equal(ValueType a, ValueType b);
 
+/* Whether the type or any part of it has this kind. */
+bool value_type_contains(ValueType type, ValueKind kind);
+
 /* With copies of its children and their names. */
 ValueType value_type_copy(MemPool *pool, ValueType type);
 const char *value_type_name(MemPool *pool, ValueType type);

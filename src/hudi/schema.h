@@ -29,6 +29,8 @@ typedef struct TableSchema
 	 * but that Hudi expects in another Parquet form than ours, or with fewer values.
 	 */
 	const char **unwritable;
+
+	const bool *is_new; /* NULL, or by column: not yet committed, so no file holds its values */
 } TableSchema;
 
 /* `fields` are the data columns. Fails on a name that Avro forbids, or that differs only in case.
