@@ -119,7 +119,7 @@ WHERE attrelid = 'again_meta'::regclass AND attnum > 0 ORDER BY attnum;
 SELECT * FROM again_part ORDER BY 2;
 DROP TABLE again;
 SELECT count(*) FROM filled;
-CREATE TABLE bad (id bigint) USING hudi WITH (location = :'location');
+CREATE TABLE bad (id date) USING hudi WITH (location = :'location');
 CREATE TABLE bad (id int, missing int) USING hudi WITH (location = :'location');
 CREATE TABLE bad (id int, "ID" int) USING hudi WITH (location = :'location');
 CREATE TABLE bad (id int, word text PRIMARY KEY) USING hudi WITH (location = :'location');

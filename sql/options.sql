@@ -36,6 +36,10 @@ CREATE TABLE bad (a int) USING hudi WITH (server = 'nowhere');
 CREATE TABLE bad (a int) USING hudi WITH (on_duplicate = 'upsert');
 CREATE TABLE bad (a int PRIMARY KEY) USING hudi WITH (ordering_fields = 'b');
 CREATE TABLE bad (a int) USING hudi WITH (table_version = 7);
+CREATE TABLE bad (a date) USING hudi WITH (partition_by = 'week(a)');
+CREATE TABLE bad (a date) USING hudi WITH (partition_by = 'day(a');
+CREATE TABLE bad (a date) USING hudi WITH (partition_by = 'day()');
+CREATE TABLE bad (a date) USING hudi WITH (partition_by = 'year(a), month(a)');
 CREATE TABLE bad (a int) USING hudi WITH (bloom_columns = 'b');
 CREATE TABLE bad (a boolean) USING hudi WITH (bloom_columns = 'a');
 CREATE TABLE bad (a int) USING hudi WITH (buckets = 4);
@@ -49,7 +53,6 @@ CREATE TABLE bad (a int) USING hudi WITH (format = 'parquet', record_key = 'a');
 -- Known, and not supported
 CREATE TABLE bad (a int) USING hudi WITH (table_type = 'mor');
 CREATE TABLE bad (a int) USING hudi WITH (location = 's3://bucket/table');
-CREATE TABLE bad (a date) USING hudi WITH (partition_by = 'day(a)');
 CREATE TABLE bad (a int) USING hudi WITH (cdc);
 CREATE TABLE bad (a int) USING hudi WITH (retain_commits = 10);
 

@@ -1,6 +1,4 @@
-"""Declaring and altering tables, where that takes other engines' files or several sessions."""
-
-import zipfile
+"""Declaring and altering tables, where that takes several sessions or a cluster of its own."""
 
 import pytest
 from psycopg import errors
@@ -9,27 +7,6 @@ from psycopg import errors
 def constraints(db, table):
     query = "SELECT pg_get_constraintdef(oid) FROM pg_constraint WHERE conrelid = %s::regclass"
     return [definition for (definition,) in db.execute(query, [table])]
-
-
-def test_a_partitioned_table_of_spark_is_keyed_by_partition(db, lake, cluster, shared):
-    name = "v6_simplekeygen_nonhivestyle_overwritetable"
-    with zipfile.ZipFile(shared / "hudi-tables" / "cow" / f"{name}.zip") as archive:
-        archive.extractall(lake)
-    cluster.hand_over(lake)
-    location = f"location = '{lake / name}'"
-    notices = []
-    db.add_notice_handler(lambda notice: notices.append(notice.message_primary))
-
-    db.execute(f"CREATE TABLE t () USING hudi WITH ({location})")
-    assert constraints(db, "t") == ['PRIMARY KEY (id, "byteField")']
-    assert 'leaving out column "arrayField", whose type is not supported' in notices
-
-    with pytest.raises(errors.InvalidTableDefinition, match=r"identified by \(id, byteField\)"):
-        db.execute(f"CREATE TABLE bad (id int PRIMARY KEY) USING hudi WITH ({location})")
-    with pytest.raises(errors.InvalidParameterValue, match="key_scope"):
-        db.execute(f"CREATE TABLE bad () USING hudi WITH ({location}, key_scope = 'global')")
-    with pytest.raises(errors.FeatureNotSupported, match='"arrayfield"'):
-        db.execute(f"CREATE TABLE bad (arrayfield text) USING hudi WITH ({location})")
 
 
 def test_a_declaration_without_the_key_cannot_add_rows(db, lake):

@@ -128,29 +128,49 @@ location_resolve(Oid server, const char *written)
 	return (Location){path, written, server, is_under_root};
 }
 
+bool
+location_allows(const Location *location, Oid role, bool for_writing)
+{
+	return (location->is_under_root &&
+			pg_foreign_server_aclcheck(location->server, role, ACL_USAGE) == ACLCHECK_OK) ||
+		   has_privs_of_role(role, ROLE_PG_WRITE_SERVER_FILES) ||
+		   (!for_writing && has_privs_of_role(role, ROLE_PG_READ_SERVER_FILES));
+}
+
+static int
+errdetail_denied(const Location *location, Oid role, bool for_writing)
+{
+	const char *server = GetForeignServer(location->server)->servername;
+	const char *user = GetUserNameFromId(role, false);
+
+	if (location->is_under_root)
+		return errdetail("Role \"%s\" lacks USAGE on server \"%s\".", user, server);
+	return errdetail(
+		"It is not under the root of server \"%s\", and role \"%s\" lacks the privileges of %s.",
+		server, user, for_writing ? "pg_write_server_files" : "pg_read_server_files");
+}
+
 void
 location_require_access(const Location *location, Oid role, bool for_writing,
 						const char *table_name)
 {
-	if (location->is_under_root &&
-		pg_foreign_server_aclcheck(location->server, role, ACL_USAGE) == ACLCHECK_OK)
-		return;
-	if (has_privs_of_role(role, ROLE_PG_WRITE_SERVER_FILES) ||
-		(!for_writing && has_privs_of_role(role, ROLE_PG_READ_SERVER_FILES)))
-		return;
+	if (!location_allows(location, role, for_writing))
+		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+				errmsg("permission denied to %s location \"%s\" of Hudi table \"%s\"",
+					   for_writing ? "write to" : "read", location->written, table_name),
+				errdetail_denied(location, role, for_writing));
+}
 
-	const char *server = GetForeignServer(location->server)->servername;
-	const char *user = GetUserNameFromId(role, false);
+void
+location_require_listing(const Location *location, Oid role)
+{
+	Location listed = *location;
 
-	ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-			errmsg("permission denied to %s location \"%s\" of Hudi table \"%s\"",
-				   for_writing ? "write to" : "read", location->written, table_name),
-			location->is_under_root
-				? errdetail("Role \"%s\" lacks USAGE on server \"%s\".", user, server)
-				: errdetail("It is not under the root of server \"%s\", and role \"%s\" lacks the "
-							"privileges of %s.",
-							server, user,
-							for_writing ? "pg_write_server_files" : "pg_read_server_files"));
+	listed.is_under_root |= strcmp(location->path, root_of(location->server)) == 0;
+	if (!location_allows(&listed, role, false))
+		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+				errmsg("permission denied to list folder \"%s\"", location->written),
+				errdetail_denied(&listed, role, false));
 }
 
 const char *

@@ -18,8 +18,12 @@ char *location_local_path(const char *written);
 /* The folder need not exist. */
 Location location_resolve(Oid server, const char *written);
 
+bool location_allows(const Location *location, Oid role, bool for_writing);
 void location_require_access(const Location *location, Oid role, bool for_writing,
 							 const char *table_name);
+
+/* As for reading, except that the root itself counts as under the root. */
+void location_require_listing(const Location *location, Oid role);
 
 /* A relative location that no other table has, here or in another cluster. */
 char *location_choose(const char *table_name);

@@ -1,20 +1,13 @@
 /* Table options, as users write them. */
 #include "postgres.h"
 
-#include "access/htup_details.h"
-#include "access/table.h"
-#include "access/xact.h"
-#include "catalog/indexing.h"
-#include "catalog/pg_foreign_table.h"
+#include <limits.h>
+
 #include "commands/defrem.h"
+#include "lib/stringinfo.h"
 #include "mb/pg_wchar.h"
-#include "nodes/makefuncs.h"
 #include "parser/scansup.h"
 #include "utils/builtins.h"
-#include "utils/formatting.h"
-#include "utils/inval.h"
-#include "utils/rel.h"
-#include "utils/syscache.h"
 #include "utils/varlena.h"
 
 #include "pg/catalog/location.h"
@@ -24,8 +17,6 @@
 #define LARGEST_MAX_FILE_SIZE (4096 * MEGABYTE)
 #define DEFAULT_PAGE_ROWS 4096
 #define LARGEST_PAGE_ROWS 1048576
-
-#define MOST_BUCKETS 99999999 /* a file id has eight digits for the number */
 
 typedef struct Keyword
 {
@@ -152,28 +143,59 @@ unquoted(char *name)
 																	: name;
 }
 
+/* Takes the function off an item such as day(created_at). */
+static TimeGrain
+parse_grain(Option option, char **item)
+{
+	size_t length = strlen(*item);
+	size_t opening = strcspn(*item, "(");
+
+	if (opening == length)
+		return GRAIN_NONE;
+
+	const char *function = trimmed(*item, opening);
+
+	for (TimeGrain grain = GRAIN_YEAR; grain <= GRAIN_HOUR; grain++)
+	{
+		if (pg_strcasecmp(function, time_grain_name(grain)) == 0 && (*item)[length - 1] == ')')
+		{
+			*item = trimmed(*item + opening + 1, length - opening - 2);
+			return grain;
+		}
+	}
+	refuse_value(option,
+				 "Give columns, or the year, month, day or hour of one, such as day(created_at).");
+}
+
+/* With `grains`, which has room for each, an item may be a time function of a column. */
 static NameList
-parse_columns(Option option)
+parse_items(Option option, TimeGrain *grains)
 {
 	NameList list = {palloc((strlen(option.value) + 1) * sizeof(char *)), 0};
 
 	for (const char *next = option.value;; next++)
 	{
 		size_t length = strcspn(next, ",");
-		char *name = unquoted(trimmed(next, length));
+		char *name = trimmed(next, length);
 
+		if (grains != NULL)
+			grains[list.count] = parse_grain(option, &name);
+		name = unquoted(name);
 		if (name[0] == '\0')
 			refuse_value(option, "Give column names, separated by commas.");
-		for (int i = 0; i < list.count; i++)
-		{
-			if (pg_strcasecmp(list.names[i], name) == 0)
-				refuse_value(option, psprintf("Column \"%s\" appears twice.", name));
-		}
+		if (name_list_includes(list, name))
+			refuse_value(option, psprintf("Column \"%s\" appears twice.", name));
 		list.names[list.count++] = name;
 		next += length;
 		if (*next == '\0')
 			return list;
 	}
+}
+
+static NameList
+parse_columns(Option option)
+{
+	return parse_items(option, NULL);
 }
 
 static void
@@ -192,9 +214,8 @@ set_record_key(DeclaredOptions *to, Option option)
 static void
 set_partition_by(DeclaredOptions *to, Option option)
 {
-	if (strchr(option.value, '(') != NULL)
-		refuse_unsupported_value(option, "Partition by whole columns.");
-	to->partition_by = parse_columns(option);
+	to->partition_grains = palloc((strlen(option.value) + 1) * sizeof(TimeGrain));
+	to->partition_by = parse_items(option, to->partition_grains);
 }
 
 static void
@@ -231,31 +252,19 @@ set_ordering_fields(DeclaredOptions *to, Option option)
 	to->table.ordering_fields = parse_columns(option);
 }
 
-static const Keyword index_types[] = {
-	[INDEX_RECORD] = {"record", INDEX_RECORD},
-	[INDEX_BLOOM] = {"bloom", INDEX_BLOOM},
-	[INDEX_SIMPLE] = {"simple", INDEX_SIMPLE},
-	[INDEX_BUCKET] = {"bucket", INDEX_BUCKET},
-	{NULL, 0},
-};
-
-const char *
-options_index_type_name(IndexType type)
-{
-	return index_types[type].word;
-}
-
 static void
 set_index_type(DeclaredOptions *to, Option option)
 {
 	to->table.has_index_type = true;
-	to->table.index.type = parse_keyword(option, index_types);
+	to->table.index.type =
+		parse_keyword(option, KEYWORDS({"record", INDEX_RECORD}, {"bloom", INDEX_BLOOM},
+									   {"simple", INDEX_SIMPLE}, {"bucket", INDEX_BUCKET}));
 }
 
 static void
 set_buckets(DeclaredOptions *to, Option option)
 {
-	to->table.index.buckets = parse_count(option, MOST_BUCKETS);
+	to->table.index.buckets = parse_count(option, MAX_BUCKETS);
 }
 
 static void
@@ -458,97 +467,4 @@ options_parse(List *options)
 		check_parquet_options(options);
 	settle_index(&declared->table);
 	return declared;
-}
-
-static DefElem *
-make_option(const char *name, const char *value)
-{
-	return makeDefElem(pstrdup(name), (Node *) makeString(pstrdup(value)), -1);
-}
-
-List *
-options_normalize(List *options)
-{
-	List *normalized = NIL;
-	ListCell *cell;
-
-	foreach(cell, options)
-	{
-		DefElem *option = lfirst(cell);
-		const char *name = option->defnamespace == NULL
-							   ? option->defname
-							   : psprintf("%s.%s", option->defnamespace, option->defname);
-		DefElem *copy = make_option(asc_tolower(name, strlen(name)),
-									option->arg == NULL ? "true" : defGetString(option));
-
-		copy->defaction = option->defaction;
-		normalized = lappend(normalized, copy);
-	}
-	return normalized;
-}
-
-const char *
-options_get(List *options, const char *name)
-{
-	ListCell *cell;
-
-	foreach(cell, options)
-	{
-		if (strcmp(lfirst_node(DefElem, cell)->defname, name) == 0)
-			return defGetString(lfirst(cell));
-	}
-	return NULL;
-}
-
-List *
-options_set(List *options, const char *name, const char *value)
-{
-	List *result = list_copy(options);
-	ListCell *cell;
-
-	foreach(cell, result)
-	{
-		if (strcmp(lfirst_node(DefElem, cell)->defname, name) != 0)
-			continue;
-		if (value == NULL)
-			return list_delete_cell(result, cell);
-		lfirst(cell) = make_option(name, value);
-		return result;
-	}
-	return value == NULL ? result : lappend(result, make_option(name, value));
-}
-
-void
-options_store(Oid foreign_relid, List *options)
-{
-	Relation catalog = table_open(ForeignTableRelationId, RowExclusiveLock);
-	HeapTuple row = SearchSysCacheCopy1(FOREIGNTABLEREL, ObjectIdGetDatum(foreign_relid));
-
-	if (!HeapTupleIsValid(row))
-		elog(ERROR, "cache lookup failed for foreign table %u", foreign_relid);
-
-	int column = Anum_pg_foreign_table_ftoptions;
-	Datum array =
-		transformGenericOptions(ForeignTableRelationId, PointerGetDatum(NULL), options, InvalidOid);
-	bool is_null = options == NIL;
-
-	row = heap_modify_tuple_by_cols(row, RelationGetDescr(catalog), 1, &column, &array, &is_null);
-	CatalogTupleUpdate(catalog, &row->t_self, row);
-	table_close(catalog, RowExclusiveLock);
-
-	/* Cached plans may have been built from the old options. */
-	CacheInvalidateRelcacheByRelid(foreign_relid);
-	CacheInvalidateRelcacheByRelid(user_table_of(foreign_relid));
-	CommandCounterIncrement();
-}
-
-char *
-name_list_text(NameList list)
-{
-	StringInfoData text;
-
-	initStringInfo(&text);
-	for (int i = 0; i < list.count; i++)
-		appendStringInfo(&text, "%s%s", i > 0 ? ", " : "", list.names[i]);
-	return text.data;
 }

@@ -4,6 +4,7 @@
 #include "nodes/pg_list.h"
 
 #include "pg/catalog/hudi_table.h"
+#include "pg/catalog/name_list.h"
 
 /* For an option whose default depends on the stored table. */
 typedef enum Choice
@@ -20,6 +21,7 @@ typedef struct DeclaredOptions
 	const char *lock_folder; /* likewise */
 	NameList record_key;
 	NameList partition_by;
+	TimeGrain *partition_grains; /* of each of those */
 	Choice key_is_global;
 	Choice merge_on_read;
 	Choice cdc;
@@ -42,11 +44,6 @@ List *options_set(List *options, const char *name, const char *value);
 
 /* Replaces all of a foreign table's options. */
 void options_store(Oid foreign_relid, List *options);
-
-const char *options_index_type_name(IndexType type);
-
-/* With commas, as an option has them. */
-char *name_list_text(NameList list);
 
 /* `valid` are the names that would have been accepted, as C strings. */
 _Noreturn void option_refuse_unknown(const char *name, List *valid);

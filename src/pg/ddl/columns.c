@@ -11,28 +11,54 @@
 
 #include "pg/bridge.h"
 #include "pg/catalog/binding.h"
+#include "pg/catalog/column_name.h"
+#include "pg/catalog/parquet_table.h"
 #include "pg/ddl/columns.h"
 #include "pg/ddl/files.h"
 #include "pg/ddl/guards.h"
 
 static ColumnDef *
-infer_column(const Field *field)
+infer_column(const TableSchema *schema, int column)
 {
-	char *name = pg_any_to_server(field->name, (int) strlen(field->name), PG_UTF8);
+	const Field *field = &schema->fields[column];
+	const char *stored_name = pg_any_to_server(field->name, (int) strlen(field->name), PG_UTF8);
+	char *name = column_name_for(field->name);
 	Oid type;
 	int32 typmod;
-	bool is_supported = codec_natural_type(field->type, &type, &typmod);
 
-	if (is_supported && strlen(name) < NAMEDATALEN)
+	if (!codec_natural_type(field->type, &type, &typmod))
+		ereport(NOTICE,
+				errmsg("leaving out column \"%s\", whose type is not supported", stored_name));
+	else if (column_name_find(schema, name) != column)
+		ereport(
+			NOTICE,
+			errmsg("leaving out column \"%s\", since it would share the name \"%s\" with another",
+				   stored_name, name));
+	else
+	{
+		if (strcmp(name, stored_name) != 0)
+			ereport(NOTICE, errmsg("column \"%s\" is declared as \"%s\"", stored_name, name));
 		return makeColumnDef(name, type, typmod, InvalidOid);
-	ereport(NOTICE, is_supported
-						? errmsg("leaving out column \"%s\", whose name is too long", name)
-						: errmsg("leaving out column \"%s\", whose type is not supported", name));
+	}
 	return NULL;
 }
 
-List *
-columns_infer(const Declaration *declaration)
+static const TableSchema *
+schema_of_parquet_files(const Declaration *declaration)
+{
+	const TableVersion *files = parquet_table_survey(declaration->pool, &declaration->location,
+													 GetUserId(), declaration->name);
+
+	if (files->group_count == 0)
+		ereport(ERROR, errcode(ERRCODE_INVALID_TABLE_DEFINITION),
+				errmsg("location \"%s\" holds no Parquet file to take the columns of \"%s\" from",
+					   declaration->location.written, declaration->name),
+				errhint("List the table's columns."));
+	return files->schema;
+}
+
+static const TableSchema *
+schema_of_stored_table(const Declaration *declaration)
 {
 	if (declaration->stored == NULL)
 		ereport(
@@ -43,14 +69,21 @@ columns_infer(const Declaration *declaration)
 						 declaration->location.written, declaration->name),
 			errhint("List the columns of a new table, or give the location of an existing "
 					"one."));
+	return declaration->stored->schema;
+}
 
-	const TableSchema *schema = declaration->stored->schema;
+List *
+columns_infer(const Declaration *declaration)
+{
+	const TableSchema *schema = declaration_is_parquet(declaration)
+									? schema_of_parquet_files(declaration)
+									: schema_of_stored_table(declaration);
 	List *columns = NIL;
 
 	for (int i = declaration->declared->meta_columns ? 0 : META_COLUMN_COUNT; i < schema->count;
 		 i++)
 	{
-		ColumnDef *column = infer_column(&schema->fields[i]);
+		ColumnDef *column = infer_column(schema, i);
 
 		if (column != NULL)
 			columns = lappend(columns, column);
@@ -87,23 +120,36 @@ bind_columns(const Declaration *declaration, Relation relation, const TableSchem
 	return (BoundColumns){declaration, schema, relation, bind_table(relation, &keys)};
 }
 
+static _Noreturn void
+refuse_part_type(const Codec *codec, ColumnPart part, const char *hint)
+{
+	refuse_for_table(codec->table_name,
+					 psprintf("%s column \"%s\" of type %s", part_names[part], codec->column_name,
+							  format_type_with_typemod(codec->type, codec->typmod)),
+					 hint);
+}
+
 static void
 check_part(const BoundColumns *bound, AttrNumber attribute, ColumnPart part)
 {
 	const Codec *codec = &bound->binding->attributes[attribute - 1].codec;
 	Oid collation = TupleDescAttr(RelationGetDescr(bound->relation), attribute - 1)->attcollation;
+	if (part == PART_ORDERING)
+	{
+		if (!codec->can_order)
+			refuse_part_type(codec, part,
+							 "Use a type that other engines order as PostgreSQL does, such as a "
+							 "number, text, date or timestamp.");
+		return;
+	}
 
-	/* A table that another engine keyed on such a type can still be read. */
-	bool must_be_spelled = part != PART_ORDERING && bound->declaration->stored == NULL;
-
-	if (!codec->keeps_equality || (must_be_spelled && !type_can_be_key(codec->stored)))
-		refuse_for_table(codec->table_name,
-						 psprintf("%s column \"%s\" of type %s", part_names[part],
-								  codec->column_name,
-								  format_type_with_typemod(codec->type, codec->typmod)),
+	/* A table that another engine keyed on a type that we cannot spell can still be read. */
+	if (type_can_be_key(codec->stored) ? !codec->keeps_equality
+									   : bound->declaration->stored == NULL)
+		refuse_part_type(codec, part,
 						 "Use a type whose equal values are stored alike, such as an integer, "
 						 "numeric(p,s), text, uuid, date or timestamp.");
-	if (part != PART_ORDERING && OidIsValid(collation) && !get_collation_isdeterministic(collation))
+	if (OidIsValid(collation) && !get_collation_isdeterministic(collation))
 		refuse_for_table(codec->table_name,
 						 psprintf("a nondeterministic collation on %s column \"%s\"",
 								  part_names[part], codec->column_name),
@@ -161,6 +207,14 @@ void
 columns_check(const Declaration *declaration, Oid relid)
 {
 	Relation relation = table_open(relid, NoLock);
+
+	if (declaration_is_parquet(declaration))
+	{
+		parquet_table_open(declaration->pool, &declaration->location, GetUserId(), relation);
+		table_close(relation, NoLock);
+		return;
+	}
+
 	BoundColumns bound = bind_columns(declaration, relation, declaration->stored->schema);
 
 	check_parts(&bound, declaration->unique, PART_KEY);
@@ -231,6 +285,9 @@ columns_store(Declaration *declaration, Oid relid)
 Bitmapset *
 columns_required(const Declaration *declaration, Oid relid)
 {
+	if (declaration_is_parquet(declaration))
+		return NULL;
+
 	Relation relation = table_open(relid, NoLock);
 	const TableSchema *schema = declaration->stored != NULL
 									? declaration->stored->schema

@@ -144,7 +144,10 @@ read_like_index(Elements *elements, Relation index)
 	constraint->contype = form->indisprimary  ? CONSTR_PRIMARY
 						  : form->indisunique ? CONSTR_UNIQUE
 											  : CONSTR_EXCLUSION;
-	constraint->deferrable = !form->indimmediate;
+
+	/* A Hudi table's key is deferrable only in name. */
+	constraint->deferrable =
+		!form->indimmediate && !OidIsValid(foreign_table_behind(form->indrelid));
 	guard_constraint(elements->table_name, constraint);
 	for (int i = 0; i < form->indnkeyatts; i++)
 		constraint->keys =
@@ -235,11 +238,17 @@ set_not_null(char *column)
 	return command;
 }
 
+static bool
+is_new(const Declaration *declaration)
+{
+	return declaration->stored == NULL && !declaration_is_parquet(declaration);
+}
+
 /* Makes or checks the stored table. Returns the attributes known to hold no null. */
 static Bitmapset *
 join_stored_table(Declaration *declaration, Oid relid, const Constraint *primary_key)
 {
-	if (declaration->stored == NULL)
+	if (is_new(declaration))
 		columns_store(declaration, relid);
 	else
 		columns_check(declaration, relid);
@@ -261,7 +270,7 @@ join_stored_table(Declaration *declaration, Oid relid, const Constraint *primary
 static void
 validate_stored_rows(const Declaration *declaration, Oid foreign_relid, Bitmapset *required)
 {
-	if (declaration->stored != NULL && !utility_is_restoring())
+	if (!is_new(declaration) && !utility_is_restoring())
 		row_rules_validate(foreign_relid, (RowRules){.not_null = required});
 }
 
@@ -297,12 +306,17 @@ create_pair(const UtilityCall *call, const CreateStmt *statement, bool must_be_n
 	Declaration *declaration =
 		declare(front, &elements, server, options_set(options, "server", NULL));
 
+	if (must_be_new && declaration_is_parquet(declaration))
+		refuse_for_table(name, "CREATE TABLE AS with format 'parquet'",
+						 "Plain Parquet files can only be read.");
 	if (must_be_new && declaration->stored != NULL)
 		ereport(ERROR, errcode(ERRCODE_DUPLICATE_FILE),
 				errmsg("location \"%s\" already holds a Hudi table", declaration->location.written),
 				errhint("Declare it with an empty column list, and add rows with INSERT."));
 	if (elements.primary_key == NULL)
 		elements.primary_key = pair_implied_primary_key(declaration, elements.columns);
+	else
+		pair_qualify_primary_key(declaration, elements.primary_key);
 	front->accessMethod = NULL;
 	front->options = NIL;
 	front->partspec = makeNode(PartitionSpec);
@@ -371,7 +385,10 @@ create_foreign_table(const UtilityCall *call, const CreateForeignTableStmt *stat
 
 	table->options = declaration->options;
 	utility_run(call, (Node *) table);
-	if (restores_without_files(declaration))
+
+	/* Plain files come and go, and are checked at every use. */
+	if (declaration_is_parquet(declaration) ? utility_is_restoring()
+											: restores_without_files(declaration))
 		return true;
 
 	Oid relid = get_relname_relid(name, schema);

@@ -6,21 +6,12 @@
 #include "utils/lsyscache.h"
 
 #include "pg/bridge.h"
+#include "pg/ddl/agreement.h"
 #include "pg/ddl/declaration.h"
 #include "pg/ddl/files.h"
 #include "pg/transaction/snapshot.h"
 #include "pg/transaction/writer.h"
-
-static bool
-names_include(NameList list, const char *name)
-{
-	for (int i = 0; i < list.count; i++)
-	{
-		if (pg_strcasecmp(list.names[i], name) == 0)
-			return true;
-	}
-	return false;
-}
+#include "engine/base_file.h"
 
 static NameList
 names_union(NameList first, NameList second)
@@ -31,7 +22,7 @@ names_union(NameList first, NameList second)
 	{
 		const char *name = i < first.count ? first.names[i] : second.names[i - first.count];
 
-		if (!names_include(all, name))
+		if (!name_list_includes(all, name))
 			all.names[all.count++] = name;
 	}
 	return all;
@@ -48,97 +39,67 @@ names_of_strings(List *strings)
 	return names_union(list, (NameList){0});
 }
 
-static _Noreturn void
-refuse_contradiction(const Declaration *declaration, const char *option, const char *stored)
-{
-	ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-			errmsg("option \"%s\" of Hudi table \"%s\" contradicts the stored table", option,
-				   declaration->name),
-			stored[0] == '\0' ? errdetail("The stored table has none.")
-							  : errdetail("The stored table has \"%s\".", stored),
-			errhint("Leave the option out to take the stored value."));
-}
-
-static void
-require_same_names(const Declaration *declaration, const char *option, NameList given,
-				   NameList stored)
-{
-	if (given.count > 0 && pg_strcasecmp(name_list_text(given), name_list_text(stored)) != 0)
-		refuse_contradiction(declaration, option, name_list_text(stored));
-}
-
 static bool
-choice_contradicts(Choice given, bool stored)
+has_default_partition(const TableVersion *stored, MemPool *pool, int position)
 {
-	return given == (stored ? CHOICE_NO : CHOICE_YES);
+	Slice value;
+
+	for (uint32 group = 0; group < stored->group_count; group++)
+	{
+		if (stored->groups[group].rows > 0 &&
+			!partition_path_value(pool, stored->keys, stored->groups[group].partition, position,
+								  &value))
+			return true;
+	}
+	return false;
 }
 
+/* By the statistics of the base files. */
 static bool
-scope_matters(const TableConfig *config)
+files_may_hold_null(const TableVersion *stored, MemPool *pool, int column)
 {
-	return config->key_fields.count > 0 && config->partition_fields.count > 0;
+	MemPool *scratch = pool_create(pool);
+	bool found = false;
+
+	for (uint32 group = 0; !found && group < stored->group_count; group++)
+	{
+		if (stored->groups[group].rows == 0)
+			continue;
+		pool_reset(scratch);
+
+		const BaseFile *file = base_file_open(scratch, stored->schema, &stored->groups[group]);
+		int in_file = base_file_column(file, column);
+
+		for (int i = 0; i < file->row_group_count; i++)
+			found |= in_file < 0 || parquet_chunk_bounds(file->parquet, i, in_file).may_have_nulls;
+	}
+	pool_destroy(scratch);
+	return found;
 }
 
-static void
-require_same_index(const Declaration *declaration)
-{
-	const TableOptions *given = &declaration->declared->table;
-	const IndexChoice *stored = &declaration->stored->config->index;
-
-	/* The other kinds only find rows, so writers of one table may differ in them. */
-	if (!given->has_index_type || stored->type != INDEX_BUCKET)
-		return;
-	if (given->index.type != INDEX_BUCKET)
-		refuse_contradiction(declaration, "index_type", "bucket");
-	if (given->index.buckets > 0 && stored->buckets > 0 && given->index.buckets != stored->buckets)
-		refuse_contradiction(declaration, "buckets", psprintf("%u", stored->buckets));
-	if (stored->bucket_fields.count > 0)
-		require_same_names(declaration, "bucket_columns", given->index.bucket_fields,
-						   stored->bucket_fields);
-}
-
-static void
-require_agreement(const Declaration *declaration)
-{
-	const DeclaredOptions *given = declaration->declared;
-	const TableConfig *stored = declaration->stored->config;
-
-	require_same_names(declaration, "record_key", given->record_key, stored->key_fields);
-	require_same_names(declaration, "partition_by", given->partition_by, stored->partition_fields);
-	if (stored->ordering_fields.count > 0)
-		require_same_names(declaration, "ordering_fields", given->table.ordering_fields,
-						   stored->ordering_fields);
-	if (scope_matters(stored) && choice_contradicts(given->key_is_global, stored->key_is_global))
-		refuse_contradiction(declaration, "key_scope",
-							 stored->key_is_global ? "global" : "partition");
-	if (choice_contradicts(given->merge_on_read, stored->merge_on_read))
-		refuse_contradiction(declaration, "table_type", stored->merge_on_read ? "mor" : "cow");
-	if (choice_contradicts(given->cdc, stored->has_cdc))
-		refuse_contradiction(declaration, "cdc", stored->has_cdc ? "true" : "false");
-	if (given->table_version != 0 && given->table_version != stored->version)
-		refuse_contradiction(declaration, "table_version", psprintf("%d", stored->version));
-	require_same_index(declaration);
-}
-
-/* Other engines put rows with null partition values in a default partition. */
+/* Hudi refuses a null key, but not a null part of one, and has a partition for nulls. */
 static bool
-partitions_may_be_null(const Declaration *declaration)
+may_hold_null(const Declaration *declaration, const char *name)
 {
 	const TableVersion *stored = declaration->stored;
-	Slice value;
 
 	if (stored == NULL || stored->config->created_by_us)
 		return false;
-	for (uint32 group = 0; group < stored->group_count; group++)
+
+	const KeyLayout *keys = stored->keys;
+	int column = schema_find(stored->schema, name);
+
+	if (keys->key.count == 1 && keys->key.columns[0] == column &&
+		stored->config->populate_meta_fields)
+		return false;
+	for (int i = 0; i < keys->partition.count; i++)
 	{
-		for (int i = 0; stored->groups[group].rows > 0 && i < stored->keys->partition.count; i++)
-		{
-			if (!partition_path_value(declaration->pool, stored->keys,
-									  stored->groups[group].partition, i, &value))
-				return true;
-		}
+		if (keys->partition.columns[i] == column &&
+			!has_default_partition(stored, declaration->pool, i))
+			return false;
 	}
-	return false;
+	return stored->schema->fields[column].nullable &&
+		   files_may_hold_null(stored, declaration->pool, column);
 }
 
 static void
@@ -146,25 +107,29 @@ settle_key(Declaration *declaration)
 {
 	const TableConfig *config = &declaration->config;
 	const TableOptions *options = &declaration->declared->table;
+	NameList *never_null = &declaration->never_null;
 
-	declaration->unique = declaration->never_null = config->key_fields;
-	if (scope_matters(config) && !config->key_is_global)
+	/* A stored key that is nested, or is no longer in the schema, is as good as none. */
+	if (declaration->stored == NULL || declaration->stored->keys->unique.count > 0)
+		declaration->unique = scope_is_partition(config)
+								  ? names_union(config->key_fields, config->partition_fields)
+								  : config->key_fields;
+	never_null->names = palloc(declaration->unique.count * sizeof(char *));
+	for (int i = 0; i < declaration->unique.count; i++)
 	{
-		declaration->unique = names_union(config->key_fields, config->partition_fields);
-		if (!partitions_may_be_null(declaration))
-			declaration->never_null = declaration->unique;
+		if (!may_hold_null(declaration, declaration->unique.names[i]))
+			never_null->names[never_null->count++] = declaration->unique.names[i];
 	}
-	if (config->key_fields.count == 0 && options->upsert_on_duplicate)
+	if (declaration->unique.count == 0 && options->upsert_on_duplicate)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("Hudi table \"%s\" has no key to upsert by", declaration->name),
 				errhint("Declare a primary key or record_key, or leave on_duplicate out."));
 }
 
 static void
-check_buckets(const Declaration *declaration)
+check_buckets(const Declaration *declaration, const TableConfig *config)
 {
 	const IndexChoice *given = &declaration->declared->table.index;
-	const TableConfig *config = &declaration->config;
 
 	if (given->type != INDEX_BUCKET)
 		return;
@@ -180,7 +145,7 @@ check_buckets(const Declaration *declaration)
 						"hoodie.bucket.index.num.buckets."));
 	for (int i = 0; i < given->bucket_fields.count; i++)
 	{
-		if (!names_include(config->key_fields, given->bucket_fields.names[i]))
+		if (!name_list_includes(config->key_fields, given->bucket_fields.names[i]))
 			ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 					errmsg("bucket column \"%s\" is not part of the key of Hudi table \"%s\"",
 						   given->bucket_fields.names[i], declaration->name));
@@ -215,8 +180,9 @@ read_stored_table(Declaration *declaration)
 	table_errors_begin(&frame, declaration->name);
 	declaration->stored = snapshot_recent_version(declaration->pool, declaration->location.path);
 	table_errors_end(&frame);
+	check_buckets(declaration, declaration->stored->config);
+	agreement_reach(declaration);
 	declaration->config = *declaration->stored->config;
-	require_agreement(declaration);
 }
 
 /* If there is no table, keeps others from making one until the transaction ends. */
@@ -250,18 +216,21 @@ plan_stored_table(Declaration *declaration, List *primary_key)
 		.key_fields =
 			given->record_key.count > 0 ? given->record_key : names_of_strings(primary_key),
 		.partition_fields = given->partition_by,
+		.partition_grains = given->partition_grains,
 		.ordering_fields = given->table.ordering_fields,
 		.key_is_global = given->key_is_global != CHOICE_NO,
 		.version = given->table_version,
 		.index = given->table.index,
 	};
+	check_buckets(declaration, &declaration->config);
 }
 
+/* Another engine may name a field twice, which an option cannot. */
 static void
-record_names(Declaration *declaration, const char *option, NameList names)
+record_names(Declaration *declaration, const char *option, NameList names, const char *text)
 {
-	if (names.count > 0)
-		declaration->options = options_set(declaration->options, option, name_list_text(names));
+	if (names.count > 0 && names_union(names, (NameList){0}).count == names.count)
+		declaration->options = options_set(declaration->options, option, text);
 }
 
 /* So that psql shows the layout, and a dump has it. */
@@ -270,9 +239,9 @@ record_layout(Declaration *declaration)
 {
 	const TableConfig *config = &declaration->config;
 
-	record_names(declaration, "record_key", config->key_fields);
-	record_names(declaration, "partition_by", config->partition_fields);
-	if (scope_matters(config) && !config->key_is_global)
+	record_names(declaration, "record_key", config->key_fields, name_list_text(config->key_fields));
+	record_names(declaration, "partition_by", config->partition_fields, partition_by_text(config));
+	if (scope_is_partition(config))
 		declaration->options = options_set(declaration->options, "key_scope", "partition");
 }
 
@@ -281,18 +250,24 @@ declaration_for_new(const char *name, Oid server, List *options, List *primary_k
 {
 	bool choose_location = options_get(options, "location") == NULL;
 
+	if (choose_location && options_parse(options)->table.is_plain_parquet)
+		ereport(ERROR, errcode(ERRCODE_FDW_OPTION_NAME_NOT_FOUND),
+				errmsg("table \"%s\" needs the option location", name),
+				errhint("Give a Parquet file, or a folder of them."));
 	if (choose_location)
 		options = options_set(options, "location", location_choose(name));
 
 	Declaration *declaration = declaration_begin(name, server, options);
 
 	declaration->chose_location = choose_location;
-	if (find_stored_table(declaration))
+	if (declaration_is_parquet(declaration))
+		declaration->config.location = declaration->location.path;
+	else if (find_stored_table(declaration))
 		read_stored_table(declaration);
 	else
 		plan_stored_table(declaration, primary_key);
 	settle_key(declaration);
-	check_buckets(declaration);
+
 	if (primary_key != NIL)
 		declaration_check_primary_key(declaration, primary_key);
 	record_layout(declaration);
@@ -306,9 +281,10 @@ declaration_for_existing(Oid foreign_relid)
 	Declaration *declaration = declaration_begin(get_rel_name(user_table_of(foreign_relid)),
 												 table->serverid, table->options);
 
-	read_stored_table(declaration);
+	if (!declaration_is_parquet(declaration))
+		read_stored_table(declaration);
 	settle_key(declaration);
-	check_buckets(declaration);
+
 	return declaration;
 }
 

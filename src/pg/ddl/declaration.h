@@ -13,11 +13,25 @@ typedef struct Declaration
 	const DeclaredOptions *declared;
 	Location location;
 	bool chose_location;
-	const TableVersion *stored; /* NULL if the table is yet to be made */
+	const TableVersion *stored; /* NULL if the table is yet to be made, or is plain Parquet */
 	TableConfig config;         /* the stored one, or else the one wanted */
 	NameList unique;            /* what identifies a row; none for a keyless table */
-	NameList never_null;        /* those of `unique` that are certain to hold no null */
+	NameList never_null;        /* those of `unique` that hold no null */
 } Declaration;
+
+static inline bool
+declaration_is_parquet(const Declaration *declaration)
+{
+	return declaration->declared->table.is_plain_parquet;
+}
+
+/* Whether there is a key, which can recur in other partitions. */
+static inline bool
+scope_is_partition(const TableConfig *config)
+{
+	return config->key_fields.count > 0 && config->partition_fields.count > 0 &&
+		   !config->key_is_global;
+}
 
 /*
  * For CREATE. `primary_key` has the Strings of a PRIMARY KEY clause, or is NIL. Checks the

@@ -22,20 +22,23 @@ typedef struct Removal
 	bool at_commit;    /* else at abort */
 	bool keeps_folder; /* which was there, empty, before the table */
 	SubTransactionId made_in;
+	const TableConfig *restored; /* if set, nothing goes but what was declared over this */
 } Removal;
 
 /* In TopTransactionContext, oldest first. */
 static List *removals;
 
-static void
+static Removal *
 schedule_removal(const char *location, bool at_commit, bool keeps_folder)
 {
 	MemoryContext previous = MemoryContextSwitchTo(TopTransactionContext);
 	Removal *removal = palloc(sizeof(Removal));
 
-	*removal = (Removal){pstrdup(location), at_commit, keeps_folder, GetCurrentSubTransactionId()};
+	*removal =
+		(Removal){pstrdup(location), at_commit, keeps_folder, GetCurrentSubTransactionId(), NULL};
 	removals = lappend(removals, removal);
 	MemoryContextSwitchTo(previous);
+	return removal;
 }
 
 static void
@@ -56,9 +59,14 @@ remove_with_pool(MemPool *pool, void *arg)
 }
 
 static void
-remove_files(void *removal)
+remove_files(void *arg)
 {
-	with_scratch_pool(remove_with_pool, removal);
+	Removal *removal = arg;
+
+	if (removal->restored != NULL)
+		table_config_declare(removal->restored);
+	else
+		with_scratch_pool(remove_with_pool, removal);
 }
 
 /*
@@ -75,8 +83,10 @@ settle_removals(SubTransactionId since, bool committed)
 
 		removals = list_delete_last(removals);
 		if (removal->at_commit == committed && !attempt(remove_files, removal, &failure))
-			ereport(WARNING, errmsg("could not remove the Hudi table at \"%s\": %s",
-									removal->location, failure.message));
+			ereport(WARNING,
+					errmsg("could not %s the Hudi table at \"%s\": %s",
+						   removal->restored != NULL ? "restore the settings of" : "remove",
+						   removal->location, failure.message));
 	}
 }
 
@@ -131,6 +141,16 @@ files_create(MemPool *pool, const TableConfig *config, const TableSchema *schema
 	refuse_nested_table(config->location);
 	schedule_removal(config->location, false, storage_exists(config->location));
 	table_config_create(config, schema);
+}
+
+void
+files_declare(const TableConfig *declared)
+{
+	const TableConfig *before =
+		table_config_read(pool_of_context(TopTransactionContext), declared->location);
+
+	schedule_removal(declared->location, false, true)->restored = before;
+	table_config_declare(declared);
 }
 
 /* A restored dump or a copied database differs in one of these, and so owns nothing. */

@@ -8,6 +8,9 @@ void files_init(void);
 /* Makes the stored table, and removes it if the transaction aborts. Needs the writer's lock. */
 void files_create(MemPool *pool, const TableConfig *config, const TableSchema *schema);
 
+/* As table_config_declare(), and undone if the transaction aborts. Needs the writer's lock. */
+void files_declare(const TableConfig *declared);
+
 /* Records in the folder that it goes when this relation, the one that users name, is dropped. */
 void files_claim(MemPool *pool, const char *location, Oid relid);
 

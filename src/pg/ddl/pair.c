@@ -18,10 +18,21 @@
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
 
+#include "pg/catalog/column_name.h"
 #include "pg/ddl/columns.h"
 #include "pg/ddl/guards.h"
 #include "pg/ddl/pair.h"
 #include "pg/ddl/utility.h"
+
+/*
+ * Another engine may store a key twice. PostgreSQL draws no conclusion from a deferrable key, such
+ * as that grouping by it gives single rows.
+ */
+void
+pair_qualify_primary_key(const Declaration *declaration, Constraint *primary_key)
+{
+	primary_key->deferrable = declaration->stored != NULL && !declaration->config.created_by_us;
+}
 
 Constraint *
 pair_implied_primary_key(const Declaration *declaration, List *columns)
@@ -33,9 +44,10 @@ pair_implied_primary_key(const Declaration *declaration, List *columns)
 		return NULL;
 	primary_key->contype = CONSTR_PRIMARY;
 	primary_key->location = -1;
+	pair_qualify_primary_key(declaration, primary_key);
 	for (int i = 0; i < unique.count; i++)
 	{
-		const ColumnDef *column = columns_find(columns, unique.names[i]);
+		const ColumnDef *column = columns_find(columns, column_name_for(unique.names[i]));
 
 		if (column == NULL)
 			return NULL;

@@ -21,3 +21,6 @@ void pair_tie_to_server(Oid front, Oid server);
 /* Gives the foreign table the name or the owner that its front now has. */
 void pair_follow_name(Oid front);
 void pair_follow_owner(Oid front);
+
+/* Makes the key promise no more than the stored table keeps. */
+void pair_qualify_primary_key(const Declaration *declaration, Constraint *primary_key);

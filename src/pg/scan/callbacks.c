@@ -1,6 +1,7 @@
 /* Registering the callbacks for reading. */
 #include "postgres.h"
 
+#include "pg/ddl/import.h"
 #include "pg/module.h"
 #include "pg/scan/callbacks.h"
 #include "pg/scan/source.h"
@@ -29,4 +30,5 @@ scan_add_callbacks(FdwRoutine *routine)
 	routine->EndForeignScan = hudiEndForeignScan;
 	routine->ExplainForeignScan = hudiExplainForeignScan;
 	routine->AnalyzeForeignTable = hudiAnalyzeForeignTable;
+	routine->ImportForeignSchema = hudiImportForeignSchema;
 }

@@ -1,12 +1,15 @@
 /* Opening a relation's stored table for reading. */
 #include "postgres.h"
 
+#include "access/table.h"
+#include "foreign/foreign.h"
 #include "nodes/parsenodes.h"
 #include "storage/lockdefs.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
 #include "pg/catalog/hudi_table.h"
+#include "pg/catalog/parquet_table.h"
 #include "pg/scan/source.h"
 #include "pg/transaction/snapshot.h"
 
@@ -16,18 +19,39 @@ source_name(Oid foreign_relid)
 	return get_rel_name(user_table_of(foreign_relid));
 }
 
+static TableVersion *
+open_plain_files(MemPool *pool, Oid foreign_relid, const TableOptions *options)
+{
+	Location location =
+		location_resolve(GetForeignTable(foreign_relid)->serverid, options->location);
+	Relation relation = table_open(foreign_relid, NoLock);
+	TableVersion *version =
+		parquet_table_open(pool, &location, table_owner_of(foreign_relid), relation);
+
+	table_close(relation, NoLock);
+	return version;
+}
+
 TableVersion *
 source_recent_version(MemPool *pool, Oid foreign_relid)
 {
-	return snapshot_recent_version(pool, table_options_of(foreign_relid, false)->location);
+	const TableOptions *options = table_options_of(foreign_relid, false);
+
+	return options->is_plain_parquet ? open_plain_files(pool, foreign_relid, options)
+									 : snapshot_recent_version(pool, options->location);
 }
 
 RowSource
 source_open(MemPool *pool, Relation foreign_table, Snapshot snapshot)
 {
-	const TableOptions *options = table_options_of(RelationGetRelid(foreign_table), false);
-	TableView view = snapshot_view(pool, options->location, snapshot);
+	Oid relid = RelationGetRelid(foreign_table);
+	const TableOptions *options = table_options_of(relid, false);
+	TableView view = {0};
 
+	if (options->is_plain_parquet)
+		view.version = open_plain_files(pool, relid, options);
+	else
+		view = snapshot_view(pool, options->location, snapshot);
 	return (RowSource){view, bind_table(foreign_table, view.version->keys)};
 }
 

@@ -34,6 +34,8 @@ source_decode_cell(const RowSource *source, int column, Cell cell, Datum *values
 	nulls[position] = cell.is_null;
 	if (!cell.is_null)
 		values[position] = codec->decode(codec, cell.bytes);
+	else if (codec->domain != NULL)
+		codec_check_null(codec);
 }
 
 static inline void

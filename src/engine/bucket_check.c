@@ -1,0 +1,76 @@
+/* Checking what a user says of a table's buckets. */
+#include "engine/bucket_check.h"
+
+#include "engine/base_file.h"
+#include "hudi/bucket.h"
+
+/* Under a wrong count or wrong fields, about every second key or more lands in another bucket. */
+#define SAMPLED_FILES 32
+#define SAMPLED_KEYS 64
+
+typedef struct KeyHashing
+{
+	const TableConfig *config;
+	Slice key;
+	uint32_t bucket;
+} KeyHashing;
+
+static void
+hash_key(void *arg)
+{
+	KeyHashing *hashing = arg;
+
+	hashing->bucket = bucket_of_key(hashing->config, hashing->key);
+}
+
+static bool
+keys_fit(MemPool *pool, const TableConfig *config, const BaseFile *file, uint32_t bucket)
+{
+	Vector keys = vector_new(pool, 0);
+
+	column_cursor_read(column_cursor_open(pool, file, META_RECORD_KEY), 0,
+					   (uint32_t) LESSER(file->slice->rows, SAMPLED_KEYS), &keys);
+	for (uint32_t row = 0; row < keys.count; row++)
+	{
+		KeyHashing hashing = {config, vector_value(&keys, row), 0};
+		Failure doubt;
+
+		/* A key on which Hudi's releases disagree proves nothing. */
+		if (!vector_is_null(&keys, row) && attempt(hash_key, &hashing, &doubt) &&
+			hashing.bucket != bucket)
+			return false;
+	}
+	return true;
+}
+
+const char *
+buckets_find_misfit(MemPool *pool, const TableVersion *version, IndexChoice index)
+{
+	TableConfig config = *version->config;
+	int sampled = 0;
+
+	config.index = index;
+	for (uint32_t i = 0; i < version->group_count; i++)
+	{
+		const FileSlice *slice = &version->groups[i];
+		uint32_t bucket;
+
+		if (slice->path == NULL && slice->log_count == 0)
+			continue;
+		if (!bucket_of_file_id(slice->file_id, &bucket) || bucket >= index.buckets)
+			return pool_printf(pool, "File id %s is not that of one of %u buckets.", slice->file_id,
+							   index.buckets);
+		if (slice->path == NULL || slice->rows == 0 || sampled++ >= SAMPLED_FILES)
+			continue;
+
+		MemPool *scratch = pool_create(pool);
+		bool fits =
+			keys_fit(scratch, &config, base_file_open(scratch, version->schema, slice), bucket);
+
+		pool_destroy(scratch);
+		if (!fits)
+			return pool_printf(pool, "File group %s holds keys that would hash to another bucket.",
+							   slice->file_id);
+	}
+	return NULL;
+}
