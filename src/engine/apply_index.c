@@ -31,30 +31,53 @@ resolve_pending_row(void *arg, uint64_t pending, RowId *id)
 	return true;
 }
 
+/* A key column's type can change after the writer has prepared the base's state.
+ */
+static const char *
+next_key_format(MemPool *pool, const TableVersion *base, IndexChoice choice)
+{
+	return version_index_serves(base, choice) ? index_state_format(pool, base->keys, choice) : "";
+}
+
+static bool
+rows_stay_in_place(const AppliedChanges *applied)
+{
+	for (size_t i = 0; i < applied->file_count; i++)
+	{
+		const WrittenFile *file = applied->files[i];
+
+		if (file->group == NEW_GROUP || file->stat.inserts > 0 || file->stat.deletes > 0)
+			return false;
+	}
+	return applied->dropped_count == 0;
+}
+
 InstantTime
 apply_to_index(MemPool *parent, const WriteJob *job, const AppliedChanges *applied,
 			   const RunPlacements *placed)
 {
 	const ChangeSet *changes = job->changes;
-	RecordIndex *base = changes_base(changes)->index;
-	InstantTime stored = record_index_info(base)->time;
+	const TableVersion *base = changes_base(changes);
+	const IndexState *stored = record_index_info(base->index);
+	IndexChoice choice = version_index_choice(base);
+	const char *format = next_key_format(parent, base, choice);
+	bool stores_keys = choice.type == INDEX_RECORD && format[0] != '\0';
 	uint64_t inserts = 0;
-	uint64_t deletes = 0;
 
-	for (size_t i = 0; i < applied->file_count; i++)
-	{
-		inserts += applied->files[i]->stat.inserts;
-		deletes += applied->files[i]->stat.deletes;
-	}
-
-	/* Updates leave every row where it was. */
-	if (inserts == 0 && deletes == 0 && stored.text[0] != '\0')
-		return stored;
+	if (rows_stay_in_place(applied) && stored->time.text[0] != '\0' &&
+		strcmp(format, stored->key_format) == 0)
+		return stored->time;
 
 	MemPool *pool = pool_create(parent);
-	IndexUpdate *update = index_update_begin(pool, base, job->time);
+	IndexUpdate *update = index_update_begin(pool, base->index, job->time);
 	ChangeCursor *cursor = change_cursor_create(pool, changes);
 
+	index_update_set_key_format(update, format);
+	for (uint32_t group = 0; group < base->group_count; group++)
+		if (!slice_is_retired(&base->groups[group]))
+			index_update_set_file_time(update, group, base->groups[group].time);
+	for (size_t i = 0; i < applied->dropped_count; i++)
+		index_update_retire_group(update, applied->dropped[i]);
 	for (size_t i = 0; i < applied->file_count; i++)
 	{
 		WrittenFile *file = applied->files[i];
@@ -63,14 +86,16 @@ apply_to_index(MemPool *parent, const WriteJob *job, const AppliedChanges *appli
 				? file->group
 				: index_update_add_group(update, file->stat.partition, file->stat.file_id);
 
+		inserts += file->stat.inserts;
+		index_update_set_file_time(update, group, job->time);
 		if (file->stat.deletes > 0)
 			index_deletes(update, cursor, group);
 		if (file->stat.inserts > 0)
 			file->first_appended =
 				index_update_append_rows(update, group, (uint32_t) file->stat.inserts);
 	}
-	index_update_finish(update, inserts > 0 ? changes_keys(changes) : NULL, resolve_pending_row,
-						&(PlacedRows){changes, placed});
+	index_update_finish(update, stores_keys && inserts > 0 ? changes_keys(changes) : NULL,
+						resolve_pending_row, &(PlacedRows){changes, placed});
 	pool_destroy(pool);
 	return job->time;
 }

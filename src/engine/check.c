@@ -4,7 +4,9 @@
 #include <inttypes.h>
 
 #include "engine/check_rows.h"
+#include "engine/index_fit.h"
 #include "engine/pending.h"
+#include "engine/scan.h"
 #include "hudi/data_folders.h"
 #include "hudi/key_filter.h"
 
@@ -20,6 +22,7 @@ typedef struct Check
 	const History *history;
 	TableVersion *version;
 	RowChecker *rows;
+	uint64_t indexed_keys;
 
 	MemPool *step_pool;
 	const char *path; /* what the step is about */
@@ -144,36 +147,73 @@ open_version(void *arg)
 	check->version = version_open(check->report->pool, check->location, &visibility, NULL);
 }
 
+/* Whether no other engine has had a hand in the table, as far back as its first commit. */
+static bool
+is_wholly_ours(const Check *check)
+{
+	const History *history = check->history;
+
+	for (size_t i = 0; i < history->count; i++)
+	{
+		const char *previous = commit_extra(history->commits[i].metadata, EXTRA_PREVIOUS);
+
+		if (previous == NULL || (i == 0 && previous[0] != '\0'))
+			return false;
+	}
+	return check->config->created_by_us;
+}
+
+/* After another engine's commit, even one with an earlier instant, no state need fit. */
+static void
+explain_lack_of_state(void *arg)
+{
+	const Check *check = arg;
+	const History *history = check->history;
+	InstantTime named = last_named_state(history);
+
+	if (check->version->rows == 0 ||
+		commit_extra(history->commits[history->count - 1].metadata, EXTRA_INDEX) == NULL)
+		return;
+	if (is_wholly_ours(check) ||
+		index_fit_of(check->step_pool, check->step_pool, check->version, history, named).index ==
+			NULL)
+		report_problem(check->report, check->path,
+					   "the record index is missing, unreadable or out of step" REINDEX_ADVICE);
+}
+
 static void
 verify_index(void *arg)
 {
-	const Check *check = arg;
-	const TableVersion *version = check->version;
-	uint64_t keys = record_index_verify(version->index);
+	Check *check = arg;
 
-	if (version->keys->unique.count > 0 && keys != version->rows)
-		report_problem(check->report, check->path,
-					   pool_printf(check->step_pool,
-								   "the record index has %" PRIu64 " keys for %" PRIu64
-								   " rows" REINDEX_ADVICE,
-								   keys, version->rows));
+	check->indexed_keys = record_index_verify(check->version->index);
 }
 
-/* Returns whether the index can be probed. After another engine's commit, none is expected. */
+/* Returns whether the index can be probed. */
 static bool
 check_index(Check *check)
 {
-	const History *history = check->history;
 	const char *path = table_path(check, OWN_FOLDER);
 
-	if (history->count == 0)
+	if (check->history->count == 0)
 		return false;
-	if (check->version->index_has_keys)
-		return run_step(check, path, verify_index);
-	if (commit_extra(history->commits[history->count - 1].metadata, EXTRA_INDEX) != NULL)
-		report_problem(check->report, path,
-					   "the record index is missing, unreadable or out of step" REINDEX_ADVICE);
+	if (record_index_info(check->version->index)->time.text[0] != '\0')
+		return run_step(check, path, verify_index) && check->version->index_has_keys;
+	run_step(check, path, explain_lack_of_state);
 	return false;
+}
+
+static void
+compare_key_counts(const Check *check)
+{
+	uint64_t stored = row_checker_key_count(check->rows);
+
+	if (check->indexed_keys != stored)
+		report_problem(check->report, table_path(check, OWN_FOLDER),
+					   pool_printf(check->step_pool,
+								   "the record index has %" PRIu64 " keys for %" PRIu64
+								   " rows" REINDEX_ADVICE,
+								   check->indexed_keys, stored));
 }
 
 static void
@@ -218,10 +258,12 @@ find_partition_marker(void *arg)
 		report_problem(check->report, marker, "the partition's metadata file is missing");
 }
 
-static void
+/* Returns whether all rows could be read. */
+static bool
 check_base_files(Check *check)
 {
 	KeyMap *partitions = key_map_create(check->report->pool, MEGABYTE);
+	bool has_read_all = true;
 
 	for (check->group = 0; check->group < check->version->group_count; check->group++)
 	{
@@ -229,6 +271,8 @@ check_base_files(Check *check)
 		const char *path = check->version->groups[check->group].path;
 		uint64_t earlier_group;
 
+		if (path == NULL)
+			continue;
 		pool_reset(check->step_pool);
 		if (!key_map_get(partitions, slice_of_text(partition), &earlier_group))
 		{
@@ -237,11 +281,50 @@ check_base_files(Check *check)
 					 find_partition_marker);
 		}
 		if (!run_step(check, path, verify_file))
+		{
+			has_read_all = false;
 			continue;
+		}
 		if (check->config->populate_meta_fields)
 			run_step(check, path, verify_key_filter);
-		run_step(check, path, verify_rows);
+		has_read_all &= run_step(check, path, verify_rows);
 	}
+	return has_read_all;
+}
+
+/* Only a scan knows which blocks of a log count. */
+static void
+merge_logs(void *arg)
+{
+	const Check *check = arg;
+	const TableSchema *schema = check->version->schema;
+	ScanCounters counters = {0};
+	ScanRequest request = {.columns = {POOL_ARRAY(check->step_pool, int, schema->count), 0},
+						   .counters = &counters};
+
+	for (int column = META_COLUMN_COUNT; column < schema->count; column++)
+		if (schema->fields[column].type.kind != KIND_OTHER)
+			request.columns.columns[request.columns.count++] = column;
+
+	ViewScan *scan =
+		view_scan_open(check->step_pool, &(TableView){.version = check->version}, &request);
+
+	while (view_scan_next(scan) != NULL)
+		check_cancel();
+}
+
+static void
+check_version(Check *check, MemPool *pool)
+{
+	RowRules rules = {check_index(check), is_wholly_ours(check)};
+
+	check->rows = row_checker_create(pool, check->report, check->version, rules);
+	if (!check_base_files(check))
+		return;
+	if (rules.probes_index)
+		compare_key_counts(check);
+	if (check->config->merge_on_read)
+		run_step(check, check->location, merge_logs);
 }
 
 /* As in Hudi, an instant older than the whole timeline is taken to have been archived. */
@@ -290,10 +373,7 @@ check_contents(CheckReport *report, const TableConfig *config, const History *hi
 	};
 
 	if (run_step(&check, table_path(&check, HOODIE_FOLDER), open_version))
-	{
-		check.rows = row_checker_create(pool, report, check.version, check_index(&check));
-		check_base_files(&check);
-	}
+		check_version(&check, pool);
 	run_step(&check, check.location, find_stray_files);
 	pool_destroy(pool);
 }

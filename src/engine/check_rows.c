@@ -3,7 +3,7 @@
 
 #include <inttypes.h>
 
-#include "engine/scan.h"
+#include "engine/key_hints.h"
 #include "engine/settings.h"
 
 #define ROWS_AT_ONCE 256
@@ -16,6 +16,7 @@ typedef enum RowFault
 	FAULT_PARTITION_PATH,
 	FAULT_FILE_NAME,
 	FAULT_PARTITION,
+	FAULT_BUCKET,
 	FAULT_NULL_KEY,
 	FAULT_DUPLICATE_KEY,
 	FAULT_INDEX,
@@ -29,6 +30,7 @@ static const char *const fault_descriptions[FAULT_COUNT] = {
 	[FAULT_PARTITION_PATH] = "_hoodie_partition_path disagrees with the file's folder",
 	[FAULT_FILE_NAME] = "_hoodie_file_name disagrees with the file's name",
 	[FAULT_PARTITION] = "the partition columns disagree with the file's folder",
+	[FAULT_BUCKET] = "the key belongs in another bucket than the file's",
 	[FAULT_NULL_KEY] = "a key column is null",
 	[FAULT_DUPLICATE_KEY] = "the key duplicates that of an earlier row",
 	[FAULT_INDEX] = "the record index does not lead from the key to its row",
@@ -38,22 +40,26 @@ struct RowChecker
 {
 	CheckReport *report;
 	const TableVersion *version;
-	bool probe_index;
+	RowRules rules;
 	ColumnList columns;
 	Cell *cells;
 	KeyMap *seen_keys;
+	uint64_t key_count;
 	ByteBuf text;
+	Vector spellings;
+	ByteBuf copies;
 
 	/* Of the file in hand. */
 	const FileSlice *slice;
+	Cell *folder_values; /* of the partition columns; null where the path does not tell */
+	uint32_t bucket;
 	uint32_t row;
 	uint32_t fault_counts[FAULT_COUNT];
 	uint32_t first_faulty_rows[FAULT_COUNT];
 };
 
 RowChecker *
-row_checker_create(MemPool *pool, CheckReport *report, const TableVersion *version,
-				   bool probe_index)
+row_checker_create(MemPool *pool, CheckReport *report, const TableVersion *version, RowRules rules)
 {
 	const KeyLayout *keys = version->keys;
 	int column_count = version->schema->count;
@@ -62,17 +68,25 @@ row_checker_create(MemPool *pool, CheckReport *report, const TableVersion *versi
 	*checker = (RowChecker){
 		.report = report,
 		.version = version,
-		.probe_index = probe_index,
+		.rules = rules,
 		.columns = {POOL_ARRAY(pool, int, column_count), 0},
 		.cells = POOL_ARRAY(pool, Cell, column_count),
 		.seen_keys = key_map_create(pool, engine_settings.work_memory),
 		.text = buf_new(pool),
+		.spellings = vector_new(pool, 0),
+		.copies = buf_new(pool),
 	};
 	for (int column = 0; column < column_count; column++)
 		if (column < META_COLUMN_COUNT ? version->config->populate_meta_fields
 									   : is_identity_column(keys, column))
 			checker->columns.columns[checker->columns.count++] = column;
 	return checker;
+}
+
+uint64_t
+row_checker_key_count(const RowChecker *checker)
+{
+	return checker->key_count;
 }
 
 static void
@@ -112,12 +126,11 @@ check_meta_columns(RowChecker *checker)
 	expect(checker, cell_is(cells[META_PARTITION_PATH], slice_of_text(slice->partition)),
 		   FAULT_PARTITION_PATH);
 
-	/* Older releases of Hudi leave a copied row the name of the file that it came from. */
-	expect(checker,
-		   checker->version->config->created_by_us
-			   ? cell_is(cells[META_FILE_NAME], slice_of_text(strrchr(slice->path, '/') + 1))
-			   : cell_starts_with(cells[META_FILE_NAME], slice_of_text(slice->file_id)),
-		   FAULT_FILE_NAME);
+	/* Hudi often leaves a copied row the name of the file that it came from. */
+	if (checker->rules.are_ours)
+		expect(checker,
+			   cell_is(cells[META_FILE_NAME], slice_of_text(strrchr(slice->path, '/') + 1)),
+			   FAULT_FILE_NAME);
 }
 
 static bool
@@ -129,46 +142,84 @@ has_null(const Cell *row, const ColumnList *columns)
 	return false;
 }
 
-/* We cannot spell keys and paths as other key generators do. */
+/* Other writers' settings may spell a folder otherwise, so only what scans rely on is checked. */
 static void
-check_spellings(RowChecker *checker)
+check_partition(RowChecker *checker)
 {
 	const KeyLayout *keys = checker->version->keys;
-	ByteBuf *text = &checker->text;
+	bool agrees = true;
 
-	if (keys->config->key_generator == KEYGEN_OTHER)
-		return;
-	text->size = 0;
-	partition_path_append(keys, checker->cells, text);
-	expect(checker, slice_equal(buf_slice(text), slice_of_text(checker->slice->partition)),
-		   FAULT_PARTITION);
-	if (!keys->config->populate_meta_fields || keys->key.count == 0 ||
-		has_null(checker->cells, &keys->key))
-		return;
-	text->size = 0;
-	record_key_append(keys, checker->cells, text);
-	expect(checker, cell_is(checker->cells[META_RECORD_KEY], buf_slice(text)), FAULT_RECORD_KEY);
+	if (checker->rules.are_ours)
+	{
+		checker->text.size = 0;
+		partition_path_append(keys, checker->cells, &checker->text);
+		agrees = slice_equal(buf_slice(&checker->text), slice_of_text(checker->slice->partition));
+	}
+	else
+		for (int i = 0; i < keys->partition.count; i++)
+			agrees &= checker->folder_values[i].is_null ||
+					  cell_is(checker->cells[keys->partition.columns[i]],
+							  checker->folder_values[i].bytes);
+	expect(checker, agrees, FAULT_PARTITION);
+}
+
+static void
+check_record_key(RowChecker *checker)
+{
+	bool agrees = false;
+
+	record_key_spellings(checker->version->keys, checker->cells, &checker->spellings);
+	for (uint32_t i = 0; i < checker->spellings.count; i++)
+		agrees |= cell_is(checker->cells[META_RECORD_KEY], vector_value(&checker->spellings, i));
+	expect(checker, agrees, FAULT_RECORD_KEY);
+}
+
+static bool
+index_leads_to(RowChecker *checker, Slice key, RowId id)
+{
+	RecordIndex *index = checker->version->index;
+	RowId found;
+
+	if (!record_index_info(index)->has_duplicates)
+		return record_index_probe(index, key, &found) && found == id;
+	checker->copies.size = 0;
+	record_index_probe_copies(index, key, &checker->copies);
+	for (size_t at = 0; at < checker->copies.size; at += sizeof(RowId))
+		if (load_u64(checker->copies.data + at) == id)
+			return true;
+	return false;
 }
 
 static void
 check_key(RowChecker *checker, RowId id)
 {
 	const KeyLayout *keys = checker->version->keys;
-	uint64_t found;
+	uint64_t earlier;
 
-	expect(checker, !has_null(checker->cells, &keys->key), FAULT_NULL_KEY);
+	if (has_null(checker->cells, &keys->key))
+		expect(checker, !checker->rules.are_ours, FAULT_NULL_KEY);
+	else if (record_keys_are_known(keys))
+		check_record_key(checker);
 	if (has_null(checker->cells, &keys->unique))
 		return;
+	if (checker->bucket != ANY_BUCKET)
+		expect(checker,
+			   buckets_may_agree(bucket_of_stored_row(keys, checker->cells, &checker->text),
+								 checker->bucket),
+			   FAULT_BUCKET);
 	checker->text.size = 0;
 	index_key_append(keys, checker->cells, &checker->text);
+	checker->key_count++;
 
 	Slice key = buf_slice(&checker->text);
 
-	expect(checker, !key_map_get(checker->seen_keys, key, &found), FAULT_DUPLICATE_KEY);
-	key_map_put(checker->seen_keys, key, id);
-	if (checker->probe_index)
-		expect(checker, record_index_probe(checker->version->index, key, &found) && found == id,
-			   FAULT_INDEX);
+	if (checker->rules.are_ours)
+	{
+		expect(checker, !key_map_get(checker->seen_keys, key, &earlier), FAULT_DUPLICATE_KEY);
+		key_map_put(checker->seen_keys, key, id);
+	}
+	if (checker->rules.probes_index)
+		expect(checker, index_leads_to(checker, key, id), FAULT_INDEX);
 }
 
 static void
@@ -176,9 +227,23 @@ check_row(RowChecker *checker, RowId id)
 {
 	if (checker->version->config->populate_meta_fields)
 		check_meta_columns(checker);
-	check_spellings(checker);
+	check_partition(checker);
 	if (checker->version->keys->key.count > 0)
 		check_key(checker, id);
+}
+
+static void
+turn_to_file(RowChecker *checker, MemPool *pool, const FileSlice *slice)
+{
+	const KeyLayout *keys = checker->version->keys;
+
+	checker->slice = slice;
+	checker->bucket = bucket_of_slice(keys->config, slice);
+	checker->folder_values = POOL_ARRAY(pool, Cell, keys->partition.count);
+	for (int i = 0; i < keys->partition.count; i++)
+		checker->folder_values[i].is_null = !partition_path_value(pool, keys, slice->partition, i,
+																  &checker->folder_values[i].bytes);
+	memset(checker->fault_counts, 0, sizeof(checker->fault_counts));
 }
 
 static void
@@ -211,14 +276,13 @@ row_checker_check_file(RowChecker *checker, MemPool *pool, const BaseFile *file,
 		cursors[i] = column_cursor_open(pool, file, columns->columns[i]);
 		values[i] = vector_new(pool, value_width(file->schema->fields[columns->columns[i]].type));
 	}
-	checker->slice = file->slice;
-	memset(checker->fault_counts, 0, sizeof(checker->fault_counts));
+	turn_to_file(checker, pool, file->slice);
 	for (checker->row = 0; checker->row < rows;)
 	{
 		uint32_t count = LESSER(rows - checker->row, ROWS_AT_ONCE);
 
 		check_cancel();
-		if (checker->probe_index)
+		if (checker->rules.probes_index)
 			record_index_row_ids(checker->version->index, group, checker->row, count, ids);
 		for (int i = 0; i < columns->count; i++)
 		{

@@ -6,9 +6,19 @@
 
 typedef struct RowChecker RowChecker;
 
-/* Remembers keys from file to file. `probe_index` is false if the index is missing or damaged. */
+/* What a table's rows are held to. */
+typedef struct RowRules
+{
+	bool probes_index; /* false if the index has no keys, or is damaged */
+	bool are_ours;     /* other engines may store null and duplicate keys, and old file names */
+} RowRules;
+
+/* Remembers keys from file to file. */
 RowChecker *row_checker_create(MemPool *pool, CheckReport *report, const TableVersion *version,
-							   bool probe_index);
+							   RowRules rules);
+
+/* How many of the rows checked so far have a key without nulls. */
+uint64_t row_checker_key_count(const RowChecker *checker);
 
 /* Reports each kind of problem once for the file, with a count of rows and none of their values. */
 void row_checker_check_file(RowChecker *checker, MemPool *pool, const BaseFile *file,

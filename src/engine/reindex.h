@@ -1,8 +1,12 @@
-/* Building the record index from the base files. */
+/* Making a state of the index from the base files. */
 #pragma once
 
 #include "engine/version_index.h"
 
-/* Stores a state for this version, which has to be opened again to use it. Fails on a duplicate
- * key. */
-void reindex_version(MemPool *pool, const TableVersion *version);
+/* Each stores a state for the version, which has to be opened again to use it. */
+
+/* Reads the keys of every file. */
+void reindex_version(MemPool *pool, const TableVersion *version, IndexChoice choice);
+
+/* Reads those of the files that an earlier state does not describe. */
+void index_catch_up(MemPool *pool, const TableVersion *version, IndexChoice choice);

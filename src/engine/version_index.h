@@ -1,7 +1,15 @@
-/* A version's record index, and how its keys are spelled there. */
+/* A version's index: the state that numbers its rows, and the way in which its keys are found. */
 #pragma once
 
+#include "engine/index_key.h"
 #include "engine/version.h"
+
+/* A group that is gone, and stays in a version's list so that the others keep their numbers. */
+static inline bool
+slice_is_retired(const FileSlice *slice)
+{
+	return slice->path == NULL && slice->log_count == 0;
+}
 
 /* Sets the index of a version that has all else, and puts its groups in the index's order. */
 void version_attach_index(MemPool *scratch, TableVersion *version, const History *history);
@@ -12,27 +20,25 @@ RecordIndex *version_blank_index(MemPool *pool, const TableVersion *version, uin
 /* Whether a RowId means the same row in both. */
 bool versions_share_row_ids(const TableVersion *a, const TableVersion *b);
 
-/* How index_key_append() spells this table's keys; a stored index must agree. */
-const char *index_key_format(MemPool *pool, const KeyLayout *keys);
+/* What a state for this kind of index has as its key format. Empty if it needs only RowIds. */
+const char *index_state_format(MemPool *pool, const KeyLayout *keys, IndexChoice choice);
 
-/*
- * The record index's key for a row, from its cells in keys->unique, none of them null: each
- * value's bytes, with a length before all but the last of those whose width varies.
- */
-static inline void
-index_key_append(const KeyLayout *keys, const Cell *row, ByteBuf *to)
+/* Whether the version's state is all that this kind of index needs. */
+bool version_index_serves(const TableVersion *version, IndexChoice choice);
+
+/* Finds keys this way from now on, if the version's state serves it. Answers do not change. */
+void version_choose_index(TableVersion *version, IndexChoice choice);
+
+IndexChoice version_index_choice(const TableVersion *version);
+
+/* For a copy of a writer's version that has been given another schema. */
+void version_index_follow_schema(TableVersion *version);
+
+static inline bool
+version_finds_keys(const TableVersion *version)
 {
-	for (int i = 0; i < keys->unique.count; i++)
-	{
-		int column = keys->unique.columns[i];
-		Slice value = row[column].bytes;
-
-		if (i + 1 < keys->unique.count && keys->schema->fields[column].type.kind == KIND_STRING)
-		{
-			uint32_t size = (uint32_t) value.size;
-
-			buf_append(to, &size, sizeof(size));
-		}
-		buf_append(to, value.data, value.size);
-	}
+	return version->index_has_keys || version->key_search != NULL;
 }
+
+/* Frees what finding keys has gathered. */
+void version_drop_index_cache(TableVersion *version);

@@ -2,6 +2,7 @@
 #include "engine/view.h"
 
 #include "engine/base_file.h"
+#include "engine/key_search.h"
 #include "engine/settings.h"
 
 #define MOST_OPEN_FILES 32
@@ -15,32 +16,105 @@ find_stored_change(const TableView *view, RowId id, RowChange *change)
 		   changes_find(view->changes, id, view->command, change);
 }
 
+static inline bool
+is_deleted(const TableView *view, RowId stored)
+{
+	RowChange change;
+
+	return find_stored_change(view, stored, &change) && change.kind == CHANGE_DELETE;
+}
+
+bool
+view_may_repeat_keys(const TableView *view)
+{
+	const TableVersion *version = view->version;
+
+	return version->key_search != NULL ? key_search_met_duplicates(version->key_search)
+									   : record_index_info(version->index)->has_duplicates;
+}
+
+void
+view_find_copies(const TableView *view, Slice key, ByteBuf *ids)
+{
+	size_t start = ids->size;
+	RowId pending;
+
+	/* A key is inserted only when it is free. */
+	if (view->changes != NULL && changes_find_key(view->changes, key, view->command, &pending))
+	{
+		buf_append(ids, &pending, sizeof(pending));
+		return;
+	}
+	if (view->version->key_search != NULL)
+		key_search_find_copies(view->version->key_search, key, ids);
+	else
+		record_index_probe_copies(view->version->index, key, ids);
+
+	size_t end = ids->size;
+
+	ids->size = start;
+	for (size_t at = start; at < end; at += sizeof(RowId))
+	{
+		RowId id = load_u64(ids->data + at);
+
+		if (!is_deleted(view, id))
+			buf_append(ids, &id, sizeof(id));
+	}
+}
+
+static RowId
+find_another_copy(const TableView *view, Slice key)
+{
+	ByteBuf ids = buf_new(view->version->pool);
+
+	view_find_copies(view, key, &ids);
+
+	RowId id = ids.size > 0 ? load_u64(ids.data) : NO_ROW;
+
+	buf_release(&ids);
+	return id;
+}
+
 RowId
 view_resolve_key(const TableView *view, Slice key, RowId stored)
 {
-	RowChange change;
 	RowId pending;
 
 	if (view->changes != NULL && changes_find_key(view->changes, key, view->command, &pending))
 		return pending;
-	if (stored != NO_ROW && find_stored_change(view, stored, &change) &&
-		change.kind == CHANGE_DELETE)
-		return NO_ROW;
+	if (stored != NO_ROW && is_deleted(view, stored))
+		return view_may_repeat_keys(view) ? find_another_copy(view, key) : NO_ROW;
 	return stored;
 }
 
 bool
 view_find_key(const TableView *view, Slice key, RowId *id)
 {
-	*id = view_resolve_key(view, key,
-						   record_index_probe(view->version->index, key, id) ? *id : NO_ROW);
+	if (view->version->key_search != NULL)
+		*id = key_search_find(view->version->key_search, key);
+	else if (!record_index_probe(view->version->index, key, id))
+		*id = NO_ROW;
+	*id = view_resolve_key(view, key, *id);
 	return *id != NO_ROW;
+}
+
+void
+view_find_stored_keys(const TableView *view, const Vector *keys, RowId *ids)
+{
+	KeySearch *search = view->version->key_search;
+
+	if (search == NULL)
+		record_index_probe_all(view->version->index, keys, ids);
+	else
+		for (uint32_t i = 0; i < keys->count; i++)
+			ids[i] =
+				vector_is_null(keys, i) ? NO_ROW : key_search_find(search, vector_value(keys, i));
 }
 
 void
 view_find_keys(const TableView *view, const Vector *keys, RowId *ids)
 {
-	record_index_probe_all(view->version->index, keys, ids);
+	view_find_stored_keys(view, keys, ids);
 	if (view->changes == NULL)
 		return;
 	for (uint32_t i = 0; i < keys->count; i++)

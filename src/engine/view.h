@@ -10,14 +10,23 @@ typedef struct TableView
 	uint32_t command;   /* changes by earlier commands are seen */
 } TableView;
 
-/* The row with this index_key_append() key. The version's index must have keys. */
+/* A row with this index_key_append() key. The version must find keys. */
 bool view_find_key(const TableView *view, Slice key, RowId *id);
 
-/* The same, given the key's row in the version's index, or NO_ROW. Returns NO_ROW for none. */
+/* The same, given a stored row with the key, or NO_ROW. Returns NO_ROW for none. */
 RowId view_resolve_key(const TableView *view, Slice key, RowId stored);
 
 /* For many keys, which is much quicker. One that is null or absent gets NO_ROW. */
 void view_find_keys(const TableView *view, const Vector *keys, RowId *ids);
+
+/* The same without regard to the view's changes. */
+void view_find_stored_keys(const TableView *view, const Vector *keys, RowId *ids);
+
+/* False if each key that has been found so far has one row. Other engines can store more. */
+bool view_may_repeat_keys(const TableView *view);
+
+/* Appends the RowIds of all rows with the key. */
+void view_find_copies(const TableView *view, Slice key, ByteBuf *ids);
 
 /* Keeps a bounded number of files open and of pages decoded. Rising RowIds are fastest. */
 typedef struct RowReader RowReader;

@@ -15,6 +15,7 @@
 #define FOOTER_MAX_KEY "hoodie_max_record_key"
 #define FOOTER_FILTER "org.apache.hudi.bloomfilter"
 #define FOOTER_FILTER_TYPE "hoodie_bloom_filter_type_code"
+#define SIMPLE_FILTER "SIMPLE"
 #define DYNAMIC_FILTER "DYNAMIC_V0"
 
 /* These give 1.2% false positives. */
@@ -218,31 +219,80 @@ key_filter_create(MemPool *pool)
 	return filter;
 }
 
-typedef struct Footer
+struct KeyFooter
 {
+	MemPool *pool;
 	bool has_range;
 	Slice min;
 	Slice max;
 	bool has_filter;
 	bool filter_is_sound;
 	BloomFilter filter;
-} Footer;
+	size_t filter_size;
+};
 
-static Footer
-read_footer(MemPool *pool, const ParquetReader *reader)
+/* A filter of a type that we do not know, or larger than `most_bytes`, counts as none. */
+static KeyFooter
+read_footer(MemPool *pool, const ParquetReader *reader, size_t most_bytes)
 {
-	Footer footer = {0};
+	KeyFooter footer = {.pool = pool};
 	Slice text;
 	Slice type;
-	bool is_dynamic = parquet_key_value(reader, FOOTER_FILTER_TYPE, &type) &&
-					  slice_equal(type, slice_of_text(DYNAMIC_FILTER));
+
+	if (!parquet_key_value(reader, FOOTER_FILTER_TYPE, &type))
+		type = slice_of_text(SIMPLE_FILTER);
+
+	bool is_dynamic = slice_equal(type, slice_of_text(DYNAMIC_FILTER));
 
 	footer.has_range = parquet_key_value(reader, FOOTER_MIN_KEY, &footer.min) &&
 					   parquet_key_value(reader, FOOTER_MAX_KEY, &footer.max);
-	footer.has_filter = parquet_key_value(reader, FOOTER_FILTER, &text);
-	footer.filter_is_sound =
-		footer.has_filter && bloom_parse(pool, text, is_dynamic, &footer.filter);
+	footer.has_filter = (is_dynamic || slice_equal(type, slice_of_text(SIMPLE_FILTER))) &&
+						parquet_key_value(reader, FOOTER_FILTER, &text) && text.size <= most_bytes;
+	if (footer.has_filter)
+	{
+		footer.filter_is_sound = bloom_parse(pool, text, is_dynamic, &footer.filter);
+		footer.filter_size = text.size;
+	}
 	return footer;
+}
+
+KeyFooter *
+key_footer_read(MemPool *parent, const ParquetReader *reader, size_t *room)
+{
+	MemPool *pool = pool_create(parent);
+	KeyFooter *footer = POOL_NEW(pool, KeyFooter);
+
+	*footer = read_footer(pool, reader, *room);
+	if (footer->has_range)
+	{
+		footer->min = slice_copy(pool, footer->min);
+		footer->max = slice_copy(pool, footer->max);
+	}
+	*room -= footer->filter_size;
+	return footer;
+}
+
+void
+key_footer_release(KeyFooter *footer, size_t *room)
+{
+	*room += footer->filter_size;
+	pool_destroy(footer->pool);
+}
+
+/* Spark's row writer orders keys by their UTF-8 bytes, and Hudi's other writers as Java does. */
+static bool
+range_may_contain(const KeyFooter *footer, Slice key)
+{
+	return !footer->has_range ||
+		   ((compare_as_java(key, footer->min) >= 0 || slice_compare(key, footer->min) >= 0) &&
+			(compare_as_java(key, footer->max) <= 0 || slice_compare(key, footer->max) <= 0));
+}
+
+bool
+key_footer_may_contain(const KeyFooter *footer, Slice record_key)
+{
+	return range_may_contain(footer, record_key) &&
+		   (!footer->filter_is_sound || bloom_may_contain(&footer->filter, record_key));
 }
 
 static const BloomRow *
@@ -255,7 +305,7 @@ KeyFilter *
 key_filter_continue(MemPool *pool, const ParquetReader *source)
 {
 	KeyFilter *filter = key_filter_create(pool);
-	Footer footer = read_footer(pool, source);
+	KeyFooter footer = read_footer(pool, source, SIZE_MAX);
 
 	if (footer.has_range && footer.filter_is_sound &&
 		last_row(&footer.filter)->hash_count == HASH_COUNT &&
@@ -335,7 +385,7 @@ key_filter_store(KeyFilter *filter, ParquetWriter *writer)
 
 typedef struct Verification
 {
-	Footer footer;
+	KeyFooter footer;
 	const char *path;
 } Verification;
 
@@ -343,7 +393,7 @@ static void
 verify_keys(void *arg, const Vector *keys)
 {
 	const Verification *check = arg;
-	const Footer *footer = &check->footer;
+	const KeyFooter *footer = &check->footer;
 
 	for (uint32_t row = 0; row < keys->count; row++)
 	{
@@ -352,8 +402,7 @@ verify_keys(void *arg, const Vector *keys)
 
 		if (vector_is_null(keys, row))
 			continue;
-		if (footer->has_range &&
-			(compare_as_java(key, footer->min) < 0 || compare_as_java(key, footer->max) > 0))
+		if (!range_may_contain(footer, key))
 			fail_damaged(check->path, "its key range leaves out record key \"%.*s\"", shown,
 						 key.data);
 		if (footer->has_filter && !bloom_may_contain(&footer->filter, key))
@@ -366,7 +415,7 @@ void
 key_filter_verify(MemPool *pool, const ParquetReader *reader, const char *path)
 {
 	MemPool *scratch = pool_create(pool);
-	Verification check = {read_footer(scratch, reader), path};
+	Verification check = {read_footer(scratch, reader, SIZE_MAX), path};
 
 	if (check.footer.has_filter && !check.footer.filter_is_sound)
 		fail_damaged(path, "its bloom filter is malformed");

@@ -21,5 +21,15 @@ void key_filter_add(KeyFilter *filter, const Vector *record_keys);
 /* Sets the footer keys. */
 void key_filter_store(KeyFilter *filter, ParquetWriter *writer);
 
+/* What a file's footer says of its record keys. */
+typedef struct KeyFooter KeyFooter;
+
+/* Outlives the reader. Has the filter only if it is sound and fits in *room, which it lessens. */
+KeyFooter *key_footer_read(MemPool *pool, const ParquetReader *reader, size_t *room);
+void key_footer_release(KeyFooter *footer, size_t *room);
+
+/* True for any key if the footer has neither a range nor a filter. */
+bool key_footer_may_contain(const KeyFooter *footer, Slice record_key);
+
 /* Fails if the footer's range or filter rules out a record key that the file holds. */
 void key_filter_verify(MemPool *pool, const ParquetReader *reader, const char *path);

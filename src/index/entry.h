@@ -35,7 +35,7 @@ typedef struct Slot
 	uint64_t tail; /* from the top: the form, the rest of the offset, the value */
 } Slot;
 
-/* Entries in hash order, no two with the same key. Each is valid until the next call. */
+/* Entries in hash order. Each is valid until the next call. */
 typedef struct EntrySource
 {
 	bool (*next)(struct EntrySource *source, Entry *entry);

@@ -9,6 +9,9 @@
 /* Below this many entries, writing a run again costs less than a file of its own. */
 #define SMALLEST_KEPT_RUN 1024
 
+/* Retired groups keep their numbers until they are more than this, and more than the others. */
+#define MOST_RETIRED_GROUPS 64
+
 struct IndexUpdate
 {
 	MemPool *pool;
@@ -16,6 +19,9 @@ struct IndexUpdate
 	IndexState info;
 	IndexedGroup *groups; /* those of `info` */
 	ByteBuf *bitmaps;     /* for each group: all its deletions if it gains any, else empty */
+	size_t run_count;     /* of the base, as far as they still count */
+	bool keys_may_repeat;
+	uint32_t *new_numbers; /* for each group, if they are to be numbered afresh */
 };
 
 static uint32_t
@@ -40,8 +46,11 @@ index_update_begin(MemPool *pool, RecordIndex *base, InstantTime time)
 
 	update->pool = pool;
 	update->base = base;
-	update->info =
-		(IndexState){.time = time, .lineage = old->lineage, .key_format = old->key_format};
+	update->info = (IndexState){.time = time,
+								.lineage = old->lineage,
+								.key_format = old->key_format,
+								.has_duplicates = old->has_duplicates};
+	update->run_count = base->manifest.run_count;
 	for (uint32_t i = 0; i < old->group_count; i++)
 		push_group(update, old->groups[i]);
 	return update;
@@ -54,13 +63,40 @@ index_update_add_group(IndexUpdate *update, const char *partition, const char *f
 											 .file_id = pool_strdup(update->pool, file_id)});
 }
 
+static IndexedGroup *
+live_group(const IndexUpdate *update, uint32_t group)
+{
+	if (group >= update->info.group_count || group_is_retired(&update->groups[group]))
+		fail(SQLSTATE_INTERNAL, "the record index has no file group %u", group);
+	return &update->groups[group];
+}
+
+void
+index_update_set_file_time(IndexUpdate *update, uint32_t group, InstantTime time)
+{
+	live_group(update, group)->file_time = time;
+}
+
+void
+index_update_retire_group(IndexUpdate *update, uint32_t group)
+{
+	*live_group(update, group) = RETIRED_GROUP;
+	update->bitmaps[group].size = 0;
+}
+
+void
+index_update_set_key_format(IndexUpdate *update, const char *key_format)
+{
+	if (strcmp(key_format, update->info.key_format) == 0)
+		return;
+	update->info.key_format = pool_strdup(update->pool, key_format);
+	update->run_count = 0;
+}
+
 RowId
 index_update_append_rows(IndexUpdate *update, uint32_t group, uint32_t count)
 {
-	if (group >= update->info.group_count)
-		fail(SQLSTATE_INTERNAL, "the record index has no file group %u", group);
-
-	uint32_t first = update->groups[group].ordinals;
+	uint32_t first = live_group(update, group)->ordinals;
 
 	record_index_require_fit(0, (uint64_t) first + count);
 	update->groups[group].ordinals += count;
@@ -90,7 +126,7 @@ index_update_delete_row(IndexUpdate *update, RowId id)
 {
 	require_row(update, id);
 
-	IndexedGroup *group = &update->groups[row_id_group(id)];
+	IndexedGroup *group = live_group(update, row_id_group(id));
 	ByteBuf *bitmap = &update->bitmaps[row_id_group(id)];
 	size_t size = (group->ordinals / 64 + 1) * sizeof(uint64_t);
 
@@ -115,6 +151,8 @@ row_is_deleted(const IndexUpdate *update, RowId id)
 
 	if (update->groups[row_id_group(id)].deleted == 0)
 		return false;
+	if (group_is_retired(&update->groups[row_id_group(id)]))
+		return true;
 	if (bitmap->size > 0)
 		return ordinal / 8 < bitmap->size && bit_test(bitmap->data, ordinal);
 	return deletions_contain(base_deletions(update, row_id_group(id)), ordinal);
@@ -154,7 +192,6 @@ typedef struct EntryFilter
 {
 	EntrySource source;
 	EntrySource *input;
-	const IndexUpdate *update;
 	RowIdResolver resolve;
 	void *arg;
 } EntryFilter;
@@ -166,23 +203,55 @@ next_resolved(EntrySource *source, Entry *entry)
 
 	while (filter->input->next(filter->input, entry))
 		if (filter->resolve == NULL || filter->resolve(filter->arg, entry->value, &entry->value))
-		{
-			require_row(filter->update, entry->value);
 			return true;
-		}
 	return false;
+}
+
+/* What goes into the new run. */
+typedef struct LiveEntries
+{
+	EntrySource source;
+	EntrySource *input;
+	const IndexUpdate *update;
+	size_t kept_runs;
+	bool seeks_duplicate;
+	bool found_duplicate;
+	SeenKeys seen;
+} LiveEntries;
+
+static bool
+repeats_a_key(LiveEntries *live, const Entry *entry)
+{
+	RowId other;
+
+	for (size_t i = 0; i < live->kept_runs; i++)
+		for (uint64_t position = 0;
+			 run_find_next(&live->update->base->runs[i], entry, &position, &other);)
+		{
+			require_row(live->update, other);
+			if (!row_is_deleted(live->update, other))
+				return true;
+		}
+	return !seen_keys_add(&live->seen, entry);
 }
 
 static bool
 next_live(EntrySource *source, Entry *entry)
 {
-	EntryFilter *filter = (EntryFilter *) source;
+	LiveEntries *live = (LiveEntries *) source;
+	const IndexUpdate *update = live->update;
 
-	while (filter->input->next(filter->input, entry))
+	while (live->input->next(live->input, entry))
 	{
-		require_row(filter->update, entry->value);
-		if (!row_is_deleted(filter->update, entry->value))
-			return true;
+		require_row(update, entry->value);
+		if (row_is_deleted(update, entry->value))
+			continue;
+		if (live->seeks_duplicate && !live->found_duplicate)
+			live->found_duplicate = repeats_a_key(live, entry);
+		if (update->new_numbers != NULL)
+			entry->value = row_id_of(update->new_numbers[row_id_group(entry->value)],
+									 row_id_ordinal(entry->value));
+		return true;
 	}
 	return false;
 }
@@ -197,22 +266,22 @@ static MergePlan
 plan_merge(const IndexUpdate *update, uint64_t new_keys)
 {
 	const Manifest *old = &update->base->manifest;
-	MergePlan plan = {old->run_count, new_keys};
+	MergePlan plan = {update->run_count, new_keys};
 	uint64_t entries = new_keys;
 	uint64_t live_rows = 0;
 
-	for (size_t i = 0; i < old->run_count; i++)
+	for (size_t i = 0; i < update->run_count; i++)
 		entries += old->runs[i].entry_count;
 	for (uint32_t i = 0; i < update->info.group_count; i++)
 		live_rows += update->groups[i].ordinals - update->groups[i].deleted;
 
-	bool mostly_dead = entries > 2 * live_rows;
+	bool merges_all = entries > 2 * live_rows || update->new_numbers != NULL;
 
 	for (; plan.kept_runs > 0; plan.kept_runs--)
 	{
 		uint64_t next = old->runs[plan.kept_runs - 1].entry_count;
 
-		if (!mostly_dead &&
+		if (!merges_all &&
 			(new_keys == 0 || next >= GREATER(plan.entry_count * RUN_GROWTH, SMALLEST_KEPT_RUN)))
 			break;
 		plan.entry_count += next;
@@ -235,15 +304,20 @@ write_runs(MemPool *pool, const IndexUpdate *update, EntrySource *new_entries, u
 {
 	const RecordIndex *base = update->base;
 	MergePlan plan = plan_merge(update, new_count);
-	EntrySource *merged = merge_entries(pool, new_entries, base->runs + plan.kept_runs,
-										base->manifest.run_count - plan.kept_runs);
-	EntryFilter live = {.source.next = next_live, .input = merged, .update = update};
-
-	/* While an older run remains, a dead entry may be hiding one of its keys. */
-	Run run = run_write(plan.kept_runs == 0 ? &live.source : merged, plan.entry_count,
+	bool had_duplicates = update->info.has_duplicates;
+	LiveEntries live = {.source.next = next_live,
+						.input = merge_entries(pool, new_entries, base->runs + plan.kept_runs,
+											   update->run_count - plan.kept_runs),
+						.update = update,
+						.kept_runs = plan.kept_runs,
+						.seeks_duplicate = update->keys_may_repeat || had_duplicates,
+						.found_duplicate = had_duplicates && plan.kept_runs > 0,
+						.seen.keys = buf_new(pool)};
+	Run run = run_write(&live.source, plan.entry_count,
 						writer_for(pool, base->location, stem, SLOTS_SUFFIX),
 						writer_for(pool, base->location, stem, KEYS_SUFFIX));
 
+	manifest->info.has_duplicates = live.found_duplicate;
 	manifest->runs = POOL_ARRAY(pool, StoredRun, plan.kept_runs + 1);
 	manifest->run_count = plan.kept_runs;
 	copy_bytes(manifest->runs, base->manifest.runs, plan.kept_runs * sizeof(StoredRun));
@@ -252,22 +326,75 @@ write_runs(MemPool *pool, const IndexUpdate *update, EntrySource *new_entries, u
 			stem, run.entry_count, run.homes, run.slots.block_count, run.keys.block_count};
 }
 
+/* No run may be left that knows the old numbers, so this costs a merge of them all. */
+static void
+plan_renumbering(IndexUpdate *update)
+{
+	uint32_t count = update->info.group_count;
+	uint32_t *numbers = POOL_ARRAY(update->pool, uint32_t, count);
+	uint32_t live = 0;
+
+	for (uint32_t i = 0; i < count; i++)
+		if (!group_is_retired(&update->groups[i]))
+			numbers[i] = live++;
+	if (count - live <= GREATER(live, MOST_RETIRED_GROUPS))
+		return;
+	update->new_numbers = numbers;
+	update->info.lineage = random_number();
+}
+
+static void
+renumber_groups(IndexUpdate *update, Manifest *manifest)
+{
+	uint32_t live = 0;
+
+	for (uint32_t i = 0; i < update->info.group_count; i++)
+		if (!group_is_retired(&update->groups[i]))
+		{
+			manifest->deletions[live] = manifest->deletions[i];
+			update->groups[live++] = update->groups[i];
+		}
+	manifest->info.group_count = live;
+}
+
+static void
+write_state(MemPool *scratch, IndexUpdate *update, EntrySource *new_entries, uint64_t new_count)
+{
+	const char *location = update->base->location;
+	FileStem stem = {update->info.time, random_number()};
+
+	plan_renumbering(update);
+
+	Manifest manifest = {.info = update->info};
+
+	storage_make_folder(index_folder(scratch, location));
+	manifest.deletions = write_deletions(scratch, update, stem);
+	write_runs(scratch, update, new_entries, new_count, stem, &manifest);
+	if (update->new_numbers != NULL)
+		renumber_groups(update, &manifest);
+	manifest_write(scratch, location, &manifest, stem);
+}
+
 void
 index_update_finish(IndexUpdate *update, KeyMap *keys, RowIdResolver resolve, void *arg)
 {
 	MemPool *scratch = pool_create(update->pool);
-	const char *location = update->base->location;
-	FileStem stem = {update->info.time, random_number()};
-	Manifest manifest = {.info = update->info};
 	uint64_t key_count = keys != NULL ? key_map_count(keys) : 0;
-	EntryFilter resolved = {{next_resolved}, NULL, update, resolve, arg};
+	EntryFilter resolved = {{next_resolved}, NULL, resolve, arg};
 
 	if (key_count > 0)
 		resolved.input = key_map_drain(scratch, keys);
-	storage_make_folder(index_folder(scratch, location));
-	manifest.deletions = write_deletions(scratch, update, stem);
-	write_runs(scratch, update, key_count > 0 ? &resolved.source : NULL, key_count, stem,
-			   &manifest);
-	manifest_write(scratch, location, &manifest, stem);
+	write_state(scratch, update, key_count > 0 ? &resolved.source : NULL, key_count);
+	pool_destroy(scratch);
+}
+
+void
+index_update_finish_anew(IndexUpdate *update, KeySorter *keys)
+{
+	MemPool *scratch = pool_create(update->pool);
+
+	update->keys_may_repeat = true;
+	update->info.lineage = random_number();
+	write_state(scratch, update, key_sorter_drain(scratch, keys), key_sorter_count(keys));
 	pool_destroy(scratch);
 }

@@ -130,11 +130,7 @@ static void
 append_run(MemPool *scratch, Spill *spill, EntrySource *entries, uint64_t count)
 {
 	Run last = spill->run_count > 0 ? spill->runs[spill->run_count - 1] : (Run){0};
-	Run run = run_write(
-		entries, count,
-		block_writer_to_temp(scratch, spill->slots,
-							 last.slots.first_block + last.slots.block_count),
-		block_writer_to_temp(scratch, spill->keys, last.keys.first_block + last.keys.block_count));
+	Run run = run_write_after(scratch, entries, count, spill->slots, spill->keys, &last);
 
 	spill->runs[spill->run_count++] = run;
 	spill->entry_count += run.entry_count;
@@ -159,7 +155,7 @@ all_entries(MemPool *pool, const KeyMap *map)
 
 	if (map->spill == NULL)
 		return newest;
-	return merge_entries(pool, newest, map->spill->runs, map->spill->run_count);
+	return merge_newest_entries(pool, newest, map->spill->runs, map->spill->run_count);
 }
 
 /* Merging everything pays once lookups have wasted as much time as it takes. */

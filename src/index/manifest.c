@@ -10,7 +10,8 @@
 
 #define MANIFEST_MAGIC "HUDIFDWI"
 #define MAGIC_SIZE (sizeof(MANIFEST_MAGIC) - 1)
-#define FORMAT_VERSION 1
+#define FORMAT_VERSION 2
+#define MANIFEST_SUFFIX ".state"
 
 /* Far above anything real, and low enough that sizes derived from a count cannot overflow. */
 #define MAX_COUNT ((uint64_t) 1 << 48)
@@ -32,7 +33,7 @@ index_file_path(MemPool *pool, const char *location, FileStem stem, const char *
 const char *
 manifest_path(MemPool *pool, const char *location, InstantTime time)
 {
-	return pool_printf(pool, "%s/%s.state", index_folder(pool, location), time.text);
+	return pool_printf(pool, "%s/%s" MANIFEST_SUFFIX, index_folder(pool, location), time.text);
 }
 
 uint64_t
@@ -65,9 +66,10 @@ put_group(ByteBuf *to, const IndexedGroup *group, const StoredDeletions *deletio
 {
 	put_text(to, group->partition);
 	put_text(to, group->file_id);
+	put_text(to, group->file_time.text);
 	put_number(to, group->ordinals);
 	put_number(to, group->deleted);
-	if (group->deleted == 0)
+	if (!group_has_deletion_set(group))
 		return;
 	put_stem(to, deletions->stem);
 	put_number(to, deletions->offset);
@@ -97,6 +99,7 @@ manifest_write(MemPool *pool, const char *location, const Manifest *manifest, Fi
 	put_text(&bytes, info->time.text);
 	put_number(&bytes, info->lineage);
 	put_text(&bytes, info->key_format);
+	put_number(&bytes, info->has_duplicates);
 	put_number(&bytes, info->group_count);
 	for (uint32_t i = 0; i < info->group_count; i++)
 		put_group(&bytes, &info->groups[i], &manifest->deletions[i]);
@@ -144,13 +147,22 @@ take_text(ManifestReader *reader)
 	return (const char *) take_bytes(reader, length + 1);
 }
 
+static InstantTime
+take_time(ManifestReader *reader)
+{
+	Slice text = slice_of_text(take_text(reader));
+	InstantTime time = {0};
+
+	if (text.size > 0 && !instant_parse(text, &time))
+		fail_index_damaged(reader->path, "an instant is malformed");
+	return time;
+}
+
 static FileStem
 take_stem(ManifestReader *reader)
 {
-	FileStem stem;
+	FileStem stem = {.time = take_time(reader)};
 
-	if (!instant_parse(slice_of_text(take_text(reader)), &stem.time))
-		fail_index_damaged(reader->path, "a file's name is malformed");
 	stem.random = take_number(reader, UINT64_MAX);
 	return stem;
 }
@@ -160,9 +172,10 @@ take_group(ManifestReader *reader, IndexedGroup *group, StoredDeletions *deletio
 {
 	group->partition = take_text(reader);
 	group->file_id = take_text(reader);
+	group->file_time = take_time(reader);
 	group->ordinals = (uint32_t) take_number(reader, MAX_ORDINALS);
 	group->deleted = (uint32_t) take_number(reader, group->ordinals);
-	if (group->deleted == 0)
+	if (!group_has_deletion_set(group))
 		return;
 	deletions->stem = take_stem(reader);
 	deletions->offset = take_number(reader, MAX_COUNT);
@@ -189,6 +202,7 @@ take_contents(MemPool *pool, ManifestReader *reader, Manifest *manifest)
 		fail_index_damaged(reader->path, "it belongs to another instant");
 	info->lineage = take_number(reader, UINT64_MAX);
 	info->key_format = take_text(reader);
+	info->has_duplicates = take_number(reader, 1) != 0;
 	info->group_count = (uint32_t) take_number(reader, LESSER(reader->rest.size, MAX_FILE_GROUPS));
 
 	IndexedGroup *groups = POOL_ARRAY(pool, IndexedGroup, info->group_count);
@@ -224,6 +238,25 @@ manifest_read(MemPool *pool, const char *location, InstantTime time, Manifest *m
 	*manifest = (Manifest){.info.time = time};
 	take_contents(pool, &reader, manifest);
 	return true;
+}
+
+InstantTime *
+record_index_list(MemPool *pool, const char *location, size_t *count)
+{
+	FolderListing listing = storage_list(pool, index_folder(pool, location));
+	InstantTime *names = POOL_ARRAY(pool, InstantTime, listing.count);
+
+	*count = 0;
+	for (size_t i = 0; i < listing.count; i++)
+	{
+		const char *name = listing.entries[i].name;
+		size_t length = strcspn(name, ".");
+
+		if (strcmp(name + length, MANIFEST_SUFFIX) == 0 &&
+			instant_parse(slice_of(name, length), &names[*count]))
+			++*count;
+	}
+	return names;
 }
 
 typedef struct StateName

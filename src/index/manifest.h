@@ -34,10 +34,16 @@ typedef struct StoredDeletions
 typedef struct Manifest
 {
 	IndexState info;
-	StoredDeletions *deletions; /* for each group; meaningless for one without deleted rows */
+	StoredDeletions *deletions; /* for each group that has a deletion set */
 	StoredRun *runs;            /* oldest first */
 	size_t run_count;
 } Manifest;
+
+static inline bool
+group_has_deletion_set(const IndexedGroup *group)
+{
+	return group->deleted > 0 && !group_is_retired(group);
+}
 
 const char *index_folder(MemPool *pool, const char *location);
 const char *index_file_path(MemPool *pool, const char *location, FileStem stem, const char *suffix);

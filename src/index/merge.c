@@ -11,10 +11,11 @@ typedef struct Merge
 	size_t count;
 	uint64_t *tree; /* the hash and the input's number in a leaf; the lesser child above */
 	bool started;
-	uint64_t seen_hash;
-	ByteBuf seen; /* the keys given out with that hash, each a SeenKey and the long key's bytes */
+	bool drops_older;
+	SeenKeys seen;
 } Merge;
 
+/* A long key's bytes follow it. */
 typedef struct SeenKey
 {
 	uint64_t head;
@@ -39,25 +40,25 @@ advance_input(Merge *merge, size_t input)
 }
 
 /* Keys that share a hash come in no order, so each is compared with all before it. */
-static bool
-is_first_sight(Merge *merge, const Entry *entry)
+bool
+seen_keys_add(SeenKeys *seen, const Entry *entry)
 {
 	SeenKey key = {entry->head, entry->form, (uint32_t) entry->long_key.size};
 	SeenKey other;
 
-	if (hash_of_head(entry->head) != merge->seen_hash)
-		merge->seen.size = 0;
-	merge->seen_hash = hash_of_head(entry->head);
-	for (size_t at = 0; at < merge->seen.size; at += sizeof(other) + other.size)
+	if (hash_of_head(entry->head) != seen->hash)
+		seen->keys.size = 0;
+	seen->hash = hash_of_head(entry->head);
+	for (size_t at = 0; at < seen->keys.size; at += sizeof(other) + other.size)
 	{
-		memcpy(&other, merge->seen.data + at, sizeof(other));
+		memcpy(&other, seen->keys.data + at, sizeof(other));
 		if (other.head == key.head && other.form == key.form &&
-			slice_equal(slice_of(merge->seen.data + at + sizeof(other), other.size),
+			slice_equal(slice_of(seen->keys.data + at + sizeof(other), other.size),
 						entry->long_key))
 			return false;
 	}
-	buf_append(&merge->seen, &key, sizeof(key));
-	buf_append(&merge->seen, entry->long_key.data, key.size);
+	buf_append(&seen->keys, &key, sizeof(key));
+	buf_append(&seen->keys, entry->long_key.data, key.size);
 	return true;
 }
 
@@ -75,17 +76,19 @@ next_of_merge(EntrySource *source, Entry *entry)
 		if (merge->tree[1] == EXHAUSTED)
 			return false;
 		*entry = merge->current[merge->tree[1] & HEAD_OFFSET_MASK];
-	} while (!is_first_sight(merge, entry));
+	} while (merge->drops_older && !seen_keys_add(&merge->seen, entry));
 	return true;
 }
 
-EntrySource *
-merge_entries(MemPool *pool, EntrySource *newest, const Run *runs, size_t run_count)
+static EntrySource *
+create_merge(MemPool *pool, EntrySource *newest, const Run *runs, size_t run_count,
+			 bool drops_older)
 {
 	Merge *merge = POOL_NEW(pool, Merge);
 
 	merge->source.next = next_of_merge;
-	merge->seen = buf_new(pool);
+	merge->drops_older = drops_older;
+	merge->seen.keys = buf_new(pool);
 	merge->inputs = POOL_ARRAY(pool, EntrySource *, run_count + 1);
 	if (newest != NULL)
 		merge->inputs[merge->count++] = newest;
@@ -101,4 +104,16 @@ merge_entries(MemPool *pool, EntrySource *newest, const Run *runs, size_t run_co
 	for (size_t i = 0; i < merge->count; i++)
 		advance_input(merge, i);
 	return &merge->source;
+}
+
+EntrySource *
+merge_entries(MemPool *pool, EntrySource *newest, const Run *runs, size_t run_count)
+{
+	return create_merge(pool, newest, runs, run_count, false);
+}
+
+EntrySource *
+merge_newest_entries(MemPool *pool, EntrySource *newest, const Run *runs, size_t run_count)
+{
+	return create_merge(pool, newest, runs, run_count, true);
 }

@@ -16,7 +16,7 @@ struct RecordIndex
 	BlockBudget cache;
 };
 
-/* Loads them if need be. The group must exist. */
+/* Loads them if need be. The group must exist; a retired one gives the empty set. */
 const Deletions *record_index_deletions(RecordIndex *index, uint32_t group);
 
 /* For a RowId that one of the state's runs holds: anything but a known row is damage. */

@@ -68,7 +68,7 @@ deletion_files_exist(const RecordIndex *index)
 	{
 		const FileStem *stem = &manifest->deletions[i].stem;
 
-		if (manifest->info.groups[i].deleted == 0 ||
+		if (!group_has_deletion_set(&manifest->info.groups[i]) ||
 			(checked != NULL && checked->random == stem->random))
 			continue;
 		exist = storage_exists(index_file_path(scratch, index->location, *stem, DELETIONS_SUFFIX));
@@ -110,9 +110,9 @@ record_index_blank(MemPool *pool, const char *location, const IndexState *info)
 	for (uint32_t i = 0; i < info->group_count; i++)
 	{
 		record_index_require_fit(0, info->groups[i].ordinals);
-		groups[i] =
-			(IndexedGroup){pool_strdup(pool, info->groups[i].partition),
-						   pool_strdup(pool, info->groups[i].file_id), info->groups[i].ordinals, 0};
+		groups[i] = (IndexedGroup){pool_strdup(pool, info->groups[i].partition),
+								   pool_strdup(pool, info->groups[i].file_id),
+								   info->groups[i].ordinals, 0, info->groups[i].file_time};
 	}
 	return create_index(pool_create(pool), location, &manifest, 0);
 }
@@ -131,6 +131,12 @@ const IndexState *
 record_index_info(const RecordIndex *index)
 {
 	return &index->manifest.info;
+}
+
+void
+record_index_branch(RecordIndex *index, uint64_t number)
+{
+	index->manifest.info.lineage = scramble_bits(index->manifest.info.lineage + number);
 }
 
 static Deletions
@@ -163,7 +169,9 @@ read_deletions(MemPool *pool, const RecordIndex *index, uint32_t number)
 const Deletions *
 record_index_deletions(RecordIndex *index, uint32_t group)
 {
-	if (index->deletions[group].count != index->manifest.info.groups[group].deleted)
+	const IndexedGroup *described = &index->manifest.info.groups[group];
+
+	if (index->deletions[group].count != described->deleted && !group_is_retired(described))
 		index->deletions[group] = read_deletions(index->pool, index, group);
 	return &index->deletions[group];
 }
@@ -190,8 +198,13 @@ record_index_stored_row_is_live(RecordIndex *index, RowId id)
 
 	if (!row_is_dealt_out(info, id))
 		fail_state_damaged(index, "a key leads to a row that does not exist");
-	return info->groups[row_id_group(id)].deleted == 0 ||
-		   !deletions_contain(record_index_deletions(index, row_id_group(id)), row_id_ordinal(id));
+
+	const IndexedGroup *group = &info->groups[row_id_group(id)];
+
+	return group->deleted == 0 ||
+		   (!group_is_retired(group) &&
+			!deletions_contain(record_index_deletions(index, row_id_group(id)),
+							   row_id_ordinal(id)));
 }
 
 static void
@@ -201,12 +214,39 @@ prefetch_entry(const RecordIndex *index, const Entry *wanted)
 		run_prefetch(&index->runs[i], wanted);
 }
 
+/* Stops at the first, unless there is a list for them all. */
+static bool
+find_copies(RecordIndex *index, const Entry *wanted, RowId *id, ByteBuf *ids)
+{
+	for (size_t i = 0; i < index->manifest.run_count; i++)
+		for (uint64_t position = 0; run_find_next(&index->runs[i], wanted, &position, id);)
+		{
+			if (!record_index_stored_row_is_live(index, *id))
+				continue;
+			if (ids == NULL)
+				return true;
+			buf_append(ids, id, sizeof(*id));
+		}
+	return false;
+}
+
+void
+record_index_probe_copies(RecordIndex *index, Slice key, ByteBuf *ids)
+{
+	Entry wanted = entry_of_key(key);
+	RowId id;
+
+	(void) find_copies(index, &wanted, &id, ids);
+}
+
+/* Without duplicates, a key's older entries were dead by the time that its newest was made. */
 static inline bool
 find_entry(RecordIndex *index, const Entry *wanted, RowId *id)
 {
 	for (size_t i = index->manifest.run_count; i-- > 0;)
 		if (run_find(&index->runs[i], wanted, id))
-			return record_index_stored_row_is_live(index, *id);
+			return record_index_stored_row_is_live(index, *id) ||
+				   (index->manifest.info.has_duplicates && find_copies(index, wanted, id, NULL));
 	return false;
 }
 
@@ -256,7 +296,8 @@ record_index_drop_cache(RecordIndex *index)
 bool
 record_index_row_number(RecordIndex *index, RowId id, uint32_t *row)
 {
-	if (!row_is_dealt_out(&index->manifest.info, id))
+	if (!row_is_dealt_out(&index->manifest.info, id) ||
+		group_is_retired(&index->manifest.info.groups[row_id_group(id)]))
 		return false;
 
 	const Deletions *deleted = record_index_deletions(index, row_id_group(id));
@@ -271,7 +312,7 @@ record_index_rows_before(RecordIndex *index, uint32_t group, uint32_t ordinal)
 {
 	const IndexState *info = &index->manifest.info;
 
-	if (group >= info->group_count)
+	if (group >= info->group_count || group_is_retired(&info->groups[group]))
 		return 0;
 	ordinal = LESSER(ordinal, info->groups[group].ordinals);
 	return ordinal - deletions_before(record_index_deletions(index, group), ordinal);
@@ -299,7 +340,7 @@ record_index_verify(RecordIndex *index)
 
 	/* From the files again, whatever is loaded already. */
 	for (uint32_t group = 0; group < info->group_count; group++)
-		if (info->groups[group].deleted > 0)
+		if (group_has_deletion_set(&info->groups[group]))
 		{
 			check_cancel();
 			(void) read_deletions(scratch, index, group);

@@ -10,6 +10,7 @@
 #include "base/vector.h"
 #include "hudi/timeline.h"
 #include "index/key_map.h"
+#include "index/key_sorter.h"
 #include "index/row_id.h"
 
 typedef struct RecordIndex RecordIndex;
@@ -19,9 +20,19 @@ typedef struct IndexedGroup
 {
 	const char *partition;
 	const char *file_id;
-	uint32_t ordinals; /* dealt out so far */
-	uint32_t deleted;  /* of those; the base file holds the rest, in order */
+	uint32_t ordinals;     /* dealt out so far */
+	uint32_t deleted;      /* of those; the base file holds the rest, in order */
+	InstantTime file_time; /* of the base file that the state describes */
 } IndexedGroup;
+
+/* What keeps the number of a group that is gone: all ordinals are dealt out and deleted. */
+#define RETIRED_GROUP ((IndexedGroup){"", "", MAX_ORDINALS, MAX_ORDINALS, {""}})
+
+static inline bool
+group_is_retired(const IndexedGroup *group)
+{
+	return group->deleted == MAX_ORDINALS;
+}
 
 typedef struct IndexState
 {
@@ -30,6 +41,7 @@ typedef struct IndexState
 	const char *key_format; /* the caller's description of its keys */
 	const IndexedGroup *groups;
 	uint32_t group_count;
+	bool has_duplicates; /* false if no two live rows share a key */
 } IndexState;
 
 /*
@@ -44,11 +56,20 @@ RecordIndex *record_index_blank(MemPool *pool, const char *location, const Index
 
 const IndexState *record_index_info(const RecordIndex *index);
 
-/* Finds the live row with this key. */
+/* Leaves the lineage for one that this number decides, as will the states made from this one. */
+void record_index_branch(RecordIndex *index, uint64_t number);
+
+/* The names of the stored states, oldest first. */
+InstantTime *record_index_list(MemPool *pool, const char *location, size_t *count);
+
+/* Finds a live row with this key. */
 bool record_index_probe(RecordIndex *index, Slice key, RowId *id);
 
 /* The same for many keys, and much quicker. A key that is null or absent gets NO_ROW. */
 void record_index_probe_all(RecordIndex *index, const Vector *keys, RowId *ids);
+
+/* Appends the RowIds of all live rows with this key. */
+void record_index_probe_copies(RecordIndex *index, Slice key, ByteBuf *ids);
 
 void record_index_drop_cache(RecordIndex *index);
 
@@ -79,6 +100,14 @@ IndexUpdate *index_update_begin(MemPool *pool, RecordIndex *base, InstantTime ti
 /* Returns the new group's number. */
 uint32_t index_update_add_group(IndexUpdate *update, const char *partition, const char *file_id);
 
+void index_update_set_file_time(IndexUpdate *update, uint32_t group, InstantTime time);
+
+/* Deletes all rows of the group, at a cost that does not depend on them. */
+void index_update_retire_group(IndexUpdate *update, uint32_t group);
+
+/* Unless the format is the base's, the base's keys are left behind. */
+void index_update_set_key_format(IndexUpdate *update, const char *key_format);
+
 /* Deals out `count` ordinals, and returns the RowId with the first. */
 RowId index_update_append_rows(IndexUpdate *update, uint32_t group, uint32_t count);
 
@@ -88,11 +117,14 @@ void index_update_delete_row(IndexUpdate *update, RowId id);
 typedef bool (*RowIdResolver)(void *arg, uint64_t value, RowId *id);
 
 /*
- * Writes the state durably, in place of any with the same name. `keys` may be NULL; they replace
- * the same keys of the base. The map is of no use afterwards. Without a resolver, its values are
- * the RowIds.
+ * Writes the state durably, in place of any with the same name. `keys` may be NULL; no live row
+ * of the base has any of them. The map is of no use afterwards. Without a resolver, its values are
+ * the RowIds. Once many groups are retired, the rest are numbered afresh in a new lineage.
  */
 void index_update_finish(IndexUpdate *update, KeyMap *keys, RowIdResolver resolve, void *arg);
+
+/* The same for keys that may repeat each other or the base's. Always starts a new lineage. */
+void index_update_finish_anew(IndexUpdate *update, KeySorter *keys);
 
 /* Removes what index_update_finish() wrote, or began to, for an instant that never completed. */
 void record_index_discard(const char *location, InstantTime time);

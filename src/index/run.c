@@ -36,6 +36,16 @@ run_write(EntrySource *source, uint64_t expected_count, BlockWriter slots, Block
 	return run;
 }
 
+Run
+run_write_after(MemPool *pool, EntrySource *source, uint64_t expected_count, TempFile *slots,
+				TempFile *keys, const Run *last)
+{
+	return run_write(
+		source, expected_count,
+		block_writer_to_temp(pool, slots, last->slots.first_block + last->slots.block_count),
+		block_writer_to_temp(pool, keys, last->keys.first_block + last->keys.block_count));
+}
+
 typedef struct RunCursor
 {
 	EntrySource source;
@@ -154,14 +164,14 @@ key_area_holds(BlockFile *keys, uint64_t offset, Slice key)
 	return true;
 }
 
-bool
-run_find(Run *run, const Entry *wanted, uint64_t *value)
+static inline __attribute__((always_inline)) bool
+search_from(Run *run, const Entry *wanted, uint64_t *position, uint64_t *value)
 {
-	uint64_t home = home_of_head(wanted->head, run->homes);
-	size_t at = home % SLOTS_PER_BLOCK;
+	size_t at = *position % SLOTS_PER_BLOCK;
 	uint8_t spare[BLOCK_SIZE];
 
-	for (uint64_t block = home / SLOTS_PER_BLOCK; block < run->slots.block_count; block++, at = 0)
+	for (uint64_t block = *position / SLOTS_PER_BLOCK; block < run->slots.block_count;
+		 block++, at = 0)
 	{
 		const uint8_t *payload = block_file_get(&run->slots, block, spare);
 
@@ -175,6 +185,7 @@ run_find(Run *run, const Entry *wanted, uint64_t *value)
 				 key_area_holds(&run->keys, slot_key_offset(slot), wanted->long_key)))
 			{
 				*value = slot.tail & VALUE_MASK;
+				*position = block * SLOTS_PER_BLOCK + at + 1;
 				return true;
 			}
 			if (slot_ends_search(slot, wanted))
@@ -182,4 +193,19 @@ run_find(Run *run, const Entry *wanted, uint64_t *value)
 		}
 	}
 	return false;
+}
+
+bool
+run_find(Run *run, const Entry *wanted, uint64_t *value)
+{
+	uint64_t position = home_of_head(wanted->head, run->homes);
+
+	return search_from(run, wanted, &position, value);
+}
+
+bool
+run_find_next(Run *run, const Entry *wanted, uint64_t *position, uint64_t *value)
+{
+	*position = GREATER(*position, home_of_head(wanted->head, run->homes));
+	return search_from(run, wanted, position, value);
 }

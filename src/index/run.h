@@ -18,10 +18,17 @@ typedef struct Run
 /* Probes are slow if there turn out to be more entries than `expected_count`. */
 Run run_write(EntrySource *source, uint64_t expected_count, BlockWriter slots, BlockWriter keys);
 
+/* The same into two temporary files, behind `last`, which is all zeros for the first run. */
+Run run_write_after(MemPool *pool, EntrySource *source, uint64_t expected_count, TempFile *slots,
+					TempFile *keys, const Run *last);
+
 /* Checks the run's structure as it goes. The run must stay where it is. */
 EntrySource *run_entries(MemPool *pool, const Run *run);
 
 bool run_find(Run *run, const Entry *wanted, uint64_t *value);
+
+/* Each entry with the key in turn. *position starts as 0. */
+bool run_find_next(Run *run, const Entry *wanted, uint64_t *position, uint64_t *value);
 
 static inline void
 run_prefetch(const Run *run, const Entry *wanted)

@@ -82,8 +82,7 @@ write_state(MemPool *pool, History *history, RecordIndex *base, int state)
 		if (unit_random_below(&history->random, rarity) != 0)
 			continue;
 
-		/* Choice 0 gives a key a new row and leaves its old row alive, as a duplicate would. */
-		if (old != NO_ROW && (choice > 0 || only_deletes))
+		if (old != NO_ROW)
 		{
 			index_update_delete_row(update, old);
 			model->deleted[row_id_group(old)][row_id_ordinal(old)] = true;

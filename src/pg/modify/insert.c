@@ -145,7 +145,8 @@ prepare_overwrite(Inserter *inserter)
 	List *attributes = NIL;
 
 	for (int i = 0; i < target->key.columns.count; i++)
-		key = bms_add_member(key, target->key.attributes[i]);
+		if (!stands_for_folder(target->latest.version->keys, target->key.columns.columns[i]))
+			key = bms_add_member(key, target->key.attributes[i]);
 	for (int i = 0; i < target->writable.columns.count; i++)
 		if (!bms_is_member(target->writable.attributes[i], key))
 			attributes = lappend_int(attributes, target->writable.attributes[i]);
@@ -293,6 +294,28 @@ overwrite(Inserter *inserter, RowId id)
 	return row_writer_update(writer, id, &inserter->assignments, inserter->values, inserter->nulls);
 }
 
+/* One proposed row gives one result, so it cannot stand for the updates of several. */
+static void
+require_single_copy(const Inserter *inserter)
+{
+	Target *target = inserter->writer->target;
+	MemPool *pool = pool_create(target->pool);
+	ByteBuf copies = buf_new(pool);
+
+	view_find_copies(&target->latest,
+					 target->probed_key.is_null ? buf_slice(&target->encoded_key)
+												: target->probed_key.bytes,
+					 &copies);
+	if (copies.size > sizeof(RowId))
+		ereport(ERROR, errcode(ERRCODE_CARDINALITY_VIOLATION),
+				errmsg("cannot upsert a key that %zu rows of Hudi table \"%s\" have",
+					   copies.size / sizeof(RowId), target->binding->name),
+				errdetail("Another engine has stored the key more than once."),
+				errhint("Use MERGE or UPDATE, which change every copy, or delete the extra rows by "
+						"their ctid."));
+	pool_destroy(pool);
+}
+
 InsertOutcome
 inserter_store(Inserter *inserter)
 {
@@ -312,6 +335,8 @@ inserter_store(Inserter *inserter)
 				errmsg("could not serialize access due to concurrent update"));
 	if (inserter->action == CONFLICT_DOES_NOTHING)
 		return INSERT_SKIPPED;
+	if (unlikely(view_may_repeat_keys(&writer->target->latest)))
+		require_single_copy(inserter);
 	return (inserter->action == CONFLICT_UPDATES ? update_on_conflict : overwrite)(inserter, id)
 			   ? INSERT_UPDATED
 			   : INSERT_SKIPPED;

@@ -72,7 +72,7 @@ read_batch(ReadAhead *ahead)
 	RowId *ids = (RowId *) ahead->ids.data;
 
 	table_errors_begin(&frame, target->binding->name);
-	record_index_probe_all(target->latest.version->index, &ahead->keys, ids);
+	view_find_stored_keys(&target->latest, &ahead->keys, ids);
 	if (ahead->reads_old_values)
 		row_prefetch_expect(target->prefetch, ids, ahead->count);
 	table_errors_end(&frame);

@@ -43,6 +43,8 @@ typedef struct KeyJoinState
 	Vector keys;
 	RowId ids[PROBE_BATCH_ROWS];
 	uint32 next;
+	bool keys_may_repeat;
+	ByteBuf copies; /* the RowIds that the last outer row has yet to be joined to */
 	uint64 probes;
 } KeyJoinState;
 
@@ -87,6 +89,7 @@ open_table(KeyJoinState *state)
 				errdetail("The snapshot's version of the table has no record index."));
 	state->cells = view_scan_cells(pool, &state->source.view);
 	state->keys = vector_new(pool, 0);
+	state->copies = buf_new(pool);
 	MemoryContextSwitchTo(caller);
 }
 
@@ -139,7 +142,23 @@ join_batch(KeyJoinState *state)
 		add_key(state, outer);
 	table_errors_begin(&frame, state->source.binding->name);
 	view_find_keys(&state->source.view, &state->keys, state->ids);
+	state->keys_may_repeat = view_may_repeat_keys(&state->source.view);
 	table_errors_end(&frame);
+}
+
+static RowId
+next_copy(KeyJoinState *state)
+{
+	state->copies.size -= sizeof(RowId);
+	return load_u64(state->copies.data + state->copies.size);
+}
+
+static RowId
+first_copy(KeyJoinState *state)
+{
+	view_find_copies(&state->source.view, vector_value(&state->keys, state->next - 1),
+					 &state->copies);
+	return state->copies.size > 0 ? next_copy(state) : NO_ROW;
 }
 
 static TupleTableSlot *
@@ -152,11 +171,18 @@ run_join(CustomScanState *node)
 	do
 	{
 		ResetExprContext(context);
+		if (unlikely(state->copies.size > 0))
+		{
+			id = next_copy(state);
+			break;
+		}
 		if (state->next == state->keys.count)
 			join_batch(state);
 		if (state->keys.count == 0)
 			return NULL;
 		id = state->ids[state->next++];
+		if (unlikely(state->keys_may_repeat) && id != NO_ROW)
+			id = first_copy(state);
 	} while (id == NO_ROW && !state->keeps_unmatched);
 
 	row_id_to_ctid(id, &node->ss.ss_ScanTupleSlot->tts_tid);

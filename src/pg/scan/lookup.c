@@ -26,8 +26,9 @@ struct KeyLookup
 	bool has_array;
 	bool has_more_keys;
 	size_t *choices; /* the next combination */
-	ByteBuf found;   /* RowIds */
-	size_t fetched;  /* of those */
+
+	ByteBuf found;  /* RowIds: for those keys, or the copies of a single key */
+	size_t fetched; /* of those */
 };
 
 bool
@@ -35,7 +36,7 @@ lookup_is_possible(const RowSource *source, const ConditionState *equalities, in
 {
 	const ColumnList *key = &source->view.version->keys->unique;
 
-	if (!source->view.version->index_has_keys || count == 0 || count != key->count)
+	if (!version_finds_keys(source->view.version) || count == 0 || count != key->count)
 		return false;
 	for (int i = 0; i < count; i++)
 		if (equalities[i].predicate.column != key->columns[i])
@@ -50,7 +51,8 @@ divide_columns(KeyLookup *lookup, MemPool *pool, const ColumnList *columns)
 	lookup->from_files.columns = POOL_ARRAY(pool, int, columns->count);
 	for (int i = 0; i < columns->count; i++)
 	{
-		ColumnList *list = columns_include(&lookup->keys->unique, columns->columns[i])
+		ColumnList *list = columns_include(&lookup->keys->unique, columns->columns[i]) &&
+								   !stands_for_folder(lookup->keys, columns->columns[i])
 							   ? &lookup->from_key
 							   : &lookup->from_files;
 
@@ -143,39 +145,42 @@ take_next_key(KeyLookup *lookup)
 	lookup->has_more_keys = !carry;
 }
 
-/* If no file is read, stops at the first row, whose key is then still in lookup->cells. */
+/* If no file is read, stops at the first key that has rows, which is then still in lookup->key. */
 static void
 find_more_rows(KeyLookup *lookup)
 {
 	size_t limit = lookup->reader != NULL ? SORTED_ROWS : 1;
-	size_t count = 0;
 	RowId id;
 
 	lookup->found.size = lookup->fetched = 0;
-	while (lookup->has_more_keys && count < limit)
+	while (lookup->has_more_keys && lookup->found.size < limit * sizeof(RowId))
 	{
 		check_cancel();
 		take_next_key(lookup);
-		if (probe(lookup, &id))
-		{
+		if (!probe(lookup, &id))
+			continue;
+		if (view_may_repeat_keys(&lookup->source->view))
+			view_find_copies(&lookup->source->view, buf_slice(&lookup->key), &lookup->found);
+		else
 			buf_append(&lookup->found, &id, sizeof(id));
-			count++;
-		}
 	}
-	if (count > 1)
-		radix_sort(lookup->found.pool, (RowId *) lookup->found.data, count);
+	if (lookup->found.size > sizeof(RowId))
+		radix_sort(lookup->found.pool, (RowId *) lookup->found.data,
+				   lookup->found.size / sizeof(RowId));
 }
 
 bool
 lookup_next(KeyLookup *lookup, TupleTableSlot *slot, RowId *id)
 {
-	if (!lookup->has_array)
-		return false;
-	if (lookup->fetched == lookup->found.size / sizeof(RowId))
+	if (lookup->fetched * sizeof(RowId) == lookup->found.size && lookup->has_array)
 		find_more_rows(lookup);
-	if (lookup->found.size == 0)
+	if (lookup->fetched * sizeof(RowId) == lookup->found.size)
 		return false;
 	*id = ((const RowId *) lookup->found.data)[lookup->fetched++];
+
+	/* Reading the key's last row may have overwritten its cells. */
+	if (!lookup->has_array)
+		index_key_split(lookup->keys, buf_slice(&lookup->key), lookup->cells);
 	fetch_row(lookup, *id, slot);
 	return true;
 }
@@ -183,7 +188,6 @@ lookup_next(KeyLookup *lookup, TupleTableSlot *slot, RowId *id)
 static void
 start_combinations(KeyLookup *lookup, ExprContext *context)
 {
-	lookup->found.size = lookup->fetched = 0;
 	lookup->has_more_keys = true;
 	for (int i = 0; i < lookup->keys->unique.count; i++)
 	{
@@ -212,6 +216,7 @@ lookup_evaluate_key(const KeyLayout *keys, ConditionState *equalities, ExprConte
 bool
 lookup_first(KeyLookup *lookup, ExprContext *context, TupleTableSlot *slot, RowId *id)
 {
+	lookup->found.size = lookup->fetched = 0;
 	if (lookup->has_array)
 	{
 		start_combinations(lookup, context);
@@ -220,6 +225,11 @@ lookup_first(KeyLookup *lookup, ExprContext *context, TupleTableSlot *slot, RowI
 	if (!lookup_evaluate_key(lookup->keys, lookup->equalities, context, lookup->cells) ||
 		!probe(lookup, id))
 		return false;
+	if (view_may_repeat_keys(&lookup->source->view))
+	{
+		view_find_copies(&lookup->source->view, buf_slice(&lookup->key), &lookup->found);
+		return lookup_next(lookup, slot, id);
+	}
 	fetch_row(lookup, *id, slot);
 	return true;
 }

@@ -1,4 +1,4 @@
-/* Fetching rows by key, through the record index. */
+/* Fetching rows by key. */
 #pragma once
 
 #include "pg/scan/condition.h"
@@ -12,7 +12,7 @@ typedef struct LookupCounters
 	uint64 fetches; /* of rows that were needed for more than their key */
 } LookupCounters;
 
-/* Whether the index has keys, and `equalities` are one for each key column, in order. */
+/* Whether the version finds keys, and `equalities` are one for each key column, in order. */
 bool lookup_is_possible(const RowSource *source, const ConditionState *equalities, int count);
 
 /* For equalities without arrays: fills the key's cells, or returns false if no row can match. */

@@ -1,6 +1,6 @@
 /*
- * Planning reads. A table offers a scan and, where equalities cover its key, lookups through the
- * record index: with the query's own clauses, or as the inner side of a nested loop.
+ * Planning reads. A table offers a scan and, where equalities cover its key, lookups by
+ * key: with the query's own clauses, or as the inner side of a nested loop.
  */
 #include "postgres.h"
 
@@ -24,7 +24,7 @@
 #include "pg/scan/condition.h"
 #include "pg/scan/cost.h"
 #include "pg/scan/source.h"
-#include "pg/transaction/snapshot.h"
+#include "pg/transaction/head_index.h"
 #include "pg/transaction/writer.h"
 
 /* An empty table is usually about to be filled, perhaps while the plan is cached. */
@@ -37,14 +37,18 @@
 typedef struct PlannedTable
 {
 	const TableBinding *binding;
-	List *key; /* attribute numbers; NIL if there can be no lookups */
+	List *key;        /* attribute numbers; NIL if there can be no lookups */
+	List *folder_key; /* those that stand for a time folder, in which a row's time may differ */
 	double page_rows;
+	bool reads_keys;       /* lookups read keys from files, for want of a record index */
+	double searched_files; /* how many sets of files the keys are spread over */
 } PlannedTable;
 
 /* Equalities that cover the key. A ForeignPath is a lookup if it has some as its fdw_private. */
 typedef struct KeyMatch
 {
 	List *clauses; /* RestrictInfos, in the key's order */
+	List *decided; /* those of them that every row found satisfies */
 	double keys;   /* how many they are expected to give */
 	bool has_array;
 } KeyMatch;
@@ -71,6 +75,8 @@ is_equality_on(PlannerInfo *root, RelOptInfo *rel, RestrictInfo *clause, int att
 static bool
 match_key_column(PlannerInfo *root, RelOptInfo *rel, List *clauses, int attribute, KeyMatch *match)
 {
+	const PlannedTable *table = rel->fdw_private;
+	bool is_folder = list_member_int(table->folder_key, attribute);
 	RestrictInfo *best = NULL;
 	int best_count = 0;
 	bool best_is_array = false;
@@ -80,7 +86,9 @@ match_key_column(PlannerInfo *root, RelOptInfo *rel, List *clauses, int attribut
 	{
 		Condition condition;
 
-		if (!is_equality_on(root, rel, lfirst(cell), attribute, &condition))
+		/* Two times in one folder would find a row twice. */
+		if (!is_equality_on(root, rel, lfirst(cell), attribute, &condition) ||
+			(is_folder && condition.is_array))
 			continue;
 
 		int count = condition.is_array ? estimate_array_length((Node *) condition.operand) : 1;
@@ -95,6 +103,8 @@ match_key_column(PlannerInfo *root, RelOptInfo *rel, List *clauses, int attribut
 	if (best == NULL)
 		return false;
 	match->clauses = lappend(match->clauses, best);
+	if (!is_folder)
+		match->decided = lappend(match->decided, best);
 	match->keys = clamp_row_est(match->keys * best_count);
 	match->has_array |= best_is_array;
 	return true;
@@ -113,20 +123,54 @@ match_key(PlannerInfo *root, RelOptInfo *rel, List *clauses, KeyMatch *match)
 	return table->key != NIL;
 }
 
-static List *
-key_attributes(const KeyLayout *keys, const TableBinding *binding)
+/* Keys are found by their bytes, and a float's two zeros differ in those. */
+static bool
+describe_key(PlannedTable *table, const KeyLayout *keys)
 {
-	List *attributes = NIL;
-
 	for (int i = 0; i < keys->unique.count; i++)
 	{
-		AttrNumber attribute = binding->attribute_of_column[keys->unique.columns[i]];
+		int column = keys->unique.columns[i];
+		AttrNumber attribute = table->binding->attribute_of_column[column];
+		ValueKind kind = keys->schema->fields[column].type.kind;
 
-		if (attribute == InvalidAttrNumber)
-			return NIL;
-		attributes = lappend_int(attributes, attribute);
+		if (attribute == InvalidAttrNumber || kind == KIND_FLOAT || kind == KIND_DOUBLE)
+			return false;
+		table->key = lappend_int(table->key, attribute);
+		if (stands_for_folder(keys, column))
+			table->folder_key = lappend_int(table->folder_key, attribute);
 	}
-	return attributes;
+	return true;
+}
+
+/* A simple index reads all files that a key's partition allows; the other two mostly read one. */
+static double
+count_searched_files(const TableVersion *version, IndexType type)
+{
+	double files = 0;
+	double partitions = 0;
+
+	for (uint32 i = 0; i < version->group_count; i++)
+	{
+		files += version->groups[i].rows > 0;
+		partitions +=
+			i == 0 || strcmp(version->groups[i].partition, version->groups[i - 1].partition) != 0;
+	}
+	if (type != INDEX_SIMPLE)
+		return Max(files, 1);
+	return version->keys->unique.count > version->keys->key.count ? Max(partitions, 1) : 1;
+}
+
+static void
+describe_lookups(PlannedTable *table, const TableVersion *version, IndexChoice choice,
+				 bool is_written)
+{
+	/* A writer brings the index up to date. */
+	if (!(version_index_serves(version, choice) || is_written) ||
+		!describe_key(table, version->keys))
+		table->key = NIL;
+	table->reads_keys = choice.type != INDEX_RECORD;
+	if (table->reads_keys)
+		table->searched_files = count_searched_files(version, choice.type);
 }
 
 /* Sets the relation's tuples and fdw_private from the stored table. */
@@ -137,7 +181,7 @@ describe_table(PlannerInfo *root, RelOptInfo *rel, Oid foreign_relid)
 		AllocSetContextCreate(CurrentMemoryContext, "hudi_fdw planning", ALLOCSET_SMALL_SIZES);
 	const TableOptions *options = table_options_of(foreign_relid, false);
 	MemPool *pool = pool_of_context(files);
-	const TableVersion *version = snapshot_recent_version(pool, options->location);
+	const TableVersion *version = source_recent_version(pool, foreign_relid);
 	bool is_truncated;
 	uint64 rows = view_scan_estimate_rows(
 		version, writer_changes_if_any(pool, options->location, &is_truncated));
@@ -147,9 +191,8 @@ describe_table(PlannerInfo *root, RelOptInfo *rel, Oid foreign_relid)
 	table->binding = bind_table(relation, version->keys);
 	table->page_rows = options->page_rows;
 
-	/* A writer builds the index if it is missing. */
-	if (version->index_has_keys || bms_is_member((int) rel->relid, root->all_result_relids))
-		table->key = key_attributes(version->keys, table->binding);
+	describe_lookups(table, version, index_choice_of(options, version->config),
+					 bms_is_member((int) rel->relid, root->all_result_relids));
 	rel->tuples = rows > 0 ? (double) rows : ROWS_ASSUMED_IF_EMPTY;
 	rel->fdw_private = table;
 	table_close(relation, NoLock);
@@ -294,6 +337,16 @@ loop_count(PlannerInfo *root, Relids outer)
 	return Max(loops, 1);
 }
 
+/* For all the lookups of one plan node. Gathering a key costs about as much as scanning a row. */
+static Cost
+cost_of_reading_keys(const RelOptInfo *rel, double lookups)
+{
+	const PlannedTable *table = rel->fdw_private;
+	ReadShape shape = {.table_rows = rel->tuples, .columns = list_length(table->key) + 1};
+
+	return table->reads_keys ? cost_of_scan(&shape) * Min(1, lookups / table->searched_files) : 0;
+}
+
 static void
 add_lookup_path(PlannerInfo *root, RelOptInfo *rel, Relids outer)
 {
@@ -304,14 +357,16 @@ add_lookup_path(PlannerInfo *root, RelOptInfo *rel, Relids outer)
 	if (!match_key(root, rel, clauses, &match))
 		return;
 
-	List *filter = list_difference_ptr(clauses, match.clauses);
-	ReadShape shape = shape_of_read(rel, filter, table->key);
+	List *filter = list_difference_ptr(clauses, match.decided);
+	ReadShape shape =
+		shape_of_read(rel, filter, list_difference_int(table->key, table->folder_key));
 	double lookups = match.keys * loop_count(root, outer);
 	double found = Min(match.keys, rel->tuples);
 	Selectivity kept = clauselist_selectivity(root, filter, (int) rel->relid, JOIN_INNER, NULL);
 
 	add_read_path(root, rel, outer, match.clauses, filter, found, clamp_row_est(found * kept),
-				  match.keys * cost_of_lookup(&shape, lookups));
+				  match.keys * (cost_of_lookup(&shape, lookups) +
+								cost_of_reading_keys(rel, lookups) / lookups));
 }
 
 static bool
@@ -388,7 +443,8 @@ hudiGetForeignPaths(PlannerInfo *root, RelOptInfo *rel, Oid foreign_relid)
 	ListCell *cell;
 
 	/* For one key a scan never wins by much, and a cached one would lose as the table grows. */
-	if (!match_key(root, rel, rel->baserestrictinfo, &match) || match.has_array)
+	if (!match_key(root, rel, rel->baserestrictinfo, &match) || match.has_array ||
+		table->reads_keys)
 		add_scan_path(root, rel);
 
 	foreach(cell, table->key)
@@ -406,9 +462,9 @@ hudiGetForeignPlan(PlannerInfo *root, RelOptInfo *rel, Oid foreign_relid, Foreig
 	ListCell *cell;
 
 	if (path->fdw_private != NIL && !match_key(root, rel, clauses, &match))
-		match.clauses = NIL;
+		match = (KeyMatch){0};
 
-	List *filter = list_difference_ptr(clauses, match.clauses);
+	List *filter = list_difference_ptr(clauses, match.decided);
 	const ScanPlan *plan = plan_attributes(rel, filter);
 
 	foreach(cell, filter)

@@ -1,31 +1,50 @@
-/* Giving a table's head an index that finds keys. */
+/* Choosing a table's kind of index, and giving its head one. */
 #include "postgres.h"
 
 #include "engine/reindex.h"
 #include "pg/transaction/head_index.h"
 #include "pg/transaction/snapshot.h"
 
-static TableVersion *
-with_new_index(MemPool *pool, const TableVersion *head)
+IndexChoice
+index_choice_of(const TableOptions *options, const TableConfig *config)
 {
-	reindex_version(pool, head);
-	return snapshot_newest_version(pool, head->config->location, true);
+	IndexChoice choice = options->has_index_type ? options->index : config->index;
+
+	if (choice.type != INDEX_BUCKET)
+		return choice;
+
+	/* Buckets are a fact about the files, so only what the table records of them counts. */
+	if (config->index.type == INDEX_BUCKET && config->index.buckets > 0 &&
+		config->bucket_scheme == BUCKETS_FIXED)
+		return config->index;
+	return (IndexChoice){.type = INDEX_SIMPLE};
 }
 
 TableVersion *
 head_with_keys(MemPool *pool, TableVersion *head, const TableOptions *options)
 {
-	if (!head->index_has_keys)
-		head = with_new_index(pool, head);
-	if (!head->index_has_keys)
+	IndexChoice choice = index_choice_of(options, head->config);
+
+	if (!version_index_serves(head, choice))
+	{
+		index_catch_up(pool, head, choice);
+		head = snapshot_newest_version(pool, head->config->location, true);
+	}
+	if (!version_index_serves(head, choice))
 		ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
 				errmsg("another writer changed Hudi table \"%s\" while its index was being built",
 					   options->location));
+	version_choose_index(head, choice);
 	return head;
 }
 
 void
 head_reindex(MemPool *pool, const TableVersion *head, const TableOptions *options)
 {
-	(void) with_new_index(pool, head);
+	if (head->config->merge_on_read)
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("cannot index merge-on-read Hudi table \"%s\"", options->location),
+				errdetail("Its rows are found by scanning."));
+	reindex_version(pool, head, index_choice_of(options, head->config));
+	(void) snapshot_newest_version(pool, head->config->location, true);
 }

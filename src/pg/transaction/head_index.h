@@ -1,9 +1,15 @@
-/* Giving a table's head an index that finds keys. The caller holds the writer's lock. */
+/* Choosing a table's kind of index, and giving its head one. */
 #pragma once
 
 #include "engine/version.h"
 #include "pg/catalog/hudi_table.h"
 
+/* How keys are to be found: as the options ask, or else as the table records. */
+IndexChoice index_choice_of(const TableOptions *options, const TableConfig *config);
+
+/* For these two, the caller holds the writer's lock. */
+
+/* The head, or else the same version opened again, such that it finds keys. */
 TableVersion *head_with_keys(MemPool *pool, TableVersion *head, const TableOptions *options);
 
 /* Builds the index anew, whatever state it is in. */

@@ -1,0 +1,130 @@
+/* An external sort of keys by hash. */
+#include "index/key_sorter.h"
+
+#include "base/radix_sort.h"
+#include "index/merge.h"
+
+/* A slot, and its word in each of the sort's two arrays. */
+#define BYTES_PER_KEY (sizeof(Slot) + 2 * sizeof(uint64_t))
+
+struct KeySorter
+{
+	EntrySource source; /* of the keys in memory, once they are sorted */
+	MemPool *pool;
+	size_t memory_limit;
+	uint64_t count;
+
+	ByteBuf slots;
+	ByteBuf long_keys; /* a key area */
+	ByteBuf order;     /* for each slot, its hash and below that its number */
+	size_t next;
+
+	TempFile *slot_file; /* NULL until the first spill, like the other */
+	TempFile *key_file;
+	Run *runs;
+	size_t run_count;
+};
+
+static size_t
+count_in_memory(const KeySorter *sorter)
+{
+	return sorter->slots.size / sizeof(Slot);
+}
+
+static bool
+next_sorted(EntrySource *source, Entry *entry)
+{
+	KeySorter *sorter = (KeySorter *) source;
+
+	if (sorter->next == count_in_memory(sorter))
+		return false;
+
+	uint64_t number = ((const uint64_t *) sorter->order.data)[sorter->next++] & HEAD_OFFSET_MASK;
+	Slot slot = ((const Slot *) sorter->slots.data)[number];
+
+	*entry = entry_of_slot(slot);
+	if (entry->form == FORM_LONG)
+	{
+		const uint8_t *stored = sorter->long_keys.data + slot_key_offset(slot);
+
+		entry->long_key = slice_of(stored + sizeof(uint32_t), load_u32(stored));
+	}
+	return true;
+}
+
+KeySorter *
+key_sorter_create(MemPool *pool, size_t memory_limit)
+{
+	KeySorter *sorter = POOL_NEW(pool, KeySorter);
+
+	sorter->source.next = next_sorted;
+	sorter->pool = pool;
+	sorter->memory_limit = memory_limit;
+	sorter->slots = sorter->long_keys = sorter->order = buf_new(pool);
+	return sorter;
+}
+
+static EntrySource *
+sort_memory(KeySorter *sorter)
+{
+	radix_sort(sorter->pool, (uint64_t *) sorter->order.data, count_in_memory(sorter));
+	sorter->next = 0;
+	return &sorter->source;
+}
+
+static void
+spill(KeySorter *sorter)
+{
+	MemPool *scratch = pool_create(sorter->pool);
+	Run last = sorter->run_count > 0 ? sorter->runs[sorter->run_count - 1] : (Run){0};
+
+	if (sorter->run_count == 0)
+	{
+		sorter->slot_file = temp_file_create(sorter->pool);
+		sorter->key_file = temp_file_create(sorter->pool);
+	}
+
+	/* These runs are never probed, so they need no empty slots. */
+	Run run = run_write_after(scratch, sort_memory(sorter), 0, sorter->slot_file, sorter->key_file,
+							  &last);
+
+	*POOL_PUSH(sorter->pool, sorter->runs, sorter->run_count) = run;
+	sorter->slots.size = sorter->long_keys.size = sorter->order.size = 0;
+	pool_destroy(scratch);
+}
+
+void
+key_sorter_add(KeySorter *sorter, Slice key, uint64_t value)
+{
+	if (count_in_memory(sorter) * BYTES_PER_KEY + sorter->long_keys.size > sorter->memory_limit ||
+		count_in_memory(sorter) == HEAD_OFFSET_MASK)
+		spill(sorter);
+
+	Entry entry = entry_of_key(key);
+	uint64_t word = hash_of_head(entry.head) | count_in_memory(sorter);
+
+	entry.value = value;
+
+	Slot slot = slot_of_entry(&entry, entry.form == FORM_LONG ? sorter->long_keys.size : 0);
+
+	if (entry.form == FORM_LONG)
+	{
+		buf_append(&sorter->long_keys, &(uint32_t){(uint32_t) key.size}, sizeof(uint32_t));
+		buf_append(&sorter->long_keys, key.data, key.size);
+	}
+	buf_append(&sorter->slots, &slot, sizeof(slot));
+	buf_append(&sorter->order, &word, sizeof(word));
+	sorter->count++;
+}
+
+uint64_t
+key_sorter_count(const KeySorter *sorter)
+{
+	return sorter->count;
+}
+
+EntrySource *
+key_sorter_drain(MemPool *pool, KeySorter *sorter)
+{
+	return merge_entries(pool, sort_memory(sorter), sorter->runs, sorter->run_count);
+}
