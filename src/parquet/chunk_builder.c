@@ -3,6 +3,7 @@
 
 #include <math.h>
 
+#include "parquet/shred.h"
 #include "parquet/statistics.h"
 
 /* Rows are a remnant if they fill less than this part of a page. */
@@ -15,7 +16,7 @@ Workspace *
 workspace_create(MemPool *pool)
 {
 	Workspace *work = POOL_NEW(pool, Workspace);
-	PageDecoder *decoder = page_decoder_create(pool);
+	PageDecoder *decoder = page_decoder_create(pool, codec_contexts_create(pool));
 
 	*work = (Workspace){
 		.decoder = decoder,
@@ -24,6 +25,7 @@ workspace_create(MemPool *pool)
 		.page = page_values_new(pool),
 		.pending = page_values_new(pool),
 		.spare = page_values_new(pool),
+		.fresh = page_values_new(pool),
 		.dense = buf_new(pool),
 		.indices = buf_new(pool),
 	};
@@ -31,19 +33,20 @@ workspace_create(MemPool *pool)
 }
 
 ChunkBuilder
-builder_start(const ParquetColumn *column, Workspace *work, ChunkDraft *draft, ParquetCodec codec,
-			  uint32_t page_rows, uint32_t expected_rows)
+builder_start(const ChunkOrder *order, Workspace *work, ChunkDraft *draft, ParquetCodec codec)
 {
+	const ParquetColumn *column = order->column;
+
 	*draft = (ChunkDraft){.pool = draft->pool, .bytes = draft->bytes, .meta.codec = codec};
 	draft->bytes.size = 0;
 	dictionary_reset(&work->dictionary, column->width);
 	page_values_reset(&work->pending, column, false);
 	return (ChunkBuilder){
+		.order = order,
 		.column = column,
 		.work = work,
 		.draft = draft,
-		.page_rows = page_rows,
-		.expected_rows = expected_rows,
+		.page_rows = order->page_rows,
 		.indexing = column->physical != PHYSICAL_BOOLEAN,
 	};
 }
@@ -57,7 +60,7 @@ record_page(ChunkBuilder *builder, ChunkPiece piece, uint32_t rows, bool indexed
 
 	if (indexed && builder->indexed_pages++ != draft->page_count)
 		fail(SQLSTATE_INTERNAL, "column \"%s\" would have a dictionary page after a PLAIN page",
-			 builder->column->field.name);
+			 builder->column->name);
 	builder->indexing &= indexed;
 	piece.location.first_row = builder->rows;
 	builder->rows += rows;
@@ -155,14 +158,14 @@ dictionary_pays(const ChunkBuilder *builder, const PageContent *content, bool is
 		return false;
 
 	uint32_t rows = page_values_rows_in(content->page, content->first, content->count);
-	double total = (double) content->values.count / rows * builder->expected_rows;
+	double total = (double) content->values.count / rows * builder->order->rows;
 	double entry_size = (double) entries->values.size / entries->count;
 	double projected = entries->count;
 
 	if (is_first)
 		projected = project_entries(content->values.count, entries->count, total);
 	else
-		total = GREATER(total, builder->expected_rows);
+		total = GREATER(total, builder->order->rows);
 	return projected * entry_size + total * bits_needed((uint64_t) projected) / 8 <
 		   WORTHWHILE_SHARE * total * entry_size;
 }
@@ -196,7 +199,7 @@ encode_pending(ChunkBuilder *builder, uint32_t first, uint32_t count)
 	check_cancel();
 	if (content.values.count < count && builder->column->max_definition == 0)
 		fail(SQLSTATE_DATA_EXCEPTION, "column \"%s\" is stored as required, and cannot be null",
-			 builder->column->field.name);
+			 builder->column->name);
 	if (builder->indexing && !content.indexed)
 		try_to_index(builder, &content);
 
@@ -214,13 +217,15 @@ plain_size(const ChunkBuilder *builder, uint32_t first, uint32_t end)
 {
 	const PageValues *pending = &builder->work->pending;
 	const Dictionary *dictionary = &builder->work->dictionary;
-	size_t size = 0;
+
+	/* Nulls and empty strings must not let the levels of a page grow without bound. */
+	size_t size = builder->column->max_repetition > 0 ? end - first : 0;
 
 	if (!pending->indexed)
-		return vector_offset(&pending->slots, end) - vector_offset(&pending->slots, first);
+		return size + vector_offset(&pending->slots, end) - vector_offset(&pending->slots, first);
 	/* This upper bound is as good as the sum, when it is small. */
 	if (dictionary->longest * pending->slots.count < PAGE_BYTES)
-		return dictionary->longest * (end - first);
+		return size + dictionary->longest * (end - first);
 	for (uint32_t slot = first; slot < end; slot++)
 		if (!vector_is_null(&pending->slots, slot))
 			size += vector_value(&dictionary->entries, page_indices(pending)[slot]).size;
@@ -335,6 +340,7 @@ index_constant(ChunkBuilder *builder, const Vector *values, uint32_t count, Page
 	uint32_t index;
 
 	if (values->count != 1 || vector_is_null(values, 0) || !builder->indexing ||
+		!node_stores_as_is(builder->order->node) ||
 		(work->pending.rows > 0 && !work->pending.indexed) ||
 		(entries->count > 0 && entries->values.size + values->values.size > DICTIONARY_BYTES))
 		return false;
@@ -353,27 +359,19 @@ index_constant(ChunkBuilder *builder, const Vector *values, uint32_t count, Page
 void
 builder_add_rows(ChunkBuilder *builder, const Vector *values, uint32_t count)
 {
-	const ParquetColumn *column = builder->column;
+	const ChunkOrder *order = builder->order;
 	PageValues *page = &builder->work->page;
-	bool is_other = column->field.type.kind == KIND_OTHER;
+	bool is_other = order->node->field.type.kind == KIND_OTHER;
 
-	if (is_other && count > 0 && !column->field.nullable)
-		fail(SQLSTATE_NOT_SUPPORTED,
-			 "cannot add rows: column \"%s\" cannot be null, and its type is not supported",
-			 column->field.name);
 	builder_flush_full(builder);
 	for (uint32_t done = 0, taken; done < count; done += taken)
 	{
 		taken = LESSER(count - done, builder->page_rows - builder->work->pending.rows);
-		page_values_reset(page, column, false);
-		if (is_other)
-			page_values_add_nulls(page, taken);
-		else
-		{
+		page_values_reset(page, builder->column, false);
+		if (!is_other)
 			taken = rows_within_page(values, done, taken);
-			if (!index_constant(builder, values, taken, page))
-				page_values_import(page, values, done, taken);
-		}
+		if (is_other || !index_constant(builder, values, taken, page))
+			shred_rows(order->node, order->leaf, values, done, taken, page);
 		builder_add_page(builder, page);
 		builder_flush_full(builder);
 	}
@@ -387,7 +385,7 @@ finish_statistics(ChunkBuilder *builder)
 	ValueStats *stats = &draft->meta.stats;
 
 	/* Pages of such a column are copied without being counted. */
-	if (column->field.type.kind == KIND_OTHER)
+	if (column->ordered_as.kind == KIND_OTHER)
 	{
 		*stats = (ValueStats){.null_count = UNKNOWN_COUNT};
 		return;
@@ -399,7 +397,7 @@ finish_statistics(ChunkBuilder *builder)
 
 	ByteBuf index = buf_new(draft->pool);
 
-	column_index_write(&index, column->field.type, builder->page_stats, draft->page_count);
+	column_index_write(&index, column->ordered_as, builder->page_stats, draft->page_count);
 	draft->column_index = buf_slice(&index);
 	draft->meta.nan_free = column_is_floating(column);
 }

@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include "parquet/chunk_order.h"
 #include "parquet/dictionary.h"
 #include "parquet/page_decode.h"
 #include "parquet/page_encode.h"
@@ -25,6 +26,7 @@ typedef struct Workspace
 	PageValues page; /* for the builder's caller */
 	PageValues pending;
 	PageValues spare;
+	PageValues fresh; /* an edit's values, taken apart */
 	ByteBuf dense;
 	ByteBuf indices;
 	struct Workspace *next_idle;
@@ -46,16 +48,17 @@ typedef struct ChunkDraft
 	ChunkPiece dictionary;
 	ChunkPiece *pages;
 	uint32_t page_count;
-	Slice column_index; /* a new one */
+	Slice column_index; /* these two are new ones */
+	Slice bloom_filter;
 } ChunkDraft;
 
 typedef struct ChunkBuilder
 {
+	const ChunkOrder *order;
 	const ParquetColumn *column;
 	Workspace *work;
 	ChunkDraft *draft;
 	uint32_t page_rows;
-	uint32_t expected_rows;
 	uint32_t rows;          /* in the pages so far */
 	ValueStats *page_stats; /* one for each of them */
 	uint32_t indexed_pages;
@@ -65,13 +68,13 @@ typedef struct ChunkBuilder
 Workspace *workspace_create(MemPool *pool);
 
 /* Empties the draft, except for its pool. */
-ChunkBuilder builder_start(const ParquetColumn *column, Workspace *work, ChunkDraft *draft,
-						   ParquetCodec codec, uint32_t page_rows, uint32_t expected_rows);
+ChunkBuilder builder_start(const ChunkOrder *order, Workspace *work, ChunkDraft *draft,
+						   ParquetCodec codec);
 
 /* Takes the rows, and leaves the page in any state. Indices refer to the builder's dictionary. */
 void builder_add_page(ChunkBuilder *builder, PageValues *page);
 
-/* Adds rows, and flushes the pages that they fill. KIND_OTHER ignores `values`, and gets nulls. */
+/* Adds rows, as shred_rows() takes them, and flushes the pages that they fill. */
 void builder_add_rows(ChunkBuilder *builder, const Vector *values, uint32_t count);
 
 /* Whether the pending rows are so few that they should share a page with what follows. */

@@ -1,315 +1,99 @@
-/* Finding and reading the pages of a column chunk. */
-#include "parquet/source.h"
+/* Reading one of a reader's columns in a row group, from as many leaves as store it. */
+#include <stdlib.h>
 
-/* Enough for a page header, unless it has long statistics. */
-#define HEADER_GUESS ((size_t) 256)
-#define MAX_HEADER_SIZE (16 * MEGABYTE)
+#include "base/value_convert.h"
+#include "parquet/assemble.h"
 
-/* The splicer adds up to this many sorts of page to a census. */
-#define NEW_PAGE_SORTS 3
+/* A column that the file lacks is handed out in pages no larger than this. */
+#define MISSING_PAGE_ROWS 4096
+#define MISSING_PAGE_BYTES MEGABYTE
 
-void
-chunk_fail_damaged(const ChunkReader *chunk, const char *fault)
+struct ChunkReader
 {
-	fail_damaged(input_path(chunk->reader->file), "column \"%s\" in row group %d %s",
-				 chunk->column->field.name, chunk->row_group, fault);
+	MemPool *pool;
+	const ParquetReader *reader;
+	const ReaderColumn *column;
+	LeafReader *leaf;     /* the first; NULL if the file lacks the column */
+	Assembler *assembler; /* NULL if the leaf's values can be handed out as they are */
+	Vector unconverted;
+	PageLocation *pages; /* only their first rows count; one more follows the last */
+	uint32_t page_count;
+};
+
+static void
+cut_missing_column(ChunkReader *chunk, uint32_t rows)
+{
+	size_t page_rows =
+		LESSER(MISSING_PAGE_ROWS, MISSING_PAGE_BYTES / (chunk->column->missing.bytes.size + 1) + 1);
+
+	chunk->page_count = (uint32_t) divide_up(rows, page_rows);
+	chunk->pages = POOL_ARRAY(chunk->pool, PageLocation, chunk->page_count + 1);
+	for (uint32_t i = 0; i <= chunk->page_count; i++)
+		chunk->pages[i].first_row = (uint32_t) LESSER(i * page_rows, rows);
+}
+
+static int
+compare_first_rows(const void *a, const void *b)
+{
+	uint32_t of_a = ((const PageLocation *) a)->first_row;
+	uint32_t of_b = ((const PageLocation *) b)->first_row;
+
+	return (of_a > of_b) - (of_a < of_b);
+}
+
+/* Starts a page wherever one of the leaves does. */
+static void
+cut_nested_column(ChunkReader *chunk, LeafReader *const *leaves, int leaf_count)
+{
+	ByteBuf all = buf_new(chunk->pool);
+
+	for (int i = 0; i < leaf_count; i++)
+		buf_append(&all, leaves[i]->pages, (leaves[i]->page_count + 1) * sizeof(PageLocation));
+
+	size_t count = all.size / sizeof(PageLocation);
+
+	qsort(all.data, count, sizeof(PageLocation), compare_first_rows);
+	chunk->pages = (PageLocation *) all.data;
+	chunk->page_count = 0;
+	for (size_t i = 1; i < count; i++)
+		if (chunk->pages[i].first_row != chunk->pages[chunk->page_count].first_row)
+			chunk->pages[++chunk->page_count] = chunk->pages[i];
 }
 
 static void
-check_page(const ChunkReader *chunk, uint64_t offset, const char *fault)
+open_leaves(ChunkReader *chunk, int row_group)
 {
-	if (fault != NULL)
-		fail_damaged(input_path(chunk->reader->file), "the page of column \"%s\" at offset %llu %s",
-					 chunk->column->field.name, (unsigned long long) offset, fault);
-}
+	MemPool *pool = chunk->pool;
+	const SchemaNode *node = chunk->column->node;
+	LeafReader **leaves = POOL_ARRAY(pool, LeafReader *, node->leaf_count);
+	CodecContexts *codecs = codec_contexts_create(pool);
 
-static _Noreturn void
-refuse(const ChunkReader *chunk, const char *feature)
-{
-	fail(SQLSTATE_NOT_SUPPORTED, "column \"%s\" of file \"%s\" uses %s, which is not supported",
-		 chunk->column->field.name, input_path(chunk->reader->file), feature);
-}
-
-static Slice
-read_range(const ChunkReader *chunk, uint64_t offset, size_t size)
-{
-	void *bytes = scratch_room(&chunk->decoder->stored, size);
-
-	input_read(chunk->reader->file, offset, bytes, size);
-	return slice_of(bytes, size);
-}
-
-static uint64_t
-page_size(const ParquetPageHeader *header)
-{
-	return (uint64_t) header->header_size + header->stored_size;
-}
-
-static bool
-holds_rows(const ParquetPageHeader *header)
-{
-	return (header->type == PAGE_DATA_V1 || header->type == PAGE_DATA_V2) && header->slots > 0;
-}
-
-/* Takes the first page off the bytes, which were read from `offset`. */
-static StoredPage
-take_page(const ChunkReader *chunk, Slice *bytes, uint64_t offset)
-{
-	StoredPage page = {.column = chunk->column, .codec = chunk->meta->codec};
-
-	if (!codec_can_decompress(page.codec))
-		refuse(chunk, codec_name(page.codec));
-	if (!page_header_parse(*bytes, &page.header) || page_size(&page.header) > bytes->size)
-		check_page(chunk, offset, "has a malformed header");
-	if (page.header.uncompressed_size > chunk->meta->uncompressed_size)
-		check_page(chunk, offset, "is larger than its chunk");
-	page.header.is_compressed |= chunk->reader->always_compresses;
-	page.body = slice_of(bytes->data + page.header.header_size, page.header.stored_size);
-	*bytes = slice_of(page.body.data + page.body.size, bytes->size - page_size(&page.header));
-	return page;
-}
-
-const Vector *
-chunk_dictionary(ChunkReader *chunk)
-{
-	FileRange range = chunk->dictionary;
-
-	if (!chunk->dictionary_loaded && range.size > 0)
-	{
-		Slice bytes = read_range(chunk, range.offset, range.size);
-		StoredPage page = take_page(chunk, &bytes, range.offset);
-
-		if (page.header.type != PAGE_DICTIONARY || bytes.size > 0)
-			check_page(chunk, range.offset, "is not the dictionary that it should be");
-		check_page(chunk, range.offset, page_decode_dictionary(chunk->decoder, &page));
-		chunk->dictionary_header = page.header;
-		chunk->dictionary_loaded = true;
-	}
-	return &chunk->decoder->dictionary;
-}
-
-/* Keeps a header from making us allocate more than the rest of the metadata allows. */
-static void
-check_data_header(const ChunkReader *chunk, const ParquetPageHeader *header, PageLocation location,
-				  uint32_t rows)
-{
-	if (!encoding_is_supported(header->encoding))
-		refuse(chunk, pool_printf(chunk->pool, "encoding %d", header->encoding));
-	if (header->slots > (chunk->column->max_repetition > 0 ? chunk->meta->slots : rows))
-		check_page(chunk, location.offset, "has too many values");
-	if (header->slots > MAX_PAGE_SLOTS ||
-		(uint64_t) header->slots * chunk->column->width > MAX_PAGE_BYTES)
-		fail(SQLSTATE_LIMIT_EXCEEDED, "column \"%s\" of file \"%s\" has a page of %u values",
-			 chunk->column->field.name, input_path(chunk->reader->file), header->slots);
-}
-
-static ParquetPageHeader
-decode_location(ChunkReader *chunk, PageLocation location, uint32_t rows, PageValues *values)
-{
-	PageDecoder *decoder = chunk->decoder;
-	Slice bytes = read_range(chunk, location.offset, location.size);
-	StoredPage page = take_page(chunk, &bytes, location.offset);
-
-	if (!holds_rows(&page.header) || (bytes.size > 0 && !chunk->is_irregular))
-		check_page(chunk, location.offset, "is not the one that the offset index lists");
-	if (!chunk->dictionary_loaded && chunk->dictionary.size > 0 &&
-		(encoding_is_indexed(page.header.encoding) || bytes.size > 0))
-	{
-		/* The dictionary passes through the same buffer. */
-		chunk_dictionary(chunk);
-		return decode_location(chunk, location, rows, values);
-	}
-	check_data_header(chunk, &page.header, location, rows);
-	check_page(chunk, location.offset, page_decode_data(decoder, &page, values));
-	while (bytes.size > 0)
-	{
-		StoredPage next = take_page(chunk, &bytes, location.offset);
-
-		if (!holds_rows(&next.header))
-			continue;
-		check_data_header(chunk, &next.header, location, rows);
-		check_page(chunk, location.offset, page_decode_data(decoder, &next, &decoder->part));
-		page_values_join(values, &decoder->part, &decoder->dictionary, &decoder->spare);
-	}
-	return page.header;
-}
-
-static bool
-starts_within_row(const PageValues *values)
-{
-	return values->column->max_repetition > 0 && values->repetitions.data[0] != 0;
-}
-
-ParquetPageHeader
-chunk_decode_page(ChunkReader *chunk, uint32_t page, PageValues *values)
-{
-	PageLocation location = chunk->pages[page];
-	uint32_t rows = chunk->pages[page + 1].first_row - location.first_row;
-
-	check_cancel();
-
-	ParquetPageHeader header = decode_location(chunk, location, rows, values);
-
-	if (values->rows != rows || starts_within_row(values))
-		check_page(chunk, location.offset, "has the wrong number of rows");
-	return header;
-}
-
-static ParquetPageHeader
-read_header(const ChunkReader *chunk, uint64_t offset, uint64_t left)
-{
-	ParquetPageHeader header;
-	size_t most = LESSER(left, MAX_HEADER_SIZE);
-
-	for (size_t size = HEADER_GUESS;
-		 !page_header_parse(read_range(chunk, offset, LESSER(size, most)), &header); size *= 16)
-		if (size >= most)
-			check_page(chunk, offset, "has a malformed header");
-	if (page_size(&header) > LESSER(left, MAX_PAGE_BYTES))
-		check_page(chunk, offset, "runs past the end of its chunk");
-	return header;
-}
-
-/* Returns how many rows start in the page. */
-static uint32_t
-add_scanned_page(ChunkReader *chunk, const ParquetPageHeader *header, PageLocation location)
-{
-	uint32_t rows = header->slots;
-
-	if (encoding_is_indexed(header->encoding))
-		chunk->is_irregular |= chunk->indexed_pages++ != chunk->page_count;
-	if (chunk->column->max_repetition > 0 && header->type == PAGE_DATA_V2)
-		rows = header->rows;
-	else if (chunk->column->max_repetition > 0)
-	{
-		decode_location(chunk, location, chunk->rows, &chunk->decoder->part);
-		rows = chunk->decoder->part.rows;
-		if (starts_within_row(&chunk->decoder->part) && chunk->page_count > 0)
-		{
-			PageLocation *previous = &chunk->pages[chunk->page_count - 1];
-			uint64_t size = location.offset + location.size - previous->offset;
-
-			if (size > MAX_PAGE_BYTES)
-				refuse(chunk, "rows that span more than 2 GB of pages");
-			previous->size = (uint32_t) size;
-			chunk->is_irregular = true;
-			return rows;
-		}
-	}
-	if (rows == 0)
-		check_page(chunk, location.offset, "has values but no rows");
-	*POOL_PUSH(chunk->pool, chunk->pages, chunk->page_count) = location;
-	return rows;
-}
-
-static void
-scan_headers(ChunkReader *chunk)
-{
-	FileRange range = chunk->meta->pages;
-	uint64_t slots = 0;
-	uint64_t rows = 0;
-
-	for (uint64_t done = 0; slots < chunk->meta->slots && done < range.size && rows <= chunk->rows;)
-	{
-		ParquetPageHeader header = read_header(chunk, range.offset + done, range.size - done);
-		PageLocation location = {range.offset + done, (uint32_t) page_size(&header),
-								 (uint32_t) rows};
-
-		check_cancel();
-		if (header.type == PAGE_DICTIONARY && done > 0)
-			check_page(chunk, location.offset, "is a dictionary, but does not come first");
-		if (header.type == PAGE_DICTIONARY)
-			chunk->dictionary = (FileRange){location.offset, location.size};
-		else if (holds_rows(&header))
-		{
-			rows += add_scanned_page(chunk, &header, location);
-			slots += header.slots;
-		}
-		else
-			chunk->is_irregular = true;
-		chunk->is_irregular |= !census_add(&chunk->census, header.type, header.encoding, 1);
-		chunk->has_header_statistics |= header.has_statistics;
-		chunk->uncompressed_size += (uint64_t) header.header_size + header.uncompressed_size;
-		done += location.size;
-	}
-	if (slots != chunk->meta->slots || rows != chunk->rows)
-		chunk_fail_damaged(chunk, "has pages that do not add up to its size");
-	chunk->pages =
-		pool_grow_array(chunk->pool, chunk->pages, chunk->page_count, sizeof(PageLocation));
-}
-
-static bool
-offset_index_fits(const ChunkReader *chunk)
-{
-	const PageLocation *pages = chunk->pages;
-	FileRange range = chunk->meta->pages;
-	uint64_t end = range.offset;
-
-	for (uint32_t i = 0; i < chunk->page_count; i++)
-	{
-		if (pages[i].offset < end || pages[i].size == 0 || pages[i].first_row >= chunk->rows ||
-			(i == 0 ? pages[i].first_row != 0 : pages[i].first_row <= pages[i - 1].first_row))
-			return false;
-		end = pages[i].offset + pages[i].size;
-	}
-	return end <= range.offset + range.size;
-}
-
-static void
-read_offset_index(ChunkReader *chunk)
-{
-	const ChunkMeta *meta = chunk->meta;
-	Slice bytes = read_range(chunk, meta->offset_index.offset, meta->offset_index.size);
-
-	if (!offset_index_parse(chunk->pool, bytes, &chunk->pages, &chunk->page_count) ||
-		!offset_index_fits(chunk))
-		chunk_fail_damaged(chunk, "has a malformed offset index");
-	chunk->dictionary =
-		(FileRange){meta->pages.offset, chunk->pages[0].offset - meta->pages.offset};
-	chunk->census = meta->census;
-	chunk->uncompressed_size = meta->uncompressed_size;
-	chunk->indexed_pages = (uint32_t) census_data_pages(&meta->census, true);
-
-	uint64_t covered = chunk->dictionary.size;
-
-	for (uint32_t i = 0; i < chunk->page_count; i++)
-		covered += chunk->pages[i].size;
-	chunk->is_irregular =
-		covered != meta->pages.size || census_data_pages(&meta->census, false) != chunk->page_count;
-}
-
-ChunkReader *
-chunk_open_with(MemPool *pool, const ParquetReader *reader, int row_group, int column,
-				PageDecoder *decoder, bool scan)
-{
-	const RowGroupMeta *group = &reader->meta.row_groups[row_group];
-	ChunkReader *chunk = POOL_NEW(pool, ChunkReader);
-
-	*chunk = (ChunkReader){
-		.pool = pool,
-		.reader = reader,
-		.column = &reader->meta.schema.columns[column],
-		.meta = &group->chunks[column],
-		.row_group = row_group,
-		.rows = group->rows,
-		.decoder = decoder,
-	};
-	vector_clear(&decoder->dictionary);
-	decoder->dictionary.width = chunk->column->width;
-	if (scan || chunk->rows == 0 || chunk->meta->offset_index.size == 0)
-		scan_headers(chunk);
-	else
-		read_offset_index(chunk);
-	chunk->pages[chunk->page_count].first_row = chunk->rows;
-	chunk->is_irregular |= (chunk->dictionary.size > 0) != (chunk->indexed_pages > 0) ||
-						   chunk->census.count > COUNT_OF(chunk->census.sorts) - NEW_PAGE_SORTS;
-	return chunk;
+	for (int i = 0; i < node->leaf_count; i++)
+		leaves[i] = leaf_open(pool, chunk->reader, row_group, node->first_leaf + i,
+							  page_decoder_create(pool, codecs), false);
+	chunk->leaf = leaves[0];
+	chunk->pages = leaves[0]->pages;
+	chunk->page_count = leaves[0]->page_count;
+	if (node->leaf_count > 1)
+		cut_nested_column(chunk, leaves, node->leaf_count);
+	if (node->children != NULL || !layout_loads_as_is(&node->layout))
+		chunk->assembler = assembler_create(pool, node, leaves);
+	chunk->unconverted = vector_new(pool, value_width(node->field.type));
 }
 
 ChunkReader *
 chunk_open(MemPool *pool, const ParquetReader *reader, int row_group, int column)
 {
-	return chunk_open_with(pool, reader, row_group, column, page_decoder_create(pool), false);
+	ChunkReader *chunk = POOL_NEW(pool, ChunkReader);
+
+	*chunk = (ChunkReader){.pool = pool, .reader = reader, .column = &reader->columns[column]};
+	if (chunk->column->stored == NULL)
+		cut_missing_column(chunk, reader->meta.row_groups[row_group].rows);
+	else if (chunk->column->node == NULL)
+		column_fail_unreadable(pool, reader, chunk->column);
+	else
+		open_leaves(chunk, row_group);
+	return chunk;
 }
 
 uint32_t
@@ -321,18 +105,7 @@ chunk_page_count(const ChunkReader *chunk)
 uint32_t
 chunk_page_of_row(const ChunkReader *chunk, uint32_t row)
 {
-	uint32_t low = 0;
-
-	for (uint32_t high = chunk->page_count; high - low > 1;)
-	{
-		uint32_t middle = low + (high - low) / 2;
-
-		if (chunk->pages[middle].first_row <= row)
-			low = middle;
-		else
-			high = middle;
-	}
-	return low;
+	return page_of_row(chunk->pages, chunk->page_count, row);
 }
 
 uint32_t
@@ -341,67 +114,43 @@ chunk_page_first_row(const ChunkReader *chunk, uint32_t page)
 	return chunk->pages[page].first_row;
 }
 
-/* parquet-java marks pages as null, with a count of -1, when it has kept no statistics. */
-static bool
-page_stats_are_sane(const ChunkReader *chunk, const ValueStats *stats, uint32_t page)
-{
-	int64_t rows = chunk->pages[page + 1].first_row - chunk->pages[page].first_row;
-
-	if (stats->null_count < 0 || chunk->column->max_repetition > 0)
-		return stats->null_count >= 0;
-	if (stats->null_count > rows)
-		return false;
-	return stats->all_null ? stats->null_count == rows
-						   : stats_bounds_are_sane(chunk->column, stats);
-}
-
-const ValueStats *
-chunk_page_stats(ChunkReader *chunk)
-{
-	FileRange range = chunk->meta->column_index;
-
-	if (chunk->page_stats_loaded || range.size == 0)
-		return chunk->page_stats;
-
-	void *bytes = pool_alloc(chunk->pool, range.size);
-	ValueStats *stats = POOL_ARRAY(chunk->pool, ValueStats, chunk->page_count);
-
-	input_read(chunk->reader->file, range.offset, bytes, range.size);
-	chunk->page_stats_loaded = true;
-	if (!column_index_parse(slice_of(bytes, range.size), stats, chunk->page_count))
-		return NULL;
-	for (uint32_t page = 0; page < chunk->page_count; page++)
-	{
-		if (!page_stats_are_sane(chunk, &stats[page], page))
-			return NULL;
-		/* The index does not say whether it has shortened a string. */
-		stats[page].exact = chunk->column->width != 0;
-	}
-	chunk->page_stats = stats;
-	return stats;
-}
-
 ValueBounds
 chunk_page_bounds(ChunkReader *chunk, uint32_t page)
 {
-	const ValueStats *stats = chunk_page_stats(chunk);
+	const ValueStats *stats = NULL;
 
-	return stats_to_bounds(chunk->column, stats != NULL ? &stats[page] : &chunk->meta->stats);
+	if (column_has_statistics(chunk->reader, chunk->column))
+	{
+		stats = leaf_page_stats(chunk->leaf);
+		stats = stats != NULL ? &stats[page] : &chunk->leaf->meta->stats;
+	}
+	return column_bounds(chunk->pool, chunk->reader, chunk->column, stats);
 }
 
 void
 chunk_read_page(ChunkReader *chunk, uint32_t page, Vector *values)
 {
-	const ParquetColumn *column = chunk->column;
-	uint32_t first = values->count;
+	const ReaderColumn *column = chunk->column;
+	uint32_t first = chunk->pages[page].first_row;
+	uint32_t count = chunk->pages[page + 1].first_row - first;
+	Vector *loaded = column->needs_conversion ? &chunk->unconverted : values;
 
-	if (column->field.type.kind == KIND_OTHER)
-		refuse(chunk, "a type or a layout");
-	if (values->width != column->width)
+	if (values->width != value_width(column->field.type))
 		fail(SQLSTATE_INTERNAL, "column \"%s\" has a width of %u, not %u", column->field.name,
-			 column->width, values->width);
-	chunk_decode_page(chunk, page, &chunk->decoder->page);
-	page_values_export(&chunk->decoder->page, &chunk->decoder->dictionary, values);
-	if (column->julian_calendar)
-		column_check_range(column, values, first);
+			 value_width(column->field.type), values->width);
+	vector_clear(&chunk->unconverted);
+	if (chunk->leaf == NULL)
+		while (count-- > 0)
+			vector_append_cell(values, column->missing);
+	else if (chunk->assembler != NULL)
+		assemble_rows(chunk->assembler, first, count, loaded);
+	else
+	{
+		PageDecoder *decoder = chunk->leaf->decoder;
+
+		leaf_decode_page(chunk->leaf, page, &decoder->page);
+		page_values_export(&decoder->page, &decoder->dictionary, loaded);
+	}
+	if (column->needs_conversion)
+		vector_convert(column->node->field.type, column->field.type, loaded, values);
 }

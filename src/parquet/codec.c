@@ -1,6 +1,7 @@
 /* Compressing and decompressing page bodies. */
 #include "parquet/codec.h"
 
+#include <brotli/decode.h>
 #include <libdeflate.h>
 #include <lz4.h>
 #include <snappy-c.h>
@@ -62,14 +63,14 @@ codec_name(ParquetCodec codec)
 bool
 codec_can_decompress(ParquetCodec codec)
 {
-	return codec <= CODEC_LZ4_RAW && codec != CODEC_LZO && codec != CODEC_BROTLI;
+	return codec <= CODEC_LZ4_RAW && codec != CODEC_LZO;
 }
 
 bool
 codec_can_compress(ParquetCodec codec)
 {
-	/* That codec has two framings, which must not meet in one chunk. */
-	return codec_can_decompress(codec) && codec != CODEC_LZ4_HADOOP;
+	/* Brotli is too slow, and Hadoop's LZ4 has two framings, which must not meet in one chunk. */
+	return codec_can_decompress(codec) && codec != CODEC_BROTLI && codec != CODEC_LZ4_HADOOP;
 }
 
 /* The size of the result, or 0 on failure. */
@@ -160,6 +161,16 @@ decompress_hadoop_lz4(Slice stored, char *to, size_t size)
 }
 
 static bool
+decompress_brotli(Slice stored, char *to, size_t size)
+{
+	size_t made = size;
+
+	return BrotliDecoderDecompress(stored.size, stored.data, &made, (uint8_t *) to) ==
+			   BROTLI_DECODER_RESULT_SUCCESS &&
+		   made == size;
+}
+
+static bool
 decompress_into(CodecContexts *contexts, ParquetCodec codec, Slice stored, char *to, size_t size)
 {
 	switch (codec)
@@ -173,6 +184,8 @@ decompress_into(CodecContexts *contexts, ParquetCodec codec, Slice stored, char 
 				contexts->zstd_decompressor = created(ZSTD_createDCtx());
 			return ZSTD_decompressDCtx(contexts->zstd_decompressor, to, size, stored.data,
 									   stored.size) == size;
+		case CODEC_BROTLI:
+			return decompress_brotli(stored, to, size);
 		case CODEC_LZ4_HADOOP:
 			/* Old versions of Arrow put a bare block under this codec. */
 			return decompress_hadoop_lz4(stored, to, size) || decompress_lz4(stored, to, size);
@@ -193,6 +206,8 @@ is_plausible(ParquetCodec codec, Slice stored, size_t size)
 			return size / 1032 <= stored.size;
 		case CODEC_ZSTD:
 			return size / 32768 <= stored.size;
+		case CODEC_BROTLI:
+			return size / (16 * MEGABYTE) <= stored.size;
 		default:
 			return size / 255 <= stored.size;
 	}

@@ -84,7 +84,7 @@ typedef struct FileMeta
 	FooterPair *pairs;
 	size_t pair_count;
 	Slice created_by;
-	Slice column_orders; /* encoded; if empty, ORDER_OF_TYPE is written for all */
+	Slice column_orders; /* encoded, as read; each column has its own part */
 	bool is_encrypted;
 	bool has_external_chunks;
 } FileMeta;

@@ -340,12 +340,14 @@ assign_column_orders(FileMeta *meta)
 	for (int i = 0; i < meta->schema.count; i++)
 	{
 		BoundsOrder *order = &meta->schema.columns[i].order;
+		const uint8_t *start = in.at;
 
 		*order = ORDER_UNKNOWN;
 		for (ThriftField member = thrift_read_struct(&in, element); thrift_next_field(&in, &member);
 			 thrift_skip(&in, member.type))
 			if (member.id == ORDER_OF_TYPE || member.id == ORDER_IEEE_754)
 				*order = (BoundsOrder) member.id;
+		meta->schema.columns[i].encoded_order = slice_of(start, (size_t) (in.at - start));
 	}
 	return !in.failed;
 }

@@ -132,11 +132,18 @@ write_pairs(ThriftWriter *out, const FileMeta *meta)
 }
 
 static void
-write_type_orders(ThriftWriter *out, int count)
+write_column_orders(ThriftWriter *out, const ParquetSchema *schema)
 {
-	thrift_begin_list(out, 7, THRIFT_STRUCT, (size_t) count);
-	for (int i = 0; i < count; i++)
+	thrift_begin_list(out, 7, THRIFT_STRUCT, (size_t) schema->count);
+	for (int i = 0; i < schema->count; i++)
 	{
+		Slice encoded = schema->columns[i].encoded_order;
+
+		if (encoded.size > 0)
+		{
+			thrift_write_encoded(out, THRIFT_ELEMENT, THRIFT_STRUCT, encoded);
+			continue;
+		}
 		thrift_begin_struct(out, THRIFT_ELEMENT);
 		thrift_begin_struct(out, ORDER_OF_TYPE);
 		thrift_end_struct(out);
@@ -159,10 +166,7 @@ file_meta_write(ByteBuf *to, const FileMeta *meta)
 	if (meta->pair_count > 0)
 		write_pairs(&out, meta);
 	thrift_write_binary(&out, 6, meta->created_by);
-	if (meta->column_orders.size > 0)
-		thrift_write_encoded(&out, 7, THRIFT_LIST, meta->column_orders);
-	else
-		write_type_orders(&out, meta->schema.count);
+	write_column_orders(&out, &meta->schema);
 	thrift_end_struct(&out);
 }
 

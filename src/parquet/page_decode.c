@@ -18,13 +18,13 @@ typedef struct PageSections
 } PageSections;
 
 PageDecoder *
-page_decoder_create(MemPool *pool)
+page_decoder_create(MemPool *pool, CodecContexts *codecs)
 {
 	PageDecoder *decoder = POOL_NEW(pool, PageDecoder);
 	ByteBuf empty = buf_new(pool);
 
 	*decoder = (PageDecoder){
-		.codecs = codec_contexts_create(pool),
+		.codecs = codecs,
 		.stored = empty,
 		.decompressed = empty,
 		.numbers = empty,

@@ -26,7 +26,7 @@ typedef struct StoredPage
 	Slice body; /* READ_SLACK follows it */
 } StoredPage;
 
-PageDecoder *page_decoder_create(MemPool *pool);
+PageDecoder *page_decoder_create(MemPool *pool, CodecContexts *codecs);
 
 /* These return NULL, or what is wrong with the page. An indexed page needs the dictionary. */
 const char *page_decode_dictionary(PageDecoder *decoder, const StoredPage *stored);

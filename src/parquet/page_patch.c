@@ -161,8 +161,7 @@ bool
 page_patch(PageValues *page, PageRows edited, const Vector *values, Dictionary *dictionary,
 		   PageValues *spare)
 {
-	if (edited.count == 0)
-		return false;
+
 	if (page->indexed)
 		return patch_indices(page, edited, values, dictionary, &spare->slots.values);
 	if (page->slots.width == 0)
@@ -170,23 +169,70 @@ page_patch(PageValues *page, PageRows edited, const Vector *values, Dictionary *
 	return patch_fixed(&page->slots, edited, new_values_of(values, edited));
 }
 
-void
-page_remove_rows(PageValues *page, PageRows deleted, PageValues *spare)
+static void
+index_page(PageValues *page, Dictionary *dictionary, PageValues *spare)
+{
+	Vector *slots = &page->slots;
+	DenseValues values = slots_compact(slots, 0, slots->count, &spare->slots.values);
+	size_t size = values.count * sizeof(uint32_t);
+	uint32_t *indices = scratch_room(&spare->slots.ends, size);
+
+	dictionary_intern_all(dictionary, values, indices);
+	page->indexed = true;
+	slots->width = sizeof(uint32_t);
+	slots->ends.size = 0;
+	slots_fill(slots, (DenseValues){slice_of(indices, size), values.count});
+}
+
+static bool
+same_slots(const PageValues *a, const PageValues *b)
+{
+	return slice_equal(buf_slice(&a->slots.nulls), buf_slice(&b->slots.nulls)) &&
+		   slice_equal(buf_slice(&a->slots.values), buf_slice(&b->slots.values)) &&
+		   slice_equal(buf_slice(&a->definitions), buf_slice(&b->definitions)) &&
+		   slice_equal(buf_slice(&a->repetitions), buf_slice(&b->repetitions));
+}
+
+/* Cuts rows out of a page, and puts those of `fresh` in their places unless that is NULL. */
+static void
+cut_rows(PageValues *page, PageRows cut, const PageValues *fresh, PageValues *spare)
 {
 	uint32_t slot = 0;
-	uint32_t row = deleted.first_row;
+	uint32_t fresh_slot = 0;
+	uint32_t row = cut.first_row;
 
-	if (deleted.count == 0)
-		return;
 	page_values_reset(spare, page->column, page->indexed);
-	for (uint32_t i = 0; i < deleted.count; i++)
+	for (uint32_t i = 0; i < cut.count; i++)
 	{
-		uint32_t end = page_values_skip_rows(page, slot, deleted.rows[i] - row);
+		uint32_t end = page_values_skip_rows(page, slot, cut.rows[i] - row);
 
 		page_values_append(spare, page, slot, end - slot);
 		slot = page_values_skip_rows(page, end, 1);
-		row = deleted.rows[i] + 1;
+		row = cut.rows[i] + 1;
+		if (fresh != NULL)
+		{
+			end = page_values_skip_rows(fresh, fresh_slot, 1);
+			page_values_append(spare, fresh, fresh_slot, end - fresh_slot);
+			fresh_slot = end;
+		}
 	}
 	page_values_append(spare, page, slot, page->slots.count - slot);
 	page_values_swap(page, spare);
+}
+
+bool
+page_replace_rows(PageValues *page, PageRows edited, PageValues *fresh, Dictionary *dictionary,
+				  PageValues *spare)
+{
+	if (page->indexed)
+		index_page(fresh, dictionary, spare);
+	cut_rows(page, edited, fresh, spare);
+	return !same_slots(page, spare);
+}
+
+void
+page_remove_rows(PageValues *page, PageRows deleted, PageValues *spare)
+{
+	if (deleted.count > 0)
+		cut_rows(page, deleted, NULL, spare);
 }

@@ -20,4 +20,8 @@ typedef struct PageRows
 bool page_patch(PageValues *page, PageRows edited, const Vector *values, Dictionary *dictionary,
 				PageValues *spare);
 
+/* The same for any column. `fresh` has the new rows, is not indexed, and is left in any state. */
+bool page_replace_rows(PageValues *page, PageRows edited, PageValues *fresh, Dictionary *dictionary,
+					   PageValues *spare);
+
 void page_remove_rows(PageValues *page, PageRows deleted, PageValues *spare);

@@ -331,8 +331,14 @@ page_values_import(PageValues *page, const Vector *values, uint32_t first, uint3
 void
 page_values_add_nulls(PageValues *page, uint32_t count)
 {
-	for (uint32_t i = 0; i < count; i++)
-		vector_append_null(&page->slots);
+	Vector *slots = &page->slots;
+	size_t size = (size_t) count * slots->width;
+
+	memset(buf_extend(&slots->values, size), 0, size);
+	memset(buf_extend(&slots->nulls, count), 1, count);
+	for (uint32_t i = 0; slots->width == 0 && i < count; i++)
+		store_u32(buf_extend(&slots->ends, sizeof(uint32_t)), (uint32_t) slots->values.size);
+	slots->count += count;
 	if (column_has_structure(page->column))
 		memset(buf_extend(&page->definitions, count), 0, count);
 	if (page->column->max_repetition > 0)

@@ -66,14 +66,15 @@ is_older_than(const char *created_by, const char *writer, long major, long minor
 	return its_major < major || (its_major == major && its_minor < minor);
 }
 
+/* Spark says which calendar it used only since the version in which it could use either. */
 static bool
-uses_julian_calendar(const ParquetReader *reader)
+is_legacy(const ParquetReader *reader, const char *key, const char *first_version)
 {
 	Slice value;
 
-	return parquet_key_value(reader, "org.apache.spark.legacyDateTime", &value) ||
+	return parquet_key_value(reader, key, &value) ||
 		   (parquet_key_value(reader, "org.apache.spark.version", &value) && value.size > 1 &&
-			value.data[0] < '3' && value.data[1] == '.');
+			value.data[1] == '.' && slice_compare(value, slice_of_text(first_version)) < 0);
 }
 
 static void
@@ -81,29 +82,24 @@ identify_writer(MemPool *pool, ParquetReader *reader)
 {
 	FileMeta *meta = &reader->meta;
 	const char *name = pool_strndup(pool, meta->created_by.data, meta->created_by.size);
-	bool julian = uses_julian_calendar(reader);
 
 	reader->is_ours = strncmp(name, PARQUET_WRITER_NAME " ", sizeof(PARQUET_WRITER_NAME)) == 0;
 	reader->always_compresses = is_older_than(name, "parquet-cpp", 2, 0);
 	reader->needs_old_name = reader->always_compresses || is_older_than(name, "parquet-mr", 1, 10);
-	for (int i = 0; i < meta->schema.count; i++)
-	{
-		ValueKind kind = meta->schema.columns[i].field.type.kind;
-
-		meta->schema.columns[i].julian_calendar =
-			julian && (kind == KIND_DATE || kind == KIND_TIMESTAMP || kind == KIND_TIMESTAMPTZ);
-	}
+	reader->calendar = (LegacyCalendar){is_legacy(reader, "org.apache.spark.legacyDateTime", "3.0"),
+										is_legacy(reader, "org.apache.spark.legacyINT96", "3.1")};
+	schema_mark_calendar(&meta->schema, reader->calendar);
 }
 
 bool
 stats_bounds_are_sane(const ParquetColumn *column, const ValueStats *stats)
 {
-	if (column->field.type.kind == KIND_OTHER)
+	if (column->ordered_as.kind == KIND_OTHER)
 		return true;
 	if (column->width != 0 &&
 		(stats->min.size != column->width || stats->max.size != column->width))
 		return false;
-	return value_compare(column->field.type, stats->min, stats->max) <= 0;
+	return value_compare(column->ordered_as, stats->min, stats->max) <= 0;
 }
 
 /* Whether the chunk's column index, and bounds in the current fields, cover all its values. */
@@ -130,7 +126,7 @@ drop_doubtful_statistics(const ParquetReader *reader, const ParquetColumn *colum
 {
 	ValueStats *stats = &chunk->stats;
 	bool ordered = has_known_order(reader, column, chunk);
-	bool is_signed = column->field.type.kind != KIND_OTHER && column->order != ORDER_UNKNOWN &&
+	bool is_signed = column->ordered_as.kind != KIND_OTHER && column->order != ORDER_UNKNOWN &&
 					 (column->physical == PHYSICAL_INT32 || column->physical == PHYSICAL_INT64);
 
 	if (stats->null_count < 0 || (uint64_t) stats->null_count > chunk->slots)
@@ -143,7 +139,7 @@ drop_doubtful_statistics(const ParquetReader *reader, const ParquetColumn *colum
 	if (!ordered || chunk->offset_index.size == 0)
 		chunk->column_index.size = 0;
 	if (!lies_before_footer(reader, chunk->bloom_filter))
-		chunk->bloom_filter.size = 0;
+		chunk->bloom_filter = (FileRange){0};
 }
 
 static const char *
@@ -178,8 +174,7 @@ check_row_group(const ParquetReader *reader, int number)
 		const char *fault = fault_in_chunk(reader, column, &group->chunks[i], group->rows);
 
 		if (fault != NULL)
-			fail_damaged(path, "column \"%s\" in row group %d has %s", column->field.name, number,
-						 fault);
+			fail_damaged(path, "column \"%s\" in row group %d has %s", column->name, number, fault);
 		drop_doubtful_statistics(reader, column, &group->chunks[i]);
 	}
 }
@@ -200,30 +195,8 @@ parquet_open(MemPool *pool, InputFile *file)
 	}
 	if (rows != reader->meta.rows)
 		fail_damaged(input_path(file), "its row groups do not add up to its row count");
+	reader_list_columns(pool, reader);
 	return reader;
-}
-
-int
-parquet_column_count(const ParquetReader *reader)
-{
-	return reader->meta.schema.count;
-}
-
-const Field *
-parquet_field(const ParquetReader *reader, int column)
-{
-	return &reader->meta.schema.columns[column].field;
-}
-
-int
-parquet_find_column(const ParquetReader *reader, const char *name)
-{
-	Slice wanted = slice_of_text(name);
-
-	for (int i = 0; i < reader->meta.schema.count; i++)
-		if (slice_equal(reader->meta.schema.columns[i].path[0], wanted))
-			return i;
-	return -1;
 }
 
 uint64_t
@@ -260,26 +233,4 @@ parquet_key_value(const ParquetReader *reader, const char *key, Slice *value)
 			return true;
 		}
 	return false;
-}
-
-ValueBounds
-stats_to_bounds(const ParquetColumn *column, const ValueStats *stats)
-{
-	/* In the legacy calendar, stored bounds are not those of the dates that are meant. */
-	if (column->field.type.kind == KIND_OTHER || column->julian_calendar)
-		return (ValueBounds){.may_have_nulls = true, .may_have_values = true};
-	return (ValueBounds){
-		.may_have_nulls = stats->null_count != 0,
-		.may_have_values = !stats->all_null,
-		.has_range = stats->has_bounds && !stats->all_null,
-		.min = stats->min,
-		.max = stats->max,
-	};
-}
-
-ValueBounds
-parquet_chunk_bounds(const ParquetReader *reader, int row_group, int column)
-{
-	return stats_to_bounds(&reader->meta.schema.columns[column],
-						   &reader->meta.row_groups[row_group].chunks[column].stats);
 }

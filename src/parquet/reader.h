@@ -1,8 +1,8 @@
 /*
  * Reading Parquet files a page at a time.
  *
- * Columns are the leaves of the schema, in file order. A column that is nested, or not laid out as
- * base/value_type.h describes, has KIND_OTHER. Bytes from the file are never trusted: damage is
+ * Columns are the top-level fields of the schema, and their values are as base/value_type.h
+ * describes them, however the file lays them out. Bytes from the file are never trusted: damage is
  * reported with the file's path, and a page's CRC is checked whenever the page is decoded.
  */
 #pragma once
@@ -26,10 +26,26 @@ typedef struct ValueBounds
 /* Reads the footer. Once open, a reader does not change, and threads may share it. */
 ParquetReader *parquet_open(MemPool *pool, InputFile *file);
 
+/*
+ * A view of the same file with exactly these columns. Each is the file's field of that name, or
+ * else the only one that matches ignoring case, converted as base/value_convert.h says; if it does
+ * not convert, opening a chunk fails. A column that the file lacks reads as missing[i], or as null
+ * if `missing` is NULL; so does one that `hidden`, which may be NULL too, marks. The view borrows
+ * the reader, and all that the arrays point to.
+ */
+ParquetReader *parquet_project(MemPool *pool, const ParquetReader *reader, const Field *fields,
+							   int count, const Cell *missing, const bool *hidden);
+
+/* False for a column of a view that the file lacks. */
+bool parquet_column_is_stored(const ParquetReader *reader, int column);
+
 int parquet_column_count(const ParquetReader *reader);
 const Field *parquet_field(const ParquetReader *reader, int column);
 
-/* -1 if no top-level column has exactly this name. A nested one gives its first leaf. */
+/* Whether the file gives the column Parquet's null type, which a view reads as any type. */
+bool parquet_column_is_null_type(const ParquetReader *reader, int column);
+
+/* -1 if no column has exactly this name. */
 int parquet_find_column(const ParquetReader *reader, const char *name);
 
 uint64_t parquet_row_count(const ParquetReader *reader);
@@ -42,10 +58,14 @@ uint64_t parquet_row_group_bytes(const ParquetReader *reader, int row_group);
 bool parquet_key_value(const ParquetReader *reader, const char *key, Slice *value);
 ValueBounds parquet_chunk_bounds(const ParquetReader *reader, int row_group, int column);
 
+/* False if a Bloom filter shows that none of the values, which have the column's type, occurs. */
+bool parquet_chunk_may_contain(MemPool *pool, const ParquetReader *reader, int row_group,
+							   int column, const Slice *values, size_t count);
+
 /* Reads only what locates the pages; the dictionary and the page bounds wait until needed. */
 ChunkReader *chunk_open(MemPool *pool, const ParquetReader *reader, int row_group, int column);
 
-/* Data pages only. Rows count from the start of the row group. */
+/* Data pages; a nested column starts one wherever a leaf does. Rows count within the row group. */
 uint32_t chunk_page_count(const ChunkReader *chunk);
 uint32_t chunk_page_of_row(const ChunkReader *chunk, uint32_t row);
 

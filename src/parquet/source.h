@@ -6,18 +6,34 @@
 
 #define PARQUET_WRITER_NAME "hudi_fdw"
 
+typedef struct ReaderColumn
+{
+	Field field;
+	const SchemaNode *stored; /* NULL if the file lacks it */
+	const SchemaNode *node;   /* how that is read; NULL if it cannot be */
+	bool needs_conversion;    /* from the node's type */
+	bool is_ambiguous;
+	Cell missing;
+	ValueBounds *chunk_bounds; /* one for each row group, if they are not the stored ones */
+} ReaderColumn;
+
 /* Statistics that cannot be trusted have been removed from `meta`, so all that it says holds. */
 struct ParquetReader
 {
 	InputFile *file;
 	FileMeta meta;
 	uint64_t footer_offset;
+	ReaderColumn *columns;
+	int column_count;
+	bool is_projection;
+	LegacyCalendar calendar;
 	bool is_ours;           /* so its chunks keep the rules of README.md */
 	bool needs_old_name;    /* readers make up for its writer's faults, going by `created_by` */
 	bool always_compresses; /* whatever its version 2 pages say */
 };
 
-struct ChunkReader
+/* One column chunk, as it is stored. */
+typedef struct LeafReader
 {
 	MemPool *pool;
 	const ParquetReader *reader;
@@ -46,23 +62,58 @@ struct ChunkReader
 	 * something between them, or share rows. Pages that share rows count as one.
 	 */
 	bool is_irregular;
-};
+} LeafReader;
 
 /* Finds the pages by the offset index, or by their headers if there is none or `scan` is set. */
-ChunkReader *chunk_open_with(MemPool *pool, const ParquetReader *reader, int row_group, int column,
-							 PageDecoder *decoder, bool scan);
+LeafReader *leaf_open(MemPool *pool, const ParquetReader *reader, int row_group, int column,
+					  PageDecoder *decoder, bool scan);
 
 /* The entries, which are none if the chunk has no dictionary. */
-const Vector *chunk_dictionary(ChunkReader *chunk);
+const Vector *leaf_dictionary(LeafReader *chunk);
 
 /* One for each page, or NULL. */
-const ValueStats *chunk_page_stats(ChunkReader *chunk);
+const ValueStats *leaf_page_stats(LeafReader *chunk);
 
-ParquetPageHeader chunk_decode_page(ChunkReader *chunk, uint32_t page, PageValues *values);
+ParquetPageHeader leaf_decode_page(LeafReader *chunk, uint32_t page, PageValues *values);
 
 /* Reports: column "<name>" in row group <number> <fault>. */
-_Noreturn void chunk_fail_damaged(const ChunkReader *chunk, const char *fault);
+_Noreturn void leaf_fail_damaged(const LeafReader *chunk, const char *fault);
 
 /* Whether bounds have the column's width and are in order. */
 bool stats_bounds_are_sane(const ParquetColumn *column, const ValueStats *stats);
-ValueBounds stats_to_bounds(const ParquetColumn *column, const ValueStats *stats);
+
+static inline uint32_t
+page_of_row(const PageLocation *pages, uint32_t count, uint32_t row)
+{
+	uint32_t low = 0;
+
+	for (uint32_t high = count; high - low > 1;)
+	{
+		uint32_t middle = low + (high - low) / 2;
+
+		if (pages[middle].first_row <= row)
+			low = middle;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+static inline uint32_t
+leaf_page_of_row(const LeafReader *chunk, uint32_t row)
+{
+	return page_of_row(chunk->pages, chunk->page_count, row);
+}
+
+/* Gives a reader the file's own fields as its columns. */
+void reader_list_columns(MemPool *pool, ParquetReader *reader);
+
+/* Says why a column that is stored has no node. */
+_Noreturn void column_fail_unreadable(MemPool *pool, const ParquetReader *reader,
+									  const ReaderColumn *column);
+
+bool column_has_statistics(const ParquetReader *reader, const ReaderColumn *column);
+
+/* Needs `stats` only if the column has statistics, and the pool only if they must be converted. */
+ValueBounds column_bounds(MemPool *pool, const ParquetReader *reader, const ReaderColumn *column,
+						  const ValueStats *stats);

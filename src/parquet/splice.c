@@ -2,6 +2,7 @@
 #include "parquet/splice.h"
 
 #include "parquet/page_patch.h"
+#include "parquet/shred.h"
 #include "parquet/source.h"
 #include "parquet/statistics.h"
 
@@ -17,7 +18,7 @@
 typedef struct Splice
 {
 	const ChunkOrder *order;
-	ChunkReader *source;
+	LeafReader *source;
 	Workspace *work;
 	ChunkDraft *draft;
 	ChunkBuilder builder;
@@ -64,13 +65,13 @@ enter_page(Splice *splice, uint32_t page)
 }
 
 static uint32_t
-rows_of_page(const ChunkReader *source, uint32_t page)
+rows_of_page(const LeafReader *source, uint32_t page)
 {
 	return source->pages[page + 1].first_row - source->pages[page].first_row;
 }
 
 static Splice
-start_splice(const ChunkOrder *order, ChunkReader *source, Workspace *work, ChunkDraft *draft)
+start_splice(const ChunkOrder *order, LeafReader *source, Workspace *work, ChunkDraft *draft)
 {
 	ParquetCodec codec = order->codec;
 
@@ -81,13 +82,31 @@ start_splice(const ChunkOrder *order, ChunkReader *source, Workspace *work, Chun
 		.source = source,
 		.work = work,
 		.draft = draft,
-		.builder = builder_start(order->column, work, draft, codec, order->page_rows, order->rows),
+		.builder = builder_start(order, work, draft, codec),
 	};
+}
+
+/* Returns whether the current page, which is in the workspace, has changed. */
+static bool
+apply_edit(const Splice *splice)
+{
+	const ChunkOrder *order = splice->order;
+	Workspace *work = splice->work;
+	PageRows edited = splice->edited;
+
+	if (edited.count == 0)
+		return false;
+	if (node_stores_as_is(order->node))
+		return page_patch(&work->page, edited, order->edit.values, &work->dictionary, &work->spare);
+	page_values_reset(&work->fresh, order->column, false);
+	shred_rows(order->node, order->leaf, order->edit.values, edited.skipped, edited.count,
+			   &work->fresh);
+	return page_replace_rows(&work->page, edited, &work->fresh, &work->dictionary, &work->spare);
 }
 
 /* Keeps no page: the old rows, if they matter, go through the builder as new ones do. */
 static void
-encode_chunk(const ChunkOrder *order, ChunkReader *source, Workspace *work, ChunkDraft *draft)
+encode_chunk(const ChunkOrder *order, LeafReader *source, Workspace *work, ChunkDraft *draft)
 {
 	Splice splice = start_splice(order, source, work, draft);
 	bool reads_source = source != NULL && !order->edit.fill;
@@ -97,9 +116,9 @@ encode_chunk(const ChunkOrder *order, ChunkReader *source, Workspace *work, Chun
 		enter_page(&splice, page);
 		if (splice.deleted.count == rows_of_page(source, page))
 			continue;
-		chunk_decode_page(source, page, &work->page);
+		leaf_decode_page(source, page, &work->page);
 		page_values_expand(&work->page, &work->decoder->dictionary, &work->spare);
-		page_patch(&work->page, splice.edited, order->edit.values, NULL, &work->spare);
+		apply_edit(&splice);
 		page_remove_rows(&work->page, splice.deleted, &work->spare);
 		builder_add_page(&splice.builder, &work->page);
 		builder_flush_full(&splice.builder);
@@ -114,7 +133,7 @@ encode_chunk(const ChunkOrder *order, ChunkReader *source, Workspace *work, Chun
 }
 
 static ChunkPiece
-copied_dictionary(const ChunkReader *source)
+copied_dictionary(const LeafReader *source)
 {
 	FileRange range = source->dictionary;
 
@@ -122,7 +141,7 @@ copied_dictionary(const ChunkReader *source)
 }
 
 static void
-copy_chunk(ChunkReader *source, ChunkDraft *draft)
+copy_chunk(LeafReader *source, ChunkDraft *draft)
 {
 	*draft = (ChunkDraft){
 		.pool = draft->pool,
@@ -134,7 +153,7 @@ copy_chunk(ChunkReader *source, ChunkDraft *draft)
 	};
 	draft->meta.census = source->census;
 	draft->meta.uncompressed_size = source->uncompressed_size;
-	if (!source->reader->is_ours && chunk_page_stats(source) == NULL)
+	if (!source->reader->is_ours && leaf_page_stats(source) == NULL)
 		draft->meta.column_index.size = 0;
 	for (uint32_t page = 0; page < source->page_count; page++)
 		draft->pages[page] = (ChunkPiece){source->pages[page], true};
@@ -144,7 +163,7 @@ static void
 inherit_dictionary(Splice *splice)
 {
 	if (!splice->has_dictionary)
-		dictionary_inherit(&splice->work->dictionary, chunk_dictionary(splice->source));
+		dictionary_inherit(&splice->work->dictionary, leaf_dictionary(splice->source));
 	splice->has_dictionary = true;
 }
 
@@ -168,12 +187,12 @@ known_stats(Splice *splice, uint32_t page)
 {
 	static const ValueStats not_kept = {0};
 
-	if (splice->order->column->field.type.kind == KIND_OTHER)
+	if (splice->order->column->ordered_as.kind == KIND_OTHER)
 		return &not_kept;
 	if (splice->is_refilled)
 		return &splice->refilled_stats;
 
-	const ValueStats *stats = chunk_page_stats(splice->source);
+	const ValueStats *stats = leaf_page_stats(splice->source);
 
 	return stats != NULL ? &stats[page] : NULL;
 }
@@ -181,7 +200,7 @@ known_stats(Splice *splice, uint32_t page)
 static void
 keep_page(Splice *splice, uint32_t page, ValueStats stats)
 {
-	const ChunkReader *source = splice->source;
+	const LeafReader *source = splice->source;
 
 	builder_copy_page(&splice->builder, source->pages[page], rows_of_page(source, page),
 					  page < source->indexed_pages, stats);
@@ -190,7 +209,7 @@ keep_page(Splice *splice, uint32_t page, ValueStats stats)
 static bool
 takes_appended_rows(const Splice *splice, uint32_t page)
 {
-	const ChunkReader *source = splice->source;
+	const LeafReader *source = splice->source;
 
 	return splice->order->appended_count > 0 && page == source->page_count - 1 &&
 		   rows_of_page(source, page) - splice->deleted.count < splice->order->page_rows &&
@@ -226,7 +245,7 @@ splice_page(Splice *splice, uint32_t page)
 		return true;
 	}
 
-	ParquetPageHeader header = chunk_decode_page(splice->source, page, values);
+	ParquetPageHeader header = leaf_decode_page(splice->source, page, values);
 
 	if (values->indexed != indexed)
 		return false;
@@ -235,8 +254,7 @@ splice_page(Splice *splice, uint32_t page)
 	builder->indexing &= indexed;
 	lend_bounds(splice, stats, values);
 
-	bool changed = page_patch(values, splice->edited, splice->order->edit.values, &work->dictionary,
-							  &work->spare);
+	bool changed = apply_edit(splice);
 
 	if (!changed && !is_reshaped)
 	{
@@ -271,7 +289,7 @@ static bool
 dictionary_needs_rebuilding(Splice *splice)
 {
 	const Dictionary *dictionary = &splice->work->dictionary;
-	ChunkReader *source = splice->source;
+	LeafReader *source = splice->source;
 	uint64_t unread_values = 0;
 
 	if (!splice->has_dictionary || dictionary->entries.count <= TOLERATED_DEAD_ENTRIES)
@@ -286,7 +304,7 @@ dictionary_needs_rebuilding(Splice *splice)
 	}
 	for (uint32_t i = 0; i < splice->unread_count && is_mostly_dead(dictionary, 0); i++)
 	{
-		chunk_decode_page(source, splice->unread_pages[i], &splice->work->page);
+		leaf_decode_page(source, splice->unread_pages[i], &splice->work->page);
 		builder_describe(&splice->builder, &splice->work->page);
 	}
 	return is_mostly_dead(dictionary, 0);
@@ -296,7 +314,7 @@ dictionary_needs_rebuilding(Splice *splice)
 static bool
 settle_dictionary(Splice *splice)
 {
-	ChunkReader *source = splice->source;
+	LeafReader *source = splice->source;
 
 	if (source->dictionary.size == 0)
 		return true;
@@ -318,7 +336,7 @@ refill_dictionary(Splice *splice)
 	const Vector *value = splice->order->edit.values;
 	uint32_t index;
 
-	if (slice_equal(slot_value(chunk_dictionary(splice->source), 0), vector_value(value, 0)))
+	if (slice_equal(slot_value(leaf_dictionary(splice->source), 0), vector_value(value, 0)))
 		return;
 	dictionary_intern_rows(&work->dictionary, value, 0, 1, &index);
 	page_values_reset(&work->page, splice->order->column, false);
@@ -343,7 +361,7 @@ append_rows(Splice *splice)
 
 /* False, with the draft in any state, if the chunk turns out to need encoding afresh. */
 static bool
-splice_pages(const ChunkOrder *order, ChunkReader *source, Workspace *work, ChunkDraft *draft)
+splice_pages(const ChunkOrder *order, LeafReader *source, Workspace *work, ChunkDraft *draft)
 {
 	Splice splice = start_splice(order, source, work, draft);
 
@@ -379,15 +397,15 @@ splice_pages(const ChunkOrder *order, ChunkReader *source, Workspace *work, Chun
 
 /* Statistics in page headers would go on naming the old value. */
 static bool
-can_refill(const ChunkOrder *order, ChunkReader *source)
+can_refill(const ChunkOrder *order, LeafReader *source)
 {
-	return !vector_is_null(order->edit.values, 0) && source->indexed_pages == source->page_count &&
-		   source->meta->stats.null_count == 0 && !source->has_header_statistics &&
-		   chunk_dictionary(source)->count == 1;
+	return node_stores_as_is(order->node) && !vector_is_null(order->edit.values, 0) &&
+		   source->indexed_pages == source->page_count && source->meta->stats.null_count == 0 &&
+		   !source->has_header_statistics && leaf_dictionary(source)->count == 1;
 }
 
 static bool
-can_splice(const ChunkOrder *order, ChunkReader *source)
+can_splice(const ChunkOrder *order, LeafReader *source)
 {
 	uint64_t needed_pages =
 		source->rows / order->page_rows + source->uncompressed_size / PAGE_BYTES + 2;
@@ -395,7 +413,7 @@ can_splice(const ChunkOrder *order, ChunkReader *source)
 	/* Wide values that repeat need many pages, though those are small. */
 	if (source->page_count > TOLERATED_PAGE_FACTOR * needed_pages && source->indexed_pages > 0)
 	{
-		const Vector *entries = chunk_dictionary(source);
+		const Vector *entries = leaf_dictionary(source);
 
 		needed_pages +=
 			entries->values.size / GREATER(entries->count, 1) * source->rows / PAGE_BYTES;
@@ -422,8 +440,8 @@ splice_chunk(const ChunkOrder *order, Workspace *work, ChunkDraft *draft)
 
 	/* Only our own footers are known to describe their pages well enough to copy them unseen. */
 	bool scan = !order->source->is_ours || order->edit.fill;
-	ChunkReader *source = chunk_open_with(draft->pool, order->source, order->row_group,
-										  order->column_number, work->decoder, scan);
+	LeafReader *source = leaf_open(draft->pool, order->source, order->row_group, order->source_leaf,
+								   work->decoder, scan);
 	bool keeps_pages = !order->reencode && !order->source->needs_old_name &&
 					   !source->is_irregular && source->page_count > 0;
 	bool is_touched = order->edit.fill || order->edit.count > 0 || order->deleted_count > 0 ||

@@ -159,7 +159,7 @@ shorten_maximum(MemPool *pool, Slice max, bool is_text)
 void
 stats_keep_bounds(MemPool *pool, const ParquetColumn *column, ValueStats *stats)
 {
-	bool is_text = column->field.type.kind == KIND_STRING;
+	bool is_text = column->ordered_as.kind == KIND_STRING;
 
 	if (GREATER(stats->min.size, stats->max.size) > MAX_BOUND_SIZE)
 		stats->exact = false;
@@ -213,9 +213,9 @@ stats_merge(const ParquetColumn *column, const ValueStats *pages, uint32_t count
 		all_bounded &= page->all_null || page->has_bounds;
 		if (page->all_null || !all_bounded)
 			continue;
-		if (!merged.has_bounds || value_compare(column->field.type, page->min, merged.min) < 0)
+		if (!merged.has_bounds || value_compare(column->ordered_as, page->min, merged.min) < 0)
 			merged.min = page->min;
-		if (!merged.has_bounds || value_compare(column->field.type, page->max, merged.max) > 0)
+		if (!merged.has_bounds || value_compare(column->ordered_as, page->max, merged.max) > 0)
 			merged.max = page->max;
 		merged.has_bounds = true;
 		merged.exact &= page->exact;

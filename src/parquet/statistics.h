@@ -7,7 +7,7 @@
 static inline bool
 column_takes_bounds(const ParquetColumn *column)
 {
-	return column->field.type.kind != KIND_OTHER &&
+	return column->ordered_as.kind != KIND_OTHER &&
 		   (column->order == ORDER_OF_TYPE || column->order == ORDER_UNDECLARED);
 }
 

@@ -3,7 +3,7 @@
 #include "parquet/source.h"
 
 static bool
-same_pages(const ChunkReader *a, const ChunkReader *b)
+same_pages(const LeafReader *a, const LeafReader *b)
 {
 	return a->page_count == b->page_count &&
 		   memcmp(a->pages, b->pages, a->page_count * sizeof(PageLocation)) == 0;
@@ -21,7 +21,7 @@ same_census(PageCensus a, const PageCensus *b)
 static bool
 within_bounds(const PageValues *page, const ValueStats *stats)
 {
-	ValueType type = page->column->field.type;
+	ValueType type = page->column->ordered_as;
 
 	for (uint32_t slot = 0; stats->has_bounds && slot < page->slots.count; slot++)
 	{
@@ -38,53 +38,53 @@ within_bounds(const PageValues *page, const ValueStats *stats)
 }
 
 static void
-verify_values(ChunkReader *chunk)
+verify_values(LeafReader *chunk)
 {
 	const ValueStats *whole = &chunk->meta->stats;
-	const ValueStats *by_page = chunk_page_stats(chunk);
-	bool is_known = chunk->column->field.type.kind != KIND_OTHER;
+	const ValueStats *by_page = leaf_page_stats(chunk);
+	bool is_known = chunk->column->ordered_as.kind != KIND_OTHER;
 	PageValues *page = &chunk->decoder->page;
 	int64_t null_count = 0;
 
 	if (chunk->reader->is_ours && by_page == NULL && chunk->meta->column_index.size > 0)
-		chunk_fail_damaged(chunk, "has a malformed column index");
+		leaf_fail_damaged(chunk, "has a malformed column index");
 	for (uint32_t i = 0; i < chunk->page_count; i++)
 	{
-		chunk_decode_page(chunk, i, page);
+		leaf_decode_page(chunk, i, page);
 		if (!is_known)
 			continue;
-		page_values_expand(page, chunk_dictionary(chunk), &chunk->decoder->spare);
+		page_values_expand(page, leaf_dictionary(chunk), &chunk->decoder->spare);
 
 		uint32_t nulls = flags_count(page->slots.nulls.data, page->slots.count);
 
 		if (!within_bounds(page, whole))
-			chunk_fail_damaged(chunk, "has a value outside its statistics");
+			leaf_fail_damaged(chunk, "has a value outside its statistics");
 		if (by_page != NULL &&
 			(by_page[i].null_count != nulls || !within_bounds(page, by_page + i)))
-			chunk_fail_damaged(chunk, "has a page that its column index misdescribes");
+			leaf_fail_damaged(chunk, "has a page that its column index misdescribes");
 		null_count += nulls;
 	}
 	if (is_known && whole->null_count != UNKNOWN_COUNT && whole->null_count != null_count)
-		chunk_fail_damaged(chunk, "has the wrong null count");
+		leaf_fail_damaged(chunk, "has the wrong null count");
 }
 
 static void
 verify_chunk(MemPool *pool, const ParquetReader *reader, int row_group, int column,
 			 PageDecoder *decoder)
 {
-	ChunkReader *scanned = chunk_open_with(pool, reader, row_group, column, decoder, true);
-	ChunkReader *chunk = scanned;
+	LeafReader *scanned = leaf_open(pool, reader, row_group, column, decoder, true);
+	LeafReader *chunk = scanned;
 
 	if (scanned->meta->offset_index.size > 0)
-		chunk = chunk_open_with(pool, reader, row_group, column, decoder, false);
+		chunk = leaf_open(pool, reader, row_group, column, decoder, false);
 	if (!same_pages(chunk, scanned))
-		chunk_fail_damaged(chunk, "has pages other than those in its offset index");
+		leaf_fail_damaged(chunk, "has pages other than those in its offset index");
 	if (reader->is_ours && scanned->is_irregular)
-		chunk_fail_damaged(chunk, "has pages out of order");
+		leaf_fail_damaged(chunk, "has pages out of order");
 	if (reader->is_ours && (!same_census(chunk->meta->census, &scanned->census) ||
 							chunk->meta->uncompressed_size != scanned->uncompressed_size))
-		chunk_fail_damaged(chunk, "has pages other than those that the footer counts");
-	chunk_dictionary(chunk);
+		leaf_fail_damaged(chunk, "has pages other than those that the footer counts");
+	leaf_dictionary(chunk);
 	verify_values(chunk);
 }
 
@@ -93,7 +93,7 @@ parquet_verify(MemPool *pool, const ParquetReader *reader)
 {
 	MemPool *file_pool = pool_create(pool);
 	MemPool *chunk_pool = pool_create(file_pool);
-	PageDecoder *decoder = page_decoder_create(file_pool);
+	PageDecoder *decoder = page_decoder_create(file_pool, codec_contexts_create(file_pool));
 	char magic[PARQUET_MAGIC_SIZE];
 
 	input_read(reader->file, 0, magic, sizeof(magic));

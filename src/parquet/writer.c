@@ -4,8 +4,9 @@
 #include <pthread.h>
 
 #include "base/parallel.h"
-#include "parquet/source.h"
-#include "parquet/splice.h"
+#include "parquet/bloom_filter.h"
+#include "parquet/file_plan.h"
+#include "parquet/rewrite.h"
 
 #define PARQUET_WRITER_VERSION "0.1.0"
 
@@ -18,7 +19,9 @@
 /* What follows the last row group for each chunk. */
 typedef struct ChunkIndexes
 {
-	Slice column_index; /* if empty, the chunk's metadata may give one in the source */
+	Slice
+		bloom_filter; /* if these two are empty, the chunk's metadata may give one in the source */
+	Slice column_index;
 	Slice offset_index;
 } ChunkIndexes;
 
@@ -28,6 +31,7 @@ struct ParquetWriter
 	OutputFile *file;
 	const ParquetReader *source;
 	WriterOptions options;
+	FilePlan plan;
 	WriterStats stats;
 	FileMeta meta;
 	ChunkIndexes *indexes; /* for the chunks of all row groups, in order */
@@ -84,8 +88,9 @@ put_copy(ParquetWriter *writer, FileRange range)
 }
 
 static ParquetWriter *
-create_writer(MemPool *pool, OutputFile *file, ParquetSchema schema, WriterOptions options)
+create_writer(MemPool *pool, OutputFile *file, FilePlan plan, WriterOptions options)
 {
+	ParquetSchema schema = plan.schema;
 	ParquetWriter *writer = POOL_NEW(pool, ParquetWriter);
 	MemPool *scratch = pool_create(pool);
 
@@ -95,6 +100,7 @@ create_writer(MemPool *pool, OutputFile *file, ParquetSchema schema, WriterOptio
 		.pool = pool,
 		.file = file,
 		.options = options,
+		.plan = plan,
 		.meta = {.schema = schema, .created_by = slice_of_text(CREATED_BY)},
 		.scratch = scratch,
 		.orders = POOL_ARRAY(scratch, ChunkOrder, schema.count),
@@ -114,7 +120,7 @@ ParquetWriter *
 parquet_writer_create(MemPool *pool, OutputFile *file, const char *record_name, const Field *fields,
 					  int field_count, WriterOptions options)
 {
-	return create_writer(pool, file, parquet_schema_build(pool, record_name, fields, field_count),
+	return create_writer(pool, file, plan_new_file(pool, record_name, fields, field_count),
 						 options);
 }
 
@@ -122,13 +128,23 @@ ParquetWriter *
 parquet_writer_create_like(MemPool *pool, OutputFile *file, const ParquetReader *source,
 						   WriterOptions options)
 {
-	ParquetWriter *writer = create_writer(pool, file, source->meta.schema, options);
+	static const char *const schema_keys[] = {"org.apache.spark.sql.parquet.row.metadata",
+											  "ARROW:schema", "pandas", "parquet.avro.schema",
+											  "avro.schema"};
+	ParquetWriter *writer = create_writer(pool, file, plan_file_like(pool, source), options);
 
 	writer->source = source;
-	writer->meta.column_orders = source->meta.column_orders;
 	for (size_t i = 0; i < source->meta.pair_count; i++)
 		*POOL_PUSH(pool, writer->meta.pairs, writer->meta.pair_count) = source->meta.pairs[i];
+	for (size_t i = 0; writer->plan.changes_schema && i < COUNT_OF(schema_keys); i++)
+		parquet_set_key_value(writer, schema_keys[i], NULL);
 	return writer;
+}
+
+bool
+parquet_writer_changes_schema(const ParquetWriter *writer)
+{
+	return writer->plan.changes_schema;
 }
 
 void
@@ -147,25 +163,57 @@ parquet_set_key_value(ParquetWriter *writer, const char *key, const Slice *value
 			(FooterPair){slice_copy(writer->pool, name), slice_copy(writer->pool, *value)};
 }
 
-static void
-draft_chunk(void *arg, size_t column)
+static Workspace *
+take_workspace(ParquetWriter *writer)
 {
-	ParquetWriter *writer = arg;
-
 	pthread_mutex_lock(&writer->idle_lock);
 	Workspace *work = writer->idle_workspaces;
 	if (work != NULL)
 		writer->idle_workspaces = work->next_idle;
 	pthread_mutex_unlock(&writer->idle_lock);
 
-	if (work == NULL)
-		work = workspace_create(pool_create(writer->scratch));
-	splice_chunk(&writer->orders[column], work, &writer->drafts[column]);
+	return work != NULL ? work : workspace_create(pool_create(writer->scratch));
+}
 
+static void
+return_workspace(ParquetWriter *writer, Workspace *work)
+{
 	pthread_mutex_lock(&writer->idle_lock);
 	work->next_idle = writer->idle_workspaces;
 	writer->idle_workspaces = work;
 	pthread_mutex_unlock(&writer->idle_lock);
+}
+
+static void
+draft_rewritten_column(ParquetWriter *writer, const SchemaNode *node)
+{
+	MemPool *pool = pool_create(writer->scratch);
+	Workspace **works = POOL_ARRAY(pool, Workspace *, node->leaf_count);
+
+	for (int i = 0; i < node->leaf_count; i++)
+		works[i] = take_workspace(writer);
+	rewrite_column(&writer->orders[node->first_leaf], works, &writer->drafts[node->first_leaf]);
+	for (int i = 0; i < node->leaf_count; i++)
+		return_workspace(writer, works[i]);
+	pool_destroy(pool);
+}
+
+static void
+draft_chunk(void *arg, size_t leaf)
+{
+	ParquetWriter *writer = arg;
+	const ChunkOrder *order = &writer->orders[leaf];
+
+	if (!order_is_rewrite(order))
+	{
+		Workspace *work = take_workspace(writer);
+
+		splice_chunk(order, work, &writer->drafts[leaf]);
+		bloom_filter_settle(order, work, &writer->drafts[leaf]);
+		return_workspace(writer, work);
+	}
+	else if (order->leaf == order->node->first_leaf)
+		draft_rewritten_column(writer, order->node);
 }
 
 static void
@@ -179,7 +227,8 @@ draft_chunks(ParquetWriter *writer)
 		uint64_t touched = (uint64_t) order->edit.count + order->deleted_count;
 		uint64_t encoded = touched * order->page_rows + order->appended_count;
 
-		values += order->reencode ? order->rows : LESSER(encoded, order->rows);
+		values +=
+			order->reencode || order_is_rewrite(order) ? order->rows : LESSER(encoded, order->rows);
 	}
 	if (values >= PARALLEL_VALUES)
 		parallel_for(count, draft_chunk, writer);
@@ -219,7 +268,8 @@ put_chunk(ParquetWriter *writer, const ChunkDraft *draft)
 	meta.stats.max = slice_copy(writer->pool, meta.stats.max);
 	offset_index_write(&offset_index, pages, draft->page_count);
 	*POOL_PUSH(writer->pool, writer->indexes, writer->index_count) =
-		(ChunkIndexes){slice_copy(writer->pool, draft->column_index), buf_slice(&offset_index)};
+		(ChunkIndexes){slice_copy(writer->pool, draft->bloom_filter),
+					   slice_copy(writer->pool, draft->column_index), buf_slice(&offset_index)};
 	return meta;
 }
 
@@ -239,12 +289,11 @@ add_row_group(ParquetWriter *writer, uint32_t rows, Slice sorting_columns)
 }
 
 static void
-check_values(const ParquetColumn *column, const Vector *values, uint32_t count)
+check_values(const Field *field, const Vector *values, uint32_t count)
 {
-	if (values->width != column->width || (values->count != 1 && values->count < count))
+	if (values->width != value_width(field->type) || (values->count != 1 && values->count < count))
 		fail(SQLSTATE_INTERNAL, "the values for column \"%s\" have the wrong width or count",
-			 column->field.name);
-	column_check_range(column, values, 0);
+			 field->name);
 }
 
 static void
@@ -258,9 +307,18 @@ check_row_numbers(const uint32_t *rows, uint32_t count, uint32_t limit)
 		fail(SQLSTATE_INTERNAL, "row numbers must rise, and stay below %u", limit);
 }
 
+static bool
+wants_bloom_filter(const WriterOptions *options, const Field *field)
+{
+	for (int i = 0; field->type.kind < KIND_LIST && i < options->bloom_column_count; i++)
+		if (strcmp(options->bloom_columns[i], field->name) == 0)
+			return true;
+	return false;
+}
+
 static ChunkOrder
-order_new_rows(const ParquetWriter *writer, int number, const Vector *columns, uint32_t count,
-			   uint64_t rows)
+order_new_rows(const ParquetWriter *writer, const FieldPlan *plan, const Vector *columns,
+			   uint32_t count, uint64_t rows)
 {
 	static const ParquetCodec codecs[] = {
 		[COMPRESSION_SNAPPY] = CODEC_SNAPPY, [COMPRESSION_ZSTD] = CODEC_ZSTD,
@@ -271,35 +329,50 @@ order_new_rows(const ParquetWriter *writer, int number, const Vector *columns, u
 	if (rows > INT32_MAX)
 		fail(SQLSTATE_LIMIT_EXCEEDED, "a row group cannot have more than %d rows", INT32_MAX);
 	return (ChunkOrder){
-		.column = &writer->meta.schema.columns[number],
-		.column_number = number,
-		.appended = count > 0 ? &columns[number] : NULL,
+		.node = plan->node,
+		.source_column = plan->column,
+		.appended = count > 0 ? &columns[plan->column] : NULL,
 		.appended_count = count,
 		.rows = (uint32_t) rows,
 		.codec = codecs[writer->options.compression],
 		.page_rows = LESSER(writer->options.page_rows, MAX_PAGE_SLOTS),
+		.wants_bloom_filter = wants_bloom_filter(&writer->options, &plan->node->field),
 	};
 }
 
 static void
 check_order(const ChunkOrder *order)
 {
-	const ParquetColumn *column = order->column;
+	const Field *field = &order->node->field;
 	bool is_edited = order->edit.fill || order->edit.count > 0;
 
-	if (column->field.type.kind == KIND_OTHER)
+	if (field->type.kind == KIND_OTHER)
 	{
 		if (is_edited)
 			fail(SQLSTATE_NOT_SUPPORTED, "cannot set column \"%s\", whose type is not supported",
-				 column->field.name);
+				 field->name);
 		return;
 	}
 	if (order->edit.fill && order->edit.values->count != 1)
-		fail(SQLSTATE_INTERNAL, "column \"%s\" must be filled with one value", column->field.name);
+		fail(SQLSTATE_INTERNAL, "column \"%s\" must be filled with one value", field->name);
 	if (is_edited)
-		check_values(column, order->edit.values, order->edit.fill ? 1 : order->edit.count);
+		check_values(field, order->edit.values, order->edit.fill ? 1 : order->edit.count);
 	if (order->appended_count > 0 && !order->edit.fill)
-		check_values(column, order->appended, order->appended_count);
+		check_values(field, order->appended, order->appended_count);
+}
+
+/* Gives each leaf of a field the same order. */
+static void
+place_order(ParquetWriter *writer, const FieldPlan *plan, ChunkOrder order)
+{
+	check_order(&order);
+	for (int i = 0; i < plan->node->leaf_count; i++)
+	{
+		order.leaf = plan->node->first_leaf + i;
+		order.column = &writer->meta.schema.columns[order.leaf];
+		order.source_leaf = plan->kept != NULL ? plan->kept->first_leaf + i : -1;
+		writer->orders[order.leaf] = order;
+	}
 }
 
 void
@@ -307,10 +380,11 @@ parquet_write_row_group(ParquetWriter *writer, const Vector *columns, uint32_t r
 {
 	if (row_count == 0)
 		return;
-	for (int i = 0; i < writer->meta.schema.count; i++)
+	for (int i = 0; i < writer->meta.schema.field_count; i++)
 	{
-		writer->orders[i] = order_new_rows(writer, i, columns, row_count, row_count);
-		check_order(&writer->orders[i]);
+		const FieldPlan *plan = &writer->plan.fields[i];
+
+		place_order(writer, plan, order_new_rows(writer, plan, columns, row_count, row_count));
 	}
 	add_row_group(writer, row_count, (Slice){0});
 }
@@ -320,16 +394,17 @@ parquet_splice_row_group(ParquetWriter *writer, int row_group, const RowGroupEdi
 {
 	const RowGroupMeta *old = &writer->source->meta.row_groups[row_group];
 	uint64_t rows = (uint64_t) old->rows - edit->deleted_count + edit->appended_count;
-	bool stays_sorted = edit->appended_count == 0;
+	bool stays_sorted = edit->appended_count == 0 && !writer->plan.changes_schema;
 	ColumnEdit checked = {0}; /* columns often share their list of rows */
 
 	check_row_numbers(edit->deleted_rows, edit->deleted_count, old->rows);
 	if (rows == 0)
 		return;
-	for (int i = 0; i < writer->meta.schema.count; i++)
+	for (int i = 0; i < writer->meta.schema.field_count; i++)
 	{
-		ChunkOrder *order = &writer->orders[i];
-		ColumnEdit change = edit->columns[i];
+		const FieldPlan *plan = &writer->plan.fields[i];
+		ChunkOrder order = order_new_rows(writer, plan, edit->appended, edit->appended_count, rows);
+		ColumnEdit change = edit->columns[plan->column];
 
 		if (change.fill)
 			change.count = 0;
@@ -338,15 +413,16 @@ parquet_splice_row_group(ParquetWriter *writer, int row_group, const RowGroupEdi
 			check_row_numbers(change.rows, change.count, old->rows);
 			checked = change;
 		}
-		*order = order_new_rows(writer, i, edit->appended, edit->appended_count, rows);
-		order->source = writer->source;
-		order->row_group = row_group;
-		order->edit = change;
-		order->deleted_rows = edit->deleted_rows;
-		order->deleted_count = edit->deleted_count;
-		order->reencode = writer->options.reencode_all;
-		check_order(order);
-		stays_sorted &= !old->chunks[i].is_sort_key || (change.count == 0 && !change.fill);
+		order.source = writer->source;
+		order.row_group = row_group;
+		order.edit = change;
+		order.deleted_rows = edit->deleted_rows;
+		order.deleted_count = edit->deleted_count;
+		order.reencode = writer->options.reencode_all;
+		place_order(writer, plan, order);
+		for (int leaf = 0; stays_sorted && leaf < plan->node->leaf_count; leaf++)
+			stays_sorted = !old->chunks[plan->node->first_leaf + leaf].is_sort_key ||
+						   (change.count == 0 && !change.fill);
 	}
 	add_row_group(writer, (uint32_t) rows, stays_sorted ? old->sorting_columns : (Slice){0});
 }
@@ -359,19 +435,20 @@ chunk_at(const ParquetWriter *writer, size_t index)
 	return &writer->meta.row_groups[index / columns].chunks[index % columns];
 }
 
+static void
+put_index(ParquetWriter *writer, FileRange *range, Slice new_one)
+{
+	*range = range->size > 0 ? put_copy(writer, *range) : put_bytes(writer, new_one);
+}
+
 /* Each sort lies together, so that a reader can fetch it at once. */
 static void
 put_indexes(ParquetWriter *writer)
 {
 	for (size_t i = 0; i < writer->index_count; i++)
-		chunk_at(writer, i)->bloom_filter = put_copy(writer, chunk_at(writer, i)->bloom_filter);
+		put_index(writer, &chunk_at(writer, i)->bloom_filter, writer->indexes[i].bloom_filter);
 	for (size_t i = 0; i < writer->index_count; i++)
-	{
-		FileRange *range = &chunk_at(writer, i)->column_index;
-
-		*range = range->size > 0 ? put_copy(writer, *range)
-								 : put_bytes(writer, writer->indexes[i].column_index);
-	}
+		put_index(writer, &chunk_at(writer, i)->column_index, writer->indexes[i].column_index);
 	for (size_t i = 0; i < writer->index_count; i++)
 		chunk_at(writer, i)->offset_index = put_bytes(writer, writer->indexes[i].offset_index);
 }

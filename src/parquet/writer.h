@@ -19,9 +19,11 @@ typedef enum Compression
 
 typedef struct WriterOptions
 {
-	Compression compression; /* of new chunks; a spliced chunk keeps its own */
-	uint32_t page_rows;      /* the most rows in a new page */
-	bool reencode_all;       /* splice without copying any page */
+	Compression compression;          /* of new chunks; a spliced chunk keeps its own */
+	uint32_t page_rows;               /* the most rows in a new page */
+	bool reencode_all;                /* splice without copying any page */
+	const char *const *bloom_columns; /* get Bloom filters, as do chunks that had one */
+	int bloom_column_count;
 } WriterOptions;
 
 /* Pages are data pages. One that is encoded for new rows counts as rewritten. */
@@ -44,10 +46,10 @@ typedef struct ColumnEdit
 
 typedef struct RowGroupEdit
 {
-	const ColumnEdit *columns; /* one for each column of the file */
+	const ColumnEdit *columns; /* one for each column */
 	const uint32_t *deleted_rows;
 	uint32_t deleted_count;
-	const Vector *appended; /* one for each column of the file, if there are rows to append */
+	const Vector *appended; /* one for each column, if there are rows to append */
 	uint32_t appended_count;
 } RowGroupEdit;
 
@@ -57,11 +59,17 @@ ParquetWriter *parquet_writer_create(MemPool *pool, OutputFile *file, const char
 									 const Field *fields, int field_count, WriterOptions options);
 
 /*
- * Starts a file with the schema and the key-value metadata of `source`, and no rows yet. The source
- * must stay open until the writer has finished.
+ * Starts a file with the columns and the key-value metadata of `source`, and no rows yet. The
+ * source must stay open until the writer has finished.
+ *
+ * If it is a projection, columns whose stored form cannot hold what their field allows are encoded
+ * afresh, as are those that the file lacks, except that a missing one of KIND_OTHER is left out.
  */
 ParquetWriter *parquet_writer_create_like(MemPool *pool, OutputFile *file,
 										  const ParquetReader *source, WriterOptions options);
+
+/* Whether the schema differs from the source file's. Footer keys that describe that are dropped. */
+bool parquet_writer_changes_schema(const ParquetWriter *writer);
 
 /* Adds a row group of new rows. A column of KIND_OTHER ignores its vector, and gets nulls. */
 void parquet_write_row_group(ParquetWriter *writer, const Vector *columns, uint32_t row_count);

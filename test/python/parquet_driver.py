@@ -8,7 +8,7 @@ import struct
 import subprocess
 from dataclasses import dataclass, field
 from enum import IntEnum
-from itertools import accumulate, pairwise
+from itertools import accumulate, cycle, pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,10 +19,11 @@ from parquet_inspect import ordered_values
 TOOL = Path(__file__).resolve().parents[2] / "build/tools/parquet_tool"
 COMPRESSIONS = ["snappy", "zstd", "lz4", "gzip", "none"]
 
-Command = IntEnum("Command", "END READ CREATE LIKE WRITE SPLICE SET_KEY FINISH", start=0)
+Command = IntEnum("Command", "END READ CREATE LIKE WRITE SPLICE SET_KEY FINISH PROBE", start=0)
 Kind = IntEnum(
     "Kind",
-    "BOOLEAN INT32 INT64 FLOAT DOUBLE DECIMAL STRING BINARY DATE TIMESTAMP TIMESTAMPTZ OTHER",
+    "BOOLEAN INT32 INT64 FLOAT DOUBLE DECIMAL STRING BINARY DATE TIMESTAMP TIMESTAMPTZ TIME"
+    " LIST MAP STRUCT OTHER",
     start=0,
 )
 ARROW_TYPES = {
@@ -36,7 +37,33 @@ ARROW_TYPES = {
     Kind.DATE: pa.date32(),
     Kind.TIMESTAMP: pa.timestamp("us"),
     Kind.TIMESTAMPTZ: pa.timestamp("us", "UTC"),
+    Kind.TIME: pa.time64("us"),
 }
+NULL_ITEM = b"\xff" * 4
+
+
+def plain_values(array):
+    """A column as Column.encode() takes it. Times become microseconds."""
+    array = array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
+    kind, valid = array.type, array.is_valid().to_pylist()
+    if pa.types.is_struct(kind):
+        rows = map(list, zip(*map(plain_values, array.flatten()), strict=True))
+    elif pa.types.is_nested(kind):
+        items = plain_values(array.values)
+        rows = (items[start:end] for start, end in pairwise(array.offsets.to_pylist()))
+        rows = ([x for pair in row for x in pair] if pa.types.is_map(kind) else row for row in rows)
+    elif hasattr(kind, "unit"):
+        nanoseconds = {"ms": 10**6, "us": 1000, "ns": 1}[kind.unit]
+        rows = (number and number * nanoseconds // 1000 for number in ordered_values(array))
+    elif kind == pa.uuid():
+        rows = (str(value).encode() for value in array.to_pylist())
+    elif isinstance(kind, pa.BaseExtensionType):
+        rows = plain_values(array.storage)
+    elif kind == pa.float16():
+        rows = array.cast(pa.float32()).to_pylist()
+    else:
+        rows = ordered_values(array) or array.to_pylist()
+    return [row if is_valid else None for row, is_valid in zip(rows, valid, strict=True)]
 
 
 class ToolError(Exception):
@@ -49,6 +76,7 @@ class Column(NamedTuple):
     precision: int = 0
     scale: int = 0
     nullable: bool = True
+    children: tuple = ()
 
     @property
     def arrow_type(self):
@@ -58,12 +86,18 @@ class Column(NamedTuple):
     def width(self):
         if self.kind == Kind.DECIMAL:
             return ((10**self.precision).bit_length() + 8) // 8
-        if self.kind in (Kind.STRING, Kind.BINARY, Kind.OTHER):
+        if self.kind in (Kind.STRING, Kind.BINARY, Kind.OTHER) or self.children:
             return 0
         return max(self.arrow_type.bit_width // 8, 1)
 
     def encode(self, value):
-        """From a number or bytes, as parquet_inspect.ordered_values() gives them."""
+        """From a number or bytes, as parquet_inspect.ordered_values() gives them.
+
+        A nested value is a list of its items: elements, fields, or keys and values in turn.
+        """
+        if value is not None and self.children:
+            items = (child.encode(item) for child, item in zip(cycle(self.children), value))
+            return b"".join(NULL_ITEM if item is None else pack(item) for item in items)
         if value is None or self.width == 0:
             return value
         if self.kind in (Kind.FLOAT, Kind.DOUBLE):
@@ -79,7 +113,7 @@ class Column(NamedTuple):
         return int.from_bytes(value, "big" if self.kind == Kind.DECIMAL else "little", signed=True)
 
     def from_arrow(self, array):
-        return [self.encode(value) for value in ordered_values(array)]
+        return [self.encode(value) for value in plain_values(array)]
 
     def to_arrow(self, values):
         numbers = [self.decode(value) for value in values]
@@ -110,6 +144,16 @@ class Stats(NamedTuple):
     bytes: int
     pages_copied: int
     pages_rewritten: int
+    changes_schema: int
+
+
+class Projection(NamedTuple):
+    """Stands wherever the path of a file to read does."""
+
+    path: Path
+    columns: list[Column]
+    missing: dict | None = None
+    hidden: tuple = ()
 
 
 @dataclass
@@ -158,8 +202,22 @@ def pack_edit(columns, row_group, edit):
     return request + (pack_vectors(columns, edit.appended) if edit.appended_count else b"")
 
 
-def pack_options(compression="snappy", page_rows=4096, reencode_all=False):
-    return pack(COMPRESSIONS.index(compression), page_rows, reencode_all)
+def pack_options(compression="snappy", page_rows=4096, reencode_all=False, bloom=()):
+    return pack(COMPRESSIONS.index(compression), page_rows, reencode_all, len(bloom), *bloom)
+
+
+def pack_columns(columns):
+    packed = (pack(*column[:-1]) + pack_columns(column.children) for column in columns)
+    return pack(len(columns)) + b"".join(packed)
+
+
+def pack_source(source):
+    path, columns, missing, hidden = source if isinstance(source, tuple) else Projection(source, [])
+    request = pack(path) + pack_columns(columns)
+    for column in columns:
+        request += pack_vector(column, [(missing or {}).get(column.name)])
+        request += pack(column.name in hidden)
+    return request
 
 
 class Reply(io.BytesIO):
@@ -168,6 +226,11 @@ class Reply(io.BytesIO):
 
     def bytes(self):
         return self.read(self.number())
+
+    def column(self):
+        name, kind = self.bytes().decode(), Kind(self.number())
+        details = self.number(), self.number(), bool(self.number())
+        return Column(name, kind, *details, tuple(self.column() for _ in range(self.number())))
 
     def bounds(self, first_row):
         end_row = first_row + self.number()
@@ -204,17 +267,23 @@ def run(request):
 
 def read(path):
     """Verifies the file, and reads all of it."""
-    reply = run(pack(Command.READ, path))
+    reply = run(pack(Command.READ) + pack_source(path))
     contents = Contents([], {}, {})
     column_count, row_groups = reply.number(), reply.number()
     for _ in range(column_count):
-        name, kind = reply.bytes().decode(), Kind(reply.number())
-        column = Column(name, kind, reply.number(), reply.number(), bool(reply.number()))
+        column = reply.column()
         contents.columns.append(column)
-        if kind != Kind.OTHER:
-            contents.bounds[name] = reply.column_bounds(row_groups)
-            contents.values[name] = reply.vector()
+        if column.kind != Kind.OTHER:
+            contents.bounds[column.name] = reply.column_bounds(row_groups)
+            contents.values[column.name] = reply.vector()
     return contents
+
+
+def probe(path, column, values):
+    """For each value, whether the Bloom filters allow that the file has it."""
+    request = pack(Command.PROBE) + pack_source(path) + pack(column.name)
+    reply = run(request + pack_vector(column, values))
+    return [bool(reply.number()) for _ in values]
 
 
 def finish(request, columns, row_groups, key_values):
@@ -229,13 +298,12 @@ def finish(request, columns, row_groups, key_values):
 
 def write(path, columns, row_groups, key_values=None, **options):
     """Each row group maps names to values."""
-    request = pack(Command.CREATE, path, len(columns))
-    request += b"".join(pack(*column) for column in columns) + pack_options(**options)
+    request = pack(Command.CREATE, path) + pack_columns(columns) + pack_options(**options)
     return finish(request, columns, row_groups, key_values)
 
 
 def splice(path, source, columns, edits, row_groups=(), key_values=None, **options):
     """Takes an edit for each row group of the source, and then new row groups."""
-    request = pack(Command.LIKE, path, source) + pack_options(**options)
+    request = pack(Command.LIKE, path) + pack_source(source) + pack_options(**options)
     request += b"".join(pack_edit(columns, number, edit) for number, edit in enumerate(edits))
     return finish(request, columns, row_groups, key_values)

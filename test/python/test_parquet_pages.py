@@ -305,10 +305,18 @@ def test_files_from_faulty_writers_are_encoded_afresh(one_column):
     assert file.splice() == (0, 1)
 
 
-def test_an_unknown_codec_is_copied_but_not_decoded(one_column):
+def test_brotli_is_copied_until_it_is_touched(one_column):
     file = one_column(NUMBER, range(9)).write_with_pyarrow(compression="brotli")
-    assert file.splice() == (1, 0)
-    with pytest.raises(ToolError, match=r'0A000: column "c" .* uses BROTLI'):
+    assert (file.splice(), file.chunk.meta[4]) == ((1, 0), 4)
+    assert (file.splice(delete=[0]), file.chunk.meta[4]) == ((0, 1), 1)
+
+
+def test_an_unknown_codec_is_refused_by_name(one_column):
+    file = one_column(NUMBER, range(9)).write_with_pyarrow(compression="brotli")
+    path_and_codec = b"\x18\x01c\x15"
+    data = file.path.read_bytes().replace(path_and_codec + b"\x08", path_and_codec + b"\x06")
+    file.path.write_bytes(data)
+    with pytest.raises(ToolError, match=r'0A000: column "c" .* uses LZO'):
         file.splice(delete=[0])
 
 
@@ -317,7 +325,7 @@ def test_an_unknown_codec_is_copied_but_not_decoded(one_column):
     [
         (pa.field("c", pa.int32(), False), NUMBER, None, '22000: column "c" is stored as required'),
         (pa.field("c", pa.int16()), NUMBER, 32768, '22000: value 32768 does not fit column "c"'),
-        (pa.field("c", pa.uint32()), NUMBER, 1, '0A000: cannot set column "c"'),
+        (pa.field("c", pa.decimal256(40)), NUMBER, 1, '0A000: cannot set column "c"'),
         (pa.field("c", pa.date32()), NUMBER, -141428, '0A000: column "c" uses Spark.s legacy'),
     ],
 )

@@ -11,6 +11,13 @@ from parquet_driver import Edit, Kind
 from parquet_inspect import check_file
 
 SAMPLE_COUNT = 39
+READ_AS = {
+    pa.int8(): pa.int32(),
+    pa.int16(): pa.int32(),
+    pa.uint64(): pa.decimal128(20, 0),
+    pa.float16(): pa.float32(),
+    pa.null(): pa.int32(),
+}
 
 
 @pytest.fixture
@@ -44,22 +51,43 @@ def assert_bounds_hold(column, values, all_bounds):
             assert all(low <= value <= high for value in present)
 
 
-def test_supported_columns_read_as_pyarrow_reads_them(samples):
+def assert_same_shape(column, field):
+    assert column.nullable == field.nullable
+    kind = field.type
+    if pa.types.is_map(kind):
+        assert column.kind == Kind.MAP
+        fields = [kind.key_field, kind.item_field]
+    elif pa.types.is_nested(kind):
+        assert column.kind == (Kind.STRUCT if pa.types.is_struct(kind) else Kind.LIST)
+        fields = [kind.field(i) for i in range(kind.num_fields)]
+    else:
+        assert column.arrow_type == READ_AS.get(kind, kind) or (
+            pa.types.is_fixed_size_binary(kind) and column.kind == Kind.BINARY
+        )
+        fields = []
+    for child, child_field in zip(column.children, fields, strict=True):
+        assert column.kind != Kind.STRUCT or child.name == child_field.name
+        assert_same_shape(child, child_field)
+
+
+def test_every_column_reads_as_pyarrow_reads_it(samples):
     kinds = set()
     for path in samples:
         contents, table = ours.read(path), read_table(path)
-        assert len(contents.columns) == pq.read_metadata(path).num_columns, path
+        assert [column.name for column in contents.columns] == table.column_names, path
         for column in contents.columns:
             kinds.add(column.kind)
-            if column.kind == Kind.OTHER:
-                continue
-            field, values = table.schema.field(column.name), contents.values[column.name]
-            narrow = column.kind == Kind.INT32 and field.type in (pa.int8(), pa.int16())
-            assert narrow or field.type == column.arrow_type, (path, column)
-            assert field.nullable == column.nullable
-            assert values == column.from_arrow(table[column.name]), (path, column)
+            values, expected = contents.values[column.name], column.from_arrow(table[column.name])
+            if path.name == "int96_from_spark.parquet":
+                # pyarrow misreads the year 290000; this is the figure that the file comes with.
+                expected[5] = column.encode(9089380393200000000)
+            assert_same_shape(column, table.field(column.name))
+            if column.kind == Kind.FLOAT:
+                assert repr([*map(column.decode, values)]) == repr([*map(column.decode, expected)])
+            else:
+                assert values == expected, (path, column)
             assert_bounds_hold(column, values, contents.bounds[column.name])
-    assert kinds >= set(Kind) - {Kind.TIMESTAMP, Kind.TIMESTAMPTZ, Kind.DATE}
+    assert kinds >= set(Kind) - {Kind.TIME, Kind.TIMESTAMPTZ, Kind.DATE, Kind.OTHER}
 
 
 def test_float_bounds_are_believed_only_with_a_nan_count_of_zero(shared):
@@ -89,32 +117,20 @@ def test_samples_are_carried_through_unchanged(samples, tmp_path, reencode_all):
         assert pq.read_metadata(copy).metadata == pq.read_metadata(path).metadata
 
 
-def test_samples_lose_deleted_rows_and_gain_appended_ones(samples, tmp_path):
+def test_samples_take_deletes_updates_and_appends(samples, tmp_path):
     for number, path in enumerate(samples):
         contents, table, counts = ours.read(path), read_table(path), row_counts(path)
         if table.num_rows == 0:
             continue
         edits = [Edit(deleted=[r for r in range(n) if r % 997 in (1, 3)]) for n in counts]
-        kept = [r % 997 not in (1, 3) for n in counts for r in range(n)]
-        expected = table.filter(kept)
-        if all(column.nullable for column in contents.columns if column.kind == Kind.OTHER):
-            edits[-1].appended = {name: values[:1] for name, values in contents.values.items()}
-            edits[-1].appended_count = 2
-            row = [
-                table[field.name][:1] if field.name in contents.values else pa.nulls(1, field.type)
-                for field in table.schema
-            ]
-            expected = pa.concat_tables([expected, *[pa.table(row, schema=table.schema)] * 2])
+        deleted = [r % 997 in (1, 3) for n in counts for r in range(n)]
+        rows = [row for row, is_deleted in enumerate(deleted) if not is_deleted]
+        donor = min(2, table.num_rows - 1)
+        row = {name: [values[donor]] for name, values in contents.values.items()}
+        edits[0].updates = {name: ([0], values) for name, values in row.items()}
+        edits[-1].appended, edits[-1].appended_count = row, 2
         spliced = tmp_path / f"{number}_{path.name}"
         ours.splice(spliced, path, contents.columns, edits)
         check_file(spliced)
         ours.read(spliced)
-        assert_same_rows(read_table(spliced), expected)
-
-
-def test_rows_are_not_added_to_a_required_nested_column(shared, tmp_path):
-    path = shared / "parquet-files/nonnullable.impala.parquet"
-    contents = ours.read(path)
-    edit = Edit(appended=contents.values, appended_count=1)
-    with pytest.raises(ours.ToolError, match=r'0A000: cannot add rows: column "\w+\..*'):
-        ours.splice(tmp_path / "out", path, contents.columns, [edit])
+        assert_same_rows(read_table(spliced), table.take([donor, *rows[1:], donor, donor]))

@@ -16,7 +16,7 @@ from parquet_inspect import ParquetLayout, check_file
 ROUNDS = 4
 FILLED = "file_name"
 COLUMNS = [
-    *(Column(kind.name.lower(), kind) for kind in Kind if kind not in (Kind.DECIMAL, Kind.OTHER)),
+    *(Column(kind.name.lower(), kind) for kind in ours.ARROW_TYPES),
     *(Column(f"decimal_{p}", Kind.DECIMAL, p, 2) for p in (2, 6, 7, 12, 18, 21, 38)),
     Column("required_int", Kind.INT32, nullable=False),
     Column("required_string", Kind.STRING, nullable=False),
@@ -57,6 +57,8 @@ def fresh_value(rng, column, allow_nan):
     if column.kind in (Kind.FLOAT, Kind.DOUBLE):
         special = [0.0, -0.0, math.inf, -math.inf, *[math.nan] * allow_nan]
         return column.encode(rng.choice(special) if rng.random() < 0.1 else rng.uniform(-9, 9))
+    if column.kind == Kind.TIME:
+        return column.encode(rng.randrange(86_400_000_000))
     if column.kind == Kind.STRING:
         return "".join(rng.choices(CHARACTERS, k=rng.choice([0, 3, 9, 40]))).encode()
     if column.kind == Kind.BINARY:
@@ -211,7 +213,8 @@ def assert_file_matches(model, path, duck):
     layout = check_file(path)
     model.assert_equal(pq.ParquetFile(path).read())
     model.assert_equal(duck.read_parquet(str(path)).to_arrow_table())
-    assert ours.read(path).values == {c.name: model.column(c.name) for c in COLUMNS}
+    values = ours.read(path).values
+    assert all(values[column.name] == model.column(column.name) for column in COLUMNS)
     return layout
 
 

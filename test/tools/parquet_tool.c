@@ -18,7 +18,8 @@ typedef enum Command
 	COMMAND_WRITE_ROW_GROUP,
 	COMMAND_SPLICE_ROW_GROUP,
 	COMMAND_SET_KEY_VALUE,
-	COMMAND_FINISH
+	COMMAND_FINISH,
+	COMMAND_PROBE
 } Command;
 
 typedef struct Session
@@ -94,14 +95,57 @@ take_vectors(MemPool *pool, int count)
 }
 
 static WriterOptions
-take_options(void)
+take_options(MemPool *pool)
 {
 	WriterOptions options;
 
 	options.compression = (Compression) take_number();
 	options.page_rows = take_number();
 	options.reencode_all = take_number() != 0;
+	options.bloom_column_count = (int) take_number();
+
+	const char **names = POOL_ARRAY(pool, const char *, options.bloom_column_count);
+
+	for (int i = 0; i < options.bloom_column_count; i++)
+		names[i] = take_text(pool);
+	options.bloom_columns = names;
 	return options;
+}
+
+static Field *
+take_fields(MemPool *pool, int count)
+{
+	Field *fields = POOL_ARRAY(pool, Field, count);
+
+	for (Field *field = fields; field < fields + count; field++)
+	{
+		field->name = take_text(pool);
+		field->type.kind = (ValueKind) take_number();
+		field->type.precision = (uint8_t) take_number();
+		field->type.scale = (uint8_t) take_number();
+		field->nullable = take_number() != 0;
+		field->type.child_count = (uint16_t) take_number();
+		field->type.children = take_fields(pool, field->type.child_count);
+	}
+	return fields;
+}
+
+/* A path, and the columns of a projection unless their count is 0. */
+static ParquetReader *
+take_reader(MemPool *pool)
+{
+	ParquetReader *reader = parquet_open(pool, storage_open(pool, take_text(pool)));
+	int count = (int) take_number();
+	Field *fields = take_fields(pool, count);
+	Cell *missing = POOL_ARRAY(pool, Cell, count);
+	bool *hidden = POOL_ARRAY(pool, bool, count);
+
+	for (int i = 0; i < count; i++)
+	{
+		missing[i] = vector_cell(take_vectors(pool, 1), 0);
+		hidden[i] = take_number() != 0;
+	}
+	return count > 0 ? parquet_project(pool, reader, fields, count, missing, hidden) : reader;
 }
 
 static void
@@ -130,6 +174,24 @@ give_bounds(ValueBounds bounds)
 	give_bytes(bounds.has_range ? bounds.max : (Slice){0});
 }
 
+/* The pages, read from last to first, must give the rows with which `values` ends. */
+static void
+check_going_back(MemPool *pool, ChunkReader *chunk, const Vector *values)
+{
+	uint32_t start = values->count - chunk_page_first_row(chunk, chunk_page_count(chunk));
+	Vector again = vector_new(pool, values->width);
+
+	for (uint32_t page = chunk_page_count(chunk); page-- > 0; vector_clear(&again))
+	{
+		chunk_read_page(chunk, page, &again);
+		for (uint32_t i = 0, row = start + chunk_page_first_row(chunk, page); i < again.count;
+			 i++, row++)
+			if (vector_is_null(&again, i) != vector_is_null(values, row) ||
+				!slice_equal(vector_value(&again, i), vector_value(values, row)))
+				fail(SQLSTATE_INTERNAL, "row %u reads differently the second time", row);
+	}
+}
+
 static void
 give_column(MemPool *pool, const ParquetReader *reader, int column)
 {
@@ -148,6 +210,7 @@ give_column(MemPool *pool, const ParquetReader *reader, int column)
 			give_bounds(chunk_page_bounds(chunk, page));
 			chunk_read_page(chunk, page, &values);
 		}
+		check_going_back(pool, chunk, &values);
 	}
 	give_number(values.width);
 	give_bytes(buf_slice(&values.nulls));
@@ -156,24 +219,50 @@ give_column(MemPool *pool, const ParquetReader *reader, int column)
 }
 
 static void
-read_file(MemPool *pool)
+give_field(const Field *field)
 {
-	ParquetReader *reader = parquet_open(pool, storage_open(pool, take_text(pool)));
+	give_bytes(slice_of_text(field->name));
+	give_number(field->type.kind);
+	give_number(field->type.precision);
+	give_number(field->type.scale);
+	give_number(field->nullable);
+	give_number(field->type.child_count);
+	for (int i = 0; i < field->type.child_count; i++)
+		give_field(&field->type.children[i]);
+}
 
-	parquet_verify(pool, reader);
+static void
+read_file(Session *session)
+{
+	ParquetReader *reader = take_reader(session->pool);
+
+	parquet_verify(session->pool, reader);
 	give_number(parquet_column_count(reader));
 	give_number(parquet_row_group_count(reader));
 	for (int column = 0; column < parquet_column_count(reader); column++)
 	{
-		const Field *field = parquet_field(reader, column);
+		give_field(parquet_field(reader, column));
+		if (parquet_field(reader, column)->type.kind != KIND_OTHER)
+			give_column(session->pool, reader, column);
+	}
+}
 
-		give_bytes(slice_of_text(field->name));
-		give_number(field->type.kind);
-		give_number(field->type.precision);
-		give_number(field->type.scale);
-		give_number(field->nullable);
-		if (field->type.kind != KIND_OTHER)
-			give_column(pool, reader, column);
+/* For each value, whether any row group may have it. */
+static void
+probe(Session *session)
+{
+	ParquetReader *reader = take_reader(session->pool);
+	int column = parquet_find_column(reader, take_text(session->pool));
+	const Vector *values = take_vectors(session->pool, 1);
+
+	for (uint32_t i = 0; i < values->count; i++)
+	{
+		Slice value = vector_value(values, i);
+		bool found = false;
+
+		for (int row_group = 0; row_group < parquet_row_group_count(reader); row_group++)
+			found |= parquet_chunk_may_contain(session->pool, reader, row_group, column, &value, 1);
+		give_number(found);
 	}
 }
 
@@ -185,18 +274,10 @@ create(Session *session)
 	session->file = storage_create(pool, take_text(pool));
 	session->column_count = (int) take_number();
 
-	Field *fields = POOL_ARRAY(pool, Field, session->column_count);
+	Field *fields = take_fields(pool, session->column_count);
 
-	for (Field *field = fields; field < fields + session->column_count; field++)
-	{
-		field->name = take_text(pool);
-		field->type.kind = (ValueKind) take_number();
-		field->type.precision = (uint8_t) take_number();
-		field->type.scale = (uint8_t) take_number();
-		field->nullable = take_number() != 0;
-	}
 	session->writer = parquet_writer_create(pool, session->file, "record", fields,
-											session->column_count, take_options());
+											session->column_count, take_options(pool));
 }
 
 static void
@@ -206,10 +287,10 @@ create_like(Session *session)
 
 	session->file = storage_create(pool, take_text(pool));
 
-	ParquetReader *source = parquet_open(pool, storage_open(pool, take_text(pool)));
+	ParquetReader *source = take_reader(pool);
 
 	session->column_count = parquet_column_count(source);
-	session->writer = parquet_writer_create_like(pool, session->file, source, take_options());
+	session->writer = parquet_writer_create_like(pool, session->file, source, take_options(pool));
 }
 
 static void
@@ -265,26 +346,27 @@ finish(Session *session)
 	give_number(stats.bytes);
 	give_number(stats.pages_copied);
 	give_number(stats.pages_rewritten);
+	give_number(parquet_writer_changes_schema(session->writer));
 }
 
 static void
 serve(void *arg)
 {
 	static void (*const steps[])(Session *) = {
+		[COMMAND_READ] = read_file,
 		[COMMAND_CREATE] = create,
 		[COMMAND_CREATE_LIKE] = create_like,
 		[COMMAND_WRITE_ROW_GROUP] = write_row_group,
 		[COMMAND_SPLICE_ROW_GROUP] = splice_row_group,
 		[COMMAND_SET_KEY_VALUE] = set_key_value,
 		[COMMAND_FINISH] = finish,
+		[COMMAND_PROBE] = probe,
 	};
 	Session session = {.pool = arg};
 
 	for (uint32_t command; (command = take_number()) != COMMAND_END;)
 	{
-		if (command == COMMAND_READ)
-			read_file(session.pool);
-		else if (command < COUNT_OF(steps))
+		if (command < COUNT_OF(steps))
 			steps[command](&session);
 		else
 			fail(SQLSTATE_INVALID_PARAMETER, "there is no command %u", command);

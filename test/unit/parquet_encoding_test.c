@@ -143,7 +143,7 @@ test_bit_packed_levels_start_at_the_high_bit(void **state)
 {
 	ParquetColumn column = {.physical = PHYSICAL_INT32, .width = 4, .max_definition = 7};
 	Slice body = padded(*state, LITERAL("\x05\x39\x77\x2a\0\0\0"));
-	PageDecoder *decoder = page_decoder_create(*state);
+	PageDecoder *decoder = page_decoder_create(*state, codec_contexts_create(*state));
 	StoredPage page = {
 		.column = &column,
 		.header = {.slots = 8, .uncompressed_size = 7, .definition_encoding = ENCODING_BIT_PACKED},
@@ -253,7 +253,7 @@ static void
 expect_shortened(MemPool *pool, ValueKind kind, char filler, const char *tail, size_t min_size,
 				 size_t max_size, const char *max_end)
 {
-	ParquetColumn column = {.field.type.kind = kind};
+	ParquetColumn column = {.ordered_as.kind = kind};
 	ByteBuf value = buf_new(pool);
 
 	memset(buf_extend(&value, 62), filler, 62);

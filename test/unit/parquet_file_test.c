@@ -288,7 +288,9 @@ test_damaged_page_bodies_are_survived(void **state)
 	for (int turn = 0; turn < 6000; turn++)
 	{
 		MemPool *pool = pool_create(*state);
-		ChunkReader *chunk = chunk_open(pool, sample.reader, 0, turn % COLUMNS);
+		LeafReader *chunk =
+			leaf_open(pool, sample.reader, 0, turn % COLUMNS,
+					  page_decoder_create(pool, codec_contexts_create(pool)), false);
 		PageLocation location = chunk->pages[unit_random_below(&random, chunk->page_count)];
 		StoredPage page = {.column = chunk->column};
 		uint8_t *bytes = pool_calloc(pool, location.size + READ_SLACK, 1);
@@ -305,7 +307,7 @@ test_damaged_page_bodies_are_survived(void **state)
 			unit_random_bytes(&random, bytes + unit_random(&random) % LESSER(page.body.size, 24),
 							  1);
 
-		const Vector *entries = chunk_dictionary(chunk);
+		const Vector *entries = leaf_dictionary(chunk);
 
 		if (page_decode_data(chunk->decoder, &page, &chunk->decoder->page) == NULL)
 		{

@@ -1,0 +1,347 @@
+/* Finding and reading the pages of a column chunk. */
+#include "parquet/source.h"
+
+/* Enough for a page header, unless it has long statistics. */
+#define HEADER_GUESS ((size_t) 256)
+#define MAX_HEADER_SIZE (16 * MEGABYTE)
+
+/* The splicer adds up to this many sorts of page to a census. */
+#define NEW_PAGE_SORTS 3
+
+void
+leaf_fail_damaged(const LeafReader *chunk, const char *fault)
+{
+	fail_damaged(input_path(chunk->reader->file), "column \"%s\" in row group %d %s",
+				 chunk->column->name, chunk->row_group, fault);
+}
+
+static void
+check_page(const LeafReader *chunk, uint64_t offset, const char *fault)
+{
+	if (fault != NULL)
+		fail_damaged(input_path(chunk->reader->file), "the page of column \"%s\" at offset %llu %s",
+					 chunk->column->name, (unsigned long long) offset, fault);
+}
+
+static _Noreturn void
+refuse(const LeafReader *chunk, const char *feature)
+{
+	fail(SQLSTATE_NOT_SUPPORTED, "column \"%s\" of file \"%s\" uses %s, which is not supported",
+		 chunk->column->name, input_path(chunk->reader->file), feature);
+}
+
+static Slice
+read_range(const LeafReader *chunk, uint64_t offset, size_t size)
+{
+	void *bytes = scratch_room(&chunk->decoder->stored, size);
+
+	input_read(chunk->reader->file, offset, bytes, size);
+	return slice_of(bytes, size);
+}
+
+static uint64_t
+page_size(const ParquetPageHeader *header)
+{
+	return (uint64_t) header->header_size + header->stored_size;
+}
+
+static bool
+holds_rows(const ParquetPageHeader *header)
+{
+	return (header->type == PAGE_DATA_V1 || header->type == PAGE_DATA_V2) && header->slots > 0;
+}
+
+/* Takes the first page off the bytes, which were read from `offset`. */
+static StoredPage
+take_page(const LeafReader *chunk, Slice *bytes, uint64_t offset)
+{
+	StoredPage page = {.column = chunk->column, .codec = chunk->meta->codec};
+
+	if (!codec_can_decompress(page.codec))
+		refuse(chunk, codec_name(page.codec));
+	if (!page_header_parse(*bytes, &page.header) || page_size(&page.header) > bytes->size)
+		check_page(chunk, offset, "has a malformed header");
+	if (page.header.uncompressed_size > chunk->meta->uncompressed_size)
+		check_page(chunk, offset, "is larger than its chunk");
+	page.header.is_compressed |= chunk->reader->always_compresses;
+	page.body = slice_of(bytes->data + page.header.header_size, page.header.stored_size);
+	*bytes = slice_of(page.body.data + page.body.size, bytes->size - page_size(&page.header));
+	return page;
+}
+
+const Vector *
+leaf_dictionary(LeafReader *chunk)
+{
+	FileRange range = chunk->dictionary;
+
+	if (!chunk->dictionary_loaded && range.size > 0)
+	{
+		Slice bytes = read_range(chunk, range.offset, range.size);
+		StoredPage page = take_page(chunk, &bytes, range.offset);
+
+		if (page.header.type != PAGE_DICTIONARY || bytes.size > 0)
+			check_page(chunk, range.offset, "is not the dictionary that it should be");
+		check_page(chunk, range.offset, page_decode_dictionary(chunk->decoder, &page));
+		chunk->dictionary_header = page.header;
+		chunk->dictionary_loaded = true;
+	}
+	return &chunk->decoder->dictionary;
+}
+
+/* Keeps a header from making us allocate more than the rest of the metadata allows. */
+static void
+check_data_header(const LeafReader *chunk, const ParquetPageHeader *header, PageLocation location,
+				  uint32_t rows)
+{
+	if (!encoding_is_supported(header->encoding))
+		refuse(chunk, pool_printf(chunk->pool, "encoding %d", header->encoding));
+	if (header->slots > (chunk->column->max_repetition > 0 ? chunk->meta->slots : rows))
+		check_page(chunk, location.offset, "has too many values");
+	if (header->slots > MAX_PAGE_SLOTS ||
+		(uint64_t) header->slots * chunk->column->width > MAX_PAGE_BYTES)
+		fail(SQLSTATE_LIMIT_EXCEEDED, "column \"%s\" of file \"%s\" has a page of %u values",
+			 chunk->column->name, input_path(chunk->reader->file), header->slots);
+}
+
+static ParquetPageHeader
+decode_location(LeafReader *chunk, PageLocation location, uint32_t rows, PageValues *values)
+{
+	PageDecoder *decoder = chunk->decoder;
+	Slice bytes = read_range(chunk, location.offset, location.size);
+	StoredPage page = take_page(chunk, &bytes, location.offset);
+
+	if (!holds_rows(&page.header) || (bytes.size > 0 && !chunk->is_irregular))
+		check_page(chunk, location.offset, "is not the one that the offset index lists");
+	if (!chunk->dictionary_loaded && chunk->dictionary.size > 0 &&
+		(encoding_is_indexed(page.header.encoding) || bytes.size > 0))
+	{
+		/* The dictionary passes through the same buffer. */
+		leaf_dictionary(chunk);
+		return decode_location(chunk, location, rows, values);
+	}
+	check_data_header(chunk, &page.header, location, rows);
+	check_page(chunk, location.offset, page_decode_data(decoder, &page, values));
+	while (bytes.size > 0)
+	{
+		StoredPage next = take_page(chunk, &bytes, location.offset);
+
+		if (!holds_rows(&next.header))
+			continue;
+		check_data_header(chunk, &next.header, location, rows);
+		check_page(chunk, location.offset, page_decode_data(decoder, &next, &decoder->part));
+		page_values_join(values, &decoder->part, &decoder->dictionary, &decoder->spare);
+	}
+	return page.header;
+}
+
+static bool
+starts_within_row(const PageValues *values)
+{
+	return values->column->max_repetition > 0 && values->repetitions.data[0] != 0;
+}
+
+ParquetPageHeader
+leaf_decode_page(LeafReader *chunk, uint32_t page, PageValues *values)
+{
+	PageLocation location = chunk->pages[page];
+	uint32_t rows = chunk->pages[page + 1].first_row - location.first_row;
+
+	check_cancel();
+
+	ParquetPageHeader header = decode_location(chunk, location, rows, values);
+
+	if (values->rows != rows || starts_within_row(values))
+		check_page(chunk, location.offset, "has the wrong number of rows");
+	return header;
+}
+
+static ParquetPageHeader
+read_header(const LeafReader *chunk, uint64_t offset, uint64_t left)
+{
+	ParquetPageHeader header;
+	size_t most = LESSER(left, MAX_HEADER_SIZE);
+
+	for (size_t size = HEADER_GUESS;
+		 !page_header_parse(read_range(chunk, offset, LESSER(size, most)), &header); size *= 16)
+		if (size >= most)
+			check_page(chunk, offset, "has a malformed header");
+	if (page_size(&header) > LESSER(left, MAX_PAGE_BYTES))
+		check_page(chunk, offset, "runs past the end of its chunk");
+	return header;
+}
+
+/* Returns how many rows start in the page. */
+static uint32_t
+add_scanned_page(LeafReader *chunk, const ParquetPageHeader *header, PageLocation location)
+{
+	uint32_t rows = header->slots;
+
+	if (encoding_is_indexed(header->encoding))
+		chunk->is_irregular |= chunk->indexed_pages++ != chunk->page_count;
+	if (chunk->column->max_repetition > 0 && header->type == PAGE_DATA_V2)
+		rows = header->rows;
+	else if (chunk->column->max_repetition > 0)
+	{
+		decode_location(chunk, location, chunk->rows, &chunk->decoder->part);
+		rows = chunk->decoder->part.rows;
+		if (starts_within_row(&chunk->decoder->part) && chunk->page_count > 0)
+		{
+			PageLocation *previous = &chunk->pages[chunk->page_count - 1];
+			uint64_t size = location.offset + location.size - previous->offset;
+
+			if (size > MAX_PAGE_BYTES)
+				refuse(chunk, "rows that span more than 2 GB of pages");
+			previous->size = (uint32_t) size;
+			chunk->is_irregular = true;
+			return rows;
+		}
+	}
+	if (rows == 0)
+		check_page(chunk, location.offset, "has values but no rows");
+	*POOL_PUSH(chunk->pool, chunk->pages, chunk->page_count) = location;
+	return rows;
+}
+
+static void
+scan_headers(LeafReader *chunk)
+{
+	FileRange range = chunk->meta->pages;
+	uint64_t slots = 0;
+	uint64_t rows = 0;
+
+	for (uint64_t done = 0; slots < chunk->meta->slots && done < range.size && rows <= chunk->rows;)
+	{
+		ParquetPageHeader header = read_header(chunk, range.offset + done, range.size - done);
+		PageLocation location = {range.offset + done, (uint32_t) page_size(&header),
+								 (uint32_t) rows};
+
+		check_cancel();
+		if (header.type == PAGE_DICTIONARY && done > 0)
+			check_page(chunk, location.offset, "is a dictionary, but does not come first");
+		if (header.type == PAGE_DICTIONARY)
+			chunk->dictionary = (FileRange){location.offset, location.size};
+		else if (holds_rows(&header))
+		{
+			rows += add_scanned_page(chunk, &header, location);
+			slots += header.slots;
+		}
+		else
+			chunk->is_irregular = true;
+		chunk->is_irregular |= !census_add(&chunk->census, header.type, header.encoding, 1);
+		chunk->has_header_statistics |= header.has_statistics;
+		chunk->uncompressed_size += (uint64_t) header.header_size + header.uncompressed_size;
+		done += location.size;
+	}
+	if (slots != chunk->meta->slots || rows != chunk->rows)
+		leaf_fail_damaged(chunk, "has pages that do not add up to its size");
+	chunk->pages =
+		pool_grow_array(chunk->pool, chunk->pages, chunk->page_count, sizeof(PageLocation));
+}
+
+static bool
+offset_index_fits(const LeafReader *chunk)
+{
+	const PageLocation *pages = chunk->pages;
+	FileRange range = chunk->meta->pages;
+	uint64_t end = range.offset;
+
+	for (uint32_t i = 0; i < chunk->page_count; i++)
+	{
+		if (pages[i].offset < end || pages[i].size == 0 || pages[i].first_row >= chunk->rows ||
+			(i == 0 ? pages[i].first_row != 0 : pages[i].first_row <= pages[i - 1].first_row))
+			return false;
+		end = pages[i].offset + pages[i].size;
+	}
+	return end <= range.offset + range.size;
+}
+
+static void
+read_offset_index(LeafReader *chunk)
+{
+	const ChunkMeta *meta = chunk->meta;
+	Slice bytes = read_range(chunk, meta->offset_index.offset, meta->offset_index.size);
+
+	if (!offset_index_parse(chunk->pool, bytes, &chunk->pages, &chunk->page_count) ||
+		!offset_index_fits(chunk))
+		leaf_fail_damaged(chunk, "has a malformed offset index");
+	chunk->dictionary =
+		(FileRange){meta->pages.offset, chunk->pages[0].offset - meta->pages.offset};
+	chunk->census = meta->census;
+	chunk->uncompressed_size = meta->uncompressed_size;
+	chunk->indexed_pages = (uint32_t) census_data_pages(&meta->census, true);
+
+	uint64_t covered = chunk->dictionary.size;
+
+	for (uint32_t i = 0; i < chunk->page_count; i++)
+		covered += chunk->pages[i].size;
+	chunk->is_irregular =
+		covered != meta->pages.size || census_data_pages(&meta->census, false) != chunk->page_count;
+}
+
+LeafReader *
+leaf_open(MemPool *pool, const ParquetReader *reader, int row_group, int column,
+		  PageDecoder *decoder, bool scan)
+{
+	const RowGroupMeta *group = &reader->meta.row_groups[row_group];
+	LeafReader *chunk = POOL_NEW(pool, LeafReader);
+
+	*chunk = (LeafReader){
+		.pool = pool,
+		.reader = reader,
+		.column = &reader->meta.schema.columns[column],
+		.meta = &group->chunks[column],
+		.row_group = row_group,
+		.rows = group->rows,
+		.decoder = decoder,
+	};
+	vector_clear(&decoder->dictionary);
+	decoder->dictionary.width = chunk->column->width;
+	if (scan || chunk->rows == 0 || chunk->meta->offset_index.size == 0)
+		scan_headers(chunk);
+	else
+		read_offset_index(chunk);
+	chunk->pages[chunk->page_count].first_row = chunk->rows;
+	chunk->is_irregular |= (chunk->dictionary.size > 0) != (chunk->indexed_pages > 0) ||
+						   chunk->census.count > COUNT_OF(chunk->census.sorts) - NEW_PAGE_SORTS;
+	return chunk;
+}
+
+/* parquet-java marks pages as null, with a count of -1, when it has kept no statistics. */
+static bool
+page_stats_are_sane(const LeafReader *chunk, const ValueStats *stats, uint32_t page)
+{
+	int64_t rows = chunk->pages[page + 1].first_row - chunk->pages[page].first_row;
+
+	if (stats->null_count < 0 || chunk->column->max_repetition > 0)
+		return stats->null_count >= 0;
+	if (stats->null_count > rows)
+		return false;
+	return stats->all_null ? stats->null_count == rows
+						   : stats_bounds_are_sane(chunk->column, stats);
+}
+
+const ValueStats *
+leaf_page_stats(LeafReader *chunk)
+{
+	FileRange range = chunk->meta->column_index;
+
+	if (chunk->page_stats_loaded || range.size == 0)
+		return chunk->page_stats;
+
+	void *bytes = pool_alloc(chunk->pool, range.size);
+	ValueStats *stats = POOL_ARRAY(chunk->pool, ValueStats, chunk->page_count);
+
+	input_read(chunk->reader->file, range.offset, bytes, range.size);
+	chunk->page_stats_loaded = true;
+	if (!column_index_parse(slice_of(bytes, range.size), stats, chunk->page_count))
+		return NULL;
+	for (uint32_t page = 0; page < chunk->page_count; page++)
+	{
+		if (!page_stats_are_sane(chunk, &stats[page], page))
+			return NULL;
+		/* The index does not say whether it has shortened a string. */
+		stats[page].exact = chunk->column->width != 0;
+	}
+	chunk->page_stats = stats;
+	return stats;
+}
