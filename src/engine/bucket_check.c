@@ -8,6 +8,9 @@
 #define SAMPLED_FILES 32
 #define SAMPLED_KEYS 64
 
+/* One random file id in 40,000 passes for that of a bucket below this. */
+#define LIKELY_BUCKETS 100000
+
 typedef struct KeyHashing
 {
 	const TableConfig *config;
@@ -43,13 +46,11 @@ keys_fit(MemPool *pool, const TableConfig *config, const BaseFile *file, uint32_
 	return true;
 }
 
-const char *
-buckets_find_misfit(MemPool *pool, const TableVersion *version, IndexChoice index)
+/* A live group whose id is not that of one of so many buckets, or NULL. */
+static const FileSlice *
+find_stray_group(const TableVersion *version, uint32_t buckets, bool *has_groups)
 {
-	TableConfig config = *version->config;
-	int sampled = 0;
-
-	config.index = index;
+	*has_groups = false;
 	for (uint32_t i = 0; i < version->group_count; i++)
 	{
 		const FileSlice *slice = &version->groups[i];
@@ -57,11 +58,33 @@ buckets_find_misfit(MemPool *pool, const TableVersion *version, IndexChoice inde
 
 		if (slice->path == NULL && slice->log_count == 0)
 			continue;
-		if (!bucket_of_file_id(slice->file_id, &bucket) || bucket >= index.buckets)
-			return pool_printf(pool, "File id %s is not that of one of %u buckets.", slice->file_id,
-							   index.buckets);
-		if (slice->path == NULL || slice->rows == 0 || sampled++ >= SAMPLED_FILES)
+		*has_groups = true;
+		if (!bucket_of_file_id(slice->file_id, &bucket) || bucket >= buckets)
+			return slice;
+	}
+	return NULL;
+}
+
+const char *
+buckets_find_misfit(MemPool *pool, const TableVersion *version, IndexChoice index)
+{
+	TableConfig config = *version->config;
+	bool has_groups;
+	const FileSlice *stray = find_stray_group(version, index.buckets, &has_groups);
+	int sampled = 0;
+
+	if (stray != NULL)
+		return pool_printf(pool, "File id %s is not that of one of %u buckets.", stray->file_id,
+						   index.buckets);
+	config.index = index;
+	for (uint32_t i = 0; i < version->group_count && sampled < SAMPLED_FILES; i++)
+	{
+		const FileSlice *slice = &version->groups[i];
+		uint32_t bucket;
+
+		if (slice->path == NULL || slice->rows == 0 || !bucket_of_file_id(slice->file_id, &bucket))
 			continue;
+		sampled++;
 
 		MemPool *scratch = pool_create(pool);
 		bool fits =
@@ -73,4 +96,23 @@ buckets_find_misfit(MemPool *pool, const TableVersion *version, IndexChoice inde
 							   slice->file_id);
 	}
 	return NULL;
+}
+
+void
+buckets_require_writable(const TableVersion *version)
+{
+	const TableConfig *config = version->config;
+	bool has_buckets = config->index.type == INDEX_BUCKET;
+	bool has_groups;
+	const FileSlice *stray = find_stray_group(
+		version, has_buckets ? config->index.buckets : LIKELY_BUCKETS, &has_groups);
+
+	if (has_buckets && stray != NULL)
+		table_refuse_writing(config, COPY_ROWS_HINT,
+							 "another writer has made a file group that is not one of its buckets");
+	if (!has_buckets && !config->created_by_us && has_groups && stray == NULL)
+		table_refuse_writing(
+			config,
+			"Set the option buckets to the hoodie.bucket.index.num.buckets of its other writers.",
+			"its file ids are those of a bucket index, whose size it does not record");
 }

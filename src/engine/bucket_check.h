@@ -8,3 +8,6 @@
  * buckets; NULL if nothing does.
  */
 const char *buckets_find_misfit(MemPool *pool, const TableVersion *version, IndexChoice index);
+
+/* Fails if the file ids disagree with the table's config on buckets. Reads no file. */
+void buckets_require_writable(const TableVersion *version);
