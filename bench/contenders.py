@@ -3,7 +3,7 @@
 import os
 import shutil
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import cached_property, partial
 from pathlib import Path
 
@@ -12,6 +12,7 @@ import pyarrow.parquet as pq
 from deltalake import DeltaTable, write_deltalake
 
 from measuring import Timing, check, progress, timed, timed_statement
+from spark_hudi import SparkHudi, spark_with_hudi
 from throwaway import Cluster, Connection
 from workload import (
     CREATE_TABLE,
@@ -51,10 +52,12 @@ def link_or_copy(source: str, target: str) -> None:
 class Arena:
     """The table as loaded, for each engine that turns out to need it, all on one file system."""
 
-    def __init__(self, cluster: Cluster, sales: Sales) -> None:
+    def __init__(self, cluster: Cluster, sales: Sales, resources: ExitStack) -> None:
         self.cluster = cluster
         self.sales = sales
+        self.resources = resources
         self.staged: dict[str, str] = {}
+        self.spark_tables: dict[str, Path] = {}
 
     @cached_property
     def hudi_table(self) -> tuple[Path, list[Path]]:
@@ -93,6 +96,19 @@ class Arena:
         for path in self.sales.parquet_files():
             write_deltalake(folder, pq.read_table(path), mode="append")
         return folder
+
+    @cached_property
+    def spark(self) -> SparkHudi:
+        return self.resources.enter_context(spark_with_hudi())
+
+    def spark_table(self, pattern: str) -> Path:
+        """With the index that suits the pattern of keys."""
+        if pattern not in self.spark_tables:
+            folder = self.cluster.new_folder()
+            self.spark.warm_up(folder / "warm_up", self.sales.rows, pattern)
+            self.spark.load(folder / "sales", self.sales, pattern)
+            self.spark_tables[pattern] = folder / "sales"
+        return self.spark_tables[pattern]
 
     def stage(self, batch: Batch, database: str) -> None:
         if self.staged.get(database) == batch.name:
@@ -181,6 +197,11 @@ def run_delta(arena: Arena, batch: Batch) -> Timing:
     return timing
 
 
+def run_spark(arena: Arena, batch: Batch) -> Timing:
+    with arena.scratch(copy_of=arena.spark_table(batch.pattern)) as folder:
+        return arena.spark.upsert(folder, batch)
+
+
 def run_floor(arena: Arena, batch: Batch) -> Timing:
     touched = batch.touched(arena.hudi_table[1])
 
@@ -203,6 +224,7 @@ CONTENDERS: dict[str, tuple[str, Callable[[Arena, Batch], Timing]]] = {
     "on-conflict": ("ON CONFLICT", partial(run_hudi, on_conflict)),
     "merge": ("MERGE", partial(run_hudi, merge)),
     "duckdb": ("DuckDB rewrite", run_duckdb),
+    "spark": ("Spark with Hudi", run_spark),
     "delta": ("delta-rs", run_delta),
     "heap": ("Heap", run_heap),
     "no-splice": ("No splicing", partial(run_hudi, on_conflict, splice=False)),

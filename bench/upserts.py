@@ -2,10 +2,12 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from importlib.metadata import version
 
 from contenders import CONTENDERS, Arena
 from measuring import Timing, median, print_table, progress
+from spark_client import HUDI
 from throwaway import throwaway_cluster
 from workload import Batch, Cell, Sales
 
@@ -14,8 +16,8 @@ STATEMENTS = ["on-conflict", "merge"]
 # So that the heap is not held back by a small cache or by checkpoints.
 SETTINGS = {"shared_buffers": "1GB", "max_wal_size": "16GB", "checkpoint_timeout": "1h"}
 
-# These have no target that is close, and take most of the time. A slow one is run only once.
-REPORTED_ONLY = ["delta", "heap"]
+# These take most of the time. A slow one is run only once.
+REPORTED_ONLY = ["spark", "delta", "heap"]
 SLOW_SECONDS = 8
 
 Results = dict[Cell, dict[str, Timing]]
@@ -85,12 +87,13 @@ def measure(
     rows: int,
     repeats: int,
 ) -> None:
-    with throwaway_cluster({**SETTINGS, **settings}) as cluster:
-        arena = Arena(cluster, Sales(rows))
+    with throwaway_cluster({**SETTINGS, **settings}) as cluster, ExitStack() as resources:
+        arena = Arena(cluster, Sales(rows), resources)
         results = {cell: measure_cell(arena, cell, names, repeats) for cell in cells}
     print(
         f"{rows:,} rows, {repeats} runs, {os.cpu_count()} cores;"
-        f" DuckDB {version('duckdb')}, delta-rs {version('deltalake')}."
+        f" DuckDB {version('duckdb')}, delta-rs {version('deltalake')}"
+        + (f", Spark {version('pyspark')} with Hudi {HUDI}." if "spark" in names else ".")
     )
     print_times(results, names)
     ours = [name for name in names if name in STATEMENTS]

@@ -221,6 +221,7 @@ class Batch:
         self.name = f"{sales.rows}-{cell.name}"
         self.rows = cell.batch_rows(sales.rows)
         self.changed = WIDTHS[cell.width]
+        self.pattern = cell.pattern
         if cell.pattern == "random":
             positions = random.choice(sales.rows, self.rows, replace=False)
         else:
@@ -228,7 +229,8 @@ class Batch:
         old = {name: values[positions] for name, values in sales.columns.items()}
         new = generate(self.rows, random)
         self.columns = {name: old[name] for name in KEY} | {n: new[n] for n in self.changed}
-        gained = digest_of_columns(old | self.columns)[1] - digest_of_columns(old)[1]
+        self.all_columns = old | self.columns
+        gained = digest_of_columns(self.all_columns)[1] - digest_of_columns(old)[1]
         self.outcome = (sales.rows, sales.digest[1] + gained)
 
     @cached_property
@@ -237,6 +239,10 @@ class Batch:
 
     def csv(self) -> Path:
         return cached(f"{self.name}.csv", self.columns)
+
+    def whole_rows(self) -> Path:
+        """A Parquet file of the changed rows as they will be, with every column."""
+        return cached(f"{self.name}.parquet", self.all_columns)
 
     def touched(self, files: Sequence[Path]) -> list[Path]:
         """Those of the files that hold one of the batch's keys."""

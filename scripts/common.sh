@@ -9,7 +9,7 @@ export PG_CONFIG=${PG_CONFIG:-/usr/lib/postgresql/$postgres_version/bin/pg_confi
 # shellcheck disable=SC2034
 build_packages=(gcc make libc6-dev "postgresql-$postgres_version"
 	"postgresql-server-dev-$postgres_version" libzstd-dev libsnappy-dev liblz4-dev libdeflate-dev
-	libxxhash-dev libjson-c-dev)
+	libbrotli-dev libxxhash-dev libjson-c-dev)
 
 # Prints the comment at the top of the running script.
 usage() {
@@ -78,13 +78,6 @@ need_python() {
 	need_pinned requirements.txt
 }
 
-# Spark 3.5 runs on Java 17 at the newest, whatever the machine's default is.
-need_java() {
-	need_packages openjdk-17-jre-headless procps
-	JAVA_HOME=/usr/lib/jvm/java-17-openjdk-$(dpkg --print-architecture)
-	export JAVA_HOME
-}
-
 has_checksum() {
 	[[ -e $2 ]] && sha256sum --check --status <<<"$1  $2"
 }
@@ -110,7 +103,7 @@ need_hudi_bundles() {
 need_spark() {
 	need_python
 	need_pinned requirements-spark.txt
-	need_java
+	need_packages openjdk-17-jre-headless procps
 	need_hudi_bundles
 }
 

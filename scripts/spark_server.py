@@ -120,6 +120,9 @@ def start_spark(folder: Path, hudi_version: str, profile: Profile, time_zone: st
     for name in ("SPARK_CONF_DIR", "HUDI_CONF_DIR", "SPARK_LOCAL_DIRS", "TMPDIR"):
         os.environ[name] = str(folder)
     os.environ.update(SPARK_LOCAL_IP="127.0.0.1", PYSPARK_PYTHON=sys.executable, LC_ALL="C.UTF-8")
+    # Spark 3.5 runs on nothing newer, whatever the machine's default is.
+    for home in Path("/usr/lib/jvm").glob("java-17-openjdk-*"):
+        os.environ["JAVA_HOME"] = str(home)
     return SparkSession.builder.getOrCreate()
 
 

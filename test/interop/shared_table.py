@@ -26,6 +26,16 @@ PARTNERS = [(6, "old_spark"), (6, "spark"), (8, "spark"), (9, "spark")]
 each_partner = pytest.mark.parametrize(("version", "engine"), PARTNERS)
 
 
+# What docs/sharing.md asks of a Spark that writes while PostgreSQL does.
+SECOND_WRITER = {
+    "hoodie.write.concurrency.mode": "optimistic_concurrency_control",
+    "hoodie.write.lock.provider": (
+        "org.apache.hudi.client.transaction.lock.FileSystemBasedLockProvider"
+    ),
+    "hoodie.cleaner.policy.failed.writes": "LAZY",
+}
+
+
 def keep_version(version):
     """Without these, Hudi 1.x upgrades an older table at its first write."""
     return {"hoodie.write.table.version": version, "hoodie.write.auto.upgrade": False}

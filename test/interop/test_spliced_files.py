@@ -10,10 +10,7 @@ PAGE_ROWS = 200
 SPLICES = 100
 
 # Many pages, and dictionaries that overflow in the middle of a chunk, as in a large file.
-SMALL_PAGES = {
-    "parquet.page.row.count.limit": PAGE_ROWS,
-    "parquet.dictionary.page.size": 4096,
-}
+SMALL_PAGES = {"hoodie.parquet.page.size": 512}
 
 
 def splice(table, postgres):
