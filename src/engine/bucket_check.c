@@ -56,7 +56,7 @@ find_stray_group(const TableVersion *version, uint32_t buckets, bool *has_groups
 		const FileSlice *slice = &version->groups[i];
 		uint32_t bucket;
 
-		if (slice->path == NULL && slice->log_count == 0)
+		if (slice_is_retired(slice))
 			continue;
 		*has_groups = true;
 		if (!bucket_of_file_id(slice->file_id, &bucket) || bucket >= buckets)

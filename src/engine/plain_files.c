@@ -81,6 +81,8 @@ add_file_columns(MemPool *scratch, PlainFiles *files, const ParquetReader *reade
 									   "File \"%s\" has two columns of that name.", path));
 			continue;
 		}
+		if (parquet_column_is_null_type(reader, i))
+			continue;
 		files->columns[column].file_count++;
 		widen_column(scratch, files, column, field->type, path);
 	}
@@ -129,7 +131,7 @@ add_folder_columns(MemPool *scratch, PlainFiles *files, const FileSlice *slice)
 		PlainColumn *known = &files->columns[column];
 		ValueType *type = &files->schema->fields[column].type;
 
-		if (value.text == NULL || (known->file_count > 0 && known->source != NULL))
+		if (value.text == NULL || known->file_count > 0 || known->conflict != NULL)
 			continue;
 
 		ValueType guess = hive_path_guess_type(scratch, value.text);

@@ -6,7 +6,7 @@
 /* What is known of a column besides its Field. */
 typedef struct PlainColumn
 {
-	uint32_t file_count;  /* of the files that store it; none if only folders name it */
+	uint32_t file_count;  /* of the files that store it with a type */
 	const char *source;   /* the file that gave it its type; NULL while only nulls were seen */
 	const char *conflict; /* why it has no one type, and so KIND_OTHER; or NULL */
 } PlainColumn;

@@ -11,7 +11,9 @@
 #include "pg/catalog/hudi_table.h"
 #include "pg/catalog/parquet_table.h"
 #include "pg/scan/source.h"
+#include "pg/transaction/head_index.h"
 #include "pg/transaction/snapshot.h"
+#include "engine/version_index.h"
 
 const char *
 source_name(Oid foreign_relid)
@@ -51,7 +53,10 @@ source_open(MemPool *pool, Relation foreign_table, Snapshot snapshot)
 	if (options->is_plain_parquet)
 		view.version = open_plain_files(pool, relid, options);
 	else
+	{
 		view = snapshot_view(pool, options->location, snapshot);
+		version_choose_index(view.version, index_choice_of(options, view.version->config));
+	}
 	return (RowSource){view, bind_table(foreign_table, view.version->keys)};
 }
 
