@@ -13,6 +13,7 @@ import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC
+from functools import partial
 from multiprocessing.connection import Connection, Listener
 from pathlib import Path
 from typing import Any
@@ -189,7 +190,7 @@ class Session:
 
 class Server:
     def __init__(self, folder: Path, hudi_version: str, profile: str, time_zone: str) -> None:
-        self.start = lambda: start_spark(folder, hudi_version, PROFILES[profile], time_zone)
+        self.start = partial(start_spark, folder, hudi_version, PROFILES[profile], time_zone)
         self.spark: SparkSession | None = None
         self.sessions: dict[str, Session] = {}
         self.lock = threading.Lock()
