@@ -142,7 +142,7 @@ open_version(void *arg)
 	const History *history = check->history;
 	InstantTime last =
 		history->count > 0 ? history->commits[history->count - 1].time : (InstantTime){""};
-	Visibility visibility = {is_in_history, check, &last};
+	Visibility visibility = {.sees = is_in_history, .arg = check, .limit = &last};
 
 	check->version = version_open(check->report->pool, check->location, &visibility, NULL);
 }
