@@ -166,7 +166,7 @@ apply_changes(MemPool *pool, const ChangeSet *changes, InstantTime time, WriteOp
 	AppliedChanges applied = {0};
 
 	/* The threads allocate from arenas of their own, and could not reuse what statements freed. */
-	record_index_drop_cache(changes_base(changes)->index);
+	version_drop_index_cache(changes_base(changes));
 	pool_return_free_memory();
 	plan.placed = POOL_ARRAY(pool, RunPlacements, changes_pending_run_count(changes));
 	plan.tasks = POOL_ARRAY(

@@ -14,7 +14,9 @@ base_file_open(MemPool *pool, const TableSchema *schema, const FileSlice *slice)
 					 input_size(input), slice->bytes);
 	file->slice = slice;
 	file->schema = schema;
-	file->parquet = parquet_open(pool, input);
+	file->stored = parquet_open(pool, input);
+	file->parquet = parquet_project(pool, file->stored, schema->fields, schema->count,
+									slice->path_values, schema->is_new);
 	if (parquet_row_count(file->parquet) != slice->rows)
 		fail_damaged(slice->path, "it has %" PRIu64 " rows, but its commit recorded %" PRIu64,
 					 parquet_row_count(file->parquet), slice->rows);
@@ -25,28 +27,34 @@ base_file_open(MemPool *pool, const TableSchema *schema, const FileSlice *slice)
 	return file;
 }
 
+/* A footer has no checksum, and a damaged name must not turn a column into nulls. */
+static bool
+should_hold(const BaseFile *file, int column)
+{
+	const char *name = file->schema->fields[column].name;
+	Slice avro;
+
+	if (file->slice->time.text[0] == '\0' ||
+		(file->schema->is_new != NULL && file->schema->is_new[column]) ||
+		!parquet_key_value(file->stored, FOOTER_AVRO_SCHEMA, &avro))
+		return false;
+	if (column < META_COLUMN_COUNT)
+		return memmem(avro.data, avro.size, name, strlen(name)) != NULL;
+	return slice_equal(avro, slice_of_text(file->schema->avro_with_meta));
+}
+
 int
 base_file_column(const BaseFile *file, int column)
 {
-	const Field *field = &file->schema->fields[column];
-	int found = parquet_find_column(file->parquet, field->name);
+	const Cell *path_values = file->slice->path_values;
 
-	if (found < 0)
-	{
-		Slice avro;
-
-		/* A footer has no checksum, and a damaged name must not turn a column into nulls. */
-		if (column < META_COLUMN_COUNT ||
-			(parquet_key_value(file->parquet, FOOTER_AVRO_SCHEMA, &avro) &&
-			 slice_equal(avro, slice_of_text(file->schema->avro_with_meta))))
-			fail_damaged(file->slice->path, "it lacks column \"%s\"", field->name);
-		return -1;
-	}
-	if (!value_type_equal(parquet_field(file->parquet, found)->type, field->type))
-		fail(SQLSTATE_NOT_SUPPORTED,
-			 "file \"%s\" stores column \"%s\" in a form other than that of the table's schema",
-			 file->slice->path, field->name);
-	return found;
+	if (parquet_column_is_stored(file->parquet, column) ||
+		(path_values != NULL && !path_values[column].is_null))
+		return column;
+	if (should_hold(file, column))
+		fail_damaged(file->slice->path, "it lacks column \"%s\"",
+					 file->schema->fields[column].name);
+	return -1;
 }
 
 int

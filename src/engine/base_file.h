@@ -9,7 +9,8 @@ typedef struct BaseFile
 {
 	const FileSlice *slice;
 	const TableSchema *schema;
-	ParquetReader *parquet;
+	ParquetReader *stored;  /* with the file's own columns */
+	ParquetReader *parquet; /* with the schema's */
 	int row_group_count;
 	uint32_t *first_rows; /* of each row group, and then the row count */
 } BaseFile;
@@ -17,10 +18,7 @@ typedef struct BaseFile
 /* Fails unless the file has the size and the rows that its commit recorded. Safe on any thread. */
 BaseFile *base_file_open(MemPool *pool, const TableSchema *schema, const FileSlice *slice);
 
-/*
- * The file's column for a column of the schema, or -1 if the file predates it, which makes it null.
- * Fails if it is stored as another type.
- */
+/* The column itself, or -1 if the file predates it, which makes it null. */
 int base_file_column(const BaseFile *file, int column);
 
 int base_file_row_group_of(const BaseFile *file, uint32_t row);

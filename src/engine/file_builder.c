@@ -1,6 +1,8 @@
 /* Writing the next base file of one file group. */
 #include "engine/file_builder.h"
 
+#include <strings.h>
+
 #include "engine/base_file.h"
 #include "engine/recut.h"
 #include "engine/settings.h"
@@ -30,11 +32,7 @@ typedef struct FileBuilder
 	/* For an existing group. */
 	BaseFile *source;
 	EditFeed *edits;
-	int file_column_count;
-	int *schema_columns; /* for each of the file's columns; -1 if it is only carried along */
-	bool carries_columns;
-	Vector *appended; /* by the file's columns */
-	ColumnEdit *column_edits;
+	bool carries_columns; /* some cannot be read, but only copied */
 } FileBuilder;
 
 /* A bucket has one file group, however large that grows. */
@@ -87,57 +85,9 @@ writer_options(const WriteJob *job)
 {
 	return (WriterOptions){.compression = job->options.compression,
 						   .page_rows = job->options.page_rows,
-						   .reencode_all = !engine_settings.splice};
-}
-
-/* Pairs the source's columns with the schema's, by name. */
-static void
-match_columns(FileBuilder *builder)
-{
-	const ParquetReader *parquet = builder->source->parquet;
-	int count = builder->file_column_count = parquet_column_count(parquet);
-
-	builder->schema_columns = POOL_ARRAY(builder->pool, int, (size_t) count);
-	builder->appended = POOL_ARRAY(builder->pool, Vector, (size_t) count);
-	builder->column_edits = POOL_ARRAY(builder->pool, ColumnEdit, (size_t) count);
-	for (int i = 0; i < count; i++)
-		builder->schema_columns[i] = -1;
-	for (int column = 0; column < builder->schema->count; column++)
-	{
-		const Field *field = &builder->schema->fields[column];
-
-		if (field->type.kind == KIND_OTHER)
-			continue;
-
-		int file_column = base_file_column(builder->source, column);
-
-		if (file_column < 0)
-			fail(SQLSTATE_NOT_SUPPORTED,
-				 "cannot change file \"%s\", which is older than column \"%s\"",
-				 builder->source->slice->path, field->name);
-		builder->schema_columns[file_column] = column;
-	}
-	for (int i = 0; i < count; i++)
-	{
-		if (builder->schema_columns[i] >= 0)
-			continue;
-		builder->carries_columns = true;
-		builder->appended[i] =
-			vector_new(builder->pool, value_width(parquet_field(parquet, i)->type));
-		vector_append_null(&builder->appended[i]);
-	}
-}
-
-/* Puts vectors for the schema's columns in the order of the file's. */
-static const Vector *
-in_file_order(FileBuilder *builder, const Vector *columns)
-{
-	if (builder->source == NULL)
-		return columns;
-	for (int i = 0; i < builder->file_column_count; i++)
-		if (builder->schema_columns[i] >= 0)
-			builder->appended[i] = columns[builder->schema_columns[i]];
-	return builder->appended;
+						   .reencode_all = !engine_settings.splice,
+						   .bloom_columns = job->options.bloom_columns.names,
+						   .bloom_column_count = job->options.bloom_columns.count};
 }
 
 static void
@@ -200,8 +150,7 @@ add_row_groups(FileBuilder *builder)
 
 		if (batch.count == 0)
 			return;
-		parquet_write_row_group(builder->writer, in_file_order(builder, batch.columns),
-								batch.count);
+		parquet_write_row_group(builder->writer, batch.columns, batch.count);
 	}
 }
 
@@ -227,13 +176,9 @@ static void
 splice_edits(FileBuilder *builder, int row_group, const EditBatch *batch)
 {
 	const BaseFile *source = builder->source;
-	RowGroupEdit edit = {.columns = builder->column_edits,
+	RowGroupEdit edit = {.columns = batch->columns,
 						 .deleted_rows = batch->deleted_rows,
 						 .deleted_count = batch->deleted_count};
-
-	for (int i = 0; i < builder->file_column_count; i++)
-		if (builder->schema_columns[i] >= 0)
-			builder->column_edits[i] = batch->columns[builder->schema_columns[i]];
 
 	/* Many small row groups would cost more than the pages that this encodes again. */
 	if (row_group == source->row_group_count - 1)
@@ -244,7 +189,7 @@ splice_edits(FileBuilder *builder, int row_group, const EditBatch *batch)
 						 parquet_row_group_bytes(source->parquet, row_group));
 
 		edit.appended_count = inserts.count;
-		edit.appended = inserts.count > 0 ? in_file_order(builder, inserts.columns) : NULL;
+		edit.appended = inserts.columns;
 	}
 	parquet_splice_row_group(builder->writer, row_group, &edit);
 }
@@ -264,7 +209,7 @@ recut_row_group(FileBuilder *builder, int row_group, EditBatch batch)
 
 		recutter_begin(recutter, first_row, &batch);
 		for (uint32_t rows; (rows = recutter_next(recutter, &columns)) > 0;)
-			parquet_write_row_group(builder->writer, in_file_order(builder, columns), rows);
+			parquet_write_row_group(builder->writer, columns, rows);
 		first_row = batch.end_row;
 		if (first_row == end_row)
 			break;
@@ -306,14 +251,52 @@ builder_finish(FileBuilder *builder)
 	return result;
 }
 
+static bool
+holds_evolved_column(const WriteJob *job, const BaseFile *file)
+{
+	const NameList *evolved = &job->options.evolved_columns;
+
+	for (int i = 0; i < parquet_column_count(file->stored); i++)
+		for (int j = 0; j < evolved->count; j++)
+			if (strcasecmp(parquet_field(file->stored, i)->name, evolved->names[j]) == 0)
+				return true;
+	return false;
+}
+
+static void
+start_like_source(FileBuilder *builder)
+{
+	const BaseFile *source = builder->source;
+	Slice avro;
+
+	for (int column = 0; column < builder->schema->count; column++)
+	{
+		(void) base_file_column(source, column);
+		builder->carries_columns |= builder->schema->fields[column].type.kind == KIND_OTHER;
+	}
+	builder->writer = parquet_writer_create_like(builder->pool, builder->output, source->parquet,
+												 writer_options(builder->job));
+	if (parquet_writer_changes_schema(builder->writer) &&
+		parquet_key_value(source->stored, FOOTER_AVRO_SCHEMA, &avro))
+	{
+		avro = slice_of_text(builder->schema->avro_with_meta);
+		parquet_set_key_value(builder->writer, FOOTER_AVRO_SCHEMA, &avro);
+	}
+}
+
 WrittenFile *
 write_group(MemPool *result_pool, WriteJob *job, uint32_t group, InsertFeed *inserts)
 {
-	const FileSlice *slice = &changes_base(job->changes)->groups[group];
+	const TableVersion *base = changes_base(job->changes);
+	const FileSlice *slice = &base->groups[group];
 	MemPool *pool = pool_create(result_pool);
 	EditFeed *edits = edit_feed_create(pool, job->changes, group);
+	bool has_rows = edit_feed_has_rows(edits) || insert_feed_has_rows(inserts);
+	BaseFile *source = has_rows || job->options.evolved_columns.count > 0
+						   ? base_file_open(pool, base->schema, slice)
+						   : NULL;
 
-	if (!edit_feed_has_rows(edits) && !insert_feed_has_rows(inserts))
+	if (!has_rows && (source == NULL || !holds_evolved_column(job, source)))
 	{
 		pool_destroy(pool);
 		return NULL;
@@ -325,10 +308,8 @@ write_group(MemPool *result_pool, WriteJob *job, uint32_t group, InsertFeed *ins
 	builder->result->stat.previous = slice->time;
 	builder->edits = edits;
 	builder->inserts = inserts;
-	builder->source = base_file_open(pool, builder->schema, slice);
-	match_columns(builder);
-	builder->writer = parquet_writer_create_like(pool, builder->output, builder->source->parquet,
-												 writer_options(job));
+	builder->source = source;
+	start_like_source(builder);
 	for (int row_group = 0; row_group < builder->source->row_group_count; row_group++)
 		write_row_group(builder, row_group);
 	if (edit_feed_has_rows(edits))

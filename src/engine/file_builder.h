@@ -42,7 +42,7 @@ bool group_has_room(const WriteJob *job, uint32_t group);
 
 /*
  * Durably writes a group's file with its edits, and with as many of `inserts`, which may be NULL,
- * as fit. Returns NULL if there is nothing to write. Safe on any thread.
+ * as fit. Returns NULL if the file can stay as it is. Safe on any thread.
  */
 WrittenFile *write_group(MemPool *result_pool, WriteJob *job, uint32_t group, InsertFeed *inserts);
 

@@ -11,6 +11,7 @@
 #include "engine/settings.h"
 #include "pg/bridge.h"
 #include "pg/module.h"
+#include "pg/scan/constraints.h"
 #include "storage/storage.h"
 
 PG_MODULE_MAGIC;
@@ -87,6 +88,7 @@ _PG_init(void)
 	define_engine_settings();
 	ddl_init();
 	modify_init();
+	constraints_init();
 	transaction_init();
 	recovery_init();
 	MarkGUCPrefixReserved("hudi_fdw");

@@ -11,6 +11,7 @@
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
+#include "pg/ddl/alter_columns.h"
 #include "pg/ddl/columns.h"
 #include "pg/ddl/guards.h"
 #include "pg/ddl/pair.h"
@@ -133,9 +134,10 @@ primary_key_of(Oid relid)
 static void
 check_new_constraint(const Alteration *alteration, const Constraint *constraint)
 {
+	if (constraint->contype == CONSTR_PRIMARY && utility_is_restoring())
+		return;
 	guard_constraint(alteration->name, constraint);
-	if (constraint->contype != CONSTR_PRIMARY || OidIsValid(primary_key_of(alteration->relid)) ||
-		utility_is_restoring())
+	if (constraint->contype != CONSTR_PRIMARY || OidIsValid(primary_key_of(alteration->relid)))
 		return;
 
 	const Declaration *declaration = declaration_for_existing(alteration->foreign_relid);
@@ -177,13 +179,8 @@ guard_command(const Alteration *alteration, const AlterTableCmd *command)
 
 	switch (command->subtype)
 	{
-		case AT_AddColumn:
-			refuse_for_table(name, "adding a column", HINT_FIXED_COLUMNS);
-		case AT_DropColumn:
-			refuse_for_table(name, "dropping a column", HINT_FIXED_COLUMNS);
-		case AT_AlterColumnType:
 		case AT_AddOf:
-			refuse_for_table(name, "changing a column's type", HINT_FIXED_COLUMNS);
+			refuse_for_table(name, "a typed table", "Leave out OF.");
 		case AT_SetUnLogged:
 			refuse_for_table(name, "SET UNLOGGED", HINT_ALWAYS_DURABLE);
 		case AT_SetTableSpace:
@@ -252,7 +249,8 @@ take_option_command(Alteration *alteration, const AlterTableCmd *command)
 static void
 store_options(const Alteration *alteration)
 {
-	static const char *const fixed[] = {"location", "record_key", "partition_by", "key_scope"};
+	static const char *const fixed[] = {"location", "format", "record_key", "partition_by",
+										"key_scope"};
 	List *before = options_normalize(GetForeignTable(alteration->foreign_relid)->options);
 
 	for (size_t i = 0; i < COUNT_OF(fixed); i++)
@@ -262,11 +260,9 @@ store_options(const Alteration *alteration)
 
 		if (was == NULL ? now != NULL : now == NULL || strcmp(was, now) != 0)
 			refuse_for_table(alteration->name, psprintf("changing option \"%s\"", fixed[i]),
-							 i == 0 ? "Declare another table with the new location."
-									: HINT_FIXED_LAYOUT);
+							 i < 2 ? "Declare another table for those files." : HINT_FIXED_LAYOUT);
 	}
 	options_store(alteration->foreign_relid, alteration->options);
-	columns_check(declaration_for_existing(alteration->foreign_relid), alteration->relid);
 }
 
 static void
@@ -291,11 +287,19 @@ alter_hudi_table(const UtilityCall *call, Alteration *alteration)
 
 	/* To users a pair is one table, so ONLY changes nothing. The key is the front's alone. */
 	statement->relation->inh = !adds_key;
+
+	const ColumnChanges *column_changes =
+		column_changes_begin(alteration->foreign_relid, statement);
+
 	utility_run(call, (Node *) statement);
-	if (is_front)
-		pair_follow_owner(alteration->relid);
 	if (alteration->changes_options)
 		store_options(alteration);
+	if (column_changes != NULL)
+		column_changes_finish(column_changes);
+	else if (alteration->changes_options)
+		columns_check(declaration_for_existing(alteration->foreign_relid), alteration->relid);
+	if (is_front)
+		pair_follow_owner(alteration->relid);
 	row_rules_validate(alteration->foreign_relid, known);
 }
 
@@ -347,7 +351,9 @@ rename_table(const UtilityCall *call, const RenameStmt *statement)
 	if (!OidIsValid(relid))
 		return false;
 	if (what == OBJECT_COLUMN || what == OBJECT_ATTRIBUTE)
-		refuse_for_table(statement->relation->relname, "renaming a column", HINT_FIXED_COLUMNS);
+		refuse_for_table(statement->relation->relname, "renaming a column",
+						 "Other engines find a stored column by its name. Use a view, or add a "
+						 "column, fill it and drop the old one.");
 	if (what != OBJECT_TABLE && what != OBJECT_INDEX)
 		return false;
 	utility_run(call, copyObject((Node *) statement));

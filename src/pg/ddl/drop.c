@@ -48,15 +48,23 @@ drop_refuse_lost_columns(void)
 		HeapTuple live = SearchSysCacheCopyAttNum(column.objectId, (int16) column.objectSubId);
 
 		if (table_name != NULL && live == NULL)
-			refuse_for_table(table_name, "dropping a column", HINT_FIXED_COLUMNS);
+			refuse_for_table(table_name, "dropping a column by CASCADE",
+							 "Use ALTER TABLE ... DROP COLUMN first.");
 	}
+}
+
+void
+drop_forget_lost_columns(void)
+{
+	list_free_deep(lost_columns);
+	lost_columns = NIL;
 }
 
 static void
 drop_foreign_table(Oid relid)
 {
 	/* A restore with --clean is about to declare the table again, and its dump has no rows. */
-	if (utility_is_restoring())
+	if (utility_is_restoring() || is_plain_parquet_table(relid))
 		return;
 	if (options_get(options_normalize(GetForeignTable(relid)->options), "location") != NULL)
 		files_drop(table_location_of(relid), user_table_of(relid));

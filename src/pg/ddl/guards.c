@@ -142,8 +142,8 @@ guard_statement(Node *statement)
 	{
 		case T_IndexStmt:
 			refuse_if_hudi(((IndexStmt *) statement)->relation, "CREATE INDEX",
-						   "The key has a record index. Other conditions skip files and pages by "
-						   "their partitions and statistics.");
+						   "The key has an index already. For lookups by other columns, set the "
+						   "option bloom_columns.");
 			break;
 		case T_CreateTrigStmt:
 			if (((CreateTrigStmt *) statement)->isconstraint)

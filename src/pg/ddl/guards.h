@@ -3,8 +3,6 @@
 
 #include "nodes/parsenodes.h"
 
-#define HINT_FIXED_COLUMNS                                                                         \
-	"A Hudi table's columns are fixed. Copy the rows with CREATE TABLE ... USING hudi AS SELECT."
 #define HINT_FIXED_LAYOUT                                                                          \
 	"A Hudi table's key and partitions are fixed. Copy the rows with CREATE TABLE ... USING hudi " \
 	"AS SELECT."

@@ -18,6 +18,7 @@
 #include "pg/ddl/guards.h"
 #include "pg/ddl/utility.h"
 #include "pg/module.h"
+#include "pg/types/type_guard.h"
 
 static ProcessUtility_hook_type next_hook;
 
@@ -128,6 +129,7 @@ take_over(const UtilityCall *call, Node *statement)
 	/* pg_upgrade rebuilds the catalog exactly; in the other cases PostgreSQL refuses all DDL. */
 	if (IsBinaryUpgrade || XactReadOnly || IsInParallelMode())
 		return false;
+	guard_types_in_use(statement);
 	switch (nodeTag(statement))
 	{
 		case T_CreateStmt:

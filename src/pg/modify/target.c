@@ -13,6 +13,7 @@
 
 #include "pg/bridge.h"
 #include "pg/modify/target.h"
+#include "pg/transaction/schema_skew.h"
 #include "pg/transaction/snapshot.h"
 #include "pg/transaction/writer.h"
 
@@ -83,6 +84,7 @@ target_open(Relation relation, Snapshot snapshot, CommandId command, MemoryConte
 	target->binding = bind_table(relation, head->keys);
 	target->latest = (TableView){head, changes, ALL_COMMANDS};
 	target->seen = snapshot_view(pool, target->options->location, snapshot);
+	require_current_schema(pool, relation, &target->seen);
 	target->statement = changes_begin_statement(changes, command);
 	target->prefetch = row_prefetch_create(pool, head);
 	target->new_cells = POOL_ARRAY(pool, Cell, columns);
@@ -305,6 +307,19 @@ report_duplicate_cells(Target *target, TupleTableSlot *tuple)
 	target_report_duplicate(target, tuple);
 }
 
+/* Other engines can store a key with a null in it, which cannot move. */
+static void
+require_whole_key(const Target *target)
+{
+	for (int i = 0; i < target->key.columns.count; i++)
+		if (target->new_cells[target->key.columns.columns[i]].is_null)
+			ereport(
+				ERROR, errcode(ERRCODE_NOT_NULL_VIOLATION),
+				errmsg("null value in key column \"%s\" of Hudi table \"%s\"",
+					   target->binding->attributes[target->key.attributes[i] - 1].codec.column_name,
+					   target->binding->name));
+}
+
 /* Returns false, with the old row deleted, if the new key is taken. */
 static bool
 move_row(Target *target, RowId *id, const AttributeList *changed)
@@ -313,6 +328,7 @@ move_row(Target *target, RowId *id, const AttributeList *changed)
 	RowId other;
 
 	keep_unchanged_cells(target, *id, changed);
+	require_whole_key(target);
 	changes_delete(changes, target->statement, *id, true);
 	if (find_new_key(target, &other))
 		return false;
@@ -424,7 +440,10 @@ target_row_is_newer(Target *target, RowId id)
 	if (instant_compare(target->latest.version->groups[row_id_group(id)].time, seen) <= 0)
 		return false;
 	read_cells(target, &target->latest, id, &(ColumnList){&column, 1});
-	return slice_compare(target->old_cells[column].bytes, slice_of_text(seen.text)) > 0;
+
+	/* Without meta fields, any row of a file that has changed may have. */
+	return target->old_cells[column].is_null ||
+		   slice_compare(target->old_cells[column].bytes, slice_of_text(seen.text)) > 0;
 }
 
 RowFate

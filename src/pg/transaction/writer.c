@@ -5,9 +5,12 @@
 #include "miscadmin.h"
 #include "storage/lock.h"
 #include "utils/rel.h"
+#include "utils/snapmgr.h"
 
 #include "base/hash.h"
+#include "engine/bucket_check.h"
 #include "engine/commit.h"
+#include "engine/evolve.h"
 
 #include "pg/bridge.h"
 #include "pg/module.h"
@@ -27,7 +30,8 @@ typedef struct SavepointMark
 	uint32 first_statement;
 } SavepointMark;
 
-/* The changes to one table. TRUNCATE starts a new one, and leaves the old for a rollback to find.
+/* The changes to one table. TRUNCATE and a change of schema start a new one, and leave the old for
+ * a rollback to find.
  */
 typedef struct TableWrite
 {
@@ -130,12 +134,53 @@ begin_write(MemPool *pool, const TableOptions *options, bool truncate)
 		earlier != NULL ? changes_base(earlier->changes) : lock_head(pool, location);
 
 	table_config_require_writable(head->config, options->drops_metadata_table);
-	if (truncate)
-		return push_write(location, version_emptied(pool, head),
-						  earlier != NULL && earlier->request.truncated != NULL
-							  ? earlier->request.truncated
-							  : head);
-	return push_write(location, head_with_keys(pool, head, options), NULL);
+	schema_require_writable(head->schema);
+	buckets_require_writable(head);
+	if (!truncate)
+		return push_write(location, head_with_keys(pool, head, options), NULL);
+
+	TableVersion *emptied = version_emptied(pool, head);
+	bool was_truncated = earlier != NULL && earlier->request.truncated != NULL;
+
+	version_choose_index(emptied, index_choice_of(options, emptied->config));
+
+	TableWrite *write =
+		push_write(location, emptied, was_truncated ? earlier->request.truncated : head);
+
+	write->request.changes_schema = earlier != NULL && earlier->request.changes_schema;
+	return write;
+}
+
+static NameList
+copy_names(MemPool *pool, NameList names)
+{
+	NameList copy = {0};
+
+	for (int i = 0; i < names.count; i++)
+		*POOL_PUSH(pool, copy.names, copy.count) = pool_strdup(pool, names.names[i]);
+	return copy;
+}
+
+static void
+name_write(TableWrite *write, Relation foreign_table)
+{
+	write->table_name = pool_strdup(write->pool, RelationGetRelationName(foreign_table));
+	write->relation = RelationGetRelid(foreign_table);
+}
+
+/* The last statement's options hold for the whole commit. */
+static void
+take_options(TableWrite *write, const TableOptions *options)
+{
+	CommitRequest *request = &write->request;
+
+	request->options.compression = options->compression;
+	request->options.page_rows = options->page_rows;
+	request->options.max_file_size = options->max_file_size;
+	request->options.bloom_columns = copy_names(write->pool, options->bloom_columns);
+	request->drops_metadata_table = options->drops_metadata_table;
+	request->lock_folder =
+		options->lock_folder == NULL ? NULL : pool_strdup(write->pool, options->lock_folder);
 }
 
 static TableWrite *
@@ -152,17 +197,11 @@ use_write(Relation foreign_table, bool truncate)
 
 		table_errors_begin(&frame, RelationGetRelationName(foreign_table));
 		write = begin_write(scratch, options, truncate);
-		write->table_name = pool_strdup(write->pool, RelationGetRelationName(foreign_table));
-		write->relation = RelationGetRelid(foreign_table);
+		name_write(write, foreign_table);
 		table_errors_end(&frame);
 		pool_destroy(scratch);
 	}
-	write->request.options = (WriteOptions){.compression = options->compression,
-											.page_rows = options->page_rows,
-											.max_file_size = options->max_file_size};
-	write->request.drops_metadata_table = options->drops_metadata_table;
-	write->request.lock_folder =
-		options->lock_folder == NULL ? NULL : pool_strdup(write->pool, options->lock_folder);
+	take_options(write, options);
 	if (write->mark_count == 0 ||
 		write->marks[write->mark_count - 1].subtransaction != subtransaction)
 		*POOL_PUSH(write->pool, write->marks, write->mark_count) =
@@ -182,12 +221,48 @@ writer_truncate(Relation foreign_table)
 	(void) use_write(foreign_table, true);
 }
 
+/* From here on the transaction reads the head itself, which must not give it a later snapshot. */
+static void
+require_head_in_snapshot(MemPool *pool, const TableWrite *write)
+{
+	if (IsolationUsesXactSnapshot() &&
+		snapshot_view(pool, write->location, GetTransactionSnapshot()).version !=
+			changes_base(write->changes))
+		ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+				errmsg("could not serialize access due to concurrent update"));
+}
+
+void
+writer_change_schema(Relation foreign_table, const TableSchema *schema, const int *origins)
+{
+	const TableWrite *earlier = use_write(foreign_table, false);
+	TableVersion *base = changes_base(earlier->changes);
+	MemPool *scratch = pool_create(pool_of_context(CurrentMemoryContext));
+
+	require_head_in_snapshot(scratch, earlier);
+
+	TableWrite *write =
+		push_write(earlier->location, version_evolved(scratch, base, schema, origins),
+				   earlier->request.truncated);
+	NameList *evolved = &write->request.options.evolved_columns;
+
+	name_write(write, foreign_table);
+	write->request.changes_schema = true;
+	*evolved = copy_names(write->pool, earlier->request.options.evolved_columns);
+	evolved_columns_add(write->pool, evolved, base->schema, schema, origins);
+	changes_carry_over(scratch, earlier->changes, use_write(foreign_table, false)->changes, origins,
+					   GetCurrentCommandId(true));
+	CommandCounterIncrement();
+	pool_destroy(scratch);
+}
+
 ChangeSet *
-writer_changes_if_any(MemPool *pool, const char *location, bool *is_truncated)
+writer_changes_if_any(MemPool *pool, const char *location, bool *is_own_version)
 {
 	TableWrite *write = find_write(location);
 
-	*is_truncated = write != NULL && write->request.truncated != NULL;
+	*is_own_version =
+		write != NULL && (write->request.truncated != NULL || write->request.changes_schema);
 	if (write == NULL)
 		return NULL;
 	pool_defer(pool, release_write, write);

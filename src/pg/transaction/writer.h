@@ -14,6 +14,9 @@ ChangeSet *writer_changes(Relation foreign_table);
 
 void writer_truncate(Relation foreign_table);
 
+/* Gives the changes a base with another schema. `origins` is as for version_evolved(). */
+void writer_change_schema(Relation foreign_table, const TableSchema *schema, const int *origins);
+
 /* Builds the record index anew, as the table's only writer. */
 void writer_reindex(Relation foreign_table);
 
@@ -24,5 +27,9 @@ void writer_lock(const char *location);
 /* Drops the transaction's changes, because the table's files are to be removed when it commits. */
 void writer_abandon(const char *location);
 
-/* For readers: the changes, kept alive until the pool ends, or NULL. */
-ChangeSet *writer_changes_if_any(MemPool *pool, const char *location, bool *is_truncated);
+/*
+ * For readers: the changes, kept alive until the pool ends, or NULL. *is_own_version says that
+ * their base is the transaction's own, made by TRUNCATE or ALTER TABLE, and stands for whatever a
+ * snapshot would see.
+ */
+ChangeSet *writer_changes_if_any(MemPool *pool, const char *location, bool *is_own_version);

@@ -1,0 +1,10 @@
+/* The catalog is always current, but a snapshot's files can be older than a change of schema. */
+#pragma once
+
+#include "utils/relcache.h"
+
+#include "engine/view.h"
+
+/* Fails with 40001 if the view's schema is too old for the relation's columns, or for its own
+ * changes. */
+void require_current_schema(MemPool *pool, Relation foreign_table, const TableView *view);
