@@ -5,7 +5,7 @@
 
 /*
  * True for equal types, and for the changes that Hudi lets a schema make: to a wider number, from
- * a whole number, decimal or date to a string, between strings and bytes, and the same within
+ * a number or a date to a string, between strings and bytes, and the same within
  * nested types, where a struct's fields match by name and new ones are null.
  */
 bool value_type_converts(ValueType from, ValueType to);
@@ -13,7 +13,8 @@ bool value_type_converts(ValueType from, ValueType to);
 /* Whether values need no work: their bytes in memory are the same. */
 bool value_type_same_bytes(ValueType from, ValueType to);
 
-/* Appends the value as the other type. The types must convert. */
+/* Appends the value as the other type, which it must convert to. As in Hudi, the float 0.1 becomes
+ * the double 0.1. */
 void value_convert(ValueType from, ValueType to, Slice value, ByteBuf *result);
 
 /* Appends all of `values` to `result`, converted. */

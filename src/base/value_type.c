@@ -126,8 +126,8 @@ value_type_name(MemPool *pool, ValueType type)
 	return type_is_nested(type) ? nested_type_name(pool, names[type.kind], type) : names[type.kind];
 }
 
-static double
-load_real(Slice bytes)
+double
+real_load(Slice bytes)
 {
 	float narrow;
 	double wide;
@@ -164,7 +164,7 @@ value_compare(ValueType type, Slice a, Slice b)
 			return THREE_WAY((int64_t) load_u64(a.data), (int64_t) load_u64(b.data));
 		case KIND_FLOAT:
 		case KIND_DOUBLE:
-			return compare_reals(load_real(a), load_real(b));
+			return compare_reals(real_load(a), real_load(b));
 		case KIND_DECIMAL:
 			return THREE_WAY(decimal_load(a), decimal_load(b));
 		default:

@@ -99,6 +99,9 @@ integer_load(Slice bytes)
 										 : (int64_t) load_u64(bytes.data);
 }
 
+/* A float or a double. */
+double real_load(Slice bytes);
+
 static inline __int128
 decimal_load(Slice bytes)
 {

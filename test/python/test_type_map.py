@@ -138,16 +138,7 @@ COMPARISONS = [
 ]
 
 
-@pytest.mark.parametrize(
-    ("name", "is_key", "values", "operands"),
-    COMPARISONS,
-    ids=lambda v: v if isinstance(v, str) else "",
-)
-def test_conditions_and_keys_mean_what_they_do_on_a_heap(db, name, is_key, values, operands):
-    db.execute(TYPES)
-    db.execute(
-        "CREATE COLLATION folded (provider = icu, locale = 'und-u-ks-level2', deterministic = false)"
-    )
+def assert_compares_as_on_a_heap(db, name, is_key, values, operands):
     tables = {"heap": "(v {} PRIMARY KEY, n int)", "plain": "(v {}, n int) USING hudi"}
     keyed = {
         "keyed": "(v {} PRIMARY KEY, n int) USING hudi",
@@ -168,7 +159,7 @@ def test_conditions_and_keys_mean_what_they_do_on_a_heap(db, name, is_key, value
 
     def assert_same(statement, tables):
         found = [sorted(db.execute(statement.replace("$t", t)).fetchall()) for t in tables]
-        assert all(rows == found[0] for rows in found), statement
+        assert all(rows == found[0] for rows in found), (name, statement)
 
     for operand in operands:
         for test in ("= {0}", "< {0}", ">= {0}", "IN ({0}, {0})"):
@@ -180,15 +171,28 @@ def test_conditions_and_keys_mean_what_they_do_on_a_heap(db, name, is_key, value
         with pytest.raises(psycopg.errors.UniqueViolation):
             db.execute("INSERT INTO keyed TABLE plain")
         assert db.execute("SELECT * FROM hudi_check('keyed')").fetchall() == []
+    db.execute(f"DROP TABLE {', '.join(tables)}")
 
 
-@pytest.mark.parametrize("name", ["mood", "inet", "numeric(50,0)", "interval", "int[]"])
-def test_an_ordering_field_must_sort_alike_in_other_engines(db, name):
+def test_conditions_and_keys_mean_what_they_do_on_a_heap(db):
     db.execute(TYPES)
-    with pytest.raises(psycopg.errors.FeatureNotSupported, match='ordering column "v"'):
-        db.execute(
-            f"CREATE TABLE t (id int PRIMARY KEY, v {name}) USING hudi WITH (ordering_fields = 'v')"
-        )
+    db.execute(
+        "CREATE COLLATION folded"
+        " (provider = icu, locale = 'und-u-ks-level2', deterministic = false)"
+    )
+    for comparison in COMPARISONS:
+        assert_compares_as_on_a_heap(db, *comparison)
+
+
+def test_an_ordering_field_must_sort_alike_in_other_engines(db):
+    db.execute(TYPES)
+    create = "CREATE TABLE t (id int PRIMARY KEY, v {}) USING hudi WITH (ordering_fields = 'v')"
+    for name in ("mood", "inet", "numeric(50,0)", "interval", "int[]"):
+        with pytest.raises(psycopg.errors.FeatureNotSupported, match='ordering column "v"'):
+            db.execute(create.format(name))
+    for name in ("time", "char(2)", "positive", "money"):
+        db.execute(create.format(name))
+        db.execute("DROP TABLE t")
 
 
 def test_a_type_in_use_keeps_its_meaning(db):

@@ -133,6 +133,122 @@ test_unsupported_types_are_carried_along(void **state)
 	}
 }
 
+static TableSchema *
+parse_fields(MemPool *pool, const char *fields)
+{
+	return schema_parse(
+		pool,
+		requote(pool, pool_printf(pool, "{'name':'r','namespace':'n','fields':[%s]}", fields)), "");
+}
+
+static void
+require_writable(void *schema)
+{
+	schema_require_writable(schema);
+}
+
+static void
+test_types_of_other_writers_are_read(void **state)
+{
+	static const struct
+	{
+		const char *avro;
+		const char *name;
+		const char *unwritable;
+	} types[] = {
+		{"['int','null']", "int", NULL},
+		{"{'type':'string','logicalType':'uuid'}", "string", NULL},
+		{"{'type':'int','logicalType':'time-millis'}", "time-millis", NULL},
+		{"{'type':'long','logicalType':'time-micros'}", "time-micros", NULL},
+		{"{'type':'long','logicalType':'local-timestamp-millis'}", "local-timestamp-millis", NULL},
+		{"{'type':'long','logicalType':'timestamp-nanos'}", "long", NULL},
+		{"{'type':'map','values':{'type':'array','items':['null','long']}}",
+		 "map<string, array<long>>", NULL},
+		{"{'type':'array','items':{'type':'enum','name':'e','symbols':['A']}}", "array<string>",
+		 "enum"},
+		{"{'type':'fixed','name':'f','size':4}", "bytes", "fixed"},
+		{"{'type':'bytes','logicalType':'decimal','precision':5}", "decimal(5,0)", "in bytes"},
+		{"{'type':'fixed','name':'f','size':16,'logicalType':'decimal','precision':5,'scale':2}",
+		 "decimal(5,2)", "padding"},
+	};
+
+	for (size_t i = 0; i < COUNT_OF(types); i++)
+	{
+		TableSchema *schema =
+			parse_fields(*state, pool_printf(*state, "{'name':'c','type':%s}", types[i].avro));
+
+		assert_string_equal(value_type_name(*state, schema->fields[META_COLUMN_COUNT].type),
+							types[i].name);
+		if (types[i].unwritable != NULL)
+			expect_failure(SQLSTATE_NOT_SUPPORTED, types[i].unwritable, require_writable, schema);
+		else
+			schema_require_writable(schema);
+	}
+}
+
+static void
+drop_first_column(void *arg)
+{
+	Input *input = arg;
+
+	schema_drop_column(input->pool, parse_fields(input->pool, input->text), META_COLUMN_COUNT);
+}
+
+static void
+test_named_types_are_found_by_their_namespaces(void **state)
+{
+	const char *fields =
+		"{'name':'a','type':{'type':'record','name':'p','fields':[{'name':'x','type':'int'}]}},"
+		"{'name':'b','type':{'type':'record','name':'m.q','fields':["
+		"{'name':'inner','type':{'type':'fixed','name':'p','size':1}},"
+		"{'name':'near','type':'p'},{'name':'far','type':['null','n.p']}]}},"
+		"{'name':'c','type':'p'}";
+	const Field *columns = parse_fields(*state, fields)->fields + META_COLUMN_COUNT;
+
+	assert_string_equal(value_type_name(*state, columns[1].type),
+						"struct<inner: bytes, near: bytes, far: struct<x: int>>");
+	assert_true(value_type_equal(columns[2].type, columns[0].type));
+	expect_failure(SQLSTATE_NOT_SUPPORTED, "defines the Avro type of column \"b\"",
+				   drop_first_column, (&(Input){*state, fields}));
+}
+
+static void
+test_a_type_that_doubles_at_each_level_is_given_up(void **state)
+{
+	const char *type = "{'type':'fixed','name':'t0','size':1}";
+
+	for (int i = 1; i < MAX_NESTING_DEPTH; i++)
+		type = pool_printf(*state,
+						   "{'type':'record','name':'t%d','fields':[{'name':'a','type':%s},{'name':"
+						   "'b','type':'t%d'}]}",
+						   i, type, i - 1);
+
+	TableSchema *schema = parse_fields(*state, pool_printf(*state, "{'name':'c','type':%s}", type));
+
+	assert_int_equal(schema->fields[META_COLUMN_COUNT].type.kind, KIND_OTHER);
+}
+
+static void
+test_a_change_leaves_the_other_fields_as_they_are(void **state)
+{
+	TableSchema *schema = parse_fields(
+		*state, "{'name':'_hoodie_commit_time','type':'string'},{'name':'a','type':'int'},"
+				"{'name':'b','type':['int','null'],'doc':'B','default':1},"
+				"{'name':'c','type':['int','string'],'doc':'C','default':2}");
+
+	schema = schema_add_column(*state, schema, &(Field){"d", {.kind = KIND_FLOAT}, true});
+	schema = schema_drop_column(*state, schema, schema_find(schema, "a"));
+	schema = schema_retype_column(*state, schema, schema_find(schema, "b"),
+								  (ValueType){.kind = KIND_INT64});
+	assert_string_equal(schema->avro,
+						parse_fields(*state,
+									 "{'name':'_hoodie_commit_time','type':'string'},"
+									 "{'name':'b','type':['null','long'],'doc':'B','default':null},"
+									 "{'name':'c','type':['int','string'],'doc':'C','default':2},"
+									 "{'name':'d','type':['null','float'],'default':null}")
+							->avro);
+}
+
 static void
 test_bad_schemas_are_refused(void **state)
 {
@@ -236,7 +352,12 @@ main(void)
 		POOL_TEST(test_schemas_are_spelled_as_spark_spells_them),
 		POOL_TEST(test_every_type_survives_its_avro_form),
 		POOL_TEST(test_unsupported_types_are_carried_along),
+		POOL_TEST(test_types_of_other_writers_are_read),
+		POOL_TEST(test_named_types_are_found_by_their_namespaces),
+		POOL_TEST(test_a_type_that_doubles_at_each_level_is_given_up),
+		POOL_TEST(test_a_change_leaves_the_other_fields_as_they_are),
 		POOL_TEST(test_bad_schemas_are_refused),
+
 		POOL_TEST(test_a_commit_is_written_as_spark_writes_it),
 		POOL_TEST(test_a_commit_reads_back),
 		POOL_TEST(test_bad_commits_are_refused),
