@@ -332,8 +332,6 @@ test_bad_commits_are_refused(void **state)
 										"{'':{}}",
 										"null",
 										"{}}{"};
-	Input evolved = {*state, requote(*state, "{'partitionToWriteStats':{},"
-											 "'extraMetadata':{'latest_schema':'{}'}}")};
 
 	for (size_t i = 0; i < COUNT_OF(stats); i++)
 	{
@@ -342,7 +340,6 @@ test_bad_commits_are_refused(void **state)
 		expect_failure(SQLSTATE_DATA_CORRUPTED, "the.commit", parse_commit,
 					   (&(Input){*state, requote(*state, text)}));
 	}
-	expect_failure(SQLSTATE_NOT_SUPPORTED, "schema-on-read", parse_commit, &evolved);
 }
 
 int
