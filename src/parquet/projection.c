@@ -101,15 +101,25 @@ counted_as(ValueType type)
 	return KIND_OTHER;
 }
 
+/* Hudi before 1.1 could annotate milliseconds as microseconds. Its readers go by the table. */
+static bool
+is_misannotated(const ParquetSchema *schema, const SchemaNode *leaf, ValueType wanted)
+{
+	return wanted.kind == KIND_TIMESTAMPTZ && wanted.precision == MILLISECOND_PRECISION &&
+		   leaf->field.type.kind == KIND_TIMESTAMPTZ && leaf->layout.form == LAYOUT_SAME &&
+		   strcmp(schema->fields[0].field.name, "_hoodie_commit_time") == 0;
+}
+
 /* Hudi's writers differ in what they annotate, so the wanted type stands in for what is left out.
  */
 static void
-adapt_leaf(SchemaNode *leaf, ValueType wanted)
+adapt_leaf(const ParquetSchema *schema, SchemaNode *leaf, ValueType wanted)
 {
 	ValueType stored = leaf->field.type;
 	ValueLayout *layout = &leaf->layout;
 
-	if (layout->form == LAYOUT_SAME && stored.kind == counted_as(wanted))
+	if ((layout->form == LAYOUT_SAME && stored.kind == counted_as(wanted)) ||
+		is_misannotated(schema, leaf, wanted))
 		layout->form = wanted.precision == MILLISECOND_PRECISION ? LAYOUT_MILLIS : LAYOUT_SAME;
 	else if (wanted.kind == counted_as(stored) && layout->stored_width == value_width(wanted))
 		*layout = (ValueLayout){.form = LAYOUT_SAME, .stored_width = layout->stored_width};
@@ -121,27 +131,15 @@ adapt_leaf(SchemaNode *leaf, ValueType wanted)
 	layout->memory_width = value_width(wanted);
 }
 
-static int
-find_source(ValueType stored, ValueType wanted, int child)
-{
-	int found = wanted.kind == KIND_STRUCT ? -1 : child;
-
-	for (int i = stored.child_count; wanted.kind == KIND_STRUCT && i-- > 0;)
-		if (strcasecmp(stored.children[i].name, wanted.children[child].name) == 0 &&
-			(found < 0 || strcmp(stored.children[i].name, wanted.children[child].name) == 0))
-			found = i;
-	return found;
-}
-
 static SchemaNode
-adapt(MemPool *pool, SchemaNode node, ValueType wanted)
+adapt(MemPool *pool, const ParquetSchema *schema, SchemaNode node, ValueType wanted)
 {
 	ValueType stored = node.field.type;
 
 	if (stored.kind == KIND_OTHER || wanted.kind == KIND_OTHER)
 		return node;
 	if (node.children == NULL)
-		adapt_leaf(&node, wanted);
+		adapt_leaf(schema, &node, wanted);
 	else if (stored.kind == wanted.kind)
 	{
 		SchemaNode *children = POOL_ARRAY(pool, SchemaNode, stored.child_count);
@@ -150,10 +148,13 @@ adapt(MemPool *pool, SchemaNode node, ValueType wanted)
 		memcpy(children, node.children, stored.child_count * sizeof(SchemaNode));
 		for (int i = 0; i < wanted.child_count; i++)
 		{
-			int source = find_source(stored, wanted, i);
+			int source =
+				wanted.kind == KIND_STRUCT
+					? field_find(stored.children, stored.child_count, wanted.children[i].name)
+					: i;
 
 			if (source >= 0)
-				children[source] = adapt(pool, children[source], wanted.children[i].type);
+				children[source] = adapt(pool, schema, children[source], wanted.children[i].type);
 		}
 		for (int i = 0; i < stored.child_count; i++)
 			fields[i] = children[i].field;
@@ -179,7 +180,7 @@ prepare_bounds(MemPool *pool, const ParquetReader *reader, ReaderColumn *column)
 }
 
 static void
-bind_column(MemPool *pool, ReaderColumn *column)
+bind_column(MemPool *pool, const ParquetSchema *schema, ReaderColumn *column)
 {
 	const SchemaNode *node = column->stored;
 	ValueType wanted = column->field.type;
@@ -188,7 +189,7 @@ bind_column(MemPool *pool, ReaderColumn *column)
 	{
 		SchemaNode *adapted = POOL_NEW(pool, SchemaNode);
 
-		*adapted = adapt(pool, *node, wanted);
+		*adapted = adapt(pool, schema, *node, wanted);
 		node = adapted;
 		if (!value_type_converts(node->field.type, wanted))
 			return;
@@ -239,7 +240,7 @@ parquet_project(MemPool *pool, const ParquetReader *reader, const Field *fields,
 		if (hidden != NULL && hidden[column - view->columns])
 			column->stored = NULL;
 		if (column->stored != NULL)
-			bind_column(pool, column);
+			bind_column(pool, &reader->meta.schema, column);
 		prepare_bounds(pool, view, column);
 	}
 	return view;
