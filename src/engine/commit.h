@@ -16,8 +16,19 @@ typedef struct CommitRequest
 } CommitRequest;
 
 /*
- * Writes everything durably and leaves the instant inflight, for the caller to publish or roll
- * back. *pending is set before the first file is made, so that the caller can roll back after a
- * failure too. It ends as NULL if the changes come to nothing.
+ * Writes the files durably, under an instant that is inflight. *pending is set before the first
+ * file is made, so that the caller can roll back after a failure too. It ends as NULL if the
+ * changes come to nothing.
  */
+void commit_stage(MemPool *pool, const CommitRequest *request, PendingCommit **pending);
+
+/*
+ * Takes Hudi's lock, and fails with 40001 on a conflict with another writer. The caller then
+ * publishes or rolls back, either of which releases the lock. To avoid deadlock, a transaction
+ * stages all its commits, and seals them in the order of their locks' paths.
+ */
+void commit_seal(MemPool *pool, const CommitRequest *request, PendingCommit *pending);
+const char *commit_lock_path(MemPool *pool, const CommitRequest *request);
+
+/* Both steps, for a single table. */
 void commit_prepare(MemPool *pool, const CommitRequest *request, PendingCommit **pending);

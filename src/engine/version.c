@@ -1,8 +1,11 @@
 /* A table as of one commit. */
 #include "engine/version.h"
 
+#include "base/hash.h"
 #include "base/random.h"
 #include "engine/version_index.h"
+#include "engine/version_schema.h"
+#include "hudi/plans.h"
 
 static void
 release_version(void *arg)
@@ -32,45 +35,59 @@ version_create(MemPool *holder)
 	return version;
 }
 
-static TableSchema *
-latest_schema(MemPool *pool, const TableConfig *config, const History *history)
+static void
+mark_clustered_groups(MemPool *scratch, TableVersion *version, const Timeline *timeline)
 {
-	for (size_t i = history->count; i-- > 0;)
-	{
-		const Commit *commit = &history->commits[i];
-		const char *avro = commit_extra(commit->metadata, EXTRA_SCHEMA);
+	PlannedGroups planned = plans_of_clustering(scratch, version->config, timeline);
 
-		if (avro != NULL && avro[0] != '\0')
-			return schema_parse(
-				pool, avro,
-				instant_path(pool, config,
-							 &(Instant){commit->time, commit->action, INSTANT_COMPLETED}));
+	for (uint32_t group = 0; planned.count > 0 && group < version->group_count; group++)
+	{
+		FileSlice *slice = &version->groups[group];
+
+		slice->awaits_clustering =
+			planned_groups_include(&planned, (FileGroupName){slice->partition, slice->file_id});
 	}
-	if (config->create_schema == NULL)
-		fail(SQLSTATE_WRONG_STATE, "Hudi table \"%s\" records no schema", config->location);
-	return schema_parse(pool, config->create_schema,
-						pool_printf(pool, "%s/.hoodie/hoodie.properties", config->location));
 }
 
 static void
 read_version(MemPool *scratch, TableVersion *version, const History *history)
 {
 	MemPool *pool = version->pool;
-	FileSlices files = file_slices_after(pool, version->config, &history->timeline,
-										 history->commits, history->count);
+	FileSlices files = history_slices(pool, version->config, history);
 
 	if (files.count > MAX_FILE_GROUPS)
 		fail(SQLSTATE_LIMIT_EXCEEDED, "Hudi table \"%s\" has more than %u file groups",
 			 version->config->location, MAX_FILE_GROUPS);
-	version->schema = latest_schema(pool, version->config, history);
-	version->keys = key_layout_create(pool, version->config, version->schema);
+	version->committed = committed_writes_copy(pool, &history->committed);
+	version->time = committed_writes_last(&history->committed);
+	version->commit_count = history->count;
+	version->has_archive = history->has_archive;
+	version->own_since = history_own_since(history);
 	version->last_move = history_last_extra_instant(history, EXTRA_LAST_MOVE);
-	version->committed = files.committed;
-	version->groups = files.slices;
+	version->groups = POOL_ARRAY(pool, FileSlice, files.count);
 	version->group_count = (uint32_t) files.count;
+	copy_bytes(version->groups, files.slices, files.count * sizeof(FileSlice));
 	for (size_t i = 0; i < files.count; i++)
 		version->rows += files.slices[i].rows;
+	mark_clustered_groups(scratch, version, &history->timeline);
+	version_find_schema(scratch, version, history);
+	version->keys = key_layout_create(pool, version->config, version->schema);
 	version_attach_index(scratch, version, history);
+}
+
+/* Of all that can change in a version while its commits stay the same. */
+static uint64_t
+hash_circumstances(const TableVersion *version, const Timeline *timeline)
+{
+	const TableConfig *config = version->config;
+	uint32_t settings[] = {(uint32_t) config->version, config->has_metadata_table,
+						   config->key_is_global, config->index.type, config->index.buckets};
+	uint64_t hash = hash_slice(slice_of(settings, sizeof(settings)), 0);
+
+	for (size_t i = 0; i < timeline->count; i++)
+		if (instant_may_plan_clustering(&timeline->instants[i]))
+			hash = hash_slice(slice_of_text(timeline->instants[i].time.text), hash);
+	return hash_slice(slice_of_text(version->last_undo.text), hash);
 }
 
 TableVersion *
@@ -83,19 +100,41 @@ version_open(MemPool *pool, const char *location, const Visibility *visibility, 
 
 	History history = history_read(scratch, version->config, visibility);
 
-	version->commit_count = history.count;
-	if (history.count > 0)
-		version->time = history.commits[history.count - 1].time;
+	version->last_undo = history_last_undo(&history);
+	version->circumstances = hash_circumstances(version, &history.timeline);
 
 	/* Without a commit, nothing tells a table from another that has taken its place. */
-	if (known != NULL && history.count > 0 && known->commit_count == history.count &&
-		instant_compare(known->time, version->time) == 0)
+	if (known != NULL && history.count > 0 && known->circumstances == version->circumstances &&
+		committed_writes_equal(&known->committed, &history.committed))
 		version = known;
 	else
 		read_version(scratch, version, &history);
 	version_retain(pool, version);
 	pool_destroy(scratch);
 	return version;
+}
+
+bool
+versions_have_same_commits(const TableVersion *a, const TableVersion *b)
+{
+	return a == b || committed_writes_equal(&a->committed, &b->committed);
+}
+
+bool
+version_follows_by_own_commits(const TableVersion *later, const TableVersion *earlier)
+{
+	return instant_compare(earlier->time, later->own_since) >= 0 &&
+		   committed_writes_extend(&later->committed, &earlier->committed);
+}
+
+void
+version_require_evolvable(const TableVersion *version)
+{
+	if (version->schema_with_ids != NULL)
+		fail_with_hint(
+			SQLSTATE_NOT_SUPPORTED, "Change its columns with Spark.",
+			"cannot change the columns of Hudi table \"%s\": it uses schema-on-read evolution",
+			version->config->location);
 }
 
 TableVersion *
@@ -108,6 +147,10 @@ version_emptied(MemPool *pool, const TableVersion *version)
 	empty->keys = key_layout_create(empty->pool, empty->config, empty->schema);
 	empty->time = version->time;
 	empty->commit_count = version->commit_count;
+	empty->committed = committed_writes_copy(empty->pool, &version->committed);
+	empty->own_since = version->own_since;
+	if (version->schema_with_ids != NULL)
+		empty->schema_with_ids = pool_strdup(empty->pool, version->schema_with_ids);
 	empty->index = version_blank_index(empty->pool, empty, random_number());
 	empty->index_has_keys = true;
 	return empty;

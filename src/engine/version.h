@@ -12,10 +12,17 @@ typedef struct TableVersion
 	int references;
 	const TableConfig *config;
 	const TableSchema *schema;
+	const char *schema_with_ids; /* NULL unless the table uses schema-on-read evolution */
 	const KeyLayout *keys;
+
 	InstantTime time;      /* of the last commit; empty before the first */
 	InstantTime last_move; /* of the last commit that changed a row's key or partition */
-	size_t commit_count;
+	InstantTime own_since; /* as history_own_since() */
+	InstantTime last_undo; /* as history_last_undo() */
+	size_t commit_count;   /* of those that are not archived */
+	bool has_archive;
+	uint64_t circumstances;
+
 	FileSlice *groups; /* by their numbers in RowIds */
 	uint32_t group_count;
 	uint64_t rows; /* in base files */
@@ -35,6 +42,18 @@ typedef struct TableVersion
  */
 TableVersion *version_open(MemPool *pool, const char *location, const Visibility *visibility,
 						   TableVersion *known);
+
+/* The time alone does not tell, since commits can complete out of order. */
+bool versions_have_same_commits(const TableVersion *a, const TableVersion *b);
+
+/*
+ * Whether only commits of ours lead from one to the other, each built on the one before. Only then
+ * do _hoodie_commit_time and last_move tell what has become of a row. Quick.
+ */
+bool version_follows_by_own_commits(const TableVersion *later, const TableVersion *earlier);
+
+/* Fails if a change of schema by us would damage the table. */
+void version_require_evolvable(const TableVersion *version);
 
 /* The same table without files, as TRUNCATE leaves it. */
 TableVersion *version_emptied(MemPool *pool, const TableVersion *version);

@@ -1,10 +1,46 @@
-/* What a completed commit records: Hudi's HoodieCommitMetadata, as JSON. */
+/* What a completed commit records: Hudi's HoodieCommitMetadata. */
 #include "hudi/commit_metadata.h"
 
-#include "base/json.h"
+#include "avro/container.h"
+#include "hudi/instant_file.h"
 
 /* The prevCommit of a new file group. */
 #define NO_PREVIOUS "null"
+
+/* Of Hudi's Avro schemas, the fields that we fill. Readers supply the defaults of the rest. */
+#define TEXT_FIELD(name) AVRO_OPTIONAL(name, "\"string\"") ","
+#define COUNT_FIELD(name) AVRO_OPTIONAL(name, "\"long\"") ","
+#define MAP_OF(type) "{\"type\":\"map\",\"values\":" type "}"
+#define ARRAY_OF(type) "{\"type\":\"array\",\"items\":" type "}"
+
+/* clang-format off */
+#define WRITE_STAT_SCHEMA AVRO_MODEL("HoodieWriteStat", \
+	TEXT_FIELD("fileId") TEXT_FIELD("path") TEXT_FIELD("prevCommit") COUNT_FIELD("numWrites") \
+	COUNT_FIELD("numDeletes") COUNT_FIELD("numUpdateWrites") COUNT_FIELD("totalWriteBytes") \
+	COUNT_FIELD("totalWriteErrors") TEXT_FIELD("partitionPath") COUNT_FIELD("totalLogRecords") \
+	COUNT_FIELD("totalUpdatedRecordsCompacted") COUNT_FIELD("numInserts") \
+	COUNT_FIELD("totalLogBlocks") COUNT_FIELD("totalCorruptLogBlock") \
+	COUNT_FIELD("totalRollbackBlocks") AVRO_OPTIONAL("fileSizeInBytes", "\"long\""))
+#define COMMIT_FIELDS \
+	AVRO_OPTIONAL("partitionToWriteStats", MAP_OF(ARRAY_OF(WRITE_STAT_SCHEMA))) "," \
+	AVRO_OPTIONAL("compacted", "\"boolean\"") "," \
+	AVRO_OPTIONAL("extraMetadata", MAP_OF("\"string\"")) "," \
+	"{\"name\":\"version\",\"type\":[\"int\",\"null\"],\"default\":1}," \
+	AVRO_OPTIONAL("operationType", "\"string\"")
+#define COMMIT_SCHEMA AVRO_MODEL("HoodieCommitMetadata", COMMIT_FIELDS)
+#define REPLACE_COMMIT_SCHEMA AVRO_MODEL("HoodieReplaceCommitMetadata", COMMIT_FIELDS "," \
+	AVRO_OPTIONAL("partitionToReplaceFileIds", MAP_OF(ARRAY_OF("\"string\""))))
+/* clang-format on */
+
+int
+file_group_compare(const void *left, const void *right)
+{
+	const FileGroupName *a = left;
+	const FileGroupName *b = right;
+	int order = strcmp(a->partition, b->partition);
+
+	return order != 0 ? order : strcmp(a->file_id, b->file_id);
+}
 
 const char *
 commit_extra(const CommitMetadata *metadata, const char *key)
@@ -37,7 +73,7 @@ commit_should_record_schema(const TableConfig *config, const TableSchema *schema
 		strcmp(config->create_schema, schema->avro) != 0)
 		return true;
 	for (int i = 0; i < schema->count; i++)
-		if (schema->fields[i].type.kind == KIND_TIMESTAMP)
+		if (value_type_contains(schema->fields[i].type, KIND_TIMESTAMP))
 			return false;
 	return true;
 }
@@ -107,6 +143,17 @@ parse_stat(MemPool *pool, struct json_object *json, const char *partition, const
 	return stat;
 }
 
+/* A task that found nothing to append to a log reports no path. */
+static bool
+wrote_no_file(struct json_object *stat, const char *source)
+{
+	struct json_object *path;
+
+	return json_object_object_get_ex(stat, "path", &path) && path == NULL &&
+		   parse_count(stat, "numWrites", source) == 0 &&
+		   parse_count(stat, "numDeletes", source) == 0;
+}
+
 static size_t
 list_length(struct json_object *list, const char *partition, const char *source)
 {
@@ -127,8 +174,13 @@ parse_stats(MemPool *pool, struct json_object *partitions, CommitMetadata *metad
 		struct json_object *list = lh_entry_v(entry);
 
 		for (size_t i = 0; i < list_length(list, partition, source); i++)
-			*POOL_PUSH(pool, metadata->stats, metadata->stat_count) =
-				parse_stat(pool, json_object_array_get_idx(list, i), partition, source);
+		{
+			struct json_object *stat = json_object_array_get_idx(list, i);
+
+			if (!wrote_no_file(stat, source))
+				*POOL_PUSH(pool, metadata->stats, metadata->stat_count) =
+					parse_stat(pool, stat, partition, source);
+		}
 	}
 }
 
@@ -156,25 +208,18 @@ parse_extra(MemPool *pool, struct json_object *extra, CommitMetadata *metadata, 
 		const char *value = json_object_get_string(lh_entry_v(entry));
 
 		/* Hudi has three ways to say that a commit does not know the schema. */
-		if (value == NULL ||
-			(strcmp(key, "schema") == 0 && (value[0] == '\0' || strcmp(value, "\"null\"") == 0)))
+		if (value == NULL || (strcmp(key, EXTRA_SCHEMA) == 0 &&
+							  (value[0] == '\0' || strcmp(value, "\"null\"") == 0)))
 			continue;
-
-		/* Such a table matches columns by id, so matching them by name would misread it. */
-		if (strcmp(key, "latest_schema") == 0 && value[0] != '\0')
-			fail(SQLSTATE_NOT_SUPPORTED,
-				 "commit \"%s\" uses Hudi's schema-on-read evolution, which is not supported",
-				 source);
 		*POOL_PUSH(pool, metadata->extra, metadata->extra_count) =
 			(ExtraEntry){pool_strdup(pool, key), pool_strdup(pool, value)};
 	}
 }
 
-CommitMetadata *
-commit_metadata_parse(MemPool *pool, Slice json, const char *source)
+static CommitMetadata *
+metadata_of_record(MemPool *pool, struct json_object *root, const char *source)
 {
-	MemPool *scratch = pool_create(pool);
-	struct json_object *root = jsonc_parse(scratch, json, source);
+
 	struct json_object *operation = jsonc_member(root, "operationType", json_type_string, source);
 	CommitMetadata *metadata = POOL_NEW(pool, CommitMetadata);
 
@@ -186,6 +231,27 @@ commit_metadata_parse(MemPool *pool, Slice json, const char *source)
 				   metadata, source);
 	parse_extra(pool, jsonc_member(root, "extraMetadata", json_type_object, source), metadata,
 				source);
+	return metadata;
+}
+
+CommitMetadata *
+commit_metadata_parse(MemPool *pool, Slice content, const char *source)
+{
+	MemPool *scratch = pool_create(pool);
+	CommitMetadata *metadata =
+		metadata_of_record(pool, instant_file_parse(scratch, content, source), source);
+
+	pool_destroy(scratch);
+	return metadata;
+}
+
+CommitMetadata *
+commit_metadata_read(MemPool *pool, const char *path)
+{
+	MemPool *scratch = pool_create(pool);
+	struct json_object *root = instant_file_read(scratch, path, false);
+	CommitMetadata *metadata = root != NULL ? metadata_of_record(pool, root, path) : NULL;
+
 	pool_destroy(scratch);
 	return metadata;
 }
@@ -244,11 +310,10 @@ format_replaced(struct json_object *partitions, const CommitMetadata *metadata)
 	}
 }
 
-Slice
-commit_metadata_format(MemPool *pool, const CommitMetadata *metadata, const char *action)
+static struct json_object *
+record_of_metadata(MemPool *pool, const CommitMetadata *metadata, const char *action)
 {
-	MemPool *scratch = pool_create(pool);
-	struct json_object *root = jsonc_new_root(scratch);
+	struct json_object *root = jsonc_new_root(pool);
 	struct json_object *stats = jsonc_set(root, "partitionToWriteStats", json_object_new_object());
 
 	for (size_t i = 0; i < metadata->stat_count; i++)
@@ -268,8 +333,33 @@ commit_metadata_format(MemPool *pool, const CommitMetadata *metadata, const char
 		format_replaced(jsonc_set(root, "partitionToReplaceFileIds", json_object_new_object()),
 						metadata);
 
-	Slice text = slice_of_text(jsonc_format(pool, root, true));
+	return root;
+}
+
+Slice
+commit_metadata_format(MemPool *pool, const CommitMetadata *metadata, const char *action)
+{
+	MemPool *scratch = pool_create(pool);
+	Slice text =
+		slice_of_text(jsonc_format(pool, record_of_metadata(scratch, metadata, action), true));
 
 	pool_destroy(scratch);
 	return text;
+}
+
+Slice
+commit_metadata_encode(MemPool *pool, const TableConfig *config, const CommitMetadata *metadata,
+					   const char *action)
+{
+	if (!timeline_has_completion_times(config))
+		return commit_metadata_format(pool, metadata, action);
+
+	MemPool *scratch = pool_create(pool);
+	const char *schema =
+		strcmp(action, ACTION_REPLACE_COMMIT) == 0 ? REPLACE_COMMIT_SCHEMA : COMMIT_SCHEMA;
+	Slice content = slice_copy(
+		pool, avro_container_write(scratch, schema, record_of_metadata(scratch, metadata, action)));
+
+	pool_destroy(scratch);
+	return content;
 }

@@ -1,7 +1,9 @@
-/* What a completed commit records: Hudi's HoodieCommitMetadata, as JSON. */
+/* What a completed commit records: Hudi's HoodieCommitMetadata, in Avro from version 8. */
 #pragma once
 
 #include "hudi/timeline.h"
+
+#define EXTRA_SCHEMA "schema"
 
 typedef struct WriteStat
 {
@@ -22,6 +24,9 @@ typedef struct FileGroupName
 	const char *file_id;
 } FileGroupName;
 
+/* For qsort(): by partition, and then by file id. */
+int file_group_compare(const void *left, const void *right);
+
 typedef struct ExtraEntry
 {
 	const char *key;
@@ -39,10 +44,18 @@ typedef struct CommitMetadata
 	size_t extra_count;
 } CommitMetadata;
 
-/* `source` is the file to blame for bad JSON. */
-CommitMetadata *commit_metadata_parse(MemPool *pool, Slice json, const char *source);
+/* Takes JSON or Avro. `source` is the file to blame for damage. */
+CommitMetadata *commit_metadata_parse(MemPool *pool, Slice content, const char *source);
 
+/* NULL if there is no such file. */
+CommitMetadata *commit_metadata_read(MemPool *pool, const char *path);
+
+/* As JSON. */
 Slice commit_metadata_format(MemPool *pool, const CommitMetadata *metadata, const char *action);
+
+/* As the table's version wants it. */
+Slice commit_metadata_encode(MemPool *pool, const TableConfig *config,
+							 const CommitMetadata *metadata, const char *action);
 
 /* NULL if absent. */
 const char *commit_extra(const CommitMetadata *metadata, const char *key);

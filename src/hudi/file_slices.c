@@ -1,20 +1,25 @@
-/* Which base files make up a table after a given run of commits. */
+/* Which files make up a table after a given run of commits. */
 #include "hudi/file_slices.h"
 
 #include <stdlib.h>
 
 #include "base/hash.h"
 #include "hudi/data_folders.h"
+#include "hudi/slice_logs.h"
 #include "parquet/reader.h"
 
 typedef struct FileGroup
 {
 	FileGroupName name;
-	size_t birth;          /* how many groups were met before it */
-	InstantTime time;      /* of its newest file */
-	const char *path;      /* of that file, relative to the table */
-	const WriteStat *stat; /* NULL if the file's commit is archived */
+	size_t birth;             /* how many groups were met before it */
+	InstantTime time;         /* of its newest base file */
+	const char *path;         /* of that file, relative to the table; NULL if there is none */
+	const WriteStat *stat;    /* NULL if the file's commit is archived */
+	const FileSlice *earlier; /* what an earlier answer had for the group, or NULL */
+	GroupLog *logs;
+	size_t log_count;
 	bool replaced;
+	bool has_hidden_write;
 } FileGroup;
 
 typedef struct FileGroups
@@ -75,59 +80,28 @@ offer_file(FileGroup *group, InstantTime time, const char *path, const WriteStat
 	group->stat = stat;
 }
 
-/* The position of the first instant at or after the time. */
-static size_t
-find_instant(const Timeline *timeline, InstantTime time)
-{
-	size_t low = 0;
-
-	for (size_t high = timeline->count; low < high;)
-	{
-		size_t middle = low + (high - low) / 2;
-
-		if (instant_compare(timeline->instants[middle].time, time) < 0)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
-}
-
-/* A NULL action stands for any. */
-static bool
-timeline_has(const Timeline *timeline, InstantTime time, const char *action)
-{
-	for (size_t i = find_instant(timeline, time);
-		 i < timeline->count && instant_compare(timeline->instants[i].time, time) == 0; i++)
-		if (action == NULL || strcmp(timeline->instants[i].action, action) == 0)
-			return true;
-	return false;
-}
-
-/* Every archived commit precedes this time. Archiving may have stepped over savepoints. */
-static InstantTime
-archive_boundary(const Timeline *timeline, const Commit *commits, size_t commit_count)
-{
-	size_t first = 0;
-
-	while (first + 1 < commit_count &&
-		   timeline_has(timeline, commits[first].time, ACTION_SAVEPOINT))
-		first++;
-	return commits[first].time;
-}
-
-/* Hudi never reads the archive to find files, so people delete it, or copy tables without it. */
-static bool
-may_have_archived_commits(MemPool *pool, const TableConfig *config)
-{
-	const char *archive = pool_printf(pool, "%s/" ARCHIVE_FOLDER, config->location);
-
-	return !config->created_by_us || storage_list_unsorted(pool, archive).count > 0;
-}
-
 static void
-add_archived_files(FileGroups *all, const TableConfig *config, const Timeline *timeline,
-				   InstantTime boundary)
+add_log(FileGroups *all, const char *partition, const GroupLog *log)
+{
+	const char *file_id = pool_strndup(all->pool, log->file_id.data, log->file_id.size);
+	FileGroup *group = group_named(all, (FileGroupName){partition, file_id});
+
+	*POOL_PUSH(all->pool, group->logs, group->log_count) = *log;
+}
+
+static bool
+is_archived(const CommittedWrites *committed, InstantTime time)
+{
+	return instant_compare(time, committed->archived_before) < 0 &&
+		   write_is_committed(committed, time);
+}
+
+/*
+ * At version 6 a log is named for its base file, so one that is named for an archived commit can
+ * hold archived writes, and the commands that rolled others back.
+ */
+static void
+add_archived_files(FileGroups *all, const TableConfig *config, const CommittedWrites *committed)
 {
 	ListedFiles listed = data_folders_list(all->pool, config);
 
@@ -135,24 +109,97 @@ add_archived_files(FileGroups *all, const TableConfig *config, const Timeline *t
 	{
 		const ListedFile *file = &listed.files[i];
 
-		if (instant_compare(file->time, boundary) < 0 && !timeline_has(timeline, file->time, NULL))
+		if (is_archived(committed, file->time))
 			offer_file(group_named(all, (FileGroupName){file->partition, file->file_id}),
 					   file->time, file->path, NULL);
 	}
+	for (size_t i = 0; i < listed.other_count; i++)
+	{
+		GroupLog log;
+
+		if (!group_log_parse(listed.others[i].path, &log) ||
+			instant_compare(log.file.time, committed->archived_before) >= 0)
+			continue;
+		if (!timeline_has_completion_times(config))
+			log.placed_at = log.file.time;
+		else if (!write_is_committed(committed, log.file.time))
+			continue;
+		add_log(all, listed.others[i].partition, &log);
+	}
+}
+
+static void
+apply_stat(FileGroups *all, const Commit *commit, const WriteStat *stat)
+{
+	GroupLog log;
+
+	if (!group_log_parse(stat->path, &log))
+	{
+		offer_file(group_named(all, (FileGroupName){stat->partition, stat->file_id}), commit->time,
+				   stat->path, stat);
+		return;
+	}
+
+	/* A log that is not named for its commit was written at version 6, whatever the table is now.
+	 */
+	log.placed_at = instant_compare(log.file.time, commit->time) == 0
+						? instant_later(commit->time, commit->completion)
+						: log.file.time;
+	log.file.bytes = stat->bytes;
+	log.file.inserts = stat->inserts;
+	log.file.deletes = stat->deletes;
+	add_log(all, stat->partition, &log);
 }
 
 static void
 apply_commit(FileGroups *all, const Commit *commit)
 {
 	for (size_t i = 0; i < commit->metadata->stat_count; i++)
-	{
-		const WriteStat *stat = &commit->metadata->stats[i];
-
-		offer_file(group_named(all, (FileGroupName){stat->partition, stat->file_id}), commit->time,
-				   stat->path, stat);
-	}
+		apply_stat(all, commit, &commit->metadata->stats[i]);
 	for (size_t i = 0; i < commit->metadata->replaced_count; i++)
 		group_named(all, commit->metadata->replaced[i])->replaced = true;
+}
+
+static bool
+has_files(const FileGroup *group)
+{
+	return group->path != NULL || group->log_count > 0;
+}
+
+void
+fail_version_gone(const TableConfig *config, const char *cause)
+{
+	fail_with_hint(SQLSTATE_SERIALIZATION_FAILURE, "The transaction might succeed if retried.",
+				   "Hudi table \"%s\" no longer has the version that this transaction sees: %s",
+				   config->location, cause);
+}
+
+/*
+ * A listing does not show that the cleaner has removed a file. It can only have removed one that
+ * a hidden commit superseded, and such a commit names it.
+ */
+static bool
+lost_files_to(FileGroups *all, const CommittedWrites *committed, const CommitMetadata *hidden)
+{
+	bool lost = false;
+
+	for (size_t i = 0; i < hidden->stat_count; i++)
+	{
+		const WriteStat *stat = &hidden->stats[i];
+		FileGroup *group = group_named(all, (FileGroupName){stat->partition, stat->file_id});
+
+		if (instant_is_set(stat->previous) && is_archived(committed, stat->previous))
+			lost |= !has_files(group) ||
+					(group->path != NULL && instant_compare(group->time, stat->previous) < 0);
+		group->has_hidden_write = true;
+	}
+	for (size_t i = 0; i < hidden->replaced_count; i++)
+	{
+		const FileGroup *group = group_named(all, hidden->replaced[i]);
+
+		lost |= !has_files(group) && !group->has_hidden_write && !group->replaced;
+	}
+	return lost;
 }
 
 static int
@@ -165,45 +212,78 @@ compare_groups(const void *left, const void *right)
 	return order != 0 ? order : (a->birth > b->birth) - (a->birth < b->birth);
 }
 
+static void
+measure_base_file(MemPool *pool, const FileGroup *group, FileSlice *slice)
+{
+	const FileSlice *earlier = group->earlier;
+
+	if (group->stat != NULL && group->stat->bytes > 0)
+	{
+		slice->rows = group->stat->rows;
+		slice->bytes = group->stat->bytes;
+	}
+	else if (earlier != NULL && earlier->path != NULL && strcmp(earlier->path, slice->path) == 0)
+	{
+		slice->rows = earlier->rows;
+		slice->bytes = earlier->bytes;
+	}
+	else
+	{
+		MemPool *scratch = pool_create(pool);
+		InputFile *file = storage_open(scratch, slice->path);
+
+		check_cancel();
+		slice->rows = parquet_row_count(parquet_open(scratch, file));
+		slice->bytes = input_size(file);
+		pool_destroy(scratch);
+	}
+}
+
 static FileSlice
-slice_of_group(MemPool *pool, const TableConfig *config, const FileGroup *group)
+slice_of_group(MemPool *pool, const TableConfig *config, Archive *archive, const FileGroup *group)
 {
 	FileSlice slice = {.partition = pool_strdup(pool, group->name.partition),
 					   .file_id = pool_strdup(pool, group->name.file_id),
-					   .path = pool_printf(pool, "%s/%s", config->location, group->path),
 					   .time = group->time};
 
-	if (group->stat != NULL)
+	if (group->path != NULL)
 	{
-		slice.rows = group->stat->rows;
-		slice.bytes = group->stat->bytes;
-		return slice;
+		slice.path = pool_printf(pool, "%s/%s", config->location, group->path);
+		measure_base_file(pool, group, &slice);
 	}
-
-	MemPool *scratch = pool_create(pool);
-	InputFile *file = storage_open(scratch, slice.path);
-
-	check_cancel();
-	slice.rows = parquet_row_count(parquet_open(scratch, file));
-	slice.bytes = input_size(file);
-	pool_destroy(scratch);
+	slice_set_logs(pool, config, archive, group->logs, group->log_count, &slice);
 	return slice;
 }
 
+static void
+find_groups(FileGroups *all, const TableConfig *config, const SliceRequest *request)
+{
+	if (request->has_archive)
+		add_archived_files(all, config, request->committed);
+	for (size_t i = 0; i < request->count; i++)
+		apply_commit(all, &request->commits[i]);
+	for (size_t i = 0; request->has_archive && i < request->hidden_count; i++)
+		if (lost_files_to(all, request->committed, request->hidden[i].metadata))
+			fail_version_gone(config, "another engine has cleaned some of its files");
+	for (size_t i = 0;
+		 request->has_archive && request->earlier != NULL && i < request->earlier->count; i++)
+	{
+		const FileSlice *slice = &request->earlier->slices[i];
+
+		group_named(all, (FileGroupName){slice->partition, slice->file_id})->earlier = slice;
+	}
+}
+
 FileSlices
-file_slices_after(MemPool *pool, const TableConfig *config, const Timeline *timeline,
-				  const Commit *commits, size_t commit_count)
+file_slices_after(MemPool *pool, const TableConfig *config, const SliceRequest *request)
 {
 	FileGroups all = {.pool = pool_create(pool)};
+	Archive *archive = archive_open(all.pool, config);
 	size_t live = 0;
 
-	if (commit_count > 0 && may_have_archived_commits(all.pool, config))
-		add_archived_files(&all, config, timeline,
-						   archive_boundary(timeline, commits, commit_count));
-	for (size_t i = 0; i < commit_count; i++)
-		apply_commit(&all, &commits[i]);
+	find_groups(&all, config, request);
 	for (size_t i = 0; i < all.count; i++)
-		if (!all.groups[i].replaced)
+		if (has_files(&all.groups[i]) && !all.groups[i].replaced)
 			all.groups[live++] = all.groups[i];
 	if (live > 1)
 		qsort(all.groups, live, sizeof(FileGroup), compare_groups);
@@ -211,7 +291,7 @@ file_slices_after(MemPool *pool, const TableConfig *config, const Timeline *time
 	FileSlices result = {.slices = POOL_ARRAY(pool, FileSlice, live), .count = live};
 
 	for (size_t i = 0; i < live; i++)
-		result.slices[i] = slice_of_group(pool, config, &all.groups[i]);
+		result.slices[i] = slice_of_group(pool, config, archive, &all.groups[i]);
 	pool_destroy(all.pool);
 	return result;
 }

@@ -1,13 +1,15 @@
-/* Which base files make up a table after a given run of commits, and how they are named. */
+/* Which files make up a table after a given run of commits, and how they are named. */
 #pragma once
 
 #include "hudi/commit_metadata.h"
+#include "hudi/committed_writes.h"
 
 typedef struct Commit
 {
 	InstantTime time;
 	const char *action;
 	const CommitMetadata *metadata;
+	InstantTime completion; /* empty at version 6, and until it is published */
 } Commit;
 
 typedef struct LogFile
@@ -36,34 +38,34 @@ typedef struct FileSlice
 	bool awaits_clustering;  /* another engine has planned to replace it, so it must not change */
 } FileSlice;
 
-/* The writes whose log blocks count. */
-typedef struct CommittedWrites
-{
-	const InstantTime *times; /* rising */
-	size_t count;
-	InstantTime archived_before; /* earlier ones count too, unless they are among the pending */
-	const InstantTime *pending;
-	size_t pending_count;
-} CommittedWrites;
-
-bool write_is_committed(const CommittedWrites *writes, InstantTime time);
-
 typedef struct FileSlices
 {
 	FileSlice *slices; /* by partition, then oldest file group first */
 	size_t count;
-	CommittedWrites committed;
 } FileSlices;
 
+typedef struct SliceRequest
+{
+	const Commit *commits; /* those on the timeline that count, oldest first */
+	size_t count;
+	const Commit *hidden; /* the other completed ones */
+	size_t hidden_count;
+	const CommittedWrites *committed;
+	bool has_archive; /* false only if no commit can have been archived */
+	const FileSlices
+		*earlier; /* an earlier answer for the table, which saves opening files; or NULL */
+} SliceRequest;
+
 /*
- * The newest base file of each live file group after `commits`, which are the oldest completed
- * commits of `timeline`, in order. Files come from the commits' write statistics, so that a lost
- * file is an error and not a step back in time. Folders are listed, for the files of archived
- * commits, only if the table may have some: if it has an archive, or another engine made it. The
- * result keeps no pointer into its inputs.
+ * The newest slice of each live file group, without path_values and awaits_clustering. Files come
+ * from the commits' write statistics, so that a lost file is an error and not a step back in time.
+ * Folders are listed only for the files of archived commits. The result keeps no pointer into its
+ * inputs.
  */
-FileSlices file_slices_after(MemPool *pool, const TableConfig *config, const Timeline *timeline,
-							 const Commit *commits, size_t commit_count);
+FileSlices file_slices_after(MemPool *pool, const TableConfig *config, const SliceRequest *request);
+
+/* For a reader whose files other engines have since removed or lost track of. */
+_Noreturn void fail_version_gone(const TableConfig *config, const char *cause);
 
 const char *file_id_generate(MemPool *pool);
 

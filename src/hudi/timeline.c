@@ -1,4 +1,4 @@
-/* The active timeline of a version 6 table: the instant files in .hoodie/. */
+/* The active timeline: the names of its files, and the times in them. */
 #include "hudi/timeline.h"
 
 #include <stdio.h>
@@ -6,9 +6,7 @@
 #include <time.h>
 
 #include "base/radix_sort.h"
-#include "base/scratch.h"
-#include "hudi/commit_metadata.h"
-#include "hudi/data_folders.h"
+
 #include "storage/storage.h"
 
 #define SECONDS_DIGITS 14
@@ -20,9 +18,21 @@
 #define TIME_SHIFT (STATE_BITS + ACTION_BITS + 1)
 #define HAS_MILLISECONDS ((uint64_t) 1 << (TIME_SHIFT - 1))
 
-static const char *const actions[] = {
-	ACTION_COMMIT, ACTION_REPLACE_COMMIT, "deltacommit", "clean",    "rollback",
-	"restore",     ACTION_SAVEPOINT,      "compaction",  "indexing", "logcompaction"};
+/* Those that write data come first, and the commits first of those. */
+#define COMMIT_ACTIONS 3
+#define WRITING_ACTIONS 6
+
+static const char *const actions[] = {ACTION_COMMIT,
+									  ACTION_REPLACE_COMMIT,
+									  ACTION_DELTA_COMMIT,
+									  ACTION_COMPACTION,
+									  ACTION_CLUSTERING,
+									  "logcompaction",
+									  "clean",
+									  ACTION_ROLLBACK,
+									  ACTION_RESTORE,
+									  ACTION_SAVEPOINT,
+									  "indexing"};
 
 static const char *const state_suffixes[] = {
 	[INSTANT_REQUESTED] = ".requested", [INSTANT_INFLIGHT] = ".inflight", [INSTANT_COMPLETED] = ""};
@@ -40,21 +50,68 @@ instant_parse(Slice text, InstantTime *time)
 	return true;
 }
 
+size_t
+instant_search(const void *array, size_t count, size_t element_size, InstantTime time)
+{
+	size_t low = 0;
+
+	for (size_t high = count; low < high;)
+	{
+		size_t middle = low + (high - low) / 2;
+
+		if (strcmp((const char *) array + middle * element_size, time.text) < 0)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+static bool
+is_among_first_actions(const Instant *instant, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		if (instant_has_action(instant, actions[i]))
+			return true;
+	return false;
+}
+
 bool
 instant_is_commit(const Instant *instant)
 {
-	return strcmp(instant->action, ACTION_COMMIT) == 0 ||
-		   strcmp(instant->action, ACTION_REPLACE_COMMIT) == 0 ||
-		   strcmp(instant->action, "deltacommit") == 0;
+	return is_among_first_actions(instant, COMMIT_ACTIONS);
+}
+
+bool
+instant_writes_data(const Instant *instant)
+{
+	return is_among_first_actions(instant, WRITING_ACTIONS);
+}
+
+const Instant *
+timeline_find(const Timeline *timeline, InstantTime time, const char *action)
+{
+	for (size_t i = instant_search(timeline->instants, timeline->count, sizeof(Instant), time);
+		 i < timeline->count && instant_compare(timeline->instants[i].time, time) == 0; i++)
+	{
+		const Instant *instant = &timeline->instants[i];
+
+		if (action != NULL ? instant_has_action(instant, action) : instant_writes_data(instant))
+			return instant;
+	}
+	return NULL;
 }
 
 const char *
 instant_path(MemPool *pool, const TableConfig *config, const Instant *instant)
 {
 	bool has_action =
-		instant->state != INSTANT_INFLIGHT || strcmp(instant->action, ACTION_COMMIT) != 0;
+		instant->state != INSTANT_INFLIGHT || !instant_has_action(instant, ACTION_COMMIT);
+	bool has_completion =
+		instant->state == INSTANT_COMPLETED && instant_is_set(instant->completion);
 
-	return pool_printf(pool, "%s/" HOODIE_FOLDER "/%s%s%s%s", config->location, instant->time.text,
+	return pool_printf(pool, "%s/%s%s%s%s%s%s", config->timeline_folder, instant->time.text,
+					   has_completion ? "_" : "", has_completion ? instant->completion.text : "",
 					   has_action ? "." : "", has_action ? instant->action : "",
 					   state_suffixes[instant->state]);
 }
@@ -81,16 +138,29 @@ pack_action_and_state(const char *suffix, uint64_t *packed)
 	return false;
 }
 
+/* Names are <time>[_<completion>].<suffix>. */
 static bool
-pack_file_name(const char *name, uint64_t *packed)
+pack_file_name(const char *name, uint64_t *packed, InstantTime *completion)
 {
 	uint64_t time = 0;
 	size_t digits = 0;
 
 	for (; digits < MILLISECONDS_DIGITS && name[digits] >= '0' && name[digits] <= '9'; digits++)
 		time = time * 10 + (uint64_t) (name[digits] - '0');
-	if ((digits != SECONDS_DIGITS && digits != MILLISECONDS_DIGITS) || name[digits] != '.' ||
-		!pack_action_and_state(name + digits + 1, packed))
+	if (digits != SECONDS_DIGITS && digits != MILLISECONDS_DIGITS)
+		return false;
+
+	const char *rest = name + digits;
+
+	if (*rest == '_')
+	{
+		size_t length = strcspn(++rest, ".");
+
+		if (!instant_parse(slice_of(rest, length), completion))
+			return false;
+		rest += length;
+	}
+	if (*rest != '.' || !pack_action_and_state(rest + 1, packed))
 		return false;
 	*packed |= digits == SECONDS_DIGITS ? time * 1000 << TIME_SHIFT
 										: time << TIME_SHIFT | HAS_MILLISECONDS;
@@ -111,30 +181,94 @@ unpack_instant(uint64_t packed)
 	return instant;
 }
 
-static const char *
-timeline_folder(MemPool *pool, const TableConfig *config)
+/* A compaction or clustering completes under another action, which sorts before its own. */
+static bool
+has_completed_as(const Instant *instant, const Instant *before)
 {
-	return pool_printf(pool, "%s/" HOODIE_FOLDER, config->location);
+	return instant_compare(instant->time, before->time) == 0 &&
+		   instant->state != INSTANT_COMPLETED && before->state == INSTANT_COMPLETED &&
+		   instant_writes_data(instant) && instant_is_commit(before);
+}
+
+static Timeline
+timeline_of_listing(MemPool *pool, MemPool *scratch, FolderListing listing)
+{
+	uint64_t *files = POOL_ARRAY(scratch, uint64_t, listing.count);
+	size_t file_count = 0;
+	Timeline dated = {0};
+	Timeline timeline = {0};
+
+	for (size_t i = 0; i < listing.count; i++)
+	{
+		InstantTime completion = {0};
+
+		if (!pack_file_name(listing.entries[i].name, &files[file_count], &completion))
+			continue;
+		if (instant_is_set(completion))
+		{
+			Instant *instant = POOL_PUSH(scratch, dated.instants, dated.count);
+
+			*instant = unpack_instant(files[file_count]);
+			instant->completion = completion;
+		}
+		file_count++;
+	}
+	radix_sort(scratch, files, file_count);
+	for (size_t i = 0; i < file_count; i++)
+	{
+		if (i + 1 < file_count && files[i] >> STATE_BITS == files[i + 1] >> STATE_BITS)
+			continue;
+
+		Instant instant = unpack_instant(files[i]);
+
+		if (timeline.count == 0 ||
+			!has_completed_as(&instant, &timeline.instants[timeline.count - 1]))
+			*POOL_PUSH(pool, timeline.instants, timeline.count) = instant;
+	}
+	for (size_t i = 0; i < dated.count; i++)
+	{
+		const Instant *found =
+			timeline_find(&timeline, dated.instants[i].time, dated.instants[i].action);
+
+		if (found != NULL)
+			timeline.instants[found - timeline.instants].completion = dated.instants[i].completion;
+	}
+	return timeline;
+}
+
+/* An upgrade or downgrade moves the instants one by one, and changes the properties last. */
+static void
+require_no_commits_in(MemPool *scratch, const TableConfig *config, FolderListing listing)
+{
+	Timeline other = timeline_of_listing(scratch, scratch, listing);
+
+	for (size_t i = 0; i < other.count; i++)
+		if (instant_is_commit(&other.instants[i]) && other.instants[i].state == INSTANT_COMPLETED)
+			fail_with_hint(
+				SQLSTATE_SERIALIZATION_FAILURE,
+				"Retry when the other engine has finished its upgrade or downgrade.",
+				"the timeline of Hudi table \"%s\" is being moved to another table version",
+				config->location);
 }
 
 Timeline
 timeline_read(MemPool *pool, const TableConfig *config)
 {
 	MemPool *scratch = pool_create(pool);
-	FolderListing listing = storage_list_unsorted(scratch, timeline_folder(scratch, config));
-	uint64_t *files = POOL_ARRAY(scratch, uint64_t, listing.count);
-	size_t file_count = 0;
-	Timeline timeline = {0};
+	bool is_in_subfolder = timeline_has_completion_times(config);
+	const char *other_folder = pool_printf(scratch, "%s/" HOODIE_FOLDER "%s", config->location,
+										   is_in_subfolder ? "" : "/timeline");
+	FolderListing listing = storage_list_unsorted(scratch, config->timeline_folder);
+	FolderListing other = storage_list_unsorted(scratch, other_folder);
 
-	/* Even an empty table has its properties here, so this one has been removed. */
-	if (listing.count == 0)
+	/* Even an empty table has its properties there, so this one has been removed. */
+	if ((is_in_subfolder ? other : listing).count == 0)
 		fail(SQLSTATE_UNDEFINED_FILE, "there is no Hudi table at \"%s\"", config->location);
-	for (size_t i = 0; i < listing.count; i++)
-		file_count += pack_file_name(listing.entries[i].name, &files[file_count]);
-	radix_sort(scratch, files, file_count);
-	for (size_t i = 0; i < file_count; i++)
-		if (i + 1 == file_count || files[i] >> STATE_BITS != files[i + 1] >> STATE_BITS)
-			*POOL_PUSH(pool, timeline.instants, timeline.count) = unpack_instant(files[i]);
+	if (strcmp(other_folder, config->timeline_folder) != 0)
+		require_no_commits_in(scratch, config, other);
+
+	Timeline timeline = timeline_of_listing(pool, scratch, listing);
+
 	pool_destroy(scratch);
 	return timeline;
 }
@@ -185,6 +319,9 @@ timeline_next_time(const TableConfig *config, const Timeline *timeline)
 	struct timespec now;
 	struct tm parts;
 
+	for (size_t i = 0; i < timeline->count; i++)
+		if (instant_is_set(timeline->instants[i].completion))
+			last = instant_later(last, timeline->instants[i].completion);
 	(void) clock_gettime(CLOCK_REALTIME, &now);
 	(void) (config->utc_timeline ? gmtime_r : localtime_r)(&now.tv_sec, &parts);
 
@@ -196,100 +333,4 @@ timeline_next_time(const TableConfig *config, const Timeline *timeline)
 		fail(SQLSTATE_DATA_CORRUPTED, "no time follows instant %s of the Hudi table at \"%s\"",
 			 last.text, config->location);
 	return time;
-}
-
-static void
-append_avro_text(ByteBuf *to, const char *text)
-{
-	size_t zigzag = strlen(text) * 2;
-
-	for (; zigzag >= 0x80; zigzag >>= 7)
-		buf_append_byte(to, (uint8_t) (zigzag | 0x80));
-	buf_append_byte(to, (uint8_t) zigzag);
-	buf_append_text(to, text);
-}
-
-/*
- * An Avro container with one HoodieRequestedReplaceMetadata that has no operation and no plan,
- * which is how Hudi tells an overwrite from clustering. Readers supply the other fields' defaults.
- */
-static Slice
-overwrite_request(MemPool *pool)
-{
-	static const char sync_marker[] = "hudi_fdw.replace";
-	static const uint8_t one_null_record[] = {2, 2, 0};
-	ByteBuf file = buf_new(pool);
-
-	buf_append_text(&file, "Obj\x01\x02");
-	append_avro_text(&file, "avro.schema");
-	append_avro_text(&file, "{\"type\":\"record\",\"name\":\"HoodieRequestedReplaceMetadata\","
-							"\"namespace\":\"org.apache.hudi.avro.model\",\"fields\":[{\"name\":"
-							"\"operationType\",\"type\":[\"null\",\"string\"],\"default\":null}]}");
-	buf_append_byte(&file, 0);
-	buf_append_text(&file, sync_marker);
-	buf_append(&file, one_null_record, sizeof(one_null_record));
-	buf_append_text(&file, sync_marker);
-	return buf_slice(&file);
-}
-
-typedef struct PendingInstant
-{
-	const TableConfig *config;
-	InstantTime time;
-	const char *action;
-} PendingInstant;
-
-static const char *
-state_path(MemPool *pool, const PendingInstant *pending, InstantState state)
-{
-	return instant_path(pool, pending->config, &(Instant){pending->time, pending->action, state});
-}
-
-static void
-begin_instant(MemPool *pool, void *arg)
-{
-	const PendingInstant *pending = arg;
-	Slice requested = slice_of_text("");
-	Slice inflight = requested;
-
-	/* Hudi's conflict check takes a replacecommit with an empty inflight file for clustering. */
-	if (strcmp(pending->action, ACTION_REPLACE_COMMIT) == 0)
-	{
-		requested = overwrite_request(pool);
-		inflight = commit_metadata_format(
-			pool, &(CommitMetadata){.operation = "INSERT_OVERWRITE_TABLE"}, ACTION_COMMIT);
-	}
-	storage_write_file(state_path(pool, pending, INSTANT_REQUESTED), requested);
-	storage_write_file(state_path(pool, pending, INSTANT_INFLIGHT), inflight);
-	storage_sync_folder(timeline_folder(pool, pending->config));
-}
-
-void
-timeline_begin(const TableConfig *config, InstantTime time, const char *action)
-{
-	with_scratch_pool(begin_instant, &(PendingInstant){config, time, action});
-}
-
-static void
-discard_instant(MemPool *pool, void *arg)
-{
-	const PendingInstant *pending = arg;
-	const char *folder = timeline_folder(pool, pending->config);
-
-	if (storage_exists(state_path(pool, pending, INSTANT_COMPLETED)))
-		fail(SQLSTATE_WRONG_STATE,
-			 "cannot discard instant %s of the Hudi table at \"%s\": it has completed",
-			 pending->time.text, pending->config->location);
-	if (!storage_exists(folder))
-		return;
-	data_folders_discard(pool, pending->config, pending->time);
-	storage_remove(state_path(pool, pending, INSTANT_INFLIGHT));
-	storage_remove(state_path(pool, pending, INSTANT_REQUESTED));
-	storage_sync_folder(folder);
-}
-
-void
-timeline_discard(const TableConfig *config, InstantTime time, const char *action)
-{
-	with_scratch_pool(discard_instant, &(PendingInstant){config, time, action});
 }

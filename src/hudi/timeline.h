@@ -1,4 +1,7 @@
-/* The active timeline of a version 6 table: the instant files in .hoodie/. */
+/*
+ * The active timeline: the instant files in .hoodie/, or from version 8 in .hoodie/timeline/, where
+ * the name of a completed one also has its time of completion.
+ */
 #pragma once
 
 #include "hudi/table_config.h"
@@ -15,8 +18,23 @@ instant_compare(InstantTime a, InstantTime b)
 	return strcmp(a.text, b.text);
 }
 
+static inline bool
+instant_is_set(InstantTime time)
+{
+	return time.text[0] != '\0';
+}
+
+static inline InstantTime
+instant_later(InstantTime a, InstantTime b)
+{
+	return instant_compare(a, b) > 0 ? a : b;
+}
+
 /* False unless the text is 14 or 17 digits. */
 bool instant_parse(Slice text, InstantTime *time);
+
+/* In a rising array of structs that begin with a time, the first at or after the one given. */
+size_t instant_search(const void *array, size_t count, size_t element_size, InstantTime time);
 
 typedef enum InstantState
 {
@@ -27,13 +45,19 @@ typedef enum InstantState
 
 #define ACTION_COMMIT "commit"
 #define ACTION_REPLACE_COMMIT "replacecommit"
+#define ACTION_DELTA_COMMIT "deltacommit"
+#define ACTION_CLUSTERING "clustering"
+#define ACTION_COMPACTION "compaction"
+#define ACTION_ROLLBACK "rollback"
+#define ACTION_RESTORE "restore"
 #define ACTION_SAVEPOINT "savepoint"
 
 typedef struct Instant
 {
 	InstantTime time;
 	const char *action;
-	InstantState state; /* the furthest that it has reached */
+	InstantState state;     /* the furthest that it has reached */
+	InstantTime completion; /* empty unless its file's name has one */
 } Instant;
 
 typedef struct Timeline
@@ -42,19 +66,31 @@ typedef struct Timeline
 	size_t count;
 } Timeline;
 
+static inline bool
+timeline_has_completion_times(const TableConfig *config)
+{
+	return config->version >= 8;
+}
+
 Timeline timeline_read(MemPool *pool, const TableConfig *config);
 
-/* Whether the action is one that writes data, and so has commit metadata. */
+/* NULL if there is none. A NULL action stands for any that writes data. */
+const Instant *timeline_find(const Timeline *timeline, InstantTime time, const char *action);
+
+static inline bool
+instant_has_action(const Instant *instant, const char *action)
+{
+	return strcmp(instant->action, action) == 0;
+}
+
+/* Whether the action is one whose completed file has commit metadata. */
 bool instant_is_commit(const Instant *instant);
+
+/* Whether it is a commit, or a compaction or clustering that will complete as one. */
+bool instant_writes_data(const Instant *instant);
 
 /* The file that marks the instant's state. */
 const char *instant_path(MemPool *pool, const TableConfig *config, const Instant *instant);
 
-/* The present in the table's zone, or else the first time after every instant on the timeline. */
+/* The present in the table's zone, or else the first time after every one on the timeline. */
 InstantTime timeline_next_time(const TableConfig *config, const Timeline *timeline);
-
-/* Durably marks a commit or an overwrite of the table as requested and inflight. */
-void timeline_begin(const TableConfig *config, InstantTime time, const char *action);
-
-/* Durably removes the base files of a commit that never completed, and then its timeline files. */
-void timeline_discard(const TableConfig *config, InstantTime time, const char *action);

@@ -4,7 +4,9 @@
 #include <stdlib.h>
 #include <time.h>
 
-#include "hudi/file_slices.h"
+#include "base/scratch.h"
+#include "engine/history.h"
+#include "hudi/inflight.h"
 #include "hudi_tables.h"
 #include "storage/storage.h"
 
@@ -92,9 +94,15 @@ add_base_file(MemPool *pool, const TableConfig *config, const char *partition, I
 }
 
 static void
+discard_in(MemPool *pool, void *config)
+{
+	inflight_discard(pool, config, TIME("20260101000000001"), ACTION_COMMIT);
+}
+
+static void
 discard_first(void *config)
 {
-	timeline_discard(config, TIME("20260101000000001"), ACTION_COMMIT);
+	with_scratch_pool(discard_in, config);
 }
 
 static void
@@ -106,14 +114,15 @@ test_discarding_removes_what_the_instant_made_and_no_more(void **state)
 	const char *kept = add_base_file(*state, config, "city=a/day=1", TIME("20260101000000001"));
 
 	put_file(*state, config->location, ".hoodie/20260101000000001.commit", "");
-	timeline_begin(config, second, ACTION_REPLACE_COMMIT);
+	assert_true(inflight_begin(*state, config, second, "INSERT_OVERWRITE"));
+	assert_false(inflight_begin(*state, config, second, "INSERT_OVERWRITE"));
 	assert_int_equal(timeline_read(*state, config).instants[1].state, INSTANT_INFLIGHT);
 
 	const char *beside = add_base_file(*state, config, "city=a/day=1", second);
 
 	add_base_file(*state, config, "city=b/day=1", second);
 	for (int repeat = 0; repeat < 2; repeat++)
-		timeline_discard(config, second, ACTION_REPLACE_COMMIT);
+		inflight_discard(*state, config, second, ACTION_REPLACE_COMMIT);
 	expect_failure(SQLSTATE_WRONG_STATE, "has completed", discard_first, config);
 	assert_true(storage_exists(kept));
 	assert_false(storage_exists(beside));
@@ -128,22 +137,17 @@ test_discarding_removes_what_the_instant_made_and_no_more(void **state)
 static const char *
 live_files(MemPool *pool, const TableConfig *config, size_t most)
 {
-	Timeline timeline = timeline_read(pool, config);
-	Commit *commits = POOL_ARRAY(pool, Commit, timeline.count);
-	size_t count = 0;
+	History all = history_read(pool, config, &published_commits);
+	CommittedWrites pinned = all.committed;
 	const char *text = "";
 
-	for (const Instant *at = timeline.instants; at < timeline.instants + timeline.count; at++)
-	{
-		Slice json;
+	pinned.count = LESSER(most, pinned.count);
+	if (most == 0)
+		pinned = (CommittedWrites){0};
 
-		if (count == most || at->state != INSTANT_COMPLETED || !instant_is_commit(at))
-			continue;
-		assert_true(storage_read_file(pool, instant_path(pool, config, at), &json));
-		commits[count++] = (Commit){at->time, at->action, commit_metadata_parse(pool, json, "")};
-	}
-
-	FileSlices live = file_slices_after(pool, config, &timeline, commits, count);
+	History history = history_read(
+		pool, config, &(Visibility){.sees = published_commits.sees, .pinned = &pinned});
+	FileSlices live = history_slices(pool, config, &history);
 
 	for (const FileSlice *at = live.slices; at < live.slices + live.count; at++)
 	{
@@ -172,12 +176,13 @@ test_the_live_files_of_a_table_of_sparks(void **state)
 	assert_string_equal(live_files(*state, config, 3), "30@088:1 ");
 
 	/* The first commit becomes a failed one, and then an archived one. */
+	remove_timeline_file(*state, config, "20240707001303088.replacecommit");
 	remove_timeline_file(*state, config, "20240707001301554.commit");
+
 	assert_string_equal(live_files(*state, config, 1), "10@376:2 30@376:1 ");
 	remove_timeline_file(*state, config, "20240707001301554.inflight");
 	remove_timeline_file(*state, config, "20240707001301554.commit.requested");
 	assert_string_equal(live_files(*state, config, 1), "10@376:2 20@554:1 30@376:1 ");
-	assert_string_equal(live_files(*state, config, 2), "30@088:1 ");
 }
 
 static void
@@ -216,13 +221,15 @@ test_groups_come_by_partition_and_age(void **state)
 			(WriteStat){.partition = i % 2 == 0 ? "b" : "a",
 						.file_id = pool_printf(*state, "%d", 999 - i % GROUPS / 2),
 						.path = "file",
+						.bytes = 1,
 						.rows = (uint64_t) i};
 		commits[i] = (Commit){.action = ACTION_COMMIT, .metadata = metadata};
 		assert_true(instant_parse(slice_of_text(pool_printf(*state, "20260101000000%03d", i)),
 								  &commits[i].time));
 	}
 
-	FileSlices live = file_slices_after(*state, config, &(Timeline){0}, commits, COMMITS);
+	FileSlices live =
+		file_slices_after(*state, config, &(SliceRequest){.commits = commits, .count = COMMITS});
 
 	assert_int_equal(live.count, GROUPS);
 	for (size_t i = 0; i < GROUPS; i++)

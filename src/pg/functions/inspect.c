@@ -12,6 +12,7 @@
 #include "utils/snapmgr.h"
 
 #include "engine/check.h"
+#include "engine/commit_summary.h"
 #include "pg/bridge.h"
 #include "pg/catalog/hudi_table.h"
 #include "pg/transaction/snapshot.h"
@@ -107,6 +108,10 @@ static void
 describe_commit(const CommitMetadata *metadata, Datum *values, bool *nulls)
 {
 	WriteStat sum = {0};
+	Datum dropped;
+
+	if (read_extra_count(metadata, EXTRA_ROWS_DROPPED, &dropped))
+		sum.deletes = DatumGetUInt64(dropped);
 
 	for (size_t i = 0; i < metadata->stat_count; i++)
 	{
@@ -179,6 +184,20 @@ list_instants(MemPool *pool, const char *location, ReturnSetInfo *result)
 	}
 }
 
+/* A negative number stands for one that is not known. */
+static void
+put_file(const FileSlice *slice, const char *path, const char *kind, int64 rows, int64 bytes,
+		 ReturnSetInfo *result)
+{
+	Datum values[] = {
+		text_from_disk(path),           CStringGetTextDatum(kind), text_from_disk(slice->partition),
+		text_from_disk(slice->file_id), Int64GetDatum(rows),       Int64GetDatum(bytes),
+	};
+	bool nulls[lengthof(values)] = {false, false, false, false, rows < 0, bytes < 0};
+
+	tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
+}
+
 static void
 list_files(MemPool *pool, const char *location, ReturnSetInfo *result)
 {
@@ -187,14 +206,11 @@ list_files(MemPool *pool, const char *location, ReturnSetInfo *result)
 	for (uint32_t group = 0; group < version->group_count; group++)
 	{
 		const FileSlice *slice = &version->groups[group];
-		Datum values[] = {
-			text_from_disk(slice->path),      CStringGetTextDatum("base"),
-			text_from_disk(slice->partition), text_from_disk(slice->file_id),
-			UInt64GetDatum(slice->rows),      UInt64GetDatum(slice->bytes),
-		};
-		bool nulls[lengthof(values)] = {false};
 
-		tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
+		if (slice->path != NULL)
+			put_file(slice, slice->path, "base", (int64) slice->rows, (int64) slice->bytes, result);
+		for (const LogFile *log = slice->logs; log < slice->logs + slice->log_count; log++)
+			put_file(slice, log->path, "log", -1, log->bytes > 0 ? (int64) log->bytes : -1, result);
 	}
 }
 

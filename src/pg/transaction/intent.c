@@ -4,6 +4,7 @@
 #include "access/genam.h"
 #include "access/htup_details.h"
 #include "access/table.h"
+#include "access/transam.h"
 #include "access/xact.h"
 #include "access/xlog.h"
 #include "catalog/indexing.h"
@@ -199,6 +200,28 @@ intent_require_found(const char *location, InstantTime found, Snapshot snapshot)
 							"anew; see \"Standbys and base backups\" in the manual."));
 	}
 	end_scan(&intents, AccessShareLock);
+}
+
+bool
+intent_is_hidden_among(const char *location, const CommittedWrites *writes, Snapshot snapshot)
+{
+	/* Deleted intents too, which the snapshot keeps from being removed if they are newer than it.
+	 */
+	IntentScan intents = begin_scan(location, SnapshotAny, AccessShareLock);
+	bool found = false;
+
+	while (!found && next_intent(&intents))
+	{
+		TransactionId writer = HeapTupleHeaderGetXmin(intents.tuple->t_data);
+		InstantTime time;
+
+		found = TransactionIdIsNormal(writer) && XidInMVCCSnapshot(writer, snapshot) &&
+				instant_parse(slice_of_text(intent_text(&intents, INTENT_INSTANT)), &time) &&
+				instant_compare(time, writes->archived_before) < 0 &&
+				write_is_committed(writes, time) && TransactionIdDidCommit(writer);
+	}
+	end_scan(&intents, AccessShareLock);
+	return found;
 }
 
 List *

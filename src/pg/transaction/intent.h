@@ -8,6 +8,7 @@
 #include "utils/snapshot.h"
 
 #include "engine/pending.h"
+#include "hudi/committed_writes.h"
 
 /* The present transaction, which gets an id if it has none. */
 CommitOwner current_commit_owner(void);
@@ -26,6 +27,9 @@ bool intent_is_visible(const CommitOwner *owner, InstantTime time, Snapshot snap
  * inserts an intent, this read also takes the predicate locks that SERIALIZABLE needs.
  */
 void intent_require_found(const char *location, InstantTime found, Snapshot snapshot);
+
+/* Whether the writes take for archived a commit of this database that the snapshot does not see. */
+bool intent_is_hidden_among(const char *location, const CommittedWrites *writes, Snapshot snapshot);
 
 /* Every location that has an intent, as strings. */
 List *intent_locations(void);

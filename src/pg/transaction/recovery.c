@@ -15,10 +15,12 @@
 #include "pgstat.h"
 #include "postmaster/bgworker.h"
 #include "storage/latch.h"
+#include "storage/proc.h"
 #include "tcop/tcopprot.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
+#include "hudi/heartbeat.h"
 #include "pg/bridge.h"
 #include "pg/catalog/hudi_table.h"
 #include "pg/module.h"
@@ -55,13 +57,18 @@ recover_location(MemPool *pool, const char *location, int level)
 
 	for (size_t i = 0; i < unfinished.count; i++)
 	{
-		const PendingCommit *pending = &unfinished.commits[i];
+		PendingCommit *pending = &unfinished.commits[i];
 
 		if (!owner_is_this_database(&pending->owner))
 		{
+			/* A live one is like another engine's write: the lock and the conflict check cope. */
+			if (!owner_is_this_cluster(&pending->owner) &&
+				heartbeat_is_alive(pool, pending->config, pending->time))
+				continue;
 			if (pending_is_published(pool, pending))
 				pending_roll_forward(pool, pending);
 			else
+
 				report_other_owner(pending, level);
 			continue;
 		}
@@ -97,7 +104,9 @@ catalog_oids(Oid catalog, bool (*wanted)(HeapTuple tuple))
 static bool
 is_our_table(HeapTuple tuple)
 {
-	return is_hudi_foreign_table(((Form_pg_foreign_table) GETSTRUCT(tuple))->ftrelid);
+	Oid relid = ((Form_pg_foreign_table) GETSTRUCT(tuple))->ftrelid;
+
+	return is_hudi_foreign_table(relid) && !is_plain_parquet_table(relid);
 }
 
 static bool
@@ -257,4 +266,5 @@ recovery_init(void)
 		describe_worker("hudi_fdw launcher", "hudi_recovery_launcher_main", RESTART_SECONDS);
 
 	RegisterBackgroundWorker(&launcher);
+	table_lock_follow_timeout(&LockTimeout);
 }

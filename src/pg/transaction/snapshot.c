@@ -25,18 +25,24 @@ typedef struct SnapshotMark
 	TimestampTz statement; /* 0 where a snapshot serves the whole transaction */
 } SnapshotMark;
 
+typedef struct HeldVersion
+{
+	MemPool *holder;
+	TableVersion *version; /* or NULL */
+} HeldVersion;
+
 /* What this transaction has read of one table. */
 typedef struct TableMemory
 {
 	const char *location;
-	MemPool *holder;       /* keeps `version` alive */
-	TableVersion *version; /* the last one read, or NULL */
+	HeldVersion recent;
 	TimestampTz read_in_statement;
 
 	/* Other engines' commits obey no snapshot, so its first answer has to stand. */
 	SnapshotMark mark;
-	InstantTime marked_time;
-	bool version_is_marked;
+	HeldVersion answer;
+	MemPool *answer_pool;
+	CommittedWrites answer_writes; /* to read it again, if it has not been kept */
 } TableMemory;
 
 static MemPool *transaction_pool;
@@ -50,18 +56,26 @@ forget_tables(void *arg)
 }
 
 static void
+hold_version(HeldVersion *held, TableVersion *version)
+{
+	if (held->version == version)
+		return;
+	held->version = NULL;
+	pool_reset(held->holder);
+	if (version != NULL)
+		version_retain(held->holder, version);
+	held->version = version;
+}
+
+static void
 remember_version(TableMemory *table, TableVersion *version)
 {
-	if (table->version != version)
-	{
-		table->version = NULL;
-		table->version_is_marked = false;
-		pool_reset(table->holder);
-		if (version != NULL)
-			version_retain(table->holder, version);
-		table->version = version;
-	}
+	hold_version(&table->recent, version);
 	table->read_in_statement = GetCurrentStatementStartTimestamp();
+
+	/* A later reading of the same commits may have a newer index. */
+	if (table->answer.version != NULL && versions_have_same_commits(table->answer.version, version))
+		hold_version(&table->answer, version);
 }
 
 static TableMemory *
@@ -82,7 +96,9 @@ table_memory(const char *location)
 	{
 		table = POOL_NEW(transaction_pool, TableMemory);
 		table->location = pool_strdup(transaction_pool, location);
-		table->holder = pool_create(transaction_pool);
+		table->recent.holder = pool_create(transaction_pool);
+		table->answer.holder = pool_create(transaction_pool);
+		table->answer_pool = pool_create(transaction_pool);
 	}
 	else if (table == linitial(tables))
 		return table;
@@ -92,7 +108,12 @@ table_memory(const char *location)
 	tables = lcons(table, list_delete_ptr(tables, table));
 	MemoryContextSwitchTo(caller);
 	if (list_length(tables) > VERSIONS_KEPT)
-		remember_version(list_nth(tables, VERSIONS_KEPT), NULL);
+	{
+		TableMemory *oldest = list_nth(tables, VERSIONS_KEPT);
+
+		hold_version(&oldest->recent, NULL);
+		hold_version(&oldest->answer, NULL);
+	}
 	return table;
 }
 
@@ -136,39 +157,57 @@ is_marked_for(const TableMemory *table, Snapshot snapshot)
 	return IsMVCCSnapshot(snapshot) && memcmp(&mark, &table->mark, sizeof(mark)) == 0;
 }
 
+static void
+remember_answer(TableMemory *table, Snapshot snapshot, TableVersion *version)
+{
+	table->mark = (SnapshotMark){0};
+	pool_reset(table->answer_pool);
+	table->answer_writes = committed_writes_copy(table->answer_pool, &version->committed);
+	hold_version(&table->answer, version);
+	table->mark = mark_of(snapshot);
+}
+
+/* The database knows of our commits even where the timeline no longer does. */
+static void
+require_intents_agree(const TableVersion *version, Snapshot snapshot)
+{
+	const char *location = version->config->location;
+
+	intent_require_found(location, instant_later(version->time, version->last_undo), snapshot);
+	if (version->has_archive && IsMVCCSnapshot(snapshot) &&
+		intent_is_hidden_among(location, &version->committed, snapshot))
+		fail_version_gone(version->config,
+						  "another engine has archived the commits that followed it");
+}
+
 static TableVersion *
 version_for_snapshot(MemPool *pool, const char *location, Snapshot snapshot,
 					 TableVersion *writer_base)
 {
 	TableMemory *table = table_memory(location);
 	bool is_marked = is_marked_for(table, snapshot);
-	Visibility visibility = {snapshot_sees, snapshot, NULL};
+	Visibility visibility = {.sees = snapshot_sees, .arg = snapshot};
 
 	/* Under READ COMMITTED, what the writer has found since outranks an earlier answer. */
-	if (writer_base != NULL && !IsolationUsesXactSnapshot() &&
-		instant_compare(table->marked_time, writer_base->time) != 0)
-		is_marked = false;
-	if (is_marked && table->version_is_marked && table->version->commit_count > 0)
+	if (is_marked && writer_base != NULL && !IsolationUsesXactSnapshot())
+		is_marked = committed_writes_equal(&table->answer_writes, &writer_base->committed);
+	if (is_marked && table->answer.version != NULL && table->answer.version->commit_count > 0)
 	{
-		version_retain(pool, table->version);
-		return table->version;
+		version_retain(pool, table->answer.version);
+		return table->answer.version;
 	}
 	if (is_marked)
-		visibility.limit = &table->marked_time;
+		visibility.pinned = &table->answer_writes;
 	else if (writer_base != NULL)
-		visibility.limit = &writer_base->time;
+		visibility.pinned = &writer_base->committed;
 
 	TableVersion *version = version_open(pool, location, &visibility,
-										 writer_base != NULL ? writer_base : table->version);
+										 writer_base != NULL ? writer_base : table->recent.version);
 
-	intent_require_found(location, version->time, snapshot);
+	require_intents_agree(version, snapshot);
 	remember_version(table, version);
-	table->version_is_marked = IsMVCCSnapshot(snapshot);
 	if (IsMVCCSnapshot(snapshot))
-	{
-		table->mark = mark_of(snapshot);
-		table->marked_time = version->time;
-	}
+		remember_answer(table, snapshot, version);
 	return version;
 }
 
@@ -189,8 +228,7 @@ snapshot_view(MemPool *pool, const char *location, Snapshot snapshot)
 	view.version = is_truncated ? base : version_for_snapshot(pool, location, snapshot, base);
 
 	/* The writer's copy of the same commit may have a newer index, and the changes go by that. */
-	if (base != NULL && base->commit_count == view.version->commit_count &&
-		instant_compare(base->time, view.version->time) == 0)
+	if (base != NULL && versions_have_same_commits(base, view.version))
 		view.version = base;
 	return view;
 }
@@ -199,8 +237,8 @@ TableVersion *
 snapshot_newest_version(MemPool *pool, const char *location, bool needs_new_index)
 {
 	TableMemory *table = table_memory(location);
-	TableVersion *version =
-		version_open(pool, location, &published_commits, needs_new_index ? NULL : table->version);
+	TableVersion *version = version_open(pool, location, &published_commits,
+										 needs_new_index ? NULL : table->recent.version);
 
 	remember_version(table, version);
 	return version;
@@ -217,11 +255,11 @@ snapshot_recent_version(MemPool *pool, const char *location)
 
 	TableMemory *table = table_memory(location);
 
-	if (table->version == NULL || table->version->commit_count == 0 ||
+	if (table->recent.version == NULL || table->recent.version->commit_count == 0 ||
 		table->read_in_statement != GetCurrentStatementStartTimestamp())
 		return snapshot_newest_version(pool, location, false);
-	version_retain(pool, table->version);
-	return table->version;
+	version_retain(pool, table->recent.version);
+	return table->recent.version;
 }
 
 History
@@ -229,7 +267,9 @@ snapshot_history(MemPool *pool, const TableConfig *config, Snapshot snapshot)
 {
 	TableMemory *table = table_memory(config->location);
 
-	return history_read(pool, config,
-						&(Visibility){snapshot_sees, snapshot,
-									  is_marked_for(table, snapshot) ? &table->marked_time : NULL});
+	return history_read(
+		pool, config,
+		&(Visibility){.sees = snapshot_sees,
+					  .arg = snapshot,
+					  .pinned = is_marked_for(table, snapshot) ? &table->answer_writes : NULL});
 }
