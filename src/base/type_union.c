@@ -72,6 +72,10 @@ type_union(MemPool *pool, ValueType a, ValueType b, ValueType *both)
 	if (wide.kind == KIND_DECIMAL && is_exact_number(narrow))
 		return decimal_union(a, b, both);
 
+	/* Hudi would spell the floats as Java does. */
+	if (wide.kind == KIND_STRING && (narrow.kind == KIND_FLOAT || narrow.kind == KIND_DOUBLE))
+		return false;
+
 	/* A float has fewer digits than any integer, and two precisions of time give the finer. */
 	*both = (ValueType){.kind = wide.kind == KIND_FLOAT ? KIND_DOUBLE : wide.kind};
 	return !type_is_nested(wide) && wide.kind != KIND_DECIMAL && value_type_converts(narrow, *both);

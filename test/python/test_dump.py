@@ -4,7 +4,11 @@ import shutil
 import subprocess
 
 import psycopg
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
+
+from samples import assert_expected_rows, unzip
 
 SCHEMA = """
 CREATE SERVER rooted FOREIGN DATA WRAPPER hudi_fdw OPTIONS (root '{root}');
@@ -121,3 +125,26 @@ def test_empty_tables_are_restored_on_request(dump, copy, client, lake):
     assert not any(contents(copy))
     copy.execute("INSERT INTO scoped VALUES (1, 1), (1, 2), (1, 2) ON CONFLICT (id, n) DO NOTHING")
     assert copy.execute("SELECT * FROM scoped ORDER BY n").fetchall() == [(1, 1), (1, 2)]
+
+
+def test_other_engines_tables_and_files_are_restored(
+    db, database, copy, client, lake, cluster, shared
+):
+    name = "cow/v6_simplekeygen_nonhivestyle_overwritetable"
+    location = unzip(shared, name, lake)
+    pq.write_table(pa.table({"xmin": [1]}), lake / "a.parquet")
+    cluster.hand_over(lake)
+    db.execute(f"CREATE TABLE t () USING hudi WITH (location = '{location}')")
+    db.execute(
+        f"CREATE TABLE p () USING hudi WITH (location = '{lake}/a.parquet', format = 'parquet')"
+    )
+    dump = client("pg_dump", "--format=custom", database).stdout
+
+    (lake / "a.parquet").rename(lake / "away")
+    copy.execute("ALTER DATABASE copy SET hudi_fdw.restore_empty = on")
+    client("pg_restore", "--exit-on-error", "--dbname=copy", stdin=dump)
+    assert not (lake / "a.parquet").exists()
+    (lake / "away").rename(lake / "a.parquet")
+    assert definitions(client, "copy") == definitions(client, database)
+    assert_expected_rows(copy, "t", shared, name)
+    assert copy.execute("TABLE p").fetchall() == [(1,)]

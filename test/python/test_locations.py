@@ -5,8 +5,12 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import psycopg
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from psycopg import errors
+
+from samples import assert_expected_rows, unzip
 
 
 @pytest.fixture
@@ -295,3 +299,65 @@ def test_a_creation_that_is_rolled_back_takes_no_rows_of_others(db, connect, roo
                 time.sleep(0.01)
         assert isinstance(insert.exception(), psycopg.Error)
     assert names_in(root) == []
+
+
+def test_an_import_stays_under_the_root(db, alice, root, lake):
+    warnings = []
+    alice.add_notice_handler(lambda notice: warnings.append(notice.message_primary))
+    create(db, "inside", "sales/mine")
+    create(db, "outside", lake / "theirs")
+    (root / "leak").symlink_to(lake / "theirs")
+    into = "FROM SERVER rooted INTO public"
+
+    for folder in lake, "..", "leak", lake / "missing":
+        with pytest.raises(errors.InsufficientPrivilege, match="list folder"):
+            alice.execute(f'IMPORT FOREIGN SCHEMA "{folder}" {into}')
+    alice.execute(f'IMPORT FOREIGN SCHEMA "." {into}')
+    assert warnings == ['not following symbolic link "./leak"']
+    assert count(alice, "mine") == 0
+    assert alice.execute("SELECT to_regclass('leak')").fetchone() == (None,)
+
+
+def test_a_folder_of_parquet_files_stays_under_the_root(alice, root, lake, cluster):
+    (root / "in").mkdir()
+    for path in root / "in" / "a.parquet", root / "b.parquet", lake / "secret.parquet":
+        pq.write_table(pa.table({"id": [1]}), path)
+    cluster.hand_over(lake)
+    declare = "CREATE FOREIGN TABLE t () SERVER rooted OPTIONS (format 'parquet', location '{}')"
+
+    with pytest.raises(errors.InsufficientPrivilege):
+        alice.execute(declare.format(lake / "secret.parquet"))
+    alice.execute(declare.format("in"))
+    (root / "in" / "b.parquet").symlink_to(root / "b.parquet")
+    assert count(alice, "t") == 2
+    (root / "in" / "c.parquet").symlink_to(lake / "secret.parquet")
+    with pytest.raises(errors.InsufficientPrivilege, match=r"c\.parquet"):
+        count(alice, "t")
+
+
+def test_the_lock_folder_is_a_location(db, alice, lake):
+    create(alice, "t")
+    with pytest.raises(errors.InsufficientPrivilege, match="locks"):
+        alice.execute(f"ALTER TABLE t SET (lock_folder = '{lake}/locks')")
+    alice.execute("ALTER TABLE t SET (lock_folder = 'locks')")
+    alice.execute("INSERT INTO t VALUES (1)")
+
+    db.execute(f"ALTER TABLE t SET (lock_folder = '{lake}/locks')")
+    with pytest.raises(errors.InsufficientPrivilege, match="locks"):
+        alice.execute("INSERT INTO t VALUES (2)")
+    assert count(alice, "t") == 1
+
+
+def test_a_reader_declares_another_engines_table(db, alice, lake, cluster, shared):
+    name = "cow/v6_simplekeygen_nonhivestyle_overwritetable"
+    location = unzip(shared, name, lake)
+    cluster.hand_over(lake)
+    before = set(lake.rglob("*"))
+    db.execute("GRANT pg_read_server_files TO alice")
+    declare = f"CREATE TABLE t () USING hudi WITH (server = 'rooted', location = '{location}'"
+
+    with pytest.raises(errors.InsufficientPrivilege, match="write to"):
+        alice.execute(f"{declare}, key_scope = 'global')")
+    alice.execute(f"{declare})")
+    assert_expected_rows(alice, "t", shared, name)
+    assert set(lake.rglob("*")) == before

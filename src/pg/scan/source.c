@@ -12,6 +12,7 @@
 #include "pg/catalog/parquet_table.h"
 #include "pg/scan/source.h"
 #include "pg/transaction/head_index.h"
+#include "pg/transaction/schema_skew.h"
 #include "pg/transaction/snapshot.h"
 #include "engine/version_index.h"
 
@@ -55,6 +56,7 @@ source_open(MemPool *pool, Relation foreign_table, Snapshot snapshot)
 	else
 	{
 		view = snapshot_view(pool, options->location, snapshot);
+		require_current_schema(pool, foreign_table, &view);
 		version_choose_index(view.version, index_choice_of(options, view.version->config));
 	}
 	return (RowSource){view, bind_table(foreign_table, view.version->keys)};
