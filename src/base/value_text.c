@@ -1,55 +1,39 @@
 /* Values as Hudi spells them in record keys and partition paths. */
 #include "base/value_text.h"
 
+#include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 
-/* The calendar repeats every 400 years. With years that start in March, leap days come last. */
-#define DAYS_IN_ERA 146097
-#define DAYS_FROM_MARCH_OF_YEAR_0 719468
+#include "base/calendar.h"
 
 /* BigDecimal uses an exponent for numbers whose first digit lies further right than this. */
 #define MOST_PLAIN_PLACES 6
 
-static void
-append_padded(ByteBuf *to, int64_t number, size_t width)
+void
+padded_number_append(ByteBuf *to, uint64_t number, size_t width)
 {
-	uint8_t *digits = buf_extend(to, width);
+	size_t count = number > 0;
 
-	for (; width-- > 0; number /= 10)
-		digits[width] = (uint8_t) ('0' + number % 10);
+	for (uint64_t rest = number; rest >= 10; rest /= 10)
+		count++;
+	count = GREATER(count, width);
+	for (uint8_t *digits = buf_extend(to, count); count-- > 0; number /= 10)
+		digits[count] = (uint8_t) ('0' + number % 10);
 }
 
 static void
 append_date(ByteBuf *to, int32_t days)
 {
-	int64_t shifted = (int64_t) days + DAYS_FROM_MARCH_OF_YEAR_0;
-	int64_t era = (shifted >= 0 ? shifted : shifted - (DAYS_IN_ERA - 1)) / DAYS_IN_ERA;
-	int64_t day_of_era = shifted - era * DAYS_IN_ERA;
-	int64_t year_of_era =
-		(day_of_era - day_of_era / 1460 + day_of_era / 36524 - day_of_era / 146096) / 365;
-	int64_t day_of_year = day_of_era - (365 * year_of_era + year_of_era / 4 - year_of_era / 100);
-	int64_t months = (5 * day_of_year + 2) / 153;
-	int64_t year = era * 400 + year_of_era + (months >= 10);
+	CivilDate date = date_of_days(days);
 
-	if (year < 0 || year > 9999)
-		buf_append_byte(to, year < 0 ? '-' : '+');
-	if (llabs(year) > 9999)
-		buf_append_integer(to, llabs(year));
-	else
-		append_padded(to, llabs(year), 4);
+	if (date.year < 0 || date.year > 9999)
+		buf_append_byte(to, date.year < 0 ? '-' : '+');
+	padded_number_append(to, (uint64_t) llabs(date.year), 4);
 	buf_append_byte(to, '-');
-	append_padded(to, (months + 2) % 12 + 1, 2);
+	padded_number_append(to, (uint64_t) date.month, 2);
 	buf_append_byte(to, '-');
-	append_padded(to, day_of_year - (153 * months + 2) / 5 + 1, 2);
-}
-
-static int32_t
-days_of_date(int64_t year, int64_t month, int64_t day)
-{
-	int64_t march_year = year - (month <= 2);
-
-	return (int32_t) (march_year * 365 + march_year / 4 - march_year / 100 + march_year / 400 +
-					  (153 * ((month + 9) % 12) + 2) / 5 + day - 1 - DAYS_FROM_MARCH_OF_YEAR_0);
+	padded_number_append(to, (uint64_t) date.day, 2);
 }
 
 static void
@@ -77,7 +61,7 @@ append_decimal(ByteBuf *to, __int128 unscaled, size_t scale)
 	if (places > 0)
 	{
 		buf_append_byte(to, '.');
-		append_padded(to, 0, places - (count - whole));
+		padded_number_append(to, 0, places - (count - whole));
 		buf_append(to, digits + whole, count - whole);
 	}
 	if (has_exponent)
@@ -87,15 +71,128 @@ append_decimal(ByteBuf *to, __int128 unscaled, size_t scale)
 	}
 }
 
+/* A float's digits, as few as tell it from its neighbours. The first is worth 10^exponent. */
+typedef struct FloatDigits
+{
+	char digits[24];
+	int count;
+	int exponent;
+} FloatDigits;
+
+static double
+float_load(Slice value)
+{
+	float narrow;
+	double wide;
+
+	if (value.size == sizeof(narrow))
+	{
+		memcpy(&narrow, value.data, sizeof(narrow));
+		return narrow;
+	}
+	memcpy(&wide, value.data, sizeof(wide));
+	return wide;
+}
+
+static FloatDigits
+float_digits(double magnitude, bool is_narrow)
+{
+	FloatDigits found = {0};
+	char text[32];
+	const char *at = text;
+
+	for (int places = 0; places <= 16; places++)
+	{
+		(void) snprintf(text, sizeof(text), "%.*e", places, magnitude);
+		if ((is_narrow ? strtof(text, NULL) : strtod(text, NULL)) == magnitude)
+			break;
+	}
+	for (; *at != 'e'; at++)
+		if (*at >= '0' && *at <= '9')
+			found.digits[found.count++] = *at;
+	found.exponent = (int) strtol(at + 1, NULL, 10);
+	return found;
+}
+
+static void
+append_float(ByteBuf *to, Slice value)
+{
+	double number = float_load(value);
+
+	buf_append_text(to, signbit(number) && !isnan(number) ? "-" : "");
+	if (!isfinite(number))
+	{
+		buf_append_text(to, isnan(number) ? "NaN" : "Infinity");
+		return;
+	}
+
+	FloatDigits found = float_digits(fabs(number), value.size == sizeof(float));
+	bool has_exponent = found.exponent < -3 || found.exponent >= 7;
+	int units = has_exponent ? 0 : found.exponent;
+
+	for (int i = LESSER(units, 0); i < GREATER(found.count, units + 2); i++)
+	{
+		buf_append_byte(to, i >= 0 && i < found.count ? (uint8_t) found.digits[i] : '0');
+		buf_append_text(to, i == units ? "." : "");
+	}
+	if (has_exponent)
+	{
+		buf_append_byte(to, 'E');
+		buf_append_integer(to, found.exponent);
+	}
+}
+
+/*
+ * Before release 19, Java gave some floats more digits than they need, or another last digit.
+ * PostgreSQL takes the two zeros for equal, and Hudi does not.
+ */
+bool
+value_text_is_certain(ValueType type, Slice value)
+{
+	if (type.kind != KIND_FLOAT && type.kind != KIND_DOUBLE)
+		return true;
+
+	bool is_narrow = type.kind == KIND_FLOAT;
+	double magnitude = fabs(float_load(value));
+
+	if (magnitude == 0)
+		return !signbit(float_load(value));
+	return magnitude >= 1e-7 && magnitude <= (is_narrow ? 0x1p24 : 0x1p53) &&
+		   float_digits(magnitude, is_narrow).count <= (is_narrow ? 6 : 15);
+}
+
+static void
+append_hexadecimal(ByteBuf *to, Slice value)
+{
+	static const char digits[] = "0123456789abcdef";
+
+	for (size_t i = 0; i < value.size; i++)
+	{
+		buf_append_byte(to, (uint8_t) digits[value.data[i] >> 4]);
+		buf_append_byte(to, (uint8_t) digits[value.data[i] & 15]);
+	}
+}
+
 void
 value_text_append(ValueType type, Slice value, ByteBuf *to)
 {
 	switch (type.kind)
 	{
 		case KIND_INT64:
+			buf_append_integer(to, (int64_t) load_u64(value.data));
+			break;
+		case KIND_TIME:
 		case KIND_TIMESTAMP:
 		case KIND_TIMESTAMPTZ:
-			buf_append_integer(to, (int64_t) load_u64(value.data));
+			buf_append_integer(to, divide_down((int64_t) load_u64(value.data),
+											   type.precision == MILLISECOND_PRECISION ? 1000 : 1));
+			break;
+		case KIND_FLOAT:
+		case KIND_DOUBLE:
+			append_float(to, value);
+			break;
+		case KIND_BINARY:
+			append_hexadecimal(to, value);
 			break;
 		case KIND_INT32:
 			buf_append_integer(to, (int32_t) load_u32(value.data));
@@ -141,8 +238,8 @@ guess_value(MemPool *pool, ValueType type, Slice text)
 	if (type.kind == KIND_BOOLEAN)
 		number = slice_equal(text, slice_of_text("true"));
 	else if (type.kind == KIND_DATE)
-		number = days_of_date((int32_t) (number / 10000), (int64_t) (number / 100 % 100),
-							  (int64_t) (number % 100));
+		number = days_of_date((CivilDate){(int32_t) (number / 10000), (int) (number / 100 % 100),
+										  (int) (number % 100)});
 	if (type.kind == KIND_DECIMAL)
 		decimal_store(bytes, width, number);
 	else

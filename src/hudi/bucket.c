@@ -47,8 +47,7 @@ add_text(uint32_t list_hash, Slice text)
 static uint32_t
 add_value(uint32_t list_hash, Slice value)
 {
-	bool is_placeholder = slice_equal(value, slice_of_text(NULL_PLACEHOLDER)) ||
-						  slice_equal(value, slice_of_text(EMPTY_PLACEHOLDER));
+	bool is_placeholder = slice_is(value, NULL_PLACEHOLDER) || slice_is(value, EMPTY_PLACEHOLDER);
 
 	return is_placeholder ? 31 * list_hash : add_text(list_hash, value);
 }
@@ -74,7 +73,7 @@ is_hashed(const TableConfig *config, Slice name)
 		config->index.bucket_fields.count > 0 ? config->index.bucket_fields : config->key_fields;
 
 	for (int i = 0; i < fields.count; i++)
-		if (slice_equal(name, slice_of_text(fields.names[i])))
+		if (slice_is(name, fields.names[i]))
 			return true;
 	return false;
 }
@@ -164,6 +163,7 @@ bucket_of_key(const TableConfig *config, Slice record_key)
 uint32_t
 bucket_of_row(const KeyLayout *layout, const Cell *row, ByteBuf *scratch)
 {
+	key_layout_require_spellable(layout);
 	scratch->size = 0;
 	record_key_append(layout, row, scratch);
 	return bucket_of_key(layout->config, buf_slice(scratch));

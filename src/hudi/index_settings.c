@@ -95,6 +95,13 @@ index_settings_append_own(const TableConfig *config, ByteBuf *to)
 	append_buckets(&config->index, to);
 }
 
+bool
+is_index_setting(const char *key)
+{
+	return strcmp(key, KEY_OWN_INDEX) == 0 || strcmp(key, KEY_BUCKETS) == 0 ||
+		   strcmp(key, KEY_BUCKET_FIELDS) == 0;
+}
+
 static void
 require_fixed_buckets(MemPool *pool, void *arg)
 {

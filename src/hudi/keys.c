@@ -1,72 +1,34 @@
-/* Record keys and partition paths, spelled as Hudi's key generators do. */
+/* Which columns identify a row, and record keys as Hudi's key generators spell them. */
 #include "hudi/keys.h"
 
-#include <stdlib.h>
-
 #include "base/value_text.h"
+#include "hudi/time_folder.h"
 
-#define DEFAULT_PARTITION "__HIVE_DEFAULT_PARTITION__"
-#define OLD_DEFAULT_PARTITION "default"
+#define RECORD_SETTING_HINT                                                                        \
+	"If all of its writers agree on the missing setting, add it to .hoodie/hoodie.properties, "    \
+	"and remove .hoodie/.hoodie.properties.crc. Otherwise copy its rows into a new table."
 
-#define MAX_FOLDER_NAME 255
-#define MAX_PARTITION_PATH 2048
+bool
+type_has_one_spelling(ValueType type)
+{
+	return type.kind == KIND_BOOLEAN || type.kind == KIND_INT32 || type.kind == KIND_INT64 ||
+		   type.kind == KIND_DECIMAL || type.kind == KIND_STRING || type.kind == KIND_DATE;
+}
 
 bool
 type_can_be_key(ValueType type)
 {
-	return type.kind != KIND_FLOAT && type.kind != KIND_DOUBLE && type.kind != KIND_BINARY &&
-		   type.kind != KIND_OTHER;
+	return type.kind != KIND_FLOAT && type.kind != KIND_DOUBLE && type.kind != KIND_OTHER &&
+		   !type_is_nested(type);
 }
 
-/* How another engine spells a timestamp depends on options of its writer. */
+/* How another engine spells the other types depends on options of its writer. */
 static bool
-spelling_is_known(const KeyLayout *layout, int column)
+spelling_is_known(const TableConfig *config, ValueType type)
 {
-	ValueType type = layout->schema->fields[column].type;
-
-	if (type.kind == KIND_TIMESTAMP || type.kind == KIND_TIMESTAMPTZ)
-		return layout->config->created_by_us;
-	return type_can_be_key(type);
-}
-
-static ColumnList
-find_columns(MemPool *pool, KeyLayout *layout, NameList names, const char *role)
-{
-	ColumnList list = {POOL_ARRAY(pool, int, (size_t) names.count), names.count};
-
-	for (int i = 0; i < names.count; i++)
-	{
-		list.columns[i] = schema_find(layout->schema, names.names[i]);
-		if (list.columns[i] < 0)
-			fail(SQLSTATE_NO_SUCH_COLUMN,
-				 "%s field \"%s\" is not a column of the Hudi table at \"%s\"", role,
-				 names.names[i], layout->config->location);
-		if (!spelling_is_known(layout, list.columns[i]))
-			layout->unspellable = list.columns[i];
-	}
-	return list;
-}
-
-KeyLayout *
-key_layout_create(MemPool *pool, const TableConfig *config, const TableSchema *schema)
-{
-	KeyLayout *layout = POOL_NEW(pool, KeyLayout);
-
-	*layout = (KeyLayout){.config = config, .schema = schema, .unspellable = -1};
-	layout->key = find_columns(pool, layout, config->key_fields, "record key");
-	layout->partition = find_columns(pool, layout, config->partition_fields, "partition");
-	layout->has_field_names = layout->key.count > 1 || config->key_generator == KEYGEN_COMPLEX;
-
-	ColumnList *unique = &layout->unique;
-
-	unique->columns = POOL_ARRAY(pool, int, (size_t) layout->key.count + layout->partition.count);
-	for (int i = 0; i < layout->key.count; i++)
-		unique->columns[unique->count++] = layout->key.columns[i];
-	if (layout->key.count > 0 && !config->key_is_global)
-		for (int i = 0; i < layout->partition.count; i++)
-			if (!columns_include(unique, layout->partition.columns[i]))
-				unique->columns[unique->count++] = layout->partition.columns[i];
-	return layout;
+	if (type.kind == KIND_OTHER || type_is_nested(type))
+		return false;
+	return type_has_one_spelling(type) || config->created_by_us || config->spelling_is_confirmed;
 }
 
 static const char *
@@ -75,35 +37,135 @@ column_name(const KeyLayout *layout, int column)
 	return layout->schema->fields[column].name;
 }
 
-static bool
-is_text(Slice value, const char *text)
+static void
+set_obstacle(KeyLayout *layout, const char *obstacle, const char *hint)
 {
-	return slice_equal(value, slice_of_text(text));
+	layout->obstacle = obstacle;
+	layout->obstacle_hint = hint;
 }
 
-static bool
-starts_with(Slice value, const char *prefix, char then)
+static void
+check_type(MemPool *pool, KeyLayout *layout, int column)
 {
-	size_t length = strlen(prefix);
+	if (spelling_is_known(layout->config, layout->schema->fields[column].type))
+		return;
+	layout->unspellable = column;
+	set_obstacle(layout,
+				 pool_printf(pool,
+							 "Hudi's writers do not all spell the type of column \"%s\" alike in "
+							 "keys and partition paths",
+							 column_name(layout, column)),
+				 COPY_ROWS_HINT);
+}
 
-	return value.size > length && memcmp(value.data, prefix, length) == 0 &&
-		   value.data[length] == (uint8_t) then;
+/* None, if one of the names is not a column's. */
+static ColumnList
+find_columns(MemPool *pool, KeyLayout *layout, NameList names)
+{
+	ColumnList list = {POOL_ARRAY(pool, int, (size_t) names.count), names.count};
+
+	for (int i = 0; i < names.count; i++)
+	{
+		list.columns[i] = schema_find(layout->schema, names.names[i]);
+		if (list.columns[i] < 0)
+		{
+			layout->missing_field = names.names[i];
+			list.count = 0;
+		}
+	}
+	return list;
+}
+
+static void
+prepare_partitions(MemPool *pool, KeyLayout *layout)
+{
+	const TableConfig *config = layout->config;
+
+	layout->time_folders = POOL_ARRAY(pool, const TimeFolder *, (size_t) layout->partition.count);
+	for (int i = 0; i < layout->partition.count; i++)
+	{
+		int column = layout->partition.columns[i];
+		const char *obstacle = NULL;
+
+		if (partition_is_timed(config, i))
+			layout->time_folders[i] = time_folder_create(
+				pool, &config->time, layout->schema->fields[column].type, &obstacle);
+		else
+			check_type(pool, layout, column);
+		if (obstacle != NULL)
+			set_obstacle(layout, obstacle, RECORD_SETTING_HINT);
+	}
+	if (config->slash_separated_dates &&
+		(config->hive_style_partitions || layout->partition.count > 1))
+		set_obstacle(layout,
+					 "Hudi's writers do not all spell slash-separated dates alike in hive-style "
+					 "paths, or beside other fields",
+					 COPY_ROWS_HINT);
+}
+
+static void
+find_unique_columns(MemPool *pool, KeyLayout *layout)
+{
+	ColumnList *unique = &layout->unique;
+
+	unique->columns = POOL_ARRAY(pool, int, (size_t) layout->key.count + layout->partition.count);
+	if (layout->key.count == 0 || layout->missing_field != NULL)
+		return;
+	for (int i = 0; i < layout->key.count; i++)
+		unique->columns[unique->count++] = layout->key.columns[i];
+	for (int i = 0; !layout->config->key_is_global && i < layout->partition.count; i++)
+	{
+		int column = layout->partition.columns[i];
+
+		if (!columns_include(unique, column))
+			unique->columns[unique->count++] = column;
+		layout->unique_by_folder |= stands_for_folder(layout, column);
+	}
+}
+
+KeyLayout *
+key_layout_create(MemPool *pool, const TableConfig *config, const TableSchema *schema)
+{
+	KeyLayout *layout = POOL_NEW(pool, KeyLayout);
+
+	*layout = (KeyLayout){.config = config, .schema = schema, .unspellable = -1};
+	layout->key = find_columns(pool, layout, config->key_fields);
+	layout->partition = find_columns(pool, layout, config->partition_fields);
+	layout->has_field_names = layout->key.count > 1 || config->key_style != KEYS_BARE;
+	prepare_partitions(pool, layout);
+	for (int i = 0; i < layout->key.count; i++)
+		check_type(pool, layout, layout->key.columns[i]);
+	find_unique_columns(pool, layout);
+	if (config->key_style == KEYS_EITHER)
+		set_obstacle(layout,
+					 "it has a complex key of one field, which Hudi's releases spell differently, "
+					 "and no stored key to follow",
+					 "Let the other engine write the first row, or add "
+					 "hoodie.write.complex.keygen.new.encoding to .hoodie/hoodie.properties: true "
+					 "for \"1\", false for \"id:1\".");
+	if (config->spelling_conflict != NULL)
+		set_obstacle(layout, config->spelling_conflict, COPY_ROWS_HINT);
+	if (layout->missing_field != NULL)
+		set_obstacle(layout,
+					 pool_printf(pool, "its key or partition field \"%s\" is not a column",
+								 layout->missing_field),
+					 COPY_ROWS_HINT);
+	return layout;
+}
+
+void
+key_layout_require_spellable(const KeyLayout *layout)
+{
+	if (layout->obstacle != NULL)
+		fail_with_hint(SQLSTATE_NOT_SUPPORTED, layout->obstacle_hint,
+					   "cannot add rows to the Hudi table at \"%s\": %s", layout->config->location,
+					   layout->obstacle);
 }
 
 static bool
 is_null_or_empty(Cell cell)
 {
 	return cell.is_null || cell.bytes.size == 0;
-}
-
-static void
-require_spellable(const KeyLayout *layout)
-{
-	if (layout->unspellable >= 0)
-		fail_with_hint(SQLSTATE_NOT_SUPPORTED, "Copy its rows into a new table, and write to that.",
-					   "cannot add rows to the Hudi table at \"%s\": Hudi's writers do not all "
-					   "spell the type of column \"%s\" alike in keys and partition paths",
-					   layout->config->location, column_name(layout, layout->unspellable));
 }
 
 /* Hudi escapes nothing in "a:1,b:2", so a value must not look like the syntax around it. */
@@ -113,7 +175,7 @@ validate_key_part(const KeyLayout *layout, int column, Slice value)
 	const char *hint = "Hudi would spell a different key the same way.";
 	const NameList *fields = &layout->config->key_fields;
 
-	if (is_text(value, NULL_PLACEHOLDER) || is_text(value, EMPTY_PLACEHOLDER))
+	if (slice_is(value, NULL_PLACEHOLDER) || slice_is(value, EMPTY_PLACEHOLDER))
 		fail_with_hint(SQLSTATE_DATA_EXCEPTION, hint,
 					   "record key column \"%s\" cannot have the value \"%.*s\"",
 					   column_name(layout, column), (int) value.size, value.data);
@@ -121,7 +183,7 @@ validate_key_part(const KeyLayout *layout, int column, Slice value)
 	{
 		value = slice_of(comma + 1, value.size - (size_t) (comma + 1 - value.data));
 		for (int i = 0; i < fields->count; i++)
-			if (starts_with(value, fields->names[i], ':'))
+			if (slice_starts_with_name(value, fields->names[i], ':'))
 				fail_with_hint(SQLSTATE_DATA_EXCEPTION, hint,
 							   "a value of record key column \"%s\" cannot contain \",%s:\"",
 							   column_name(layout, column), fields->names[i]);
@@ -137,14 +199,19 @@ validate_partition_part(const KeyLayout *layout, int column, Cell cell)
 {
 	const Field *field = &layout->schema->fields[column];
 
-	if (field->type.kind != KIND_STRING || cell.is_null)
+	if (field->type.kind != KIND_STRING || cell.is_null || stands_for_folder(layout, column))
 		return;
-	if (cell.bytes.size == 0 ? field->nullable : is_text(cell.bytes, DEFAULT_PARTITION))
+	if (cell.bytes.size == 0 ? field->nullable : slice_is(cell.bytes, DEFAULT_PARTITION))
 		fail_with_hint(SQLSTATE_DATA_EXCEPTION,
 					   "Hudi would not tell this row's key from that of a row with a null there.",
 					   "partition column \"%s\" cannot have the value \"%s\" when keys are unique "
 					   "by partition",
 					   field->name, cell.bytes.size == 0 ? "" : DEFAULT_PARTITION);
+	if (layout->config->slash_separated_dates &&
+		memchr(cell.bytes.data, '/', cell.bytes.size) != NULL)
+		fail_with_hint(SQLSTATE_DATA_EXCEPTION,
+					   "Hudi would not tell this row's key from that of a row with a dash there.",
+					   "a value of partition column \"%s\" cannot contain a slash", field->name);
 }
 
 void
@@ -152,7 +219,7 @@ record_key_validate(const KeyLayout *layout, const Cell *row)
 {
 	bool has_value = layout->key.count == 0;
 
-	require_spellable(layout);
+	key_layout_require_spellable(layout);
 	for (int i = 0; i < layout->key.count; i++)
 	{
 		int column = layout->key.columns[i];
@@ -160,6 +227,13 @@ record_key_validate(const KeyLayout *layout, const Cell *row)
 		if (is_null_or_empty(row[column]))
 			continue;
 		has_value = true;
+		if (!value_text_is_certain(layout->schema->fields[column].type, row[column].bytes))
+			fail_with_hint(
+				SQLSTATE_DATA_EXCEPTION,
+				"Java's releases spell a float alike if it is of moderate size and has at most 15 "
+				"digits, or 6 for a real.",
+				"this value of record key column \"%s\" has no certain spelling in a key",
+				column_name(layout, column));
 		if (layout->has_field_names && layout->schema->fields[column].type.kind == KIND_STRING)
 			validate_key_part(layout, column, row[column].bytes);
 	}
@@ -195,176 +269,4 @@ record_key_append(const KeyLayout *layout, const Cell *row, ByteBuf *to)
 		else
 			value_text_append(layout->schema->fields[column].type, row[column].bytes, to);
 	}
-}
-
-static void
-append_url_encoded(ByteBuf *to, Slice value)
-{
-	static const bool reserved[256] = {
-		['"'] = true, ['#'] = true, ['%'] = true, ['\''] = true, ['*'] = true,
-		['/'] = true, [':'] = true, ['='] = true, ['?'] = true,  ['\\'] = true,
-		['{'] = true, ['['] = true, [']'] = true, ['^'] = true,  [0x7f] = true};
-	static const char digits[] = "0123456789ABCDEF";
-	uint8_t *out = buf_reserve(to, value.size * 3);
-
-	for (size_t i = 0; i < value.size; i++)
-	{
-		uint8_t byte = value.data[i];
-
-		if (byte < ' ' || reserved[byte])
-		{
-			*out++ = '%';
-			*out++ = (uint8_t) digits[byte >> 4];
-			byte = (uint8_t) digits[byte & 15];
-		}
-		*out++ = byte;
-	}
-	to->size = (size_t) (out - to->data);
-}
-
-static _Noreturn void
-fail_folder_name(const KeyLayout *layout, int column, const char *sqlstate, const char *cause)
-{
-	fail(sqlstate, "a value of partition column \"%s\" cannot be part of a folder's name: %s",
-		 column_name(layout, column), cause);
-}
-
-/* Without URL-encoding, a slash in a value makes a deeper folder. */
-static void
-validate_folder_names(const KeyLayout *layout, int column, Slice path)
-{
-	const uint8_t *slash = memchr(path.data, '/', path.size);
-	Slice name = slice_of(path.data, slash != NULL ? (size_t) (slash - path.data) : path.size);
-	size_t own_length = strlen(HOODIE_FOLDER);
-
-	if (name.size > MAX_FOLDER_NAME)
-		fail_folder_name(layout, column, SQLSTATE_LIMIT_EXCEEDED, "it is too long");
-	if (name.size == 0 || is_text(name, ".") || is_text(name, "..") ||
-		(name.size >= own_length && memcmp(name.data, HOODIE_FOLDER, own_length) == 0))
-		fail_folder_name(layout, column, SQLSTATE_DATA_EXCEPTION, "the name is reserved");
-	if (memchr(name.data, '\0', name.size) != NULL)
-		fail_folder_name(layout, column, SQLSTATE_DATA_EXCEPTION, "it contains a zero byte");
-	if (slash != NULL && layout->partition.count > 1)
-		fail_folder_name(layout, column, SQLSTATE_DATA_EXCEPTION, "it contains a slash");
-	if (slash != NULL)
-		validate_folder_names(layout, column, slice_of(slash + 1, path.size - name.size - 1));
-}
-
-void
-partition_path_append(const KeyLayout *layout, const Cell *row, ByteBuf *to)
-{
-	size_t path_start = to->size;
-
-	require_spellable(layout);
-	for (int i = 0; i < layout->partition.count; i++)
-	{
-		int column = layout->partition.columns[i];
-		ValueType type = layout->schema->fields[column].type;
-
-		if (i > 0)
-			buf_append_byte(to, '/');
-
-		size_t start = to->size;
-
-		if (layout->config->hive_style_partitions)
-		{
-			buf_append_text(to, layout->config->partition_fields.names[i]);
-			buf_append_byte(to, '=');
-		}
-		if (is_null_or_empty(row[column]))
-			buf_append_text(to, DEFAULT_PARTITION);
-		else if (type.kind == KIND_STRING && layout->config->url_encode_partitions)
-			append_url_encoded(to, row[column].bytes);
-		else
-			value_text_append(type, row[column].bytes, to);
-		if (to->size - path_start > MAX_PARTITION_PATH)
-			fail_folder_name(layout, column, SQLSTATE_LIMIT_EXCEEDED, "it is too long");
-		validate_folder_names(layout, column, slice_of(to->data + start, to->size - start));
-	}
-}
-
-/* False unless the path has exactly one folder for each partition column. */
-static bool
-find_folder_name(const KeyLayout *layout, const char *path, int position, Slice *name)
-{
-	for (int i = 0;; i++)
-	{
-		size_t length = strcspn(path, "/");
-
-		if (i == position)
-			*name = slice_of(path, length);
-		if (path[length] == '\0')
-			return i + 1 == layout->partition.count;
-		path += length + 1;
-	}
-}
-
-/* False unless encoding the result gives the text back. */
-static bool
-url_decode(MemPool *pool, Slice *text)
-{
-	ByteBuf decoded = buf_new(pool);
-	ByteBuf encoded = buf_new(pool);
-
-	for (size_t i = 0; i < text->size; i++)
-	{
-		uint8_t byte = text->data[i];
-
-		if (byte == '%' && i + 2 < text->size)
-		{
-			char digits[] = {(char) text->data[i + 1], (char) text->data[i + 2], '\0'};
-
-			byte = (uint8_t) strtoul(digits, NULL, 16);
-			i += 2;
-		}
-		buf_append_byte(&decoded, byte);
-	}
-	append_url_encoded(&encoded, buf_slice(&decoded));
-
-	bool matches = slice_equal(buf_slice(&encoded), *text);
-
-	buf_release(&encoded);
-	*text = buf_slice(&decoded);
-	return matches;
-}
-
-bool
-partition_path_value(MemPool *pool, const KeyLayout *layout, const char *path, int position,
-					 Slice *value)
-{
-	const TableConfig *config = layout->config;
-	const char *field_name = config->partition_fields.names[position];
-	int column = layout->partition.columns[position];
-	Slice text = {0};
-
-	if (config->key_generator == KEYGEN_OTHER || !spelling_is_known(layout, column) ||
-		!find_folder_name(layout, path, position, &text))
-		return false;
-
-	/* A path that looks unlike what the properties promise was written under other settings. */
-	if (starts_with(text, field_name, '=') != config->hive_style_partitions)
-		return false;
-	if (config->hive_style_partitions)
-		text = slice_of(text.data + strlen(field_name) + 1, text.size - strlen(field_name) - 1);
-	if (text.size == 0 || is_text(text, DEFAULT_PARTITION) ||
-		(!config->created_by_us && is_text(text, OLD_DEFAULT_PARTITION)))
-		return false;
-	if (config->url_encode_partitions ? !url_decode(pool, &text)
-									  : memchr(text.data, '%', text.size) != NULL)
-		return false;
-	return value_text_parse(pool, layout->schema->fields[column].type, slice_copy(pool, text),
-							value);
-}
-
-bool
-stands_for_folder(const KeyLayout *layout, int column)
-{
-	return layout->unique_by_folder && !columns_include(&layout->key, column);
-}
-
-void
-folder_identity_append(const KeyLayout *layout, int column, Slice value, ByteBuf *to)
-{
-	value_text_append(layout->schema->fields[column].type, value, to);
-	buf_append_byte(to, 0);
 }

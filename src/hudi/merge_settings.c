@@ -111,7 +111,7 @@ merge_settings_read(MemPool *pool, const TableProperties *properties, TableConfi
 }
 
 void
-merge_settings_append(const TableConfig *config, ByteBuf *to)
+merge_settings_append(const TableConfig *config, ByteBuf *to, ByteBuf *own)
 {
 	NameList ordering = config->ordering_fields;
 	MergeMode mode = ordering.count > 0 ? MERGE_BY_EVENT_TIME : MERGE_BY_COMMIT_TIME;
@@ -127,5 +127,7 @@ merge_settings_append(const TableConfig *config, ByteBuf *to)
 		/* These versions have room for one field. */
 		properties_append(to, KEY_PAYLOAD, modes[mode].payload);
 		append_names(to, KEY_PRECOMBINE, (NameList){ordering.names, LESSER(ordering.count, 1)});
+		if (ordering.count > 1)
+			append_names(own, KEY_OWN_ORDERING, ordering);
 	}
 }

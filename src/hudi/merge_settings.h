@@ -7,4 +7,4 @@
 void merge_settings_read(MemPool *pool, const TableProperties *properties, TableConfig *config);
 
 /* Event time if the table has ordering fields, else commit time. */
-void merge_settings_append(const TableConfig *config, ByteBuf *to);
+void merge_settings_append(const TableConfig *config, ByteBuf *to, ByteBuf *own);

@@ -179,6 +179,18 @@ table_refuse_writing(const TableConfig *config, const char *hint, const char *ca
 				   config->location, cause);
 }
 
+static void
+require_known_generator(const TableConfig *config)
+{
+	if (config->key_generator_name == NULL)
+		table_refuse_writing(config, COPY_ROWS_HINT, "it does not record its key generator");
+	if (config->key_generator == KEYGEN_OTHER)
+		fail_with_hint(SQLSTATE_NOT_SUPPORTED, COPY_ROWS_HINT,
+					   "cannot write to the Hudi table at \"%s\": its key generator %s is not "
+					   "supported, or does not fit its fields",
+					   config->location, config->key_generator_name);
+}
+
 void
 table_config_require_writable(const TableConfig *config, bool drops_metadata_table)
 {
@@ -186,16 +198,7 @@ table_config_require_writable(const TableConfig *config, bool drops_metadata_tab
 		table_refuse_writing(config, COPY_ROWS_HINT, "it is a merge-on-read table");
 	if (config->has_cdc)
 		table_refuse_writing(config, COPY_ROWS_HINT, "it keeps change data capture (CDC) logs");
-	if (!config->populate_meta_fields)
-		table_refuse_writing(config, COPY_ROWS_HINT, "it does not populate Hudi's meta fields");
-	if (config->key_generator == KEYGEN_OTHER)
-		table_refuse_writing(config, COPY_ROWS_HINT,
-							 "its key generator is not supported, or is not recorded");
-	if (config->key_generator == KEYGEN_COMPLEX && config->key_fields.count == 1 &&
-		!config->created_by_us && config->version < 9)
-		table_refuse_writing(config, COPY_ROWS_HINT,
-							 "it uses the complex key generator with one key field, whose keys "
-							 "Hudi's releases spell differently");
+	require_known_generator(config);
 	index_settings_require_writable(config);
 
 	/* Last, so that nobody gives up a metadata table only to be refused for another cause. */
@@ -210,9 +213,12 @@ table_config_require_writable(const TableConfig *config, bool drops_metadata_tab
 }
 
 static void
-record_declared(MemPool *pool, void *config)
+record_declared(MemPool *pool, void *arg)
 {
-	own_properties_write(pool, config);
+	const TableConfig *config = arg;
+	Properties kept = table_properties_load(pool, config->location).own;
+
+	own_properties_write(pool, config, &kept);
 }
 
 void

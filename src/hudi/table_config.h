@@ -19,8 +19,17 @@ typedef enum KeyGenerator
 	KEYGEN_NON_PARTITIONED,
 	KEYGEN_SIMPLE,
 	KEYGEN_COMPLEX,
+	KEYGEN_TIMESTAMP,
+	KEYGEN_CUSTOM, /* Hudi's own CustomKeyGenerator, which has plain and time folders */
 	KEYGEN_OTHER
 } KeyGenerator;
+
+typedef enum KeyStyle
+{
+	KEYS_BARE,  /* "1" */
+	KEYS_NAMED, /* "a:1,b:2" */
+	KEYS_EITHER /* only the stored keys tell */
+} KeyStyle;
 
 /* Which of two records of one key stands, when a log is merged. */
 typedef enum MergeMode
@@ -67,6 +76,22 @@ typedef enum TimeGrain
 	GRAIN_OTHER /* another engine's time folder that is none of those */
 } TimeGrain;
 
+#define TIME_SETTING "hoodie.keygen.timebased."
+
+/* The options of the timestamp key generator. NULL is for what the table does not record. */
+typedef struct TimeSettings
+{
+	const bool *is_timed; /* whether they apply to each partition field; NULL for none */
+	const char *type;
+	const char *unit;
+	const char *input_formats;
+	const char *delimiter;
+	const char *input_zone;
+	const char *output_format;
+	const char *output_zone;
+	const char *obstacle; /* why they cannot be followed, whatever they are */
+} TimeSettings;
+
 typedef struct TableConfig
 {
 	const char *location; /* the table's folder, without a trailing slash */
@@ -86,8 +111,17 @@ typedef struct TableConfig
 	NameList ordering_fields;
 	bool key_is_global; /* else a key is unique only within its partition */
 	KeyGenerator key_generator;
+	const char *key_generator_name; /* as recorded, or NULL */
+	KeyStyle key_style;
+	TimeSettings time;
+
+	/* What engine/key_sample.h found in the stored rows. */
+	bool spelling_is_confirmed;
+	const char *spelling_conflict;
+
 	bool hive_style_partitions;
 	bool url_encode_partitions;
+	bool slash_separated_dates;
 	bool populate_meta_fields;
 	bool has_metadata_table;
 	const char *metadata_partitions; /* its parts, with commas between */
@@ -104,6 +138,13 @@ static inline TimeGrain
 partition_grain(const TableConfig *config, int position)
 {
 	return config->partition_grains != NULL ? config->partition_grains[position] : GRAIN_NONE;
+}
+
+/* Whether the timestamp key generator names its folders. A date names its day's by itself. */
+static inline bool
+partition_is_timed(const TableConfig *config, int position)
+{
+	return config->time.is_timed != NULL && config->time.is_timed[position];
 }
 
 /* "year", "month", "day" or "hour"; NULL for the other two. */

@@ -13,8 +13,9 @@ typedef struct NewTable
 	const TableSchema *schema;
 } NewTable;
 
+/* Returns the text of hoodie.properties, and appends what it has no place for to `own`. */
 static Slice
-format_properties(MemPool *pool, const TableConfig *config, const TableSchema *schema)
+format_properties(MemPool *pool, const TableConfig *config, const TableSchema *schema, ByteBuf *own)
 {
 	ByteBuf text = buf_new(pool);
 	const char *version = pool_printf(pool, "%d", config->version);
@@ -43,8 +44,9 @@ format_properties(MemPool *pool, const TableConfig *config, const TableSchema *s
 	for (size_t i = 0; i < COUNT_OF(entries); i++)
 		if (config->version >= entries[i].since_version)
 			properties_append(&text, entries[i].key, entries[i].value);
-	key_settings_append(config, schema, &text);
-	merge_settings_append(config, &text);
+	properties_append(own, KEY_OWN_TABLE, "true");
+	key_settings_choose(config, schema, &text, own);
+	merge_settings_append(config, &text, own);
 	index_settings_append(config, &text);
 	properties_append(&text, KEY_CHECKSUM, table_checksum(pool, "", config->name));
 	return buf_slice(&text);
@@ -66,7 +68,9 @@ create_table(MemPool *pool, void *arg)
 								   ".schema", ".temp"};
 	const char *path = pool_printf(pool, "%s/" PROPERTIES_FILE, config->location);
 	const char *backup = pool_printf(pool, "%s/" BACKUP_FILE, config->location);
-	Slice text = format_properties(pool, config, table->schema);
+	ByteBuf own_text = buf_new(pool);
+	Slice text = format_properties(pool, config, table->schema, &own_text);
+	Properties own;
 
 	if (storage_list_unsorted(pool, config->location).count > 0)
 		fail_not_empty(config->location);
@@ -84,7 +88,8 @@ create_table(MemPool *pool, void *arg)
 		storage_remove(backup);
 		fail_not_empty(config->location);
 	}
-	own_properties_write(pool, config);
+	properties_parse(pool, buf_slice(&own_text), &own);
+	own_properties_write(pool, config, &own);
 	table_properties_replace(pool, config->location, text);
 }
 
@@ -93,7 +98,6 @@ table_config_create(const TableConfig *wanted, const TableSchema *schema)
 {
 	NewTable table = {*wanted, schema};
 
-	table.config.created_by_us = true;
 	if (wanted->version == 0)
 		table.config.version = DEFAULT_VERSION;
 	with_scratch_pool(create_table, &table);

@@ -176,15 +176,19 @@ table_properties_replace(MemPool *pool, const char *location, Slice text)
 }
 
 void
-own_properties_write(MemPool *pool, const TableConfig *config)
+own_properties_write(MemPool *pool, const TableConfig *config, const Properties *kept)
 {
 	ByteBuf text = buf_new(pool);
 
-	if (config->created_by_us)
-		properties_append(&text, KEY_OWN_TABLE, "true");
+	for (size_t i = 0; i < kept->count; i++)
+	{
+		const char *key = kept->entries[i].key;
+
+		if (strcmp(key, KEY_OWN_SCOPE) != 0 && strcmp(key, KEY_OWN_VERSION) != 0 &&
+			!is_index_setting(key))
+			properties_append(&text, key, kept->entries[i].value);
+	}
 	properties_append(&text, KEY_OWN_SCOPE, config->key_is_global ? "global" : "partition");
-	if (config->ordering_fields.count > 1)
-		append_names(&text, KEY_OWN_ORDERING, config->ordering_fields);
 	index_settings_append_own(config, &text);
 	properties_append(&text, KEY_OWN_VERSION, OWN_VERSION);
 	replace_file(pool, config->location, OWN_PROPERTIES_FILE, buf_slice(&text));

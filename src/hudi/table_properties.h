@@ -45,8 +45,8 @@ TableProperties table_properties_load(MemPool *pool, const char *location);
 /* Replaces hoodie.properties, durably. The caller holds the table's lock. */
 void table_properties_replace(MemPool *pool, const char *location, Slice text);
 
-/* Records what the config says of our own settings, durably. */
-void own_properties_write(MemPool *pool, const TableConfig *config);
+/* Durably records the config's key scope and index, and whatever else is in `kept`. */
+void own_properties_write(MemPool *pool, const TableConfig *config, const Properties *kept);
 
 const char *table_checksum(MemPool *pool, const char *database, const char *name);
 

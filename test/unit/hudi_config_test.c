@@ -101,7 +101,7 @@ test_a_table_of_sparks(void **state)
 	assert_true(config->hive_style_partitions);
 	assert_false(config->url_encode_partitions || config->key_is_global || config->utc_timeline ||
 				 config->created_by_us);
-	expect_failure(SQLSTATE_NOT_SUPPORTED, "meta fields", require_writable, config);
+	assert_false(config->populate_meta_fields);
 
 	assert_int_equal(table_config_read(*state, sample_table(*state, "cow/v8_empty"))->version, 8);
 	assert_true(table_config_read(*state, sample_table(*state, "mor/v6_empty"))->merge_on_read);
@@ -197,8 +197,7 @@ test_what_is_not_supported_is_refused_by_name(void **state)
 		{"hoodie.index.type=BUCKET", "bucket index"},
 		{"hoodie.table.keygenerator.class=", "key generator"},
 		{"hoodie.table.keygenerator.class=com.example.SimpleKeyGenerator", "key generator"},
-		{"hoodie.table.partition.fields=a,b", "key generator"},
-		{"hoodie.table.keygenerator.class=org.apache.hudi.keygen.ComplexKeyGenerator", "one key"}};
+		{"hoodie.table.partition.fields=a,b", "key generator"}};
 	Table table = {*state, unit_temp_folder(*state)};
 
 	put_file(*state, table.location, PROPERTIES, FOREIGN_TABLE "hoodie.table.metadata.partitions=");

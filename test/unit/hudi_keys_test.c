@@ -128,7 +128,7 @@ test_record_keys(void **state)
 {
 	MemPool *pool = *state;
 	TableConfig bare = {.key_fields = NAMES("a"), .key_is_global = true};
-	TableConfig named = {.key_fields = NAMES("a"), .key_generator = KEYGEN_COMPLEX};
+	TableConfig named = {.key_fields = NAMES("a"), .key_style = KEYS_NAMED};
 	TableConfig pair = {.key_fields = NAMES("b", "a"), .key_is_global = true};
 
 	assert_string_equal(key_of(row_of(pool, &bare, "__null__,a:", NULL)), "__null__,a:");
