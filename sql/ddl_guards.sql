@@ -47,11 +47,9 @@ ALTER TABLE guarded ALTER id DROP NOT NULL;
 ALTER TABLE plain ALTER id DROP NOT NULL;
 
 -- Columns
-ALTER TABLE guarded ADD extra int;
-ALTER TABLE guarded DROP v;
 ALTER TABLE guarded RENAME v TO w;
 ALTER FOREIGN TABLE plain RENAME v TO w;
-ALTER FOREIGN TABLE plain ALTER v TYPE varchar;
+ALTER FOREIGN TABLE plain ALTER v TYPE varchar(3);
 CREATE COLLATION own (locale = 'C');
 CREATE TABLE collated (id int PRIMARY KEY, v text COLLATE own) USING hudi;
 SET client_min_messages = warning;

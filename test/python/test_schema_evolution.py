@@ -82,7 +82,7 @@ CHANGES = [
     "ALTER n TYPE bigint USING n::bigint, ALTER small TYPE int, ALTER r TYPE float8",
     "ALTER price TYPE numeric(30,5), ALTER name TYPE text, ALTER tags TYPE bigint[]",
     "ALTER n TYPE numeric(12,2), ALTER small TYPE text, ALTER name TYPE varchar(20)",
-    "ALTER price TYPE numeric, ALTER n TYPE float8",
+    "ALTER price TYPE numeric, ALTER n TYPE float8, ALTER r TYPE float8",
     "ALTER id TYPE bigint, ALTER part TYPE bigint",
 ]
 LATER_WRITES = [
@@ -256,3 +256,26 @@ def test_a_snapshot_older_than_the_schema_must_retry(twins, connect, change, sta
     twins.run("ALTER TABLE {t} " + change)
     with pytest.raises(psycopg.errors.SerializationFailure):
         older.execute(statement)
+
+
+def test_a_widened_key_is_still_the_primary_key(db, lake):
+    describe = """
+        SELECT conname, pg_get_constraintdef(oid), obj_description(oid), pg_get_partkeydef(conrelid)
+        FROM pg_constraint WHERE conrelid = 't'::regclass
+    """
+    with db.transaction():
+        db.execute(f"""
+            CREATE TABLE t (a int, b varchar(2), v int, CONSTRAINT own PRIMARY KEY (a, b))
+            USING hudi WITH (location = '{lake}/t');
+            COMMENT ON CONSTRAINT own ON t IS 'kept';
+            INSERT INTO t VALUES (1, 'x', 0)
+        """)
+        before = db.execute(describe).fetchall()
+        db.execute("ALTER TABLE t ALTER a TYPE bigint")
+    db.execute("ALTER TABLE t ALTER b TYPE text")
+    assert db.execute(describe).fetchall() == before
+    with db.cursor().copy("COPY t FROM STDIN") as copy:
+        copy.write_row((5_000_000_000, "long", 0))
+    db.execute("INSERT INTO t VALUES (1, 'x', 1) ON CONFLICT ON CONSTRAINT own DO UPDATE SET v = 1")
+    assert sorted(db.execute("TABLE t")) == [(1, "x", 1), (5_000_000_000, "long", 0)]
+    db.execute("DROP TABLE t")

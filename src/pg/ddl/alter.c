@@ -249,8 +249,7 @@ take_option_command(Alteration *alteration, const AlterTableCmd *command)
 static void
 store_options(const Alteration *alteration)
 {
-	static const char *const fixed[] = {"location", "format", "record_key", "partition_by",
-										"key_scope"};
+	static const char *const fixed[] = {"location", "record_key", "partition_by", "key_scope"};
 	List *before = options_normalize(GetForeignTable(alteration->foreign_relid)->options);
 
 	for (size_t i = 0; i < COUNT_OF(fixed); i++)
@@ -260,9 +259,16 @@ store_options(const Alteration *alteration)
 
 		if (was == NULL ? now != NULL : now == NULL || strcmp(was, now) != 0)
 			refuse_for_table(alteration->name, psprintf("changing option \"%s\"", fixed[i]),
-							 i < 2 ? "Declare another table for those files." : HINT_FIXED_LAYOUT);
+							 i == 0 ? "Declare another table with the new location."
+									: HINT_FIXED_LAYOUT);
 	}
+
+	bool was_plain_parquet = is_plain_parquet_table(alteration->foreign_relid);
+
 	options_store(alteration->foreign_relid, alteration->options);
+	if (is_plain_parquet_table(alteration->foreign_relid) != was_plain_parquet)
+		refuse_for_table(alteration->name, "changing option \"format\"",
+						 "Declare another table for those files.");
 }
 
 static void

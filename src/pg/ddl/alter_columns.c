@@ -45,7 +45,9 @@ typedef struct Evolution
 	const KeyLayout *keys; /* as they were */
 	const TableSchema *schema;
 	int *origins;
+	Oid relid;   /* as users name it */
 	List *added; /* attribute numbers */
+	List *fills;
 } Evolution;
 
 static bool
@@ -71,17 +73,41 @@ is_plain_cast(const char *column, const ColumnDef *definition)
 		   equal(((const ColumnRef *) value)->fields, list_make1(makeString(pstrdup(column))));
 }
 
-static void
-guard_new_column(const ColumnChanges *changes, const ColumnDef *definition)
+/* PostgreSQL adds no identity column to a table with a partition, but can make a column one. */
+static AlterTableCmd *
+split_off_identity(ColumnDef *definition, ListCell *cell)
 {
+	AlterTableCmd *command = makeNode(AlterTableCmd);
+	Constraint *not_null = makeNode(Constraint);
+
+	command->subtype = AT_AddIdentity;
+	command->name = definition->colname;
+	command->def = lfirst(cell);
+	not_null->contype = CONSTR_NOTNULL;
+	not_null->location = -1;
+	lfirst(cell) = not_null;
+	return command;
+}
+
+/* Returns further commands that the column takes. */
+static List *
+guard_new_column(const ColumnChanges *changes, ColumnDef *definition)
+{
+	List *commands = NIL;
 	ListCell *cell;
 
 	foreach(cell, definition->constraints)
 	{
+		ConstrType type = lfirst_node(Constraint, cell)->contype;
+
 		guard_constraint(changes->table_name, lfirst(cell));
-		if (lfirst_node(Constraint, cell)->contype == CONSTR_PRIMARY)
+		if (type == CONSTR_PRIMARY)
 			refuse_for_table(changes->table_name, "adding a primary key", HINT_FIXED_LAYOUT);
+		if (type == CONSTR_IDENTITY &&
+			get_attnum(changes->foreign_relid, definition->colname) == InvalidAttrNumber)
+			commands = lappend(commands, split_off_identity(definition, cell));
 	}
+	return commands;
 }
 
 static void
@@ -155,7 +181,8 @@ column_changes_begin(Oid foreign_relid, AlterTableStmt *statement)
 		const AlterTableCmd *command = lfirst(cell);
 
 		if (command->subtype == AT_AddColumn)
-			guard_new_column(changes, castNode(ColumnDef, command->def));
+			statement->cmds = list_concat(
+				statement->cmds, guard_new_column(changes, castNode(ColumnDef, command->def)));
 		else if (command->subtype == AT_DropColumn || command->subtype == AT_AlterColumnType)
 			guard_old_column(changes, command);
 		else
@@ -214,6 +241,12 @@ follow_retype(Evolution *evolution, int column, Form_pg_attribute before, Form_p
 			psprintf("this change to key or partition column \"%s\"", NameStr(after->attname)),
 			HINT_FIXED_LAYOUT);
 	evolution->schema = schema_retype_column(evolution->pool, evolution->schema, column, wanted);
+
+	/* Hudi widens a float by way of its text, which gives another number than PostgreSQL's cast. */
+	while (stored.kind == KIND_LIST)
+		stored = stored.children[0].type;
+	if (stored.kind == KIND_FLOAT)
+		evolution->fills = fills_add_recast(evolution->fills, after, getBaseType(before->atttypid));
 }
 
 static void
@@ -225,6 +258,7 @@ follow_add(Evolution *evolution, Form_pg_attribute attribute)
 	evolution->origins[evolution->schema->count] = -1;
 	evolution->schema = schema_add_column(evolution->pool, evolution->schema, &field);
 	evolution->added = lappend_int(evolution->added, attribute->attnum);
+	evolution->fills = fills_add_default(evolution->fills, evolution->relid, attribute->attnum);
 }
 
 static void
@@ -253,6 +287,7 @@ evolve(MemPool *pool, const ColumnChanges *changes, TupleDesc after, const Table
 {
 	const TableSchema *stored = version->schema;
 	Evolution evolution = {.pool = pool,
+						   .relid = user_table_of(changes->foreign_relid),
 						   .keys = version->keys,
 						   .table_name = changes->table_name,
 						   .schema = stored,
@@ -295,7 +330,8 @@ follow_catalog(const ColumnChanges *changes)
 	{
 		evolution = evolve(pool, changes, after, changes_base(writer_changes(table)));
 		writer_change_schema(table, evolution.schema, evolution.origins);
-		columns_fill(table, evolution.added);
+		if (evolution.fills != NIL)
+			columns_fill(table, evolution.fills);
 	}
 	report_declared_columns(changes, after, evolution.added);
 	table_close(table, NoLock);

@@ -1,5 +1,5 @@
 /*
- * Giving the stored rows a value in columns that have just been added.
+ * Giving the stored rows a value in columns that ALTER TABLE has added or changed.
  *
  * Spark reads a column that a file lacks as null, whatever default the schema has, so the values
  * are written into every row.
@@ -11,6 +11,7 @@
 #include "access/xact.h"
 #include "executor/executor.h"
 #include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
 #include "parser/parse_coerce.h"
 #include "rewrite/rewriteHandler.h"
@@ -19,7 +20,7 @@
 #include "utils/typcache.h"
 
 #include "pg/bridge.h"
-#include "pg/catalog/hudi_table.h"
+
 #include "pg/ddl/column_fill.h"
 #include "pg/scan/source.h"
 #include "pg/transaction/writer.h"
@@ -43,13 +44,18 @@ typedef struct Filler
 	Cell *row;
 } Filler;
 
-/* NULL if the column is simply null. An identity's sequence belongs to the table that users name.
- */
-static Expr *
-value_of(Relation named, AttrNumber number)
+static List *
+add_entry(List *fills, Node *value, AttrNumber number)
 {
-	Form_pg_attribute attribute = TupleDescAttr(RelationGetDescr(named), number - 1);
-	Node *value = build_column_default(named, number);
+	return lappend(fills, makeTargetEntry((Expr *) value, number, NULL, false));
+}
+
+List *
+fills_add_default(List *fills, Oid relid, AttrNumber number)
+{
+	Relation table = table_open(relid, NoLock);
+	Form_pg_attribute attribute = TupleDescAttr(RelationGetDescr(table), number - 1);
+	Node *value = build_column_default(table, number);
 	int32 typmod = attribute->atttypmod;
 	Oid base = getBaseTypeAndTypmod(attribute->atttypid, &typmod);
 
@@ -57,7 +63,25 @@ value_of(Relation named, AttrNumber number)
 		value = coerce_to_domain((Node *) makeNullConst(base, typmod, attribute->attcollation),
 								 base, typmod, attribute->atttypid, COERCION_IMPLICIT,
 								 COERCE_IMPLICIT_CAST, -1, false);
-	return (Expr *) value;
+	table_close(table, NoLock);
+	return value != NULL ? add_entry(fills, value, number) : fills;
+}
+
+static Node *
+cast(Node *value, Oid type)
+{
+	return coerce_to_target_type(NULL, value, exprType(value), type, -1, COERCION_EXPLICIT,
+								 COERCE_EXPLICIT_CAST, -1);
+}
+
+List *
+fills_add_recast(List *fills, Form_pg_attribute attribute, Oid former_type)
+{
+	Var *column = makeVar(1, attribute->attnum, attribute->atttypid, attribute->atttypmod,
+						  attribute->attcollation, 0);
+
+	return add_entry(fills, cast(cast((Node *) column, former_type), attribute->atttypid),
+					 attribute->attnum);
 }
 
 static void
@@ -125,9 +149,8 @@ fill_rows(Filler *filler, Relation foreign_table)
 }
 
 void
-columns_fill(Relation foreign_table, List *attributes)
+columns_fill(Relation foreign_table, List *fills)
 {
-	Relation named = table_open(user_table_of(RelationGetRelid(foreign_table)), NoLock);
 	ChangeSet *changes = writer_changes(foreign_table);
 	TableVersion *base = changes_base(changes);
 	CommandId command = GetCurrentCommandId(true);
@@ -137,24 +160,20 @@ columns_fill(Relation foreign_table, List *attributes)
 					 .source = {.view = {base, changes, command},
 								.binding = bind_table(foreign_table, base->keys)},
 					 .statement = changes_begin_statement(changes, command),
-					 .fills = POOL_ARRAY(pool, Fill, list_length(attributes)),
-					 .filled.columns = POOL_ARRAY(pool, int, list_length(attributes)),
-					 .is_read = POOL_ARRAY(pool, bool, RelationGetNumberOfAttributes(named)),
+					 .fills = POOL_ARRAY(pool, Fill, list_length(fills)),
+					 .filled.columns = POOL_ARRAY(pool, int, list_length(fills)),
+					 .is_read =
+						 POOL_ARRAY(pool, bool, RelationGetNumberOfAttributes(foreign_table)),
 					 .row = POOL_ARRAY(pool, Cell, base->schema->count)};
 	ListCell *cell;
 
-	foreach(cell, attributes)
-	{
-		Expr *value = value_of(named, (AttrNumber) lfirst_int(cell));
-
-		if (value != NULL)
-			add_fill(&filler, (AttrNumber) lfirst_int(cell), value);
-	}
-	if (filler.filled.count > 0)
-		fill_rows(&filler, foreign_table);
+	foreach(cell, fills)
+		add_fill(&filler, lfirst_node(TargetEntry, cell)->resno,
+				 lfirst_node(TargetEntry, cell)->expr);
+	fill_rows(&filler, foreign_table);
 	ExecResetTupleTable(filler.estate->es_tupleTable, false);
 	FreeExecutorState(filler.estate);
 	pool_destroy(pool);
-	table_close(named, NoLock);
+
 	CommandCounterIncrement();
 }

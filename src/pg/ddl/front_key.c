@@ -40,6 +40,7 @@ struct FrontKey
 static void
 set_partition_key(Oid front, AttrNumber number)
 {
+	Oid foreign_table = foreign_table_behind(front);
 	Relation table = table_open(front, NoLock);
 	char strategy = RelationGetPartitionKey(table)->strategy;
 	Form_pg_attribute attribute =
@@ -54,10 +55,15 @@ set_partition_key(Oid front, AttrNumber number)
 	StorePartitionKey(table, strategy, 1, &number,
 					  attribute != NULL ? NIL : list_make1(makeBoolConst(true, false)),
 					  &operator_class, &collation);
-	CommandCounterIncrement();
-	update_default_partition_oid(front, foreign_table_behind(front));
-	CommandCounterIncrement();
+
+	/* The relation cache takes a partition key to be fixed, and would keep the old one. */
+	MemoryContextDelete(table->rd_partkeycxt);
+	table->rd_partkeycxt = NULL;
+	table->rd_partkey = NULL;
 	table_close(table, NoLock);
+	CommandCounterIncrement();
+	update_default_partition_oid(front, foreign_table);
+	CommandCounterIncrement();
 }
 
 static Constraint *
