@@ -417,7 +417,8 @@ target_read(Target *target, const TableView *view, RowId id, const AttributeList
 static void
 require_shared_row_ids(const Target *target)
 {
-	if (!versions_share_row_ids(target->seen.version, target->latest.version))
+	if (!versions_share_row_ids(target->seen.version, target->latest.version) ||
+		!version_follows_by_own_commits(target->latest.version, target->seen.version))
 		ereport(
 			ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
 			errmsg("could not serialize access due to concurrent update"),

@@ -239,6 +239,7 @@ writer_change_schema(Relation foreign_table, const TableSchema *schema, const in
 	TableVersion *base = changes_base(earlier->changes);
 	MemPool *scratch = pool_create(pool_of_context(CurrentMemoryContext));
 
+	version_require_evolvable(base);
 	require_head_in_snapshot(scratch, earlier);
 
 	TableWrite *write =
@@ -300,9 +301,12 @@ is_to_commit(const TableWrite *write)
 	return write == find_write(write->location) && write->abandoned_in == InvalidSubTransactionId;
 }
 
-static void
-prepare_commits(void)
+/* Writes the files of each commit, and lists those that have come to something. */
+static List *
+stage_commits(void)
 {
+	List *staged = NIL;
+
 	for (TableWrite *write = writes; write != NULL; write = write->older)
 	{
 		ErrorContextCallback frame;
@@ -311,9 +315,39 @@ prepare_commits(void)
 			continue;
 		table_errors_begin(&frame, write->table_name);
 		write->request.owner = current_commit_owner();
-		commit_prepare(write->pool, &write->request, &write->pending);
+		commit_stage(write->pool, &write->request, &write->pending);
+		table_errors_end(&frame);
 		if (write->pending != NULL)
-			intent_record(write->location, write->relation, write->pending->time);
+			staged = lappend(staged, write);
+	}
+	return staged;
+}
+
+static int
+compare_locks(const ListCell *left, const ListCell *right)
+{
+	const TableWrite *a = lfirst(left);
+	const TableWrite *b = lfirst(right);
+
+	return strcmp(commit_lock_path(a->pool, &a->request), commit_lock_path(b->pool, &b->request));
+}
+
+/* Hudi's locks are taken in one order, and only once no file is left to write. */
+static void
+prepare_commits(void)
+{
+	List *staged = stage_commits();
+	ListCell *cell;
+
+	list_sort(staged, compare_locks);
+	foreach(cell, staged)
+	{
+		TableWrite *write = lfirst(cell);
+		ErrorContextCallback frame;
+
+		table_errors_begin(&frame, write->table_name);
+		commit_seal(write->pool, &write->request, write->pending);
+		intent_record(write->location, write->relation, write->pending->time);
 		table_errors_end(&frame);
 	}
 }
