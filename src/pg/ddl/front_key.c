@@ -20,6 +20,7 @@
 #include "commands/defrem.h"
 #include "nodes/makefuncs.h"
 #include "utils/lsyscache.h"
+#include "utils/memutils.h"
 #include "utils/partcache.h"
 #include "utils/rel.h"
 #include "utils/syscache.h"
