@@ -64,7 +64,7 @@ apply_to_index(MemPool *parent, const WriteJob *job, const AppliedChanges *appli
 	bool stores_keys = choice.type == INDEX_RECORD && format[0] != '\0';
 	uint64_t inserts = 0;
 
-	if (rows_stay_in_place(applied) && stored->time.text[0] != '\0' &&
+	if (rows_stay_in_place(applied) && instant_is_set(stored->time) &&
 		strcmp(format, stored->key_format) == 0)
 		return stored->time;
 

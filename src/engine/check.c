@@ -139,10 +139,8 @@ static void
 open_version(void *arg)
 {
 	Check *check = arg;
-	const History *history = check->history;
-	InstantTime last =
-		history->count > 0 ? history->commits[history->count - 1].time : (InstantTime){""};
-	Visibility visibility = {.sees = is_in_history, .arg = check, .limit = &last};
+	Visibility visibility = {
+		.sees = is_in_history, .arg = check, .pinned = &check->history->committed};
 
 	check->version = version_open(check->report->pool, check->location, &visibility, NULL);
 }
@@ -151,16 +149,7 @@ open_version(void *arg)
 static bool
 is_wholly_ours(const Check *check)
 {
-	const History *history = check->history;
-
-	for (size_t i = 0; i < history->count; i++)
-	{
-		const char *previous = commit_extra(history->commits[i].metadata, EXTRA_PREVIOUS);
-
-		if (previous == NULL || (i == 0 && previous[0] != '\0'))
-			return false;
-	}
-	return check->config->created_by_us;
+	return check->config->created_by_us && !instant_is_set(check->version->own_since);
 }
 
 /* After another engine's commit, even one with an earlier instant, no state need fit. */
@@ -197,7 +186,7 @@ check_index(Check *check)
 
 	if (check->history->count == 0)
 		return false;
-	if (record_index_info(check->version->index)->time.text[0] != '\0')
+	if (instant_is_set(record_index_info(check->version->index)->time))
 		return run_step(check, path, verify_index) && check->version->index_has_keys;
 	run_step(check, path, explain_lack_of_state);
 	return false;
@@ -327,16 +316,6 @@ check_version(Check *check, MemPool *pool)
 		run_step(check, check->location, merge_logs);
 }
 
-/* As in Hudi, an instant older than the whole timeline is taken to have been archived. */
-static bool
-timeline_knows(const Timeline *timeline, InstantTime time)
-{
-	for (size_t i = timeline->count; i-- > 0;)
-		if (instant_compare(timeline->instants[i].time, time) <= 0)
-			return instant_compare(timeline->instants[i].time, time) == 0;
-	return timeline->count > 0;
-}
-
 /*
  * A writer begins its instant before its files, and on rollback removes it after them. So the
  * timeline is read after the listing, and a suspect must still be there after that.
@@ -346,11 +325,14 @@ find_stray_files(void *arg)
 {
 	const Check *check = arg;
 	ListedFiles listed = data_folders_list(check->step_pool, check->config);
-	Timeline timeline = timeline_read(check->step_pool, check->config);
+	History history = history_read(check->step_pool, check->config, &published_commits);
 
 	for (size_t i = 0; i < listed.count; i++)
 	{
-		if (timeline_knows(&timeline, listed.files[i].time))
+		InstantTime time = listed.files[i].time;
+
+		if (write_is_committed(&history.committed, time) ||
+			timeline_find(&history.timeline, time, NULL) != NULL)
 			continue;
 
 		const char *path = table_path(check, listed.files[i].path);

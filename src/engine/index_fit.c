@@ -38,15 +38,9 @@ last_named_state(const History *history)
 {
 	InstantTime name = {0};
 
-	for (size_t i = history->count; i-- > 0 && name.text[0] == '\0';)
+	for (size_t i = history->count; i-- > 0 && !instant_is_set(name);)
 		name = state_named_by(&history->commits[i]);
 	return name;
-}
-
-static int
-compare_with_commit(const void *time, const void *commit)
-{
-	return instant_compare(*(const InstantTime *) time, ((const Commit *) commit)->time);
 }
 
 /* A commit of ours names an earlier state only if it has left every key in its place. */
@@ -59,13 +53,11 @@ group_fits(const IndexState *info, const IndexedGroup *group, const FileSlice *s
 	if (instant_compare(slice->time, group->file_time) == 0)
 		return true;
 
-	const Commit *writer = history->count == 0
-							   ? NULL
-							   : bsearch(&slice->time, history->commits, history->count,
-										 sizeof(Commit), compare_with_commit);
+	size_t at = instant_search(history->commits, history->count, sizeof(Commit), slice->time);
 
-	return writer != NULL && instant_compare(slice->time, info->time) > 0 &&
-		   instant_compare(state_named_by(writer), info->time) == 0;
+	return at < history->count && instant_compare(history->commits[at].time, slice->time) == 0 &&
+		   instant_compare(slice->time, info->time) > 0 &&
+		   instant_compare(state_named_by(&history->commits[at]), info->time) == 0;
 }
 
 static int
@@ -122,7 +114,7 @@ index_fit_of(MemPool *pool, MemPool *scratch, const TableVersion *version, const
 	Opening opening = {pool, version->config->location, name, NULL};
 	Failure failure;
 
-	if (name.text[0] != '\0' && !attempt(open_state, &opening, &failure) &&
+	if (instant_is_set(name) && !attempt(open_state, &opening, &failure) &&
 		strcmp(failure.sqlstate, SQLSTATE_INDEX_CORRUPTED) != 0)
 		fail_again(&failure);
 

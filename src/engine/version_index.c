@@ -61,21 +61,6 @@ adopt_state(MemPool *scratch, TableVersion *version, const History *history, Ins
 	return true;
 }
 
-/* A snapshot may still hold RowIds that undone commits dealt out, and that will be dealt again. */
-static void
-branch_after_undoing(RecordIndex *index, InstantTime since, const Timeline *timeline)
-{
-	for (size_t i = timeline->count;
-		 i-- > 0 && instant_compare(timeline->instants[i].time, since) > 0;)
-		if (strcmp(timeline->instants[i].action, "restore") == 0 ||
-			strcmp(timeline->instants[i].action, "rollback") == 0)
-		{
-			record_index_branch(index,
-								hash_slice(slice_of_text(timeline->instants[i].time.text), 0));
-			return;
-		}
-}
-
 /* Log files add and delete keys that no state knows of. */
 static bool
 can_be_indexed(const TableVersion *version)
@@ -96,9 +81,12 @@ version_attach_index(MemPool *scratch, TableVersion *version, const History *his
 
 	if (!is_stored)
 		version->index = version_blank_index(version->pool, version, blank_lineage(version));
-	branch_after_undoing(version->index,
-						 is_stored ? record_index_info(version->index)->time : version->time,
-						 &history->timeline);
+
+	/* A snapshot may still hold RowIds that undone commits dealt out, and that will be dealt again.
+	 */
+	if (instant_compare(version->last_undo,
+						is_stored ? record_index_info(version->index)->time : version->time) > 0)
+		record_index_branch(version->index, hash_slice(slice_of_text(version->last_undo.text), 0));
 	version->index_has_keys = version_index_serves(version, (IndexChoice){.type = INDEX_RECORD});
 }
 

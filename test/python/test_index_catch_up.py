@@ -143,7 +143,7 @@ def test_an_old_snapshot_cannot_change_rows_by_numbers_that_now_mean_others(
         instant = earlier if event == "earlier commit" else None
         t.other.commit([(t.file(0), rows_of(t.file(0))[::-1])], instant=instant)
     with pytest.raises(psycopg.errors.SerializationFailure):
-        old.execute("DELETE FROM t WHERE id = 1")
+        old.execute("DELETE FROM t WHERE id = 1 AND part = 0")
 
 
 def test_deleting_a_partition_reads_no_file_and_renumbers_no_row(t, connect):

@@ -109,7 +109,8 @@ def test_a_table_can_be_switched_between_types(db, lake, in_one_transaction):
     for turn, index_type in enumerate(order):
         if in_one_transaction and turn % 2 == 0:
             db.execute("COMMIT; BEGIN")
-        db.execute(f"ALTER TABLE t SET (index_type = '{index_type}')")
+        buckets = "SET (buckets = 4)" if index_type == "bucket" else "RESET (buckets)"
+        db.execute(f"ALTER TABLE t SET (index_type = '{index_type}'), {buckets}")
         db.execute(
             f"INSERT INTO t SELECT i, {turn} FROM generate_series({turn}0, {turn}0 + 30) i"
             " ON CONFLICT (id) DO UPDATE SET n = t.n + 1"
@@ -121,6 +122,28 @@ def test_a_table_can_be_switched_between_types(db, lake, in_one_transaction):
         assert sorted(db.execute("TABLE t")) == sorted(expected.items())
     db.execute("COMMIT")
     assert db.execute("SELECT * FROM hudi_check('t')").fetchall() == []
+
+
+@pytest.mark.parametrize("index_type", TYPES)
+def test_keys_are_found_across_changes_of_schema(db, lake, index_type):
+    create(
+        db,
+        lake,
+        index_type,
+        "spare int, shard int DEFAULT 1, id int, n int, PRIMARY KEY (shard, id)",
+    )
+    upsert = "INSERT INTO t (id, n) VALUES ({}, 0) ON CONFLICT (shard, id) DO UPDATE SET n = -t.n"
+    db.execute("INSERT INTO t SELECT 0, 1, i, i FROM generate_series(1, 100) i")
+    db.execute("DELETE FROM t WHERE id < 10")
+    for key, change in enumerate(["ADD more text", "DROP spare", "ALTER id TYPE bigint"], 11):
+        db.execute(f"BEGIN; {upsert.format(key)}; ALTER TABLE t {change}")
+        db.execute(f"{upsert.format(key + 10)}; {upsert.format(key - 10)}; COMMIT")
+        db.execute(f"ALTER TABLE t ADD more{key} int")
+        db.execute(upsert.format(key + 20))
+        assert db.execute("SELECT * FROM hudi_check('t')").fetchall() == []
+    changed = [(key + step, -(key + step)) for step in (0, 10, 20) for key in (11, 12, 13)]
+    expected = [(1, 0), (2, 0), (3, 0), *changed]
+    assert sorted(db.execute("SELECT id, n FROM t WHERE n <= 0")) == expected
 
 
 @pytest.mark.parametrize("index_type", TYPES)
@@ -235,7 +258,7 @@ def test_a_key_is_taken_until_its_last_copy_is_gone(repeating, deleted):
 
 @pytest.mark.parametrize("index_type", TYPES)
 def test_a_key_is_unique_in_its_time_folder(db, lake, index_type):
-    columns = "id int, seen timestamp, n int"
+    columns = "id int, seen timestamptz, n int"
     options = {"record_key": "id", "key_scope": "partition", "on_duplicate": "upsert"}
     create(db, lake, index_type, columns, partition_by="day(seen)", **options)
     db.execute("INSERT INTO t SELECT i, '2024-01-01 10:00', 1 FROM generate_series(1, 2000) i")

@@ -232,6 +232,39 @@ test_a_footer_that_leaves_out_a_key_is_damage(void **state)
 		assert_false(bloom_parse(*state, slice_of(text.data, size), true, &filter));
 }
 
+static uint32_t
+count_admitted(const KeyFooter *footer, Vector keys)
+{
+	uint32_t count = 0;
+
+	for (uint32_t i = 0; i < keys.count; i++)
+		count += key_footer_may_contain(footer, vector_value(&keys, i));
+	return count;
+}
+
+static void
+test_a_footer_rules_keys_out_with_what_it_has_room_for(void **state)
+{
+	Vector keys = numbered_keys(*state, 1000, 1000);
+	Vector within_range = numbered_keys(*state, 10000, 9000);
+	Vector beyond_range = numbered_keys(*state, 2000, 1000);
+	BaseFile file = write_file(*state, NULL, &keys, &keys);
+	size_t size = strlen(footer_text(file, FOOTER_FILTER));
+	size_t room = 2 * size - 1;
+	KeyFooter *whole = key_footer_read(*state, file.reader, &room);
+	const KeyFooter *range_only = key_footer_read(*state, file.reader, &room);
+	const KeyFooter *none =
+		key_footer_read(*state, write_file(*state, NULL, &keys, NULL).reader, &room);
+
+	assert_int_equal(count_admitted(whole, keys), keys.count);
+	assert_in_range(count_admitted(whole, within_range), 0, 200);
+	assert_int_equal(count_admitted(range_only, within_range), within_range.count);
+	assert_int_equal(count_admitted(range_only, beyond_range), 0);
+	assert_int_equal(count_admitted(none, beyond_range), beyond_range.count);
+	key_footer_release(whole, &room);
+	assert_int_equal(room, 2 * size - 1);
+}
+
 int
 main(void)
 {
@@ -242,6 +275,7 @@ main(void)
 		POOL_TEST(test_appending_keeps_the_filter_useful_and_seldom_rebuilds_it),
 		POOL_TEST(test_the_range_is_in_javas_order),
 		POOL_TEST(test_a_footer_that_leaves_out_a_key_is_damage),
+		POOL_TEST(test_a_footer_rules_keys_out_with_what_it_has_room_for),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
