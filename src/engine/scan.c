@@ -3,10 +3,13 @@
  *
  * A row group is read in windows: runs of rows that lie within one page of every column. The pages
  * of predicates' columns are decoded first, and the others only if a row of the window is wanted.
+ *
+ * Logs are merged when their slice is opened. The base file is then read without the rows that they
+ * supersede, and their own rows follow.
  */
 #include "engine/scan.h"
 
-#include "engine/base_file.h"
+#include "engine/pruning.h"
 
 #define BATCH_ROWS 1024
 
@@ -36,8 +39,10 @@ struct ViewScan
 
 	uint32_t next_group;
 	MemPool *file_pool;
-	BaseFile *file; /* of the group before next_group; NULL between files */
+	BaseFile *file; /* of the group before next_group; NULL if it has none */
 	int next_row_group;
+	LogMerge *merge; /* of the same group; NULL if it has none, or no rows are left */
+	RowId next_log_row;
 
 	MemPool *row_group_pool;
 	uint32_t row_group_start; /* in the file */
@@ -52,11 +57,33 @@ struct ViewScan
 
 static const ValueBounds only_nulls = {.may_have_nulls = true};
 
+/* Some writers count every log record as an insert, and a delete may find no row. */
+static uint64_t
+estimate_merged_rows(const TableVersion *version)
+{
+	uint64_t rows = 0;
+
+	for (uint32_t group = 0; group < version->group_count; group++)
+	{
+		const FileSlice *slice = &version->groups[group];
+		uint64_t added = slice->rows;
+		uint64_t deleted = 0;
+
+		for (size_t i = 0; i < slice->log_count; i++)
+		{
+			added += slice->logs[i].inserts;
+			deleted += slice->logs[i].deletes;
+		}
+		rows += added - LESSER(deleted, added);
+	}
+	return rows;
+}
+
 uint64_t
 view_scan_estimate_rows(const TableVersion *version, const ChangeSet *changes)
 {
 	size_t runs = changes != NULL ? changes_pending_run_count(changes) : 0;
-	uint64_t rows = version->rows;
+	uint64_t rows = version->config->merge_on_read ? estimate_merged_rows(version) : version->rows;
 
 	for (size_t run = 0; run < runs; run++)
 		rows += changes_pending_run(changes, run).count;
@@ -124,44 +151,6 @@ may_be_changed(const ViewScan *scan, uint32_t first_row, uint32_t count)
 	return changes_may_touch(scan->view.changes, first, last);
 }
 
-/* This holds for changed rows too, since no update moves a row out of its partition. */
-static bool
-partition_may_match(const ViewScan *scan, const char *partition)
-{
-	const KeyLayout *keys = scan->view.version->keys;
-
-	for (int i = 0; i < scan->request.predicate_count; i++)
-	{
-		const Predicate *predicate = &scan->request.predicates[i];
-		Slice value;
-
-		if (predicate->kind == PREDICATE_ONE_OF && predicate->value_count == 0)
-			return false;
-		for (int position = 0; position < keys->partition.count; position++)
-			if (keys->partition.columns[position] == predicate->column &&
-				partition_path_value(scan->file_pool, keys, partition, position, &value) &&
-				!predicate_holds(predicate, (Cell){.bytes = value}))
-				return false;
-	}
-	return true;
-}
-
-static bool
-row_group_may_match(const ViewScan *scan, int row_group)
-{
-	for (int i = 0; i < scan->request.predicate_count; i++)
-	{
-		const Predicate *predicate = &scan->request.predicates[i];
-		int in_file = scan->of_column[predicate->column]->in_file;
-
-		if (!predicate_may_hold(predicate, in_file < 0 ? only_nulls
-													   : parquet_chunk_bounds(scan->file->parquet,
-																			  row_group, in_file)))
-			return false;
-	}
-	return true;
-}
-
 static bool
 window_may_match(const ViewScan *scan)
 {
@@ -179,29 +168,60 @@ window_may_match(const ViewScan *scan)
 }
 
 static bool
-open_next_file(ViewScan *scan)
+is_dropped(const ViewScan *scan, uint32_t group)
+{
+	uint32_t command = scan->view.command;
+
+	/* A DELETE drops the partitions that it covers before it scans for the rest. */
+	if (scan->request.is_write_target && command != ALL_COMMANDS)
+		command++;
+	return scan->changes_apply && changes_group_is_dropped(scan->view.changes, group, command);
+}
+
+static void
+open_slice(ViewScan *scan, const FileSlice *slice)
 {
 	const TableVersion *version = scan->view.version;
+	const ScanRequest *request = &scan->request;
+
+	request->counters->files.read++;
+	if (slice->rows > 0)
+	{
+		scan->file = base_file_open(scan->file_pool, version->schema, slice);
+		scan->next_row_group = 0;
+		for (int i = 0; i < request->columns.count; i++)
+			scan->columns[i].in_file = base_file_column(scan->file, request->columns.columns[i]);
+	}
+	if (slice->log_count > 0)
+		scan->merge = log_merge_run(scan->file_pool, version, slice, scan->file, &request->columns,
+									&request->counters->logs);
+	scan->next_log_row = row_id_of(scan->next_group - 1, (uint32_t) slice->rows);
+}
+
+static bool
+open_next_slice(ViewScan *scan)
+{
+	const TableVersion *version = scan->view.version;
+	const ScanRequest *request = &scan->request;
 
 	scan->file = NULL;
 	while (scan->next_group < version->group_count)
 	{
-		const FileSlice *slice = &version->groups[scan->next_group++];
+		uint32_t group = scan->next_group++;
+		const FileSlice *slice = &version->groups[group];
 
+		if (slice_is_retired(slice))
+			continue;
 		check_cancel();
 		pool_reset(scan->file_pool);
-		if (slice->rows == 0 || !partition_may_match(scan, slice->partition))
+		if ((slice->rows > 0 || slice->log_count > 0) && !is_dropped(scan, group) &&
+			partition_may_match(scan->file_pool, version->keys, slice->partition,
+								request->predicates, request->predicate_count))
 		{
-			scan->request.counters->files.skipped++;
-			continue;
+			open_slice(scan, slice);
+			return true;
 		}
-		scan->request.counters->files.read++;
-		scan->file = base_file_open(scan->file_pool, version->schema, slice);
-		scan->next_row_group = 0;
-		for (int i = 0; i < scan->request.columns.count; i++)
-			scan->columns[i].in_file =
-				base_file_column(scan->file, scan->request.columns.columns[i]);
-		return true;
+		request->counters->files.skipped++;
 	}
 	pool_reset(scan->file_pool);
 	return false;
@@ -231,7 +251,10 @@ open_row_group(ViewScan *scan, int row_group)
 	uint32_t start = scan->file->first_rows[row_group];
 	uint32_t rows = scan->file->first_rows[row_group + 1] - start;
 
-	if (rows == 0 || (!row_group_may_match(scan, row_group) && !may_be_changed(scan, start, rows)))
+	if (rows == 0 ||
+		(!row_group_may_match(scan->row_group_pool, scan->file, row_group, scan->request.predicates,
+							  scan->request.predicate_count) &&
+		 !may_be_changed(scan, start, rows)))
 	{
 		scan->request.counters->row_groups.skipped++;
 		return;
@@ -249,17 +272,16 @@ open_row_group(ViewScan *scan, int row_group)
 	scan->row_group_rows = rows;
 }
 
-/* Moves on to a row group with rows left, if there is one. */
+/* Moves on to a row group with rows left, if the open file has one. */
 static bool
-find_stored_rows(ViewScan *scan)
+find_base_rows(ViewScan *scan)
 {
 	while (scan->row == scan->row_group_rows)
 	{
 		close_row_group(scan);
-		if (scan->file != NULL && scan->next_row_group < scan->file->row_group_count)
-			open_row_group(scan, scan->next_row_group++);
-		else if (!open_next_file(scan))
+		if (scan->file == NULL || scan->next_row_group == scan->file->row_group_count)
 			return false;
+		open_row_group(scan, scan->next_row_group++);
 	}
 	return true;
 }
@@ -306,21 +328,29 @@ stored_cell(const ScanColumn *column, uint32_t row)
 	return vector_cell(&column->values, row - column->first_row);
 }
 
-/* Adds the row in scan->cells to the batch, if it satisfies the predicates. */
+/* For a row of the window. */
+static bool
+is_superseded(const ViewScan *scan, uint32_t row)
+{
+	return scan->merge != NULL &&
+		   bit_test(log_merge_superseded(scan->merge), scan->row_group_start + scan->row + row);
+}
+
+/* Adds the row to the batch, if it satisfies the predicates. */
 static void
-offer_cells(ViewScan *scan, RowId id)
+offer_row(ViewScan *scan, const Cell *cells, RowId id)
 {
 	const ScanRequest *request = &scan->request;
 
 	for (int i = 0; i < request->predicate_count; i++)
-		if (!predicate_holds(&request->predicates[i], scan->cells[request->predicates[i].column]))
+		if (!predicate_holds(&request->predicates[i], cells[request->predicates[i].column]))
 		{
 			request->counters->rows_rejected++;
 			return;
 		}
 	for (int i = 0; i < request->columns.count; i++)
 	{
-		Cell cell = scan->cells[request->columns.columns[i]];
+		Cell cell = cells[request->columns.columns[i]];
 
 		vector_append_cell(&scan->batch.columns[i], cell);
 		scan->batch_bytes += cell.is_null ? 0 : cell.bytes.size;
@@ -346,13 +376,13 @@ read_changed_window(ViewScan *scan, uint32_t count)
 		RowChange change;
 		bool changed = changes_find(scan->view.changes, id, scan->view.command, &change);
 
-		if (changed && change.kind == CHANGE_DELETE)
+		if ((changed && change.kind == CHANGE_DELETE) || is_superseded(scan, done))
 			continue;
 		for (int i = 0; i < columns->count; i++)
 			scan->cells[columns->columns[i]] = stored_cell(&scan->columns[i], scan->row + done);
 		if (changed)
 			changes_overlay(scan->view.changes, &change, scan->cells);
-		offer_cells(scan, id);
+		offer_row(scan, scan->cells, id);
 	}
 	return done;
 }
@@ -364,6 +394,15 @@ filter_window(ViewScan *scan, uint32_t count)
 	uint32_t left = count;
 
 	memset(scan->wanted, true, count);
+	for (uint32_t row = 0; scan->merge != NULL && row < count; row++)
+		if (is_superseded(scan, row))
+		{
+			scan->wanted[row] = false;
+			left--;
+		}
+
+	uint32_t live = left;
+
 	for (int i = 0; i < scan->request.predicate_count && left > 0; i++)
 	{
 		const Predicate *predicate = &scan->request.predicates[i];
@@ -378,7 +417,7 @@ filter_window(ViewScan *scan, uint32_t count)
 				left--;
 			}
 	}
-	scan->request.counters->rows_rejected += count - left;
+	scan->request.counters->rows_rejected += live - left;
 }
 
 static void
@@ -428,6 +467,22 @@ read_window(ViewScan *scan)
 }
 
 static void
+read_log_rows(ViewScan *scan)
+{
+	for (int tried = 0; tried < BATCH_ROWS && scan->batch_bytes < BATCH_BYTES; tried++)
+	{
+		const Cell *row = log_merge_next_row(scan->merge);
+
+		if (row == NULL)
+		{
+			scan->merge = NULL;
+			break;
+		}
+		offer_row(scan, row, scan->next_log_row++);
+	}
+}
+
+static void
 offer_pending_row(ViewScan *scan, RowId id)
 {
 	const ColumnList *columns = &scan->request.columns;
@@ -439,7 +494,7 @@ offer_pending_row(ViewScan *scan, RowId id)
 	for (int i = 0; i < columns->count; i++)
 		scan->cells[columns->columns[i]] = (Cell){.is_null = true};
 	changes_overlay(scan->view.changes, &change, scan->cells);
-	offer_cells(scan, id);
+	offer_row(scan, scan->cells, id);
 }
 
 /* False at the end. Rows that a run gains after the scan has left it are too new to be seen. */
@@ -476,9 +531,11 @@ view_scan_next(ViewScan *scan)
 	while (scan->batch.count == 0)
 	{
 		check_cancel();
-		if (find_stored_rows(scan))
+		if (find_base_rows(scan))
 			read_window(scan);
-		else if (!read_pending_rows(scan))
+		else if (scan->merge != NULL)
+			read_log_rows(scan);
+		else if (!open_next_slice(scan) && !read_pending_rows(scan))
 			return NULL;
 	}
 	return &scan->batch;

@@ -2,10 +2,12 @@
  * Reading a table as one statement sees it, in batches of column vectors: the stored rows in file
  * order with the transaction's changes applied, and then its pending rows.
  *
- * A scan keeps one file open, and one decoded page of each column.
+ * A scan keeps one file open, and one decoded page of each column. It holds the records of one
+ * slice's logs too, spilling what exceeds the work memory.
  */
 #pragma once
 
+#include "engine/log_merge.h"
 #include "engine/predicate.h"
 #include "engine/view.h"
 
@@ -18,7 +20,8 @@ typedef struct SkipCount
 /* Row groups are counted within files that are read, and pages within such row groups. */
 typedef struct ScanCounters
 {
-	SkipCount files;
+	SkipCount files; /* a base file and its logs count as one */
+	LogCounters logs;
 	SkipCount row_groups;
 	SkipCount pages;        /* of the requested columns */
 	uint64_t rows_rejected; /* by a predicate, after statistics had let them through */
@@ -31,6 +34,7 @@ typedef struct ScanRequest
 	const Predicate *predicates; /* on requested columns; a row must satisfy them all */
 	int predicate_count;
 	bool with_row_ids;
+	bool is_write_target;   /* of an UPDATE or DELETE */
 	ScanCounters *counters; /* added to */
 } ScanRequest;
 
@@ -43,7 +47,7 @@ typedef struct ScanBatch
 
 typedef struct ViewScan ViewScan;
 
-/* Stored and pending rows, with no regard to deletes. `changes` may be NULL. */
+/* Stored and pending rows, with no regard to pending deletes. `changes` may be NULL. */
 uint64_t view_scan_estimate_rows(const TableVersion *version, const ChangeSet *changes);
 
 /* A row with room for the view's changes, whose base may have more columns than its version. */

@@ -13,7 +13,6 @@
 #include "pg/catalog/hudi_table.h"
 #include "pg/scan/callbacks.h"
 #include "pg/scan/source.h"
-#include "pg/transaction/snapshot.h"
 
 typedef struct Sample
 {
@@ -132,11 +131,16 @@ hudiAnalyzeForeignTable(Relation table, AcquireSampleRowsFunc *sampler, BlockNum
 
 	table_errors_begin(&frame, source_name(relid));
 
-	const TableVersion *version =
-		snapshot_recent_version(pool, table_options_of(relid, false)->location);
+	const TableVersion *version = source_recent_version(pool, relid);
 
 	for (uint32_t group = 0; group < version->group_count; group++)
-		bytes += version->groups[group].bytes;
+	{
+		const FileSlice *slice = &version->groups[group];
+
+		bytes += slice->bytes;
+		for (size_t i = 0; i < slice->log_count; i++)
+			bytes += slice->logs[i].bytes;
+	}
 	table_errors_end(&frame);
 	pool_destroy(pool);
 

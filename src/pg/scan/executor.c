@@ -70,6 +70,7 @@ add_conditions(ForeignScanState *node, ReadState *state, List *clauses)
 static void
 prepare_scan(ForeignScanState *node, ReadState *state)
 {
+	EState *estate = node->ss.ps.state;
 	Size size = state->source.binding->attribute_count * sizeof(bool);
 	bool *needed = memcpy(palloc(size), state->plan->needs_attribute, size);
 
@@ -80,6 +81,8 @@ prepare_scan(ForeignScanState *node, ReadState *state)
 	state->request = (ScanRequest){
 		.columns = source_columns(state->pool, &state->source, needed),
 		.with_row_ids = state->plan->needs_ctid,
+		.is_write_target = estate->es_plannedstmt->commandType != CMD_MERGE &&
+						   ExecRelationIsTargetRelation(estate, plan_of(node)->scan.scanrelid),
 		.counters = &state->counters,
 	};
 	state->scan_pool = pool_create(state->pool);
@@ -261,4 +264,9 @@ hudiExplainForeignScan(ForeignScanState *node, ExplainState *explain)
 	explain_skips("Files", state->counters.files, explain);
 	explain_skips("Row Groups", state->counters.row_groups, explain);
 	explain_skips("Pages", state->counters.pages, explain);
+	if (state->source.view.version->config->merge_on_read)
+	{
+		ExplainPropertyUInteger("Log Files", NULL, state->counters.logs.files, explain);
+		ExplainPropertyUInteger("Log Records", NULL, state->counters.logs.records, explain);
+	}
 }

@@ -1,0 +1,48 @@
+/* Ruling out files and row groups. */
+#include "engine/pruning.h"
+
+bool
+partition_may_match(MemPool *pool, const KeyLayout *keys, const char *partition,
+					const Predicate *predicates, int count)
+{
+	for (const Predicate *predicate = predicates; predicate < predicates + count; predicate++)
+	{
+		Slice value;
+
+		if (predicate->kind == PREDICATE_ONE_OF && predicate->value_count == 0)
+			return false;
+		for (int position = 0; position < keys->partition.count; position++)
+			if (keys->partition.columns[position] == predicate->column &&
+				partition_path_value(pool, keys, partition, position, &value) &&
+				!predicate_holds(predicate, (Cell){.bytes = value}))
+				return false;
+	}
+	return true;
+}
+
+bool
+row_group_may_match(MemPool *pool, const BaseFile *file, int row_group, const Predicate *predicates,
+					int count)
+{
+	for (int i = 0; i < count; i++)
+	{
+		int in_file = base_file_column(file, predicates[i].column);
+
+		if (!predicate_may_hold(&predicates[i],
+								in_file < 0
+									? (ValueBounds){.may_have_nulls = true}
+									: parquet_chunk_bounds(file->parquet, row_group, in_file)))
+			return false;
+	}
+	for (int i = 0; i < count; i++)
+	{
+		const Predicate *predicate = &predicates[i];
+		int in_file = base_file_column(file, predicate->column);
+
+		if (predicate->kind == PREDICATE_ONE_OF && in_file >= 0 &&
+			!parquet_chunk_may_contain(pool, file->parquet, row_group, in_file, predicate->values,
+									   predicate->value_count))
+			return false;
+	}
+	return true;
+}
