@@ -197,6 +197,8 @@ key_settings_read(MemPool *pool, const TableProperties *properties, TableConfig 
 							setting_is(&properties->own, KEY_OWN_SCOPE, "global");
 	config->hive_style_partitions = setting_is(hudi, KEY_HIVE_STYLE, "true");
 	config->url_encode_partitions = setting_is(hudi, KEY_URL_ENCODE, "true");
+	config->drops_partition_columns =
+		config->partition_fields.count > 0 && setting_is(hudi, KEY_DROP_PARTITION, "true");
 	config->slash_separated_dates =
 		setting_is(hudi, "hoodie.datasource.write.slash.separated.date.partitioning", "true");
 	if (config->key_generator == KEYGEN_TIMESTAMP || config->key_generator == KEYGEN_CUSTOM)

@@ -94,6 +94,10 @@ void partition_path_append(const KeyLayout *layout, const Cell *row, ByteBuf *to
 bool partition_path_value(MemPool *pool, const KeyLayout *layout, const char *path, int position,
 						  Slice *value);
 
+/* The same where nothing else tells, so that the default partition has to stand for null. */
+bool partition_path_cell(MemPool *pool, const KeyLayout *layout, const char *path, int position,
+						 Cell *cell);
+
 /* Bounds, both included, for the values in a time folder. It may hold nulls too. */
 bool partition_path_range(MemPool *pool, const KeyLayout *layout, const char *path, int position,
 						  Slice *least, Slice *greatest);

@@ -189,6 +189,13 @@ find_part(const KeyLayout *layout, const char *path, int position, Slice *part)
 {
 	const char *at = path;
 
+	/* Where the files lack the column, a value's own slashes have to be trusted. */
+	if (layout->config->drops_partition_columns && layout->partition.count == 1)
+	{
+		*part = slice_of_text(path);
+		return true;
+	}
+
 	for (int i = 0; i < layout->partition.count; i++)
 	{
 		int depth = folder_depth(layout, i);
@@ -239,23 +246,33 @@ find_decoded_value(MemPool *pool, const KeyLayout *layout, const char *path, int
 }
 
 bool
-partition_path_value(MemPool *pool, const KeyLayout *layout, const char *path, int position,
-					 Slice *value)
+partition_path_cell(MemPool *pool, const KeyLayout *layout, const char *path, int position,
+					Cell *cell)
 {
-	const TableConfig *config = layout->config;
 	ValueType type = partition_field(layout, position)->type;
 	ByteBuf spelled = buf_new(pool);
 	Slice text = {0};
 
-	if (partition_is_timed(config, position) || !type_has_one_spelling(type) ||
-		!find_decoded_value(pool, layout, path, position, &text) ||
-		slice_is(text, DEFAULT_PARTITION) ||
-		(!config->created_by_us && slice_is(text, OLD_DEFAULT_PARTITION)))
+	if (partition_is_timed(layout->config, position) || !type_has_one_spelling(type) ||
+		!find_decoded_value(pool, layout, path, position, &text))
 		return false;
+	*cell = (Cell){.is_null = slice_is(text, DEFAULT_PARTITION)};
 	buf_append(&spelled, text.data, text.size);
-	if (config->slash_separated_dates)
+	if (layout->config->slash_separated_dates)
 		replace_bytes(&spelled, 0, '/', '-');
-	return value_text_parse(pool, type, buf_slice(&spelled), value);
+	return cell->is_null || value_text_parse(pool, type, buf_slice(&spelled), &cell->bytes);
+}
+
+bool
+partition_path_value(MemPool *pool, const KeyLayout *layout, const char *path, int position,
+					 Slice *value)
+{
+	Cell cell;
+
+	if (!partition_path_cell(pool, layout, path, position, &cell) || cell.is_null)
+		return false;
+	*value = cell.bytes;
+	return layout->config->created_by_us || !slice_is(cell.bytes, OLD_DEFAULT_PARTITION);
 }
 
 bool

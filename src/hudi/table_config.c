@@ -196,6 +196,9 @@ table_config_require_writable(const TableConfig *config, bool drops_metadata_tab
 {
 	if (config->merge_on_read)
 		table_refuse_writing(config, COPY_ROWS_HINT, "it is a merge-on-read table");
+	if (config->drops_partition_columns)
+		table_refuse_writing(config, COPY_ROWS_HINT,
+							 "its partition columns are dropped from its files");
 	if (config->has_cdc)
 		table_refuse_writing(config, COPY_ROWS_HINT, "it keeps change data capture (CDC) logs");
 	require_known_generator(config);

@@ -122,6 +122,7 @@ typedef struct TableConfig
 	bool hive_style_partitions;
 	bool url_encode_partitions;
 	bool slash_separated_dates;
+	bool drops_partition_columns; /* see hudi/path_columns.h */
 	bool populate_meta_fields;
 	bool has_metadata_table;
 	const char *metadata_partitions; /* its parts, with commas between */
