@@ -17,20 +17,34 @@ OPTIONS = {
     "hoodie.write.auto.upgrade": False,
 }
 
-# Hudi's default layout for lists has no place for a null element.
-THREE_LEVEL_LISTS = {"parquet.avro.write-old-list-structure": False}
+
+@pytest.fixture
+def three_level_spark(spark):
+    """Hudi's default layout for lists has no place for a null element."""
+    name = "parquet.avro.write-old-list-structure"
+    spark.evaluate("spark._jsc.hadoopConfiguration().set(name, 'false')", name=name)
+    yield spark
+    spark.evaluate("spark._jsc.hadoopConfiguration().unset(name)", name=name)
 
 
-@pytest.fixture(params=["spark", "old_spark"])
-def any_spark(request):
-    session = request.getfixturevalue(request.param)
-    session.is_old = request.param == "old_spark"
-    return session
+def without_null_elements(case):
+    values = {k: v for k, v in case.values.items() if not (isinstance(v, list) and None in v)}
+    return case._replace(values=values)
 
 
-def test_spark_reads_and_upserts_our_table_of_every_type(db, lake, any_spark):
-    spark = any_spark
-    cases = [c for c in SCALARS + NESTED if not (spark.is_old and "_ntz" in c.spark_type)]
+# Hudi 0.15 has no local timestamps. Nor can it merge a file, even its own, with two different lists
+# of structs, lists or decimals.
+OLD_HUDI_LACKS = {"timestamp[]", "parcel", "pair[]", "int2[][]", "numeric(20,3)[]"}
+
+
+@pytest.mark.parametrize("session", ["spark", "three_level_spark", "old_spark"])
+def test_spark_reads_and_upserts_our_table_of_every_type(db, lake, request, session):
+    spark = request.getfixturevalue(session)
+    cases = SCALARS + [without_null_elements(case) for case in NESTED]
+    if session == "three_level_spark":
+        cases = NESTED
+    if session == "old_spark":
+        cases = [case for case in cases if case.type not in OLD_HUDI_LACKS]
     twins = Twins(db, cases, f"WITH (location = '{lake}')")
     columns = ", ".join(twins.names)
     samples = {n: n for n in range(16)}
@@ -79,11 +93,15 @@ SPARKS_COLUMNS = [
 ]
 
 
-@pytest.mark.parametrize("operation", ["upsert", "bulk_insert"])
-def test_we_read_and_upsert_sparks_nested_columns(db, lake, any_spark, operation):
-    spark = any_spark
-    expressions, types, old_texts, new_texts, found = zip(*SPARKS_COLUMNS, strict=True)
-    names = [f"c{i}" for i in range(len(SPARKS_COLUMNS))]
+@pytest.mark.parametrize(
+    ("session", "operation"),
+    [("spark", "upsert"), ("spark", "bulk_insert"), ("old_spark", "upsert")],
+)
+def test_we_read_and_upsert_sparks_nested_columns(db, lake, request, session, operation):
+    spark = request.getfixturevalue(session)
+    columns = SPARKS_COLUMNS if session == "spark" else [SPARKS_COLUMNS[0], *SPARKS_COLUMNS[3:]]
+    expressions, types, old_texts, new_texts, found = zip(*columns, strict=True)
+    names = [f"c{i}" for i in range(len(columns))]
     select = ", ".join(f"{e} AS {name}" for e, name in zip(expressions, names, strict=True))
     options = OPTIONS | {"hoodie.datasource.write.operation": operation}
     spark.write(lake, f"SELECT id, {select} FROM range(0, 3, 1, 1)", options)

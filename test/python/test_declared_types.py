@@ -1,6 +1,7 @@
 """A column may be declared with any type that can read what is stored."""
 
 import datetime as dt
+import json
 from decimal import Decimal
 
 import psycopg
@@ -8,6 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from judges import live_files
 from type_cases import BOLT_TEXT, TYPES
 
 
@@ -176,6 +178,43 @@ def test_jsonb_is_what_to_jsonb_gives_and_can_be_written_back(db, over):
     db.execute("INSERT INTO second TABLE second")
     db.execute("""INSERT INTO second VALUES ('{"i": 2.0}')""")
     assert texts(db, "first") == [*before, *before, "(,2,,,,,,,,,,)"]
+
+
+def declare_avro_type(db, location, avro, declared):
+    """Declares `second` over an empty table whose schema has this type, as only Avro writers give."""
+    options = f"USING hudi WITH (location = '{location}')"
+    db.execute(f"DROP TABLE IF EXISTS second; CREATE TABLE first (v int) {options}")
+    db.execute("DROP TABLE first")
+    path = location / ".hoodie" / "hoodie.properties"
+    path.write_text(path.read_text().replace('"int"', json.dumps(avro)))
+    db.execute(f"CREATE TABLE second (v {declared}) {options}")
+
+
+def test_times_that_are_stored_in_other_units(db, lake):
+    wall = dt.datetime(1969, 12, 31, 23, 59, 59, 999000)
+    for base, logical, declared, value, arrow_type in [
+        ("long", "local-timestamp-millis", "timestamp", wall, pa.timestamp("ms")),
+        ("int", "time-millis", "time", wall.time(), pa.time32("ms")),
+    ]:
+        declare_avro_type(db, lake / logical, {"type": base, "logicalType": logical}, declared)
+        db.execute("INSERT INTO second VALUES (%s)", [value])
+        finer = value.replace(microsecond=999001)
+
+        assert refusal(db, "INSERT INTO second VALUES (%s)", finer) == "22008"
+        assert pq.read_table(live_files(db, "second"))["v"].chunk(0) == pa.array(
+            [value], arrow_type
+        )
+        assert db.execute(f"SELECT v FROM second WHERE v < '{finer}'").fetchall() == [(value,)]
+        assert texts(db, "second", f"v = '{finer}'") == []
+    assert refusal(db, "INSERT INTO second VALUES (%s)", "24:00") == "22008"
+
+
+def test_a_table_with_an_avro_enum_is_read_only(db, lake):
+    declare_avro_type(db, lake / "t", {"type": "enum", "name": "e", "symbols": ["A"]}, "text")
+
+    assert texts(db, "second") == []
+    with pytest.raises(psycopg.errors.FeatureNotSupported, match="Avro type enum"):
+        db.execute("INSERT INTO second VALUES ('B')")
 
 
 def declare_file(db, lake, cluster, table, columns=""):

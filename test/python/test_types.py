@@ -84,6 +84,22 @@ def test_other_engines_see_the_same_values(db):
     assert [stored(db, "hudi")[name][0].as_py() for name in "abcdefghi"] == row
 
 
+def test_writers_in_different_time_zones_agree(db):
+    db.execute("CREATE TABLE t (id int PRIMARY KEY, wall timestamp, at timestamptz) USING hudi")
+    zones = ["Pacific/Kiritimati", "Etc/GMT+12", "Asia/Kathmandu"]
+    wall = dt.datetime(2024, 3, 10, 2, 30, 0, 1)
+    for number, zone in enumerate(zones):
+        db.execute(f"SET TimeZone = '{zone}'")
+        db.execute(f"INSERT INTO t VALUES ({number}, '{wall}', '{wall}Z')")
+
+    table = stored(db, "t")
+    rows = [(wall, wall.replace(tzinfo=dt.UTC))] * len(zones)
+    assert db.execute("SELECT wall, at FROM t").fetchall() == rows
+    assert list(zip(table["wall"].to_pylist(), table["at"].to_pylist(), strict=True)) == rows
+    first, second, third = table["_hoodie_commit_time"].to_pylist()
+    assert first < second < third
+
+
 def random_decimal(generator, precision, scale):
     largest = 10**precision - 1
     digits = generator.randint(1, precision)
@@ -248,6 +264,23 @@ def test_strings_are_stored_as_utf8_whatever_the_encoding(db, encoded, lake):
     db.execute("INSERT INTO t VALUES ('日本')")
     with pytest.raises(psycopg.errors.UntranslatableCharacter, match='column "id"'):
         encoded.execute("TABLE t")
+
+
+@pytest.mark.parametrize("encoded", ["WIN1252"], indirect=True)
+def test_nested_values_and_text_forms_are_utf8_too(encoded, lake):
+    options = f"USING hudi WITH (location = '{lake}')"
+    encoded.execute("CREATE TYPE coin AS ENUM ('€'); CREATE TYPE purse AS (coins coin[])")
+    encoded.execute(f"CREATE TABLE t (id coin PRIMARY KEY, p purse, c char(2)) {options}")
+    encoded.execute(f"CREATE TABLE as_json (id text, p jsonb, c text) {options}")
+    encoded.execute("INSERT INTO t VALUES ('€', '({€})', 'é')")
+
+    assert stored(encoded, "t").select(["id", "p", "c"]).to_pylist() == [
+        {"id": "€", "p": {"coins": ["€"]}, "c": "é"}
+    ]
+    assert encoded.execute("SELECT p::text, c FROM t WHERE id = '€'").fetchall() == [
+        ("({€})", "é ")
+    ]
+    assert encoded.execute("TABLE as_json").fetchall() == [("€", {"coins": ["€"]}, "é")]
 
 
 @pytest.mark.parametrize("encoded", ["SQL_ASCII"], indirect=True)
