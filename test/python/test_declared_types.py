@@ -181,7 +181,7 @@ def test_jsonb_is_what_to_jsonb_gives_and_can_be_written_back(db, over):
 
 
 def declare_avro_type(db, location, avro, declared):
-    """Declares `second` over an empty table whose schema has this type, as only Avro writers give."""
+    """Declares `second` over an empty table whose Avro schema has this type."""
     options = f"USING hudi WITH (location = '{location}')"
     db.execute(f"DROP TABLE IF EXISTS second; CREATE TABLE first (v int) {options}")
     db.execute("DROP TABLE first")
