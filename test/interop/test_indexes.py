@@ -96,8 +96,8 @@ INDEXES = {
 def test_spark_upserts_our_table(db, spark, lake, index):
     options, settings = INDEXES[index]
     t = Table(db, spark, lake / "t", 6, settings)
-    options = {**options, "partition_by": "part", "max_file_size": "64kB"}
-    t.declare("id text, n bigint, part text, PRIMARY KEY (id, part)", options)
+    layout = {"record_key": "id", "key_scope": "partition", "partition_by": "part"}
+    t.declare("id text, n bigint, part text", options | layout | {"max_file_size": "16kB"})
     t.we_upsert(range(0, 2000, 2))
     t.we_delete(4)
     t.spark_upserts(range(0, 2100, 3))

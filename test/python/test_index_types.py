@@ -1,4 +1,4 @@
-"""Every type of index gives the answers of a heap table, and reads only the files that it should."""
+"""Every type of index gives a heap table's answers, and reads only the files that it should."""
 
 import shutil
 from dataclasses import replace

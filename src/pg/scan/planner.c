@@ -33,6 +33,9 @@
 /* Bounds the planning time when many relations could supply each of many key columns. */
 #define MAX_PARAMETERIZATIONS 32
 
+/* Putting a file's keys in a hash table costs as much as scanning them this many times. */
+#define GATHERING_SCANS 3
+
 /* A RelOptInfo's fdw_private. */
 typedef struct PlannedTable
 {
@@ -337,14 +340,16 @@ loop_count(PlannerInfo *root, Relids outer)
 	return Max(loops, 1);
 }
 
-/* For all the lookups of one plan node. Gathering a key costs about as much as scanning a row. */
+/* For all the lookups of one plan node. */
 static Cost
 cost_of_reading_keys(const RelOptInfo *rel, double lookups)
 {
 	const PlannedTable *table = rel->fdw_private;
-	ReadShape shape = {.table_rows = rel->tuples, .columns = list_length(table->key) + 1};
+	ReadShape shape = {.table_rows = rel->tuples, .columns = list_length(table->key)};
 
-	return table->reads_keys ? cost_of_scan(&shape) * Min(1, lookups / table->searched_files) : 0;
+	return table->reads_keys
+			   ? GATHERING_SCANS * cost_of_scan(&shape) * Min(1, lookups / table->searched_files)
+			   : 0;
 }
 
 static void
