@@ -9,8 +9,13 @@
 bool
 record_keys_are_known(const KeyLayout *keys)
 {
-	return keys->config->populate_meta_fields && keys->unspellable < 0 &&
-		   keys->config->key_generator != KEYGEN_OTHER;
+	const TableConfig *config = keys->config;
+
+	for (int i = 0; i < keys->key.count && !config->created_by_us; i++)
+		if (!type_has_one_spelling(keys->schema->fields[keys->key.columns[i]].type))
+			return false;
+	return config->populate_meta_fields && config->key_generator != KEYGEN_OTHER &&
+		   config->spelling_conflict == NULL;
 }
 
 static void
@@ -26,8 +31,9 @@ record_key_spellings(const KeyLayout *keys, const Cell *row, Vector *spellings)
 	vector_clear(spellings);
 	add_spelling(keys, row, spellings);
 
-	/* Hudi's releases differ on naming the lone field of a complex key, even within one table. */
-	if (keys->key.count == 1 && keys->config->key_generator == KEYGEN_COMPLEX)
+	/* Whether a lone field is named depends on the writer, and can vary within one table. */
+	if (keys->key.count == 1 &&
+		(!keys->config->created_by_us || keys->config->key_generator == KEYGEN_COMPLEX))
 	{
 		KeyLayout other = *keys;
 

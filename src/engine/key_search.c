@@ -112,22 +112,37 @@ append_scope_part(ByteBuf *scope, Slice value)
 	buf_append(scope, value.data, value.size);
 }
 
+/* As index_key_split() gives it for each of the partition's keys. */
+static bool
+part_of_path(KeySearch *search, MemPool *pool, const char *partition, int position, Slice *part)
+{
+	const KeyLayout *keys = search->version->keys;
+
+	if (!stands_for_folder(keys, keys->partition.columns[position]))
+		return partition_path_value(pool, keys, partition, position, part);
+	search->scratch.size = 0;
+
+	bool is_told = folder_identity_of_path(keys, partition, position, &search->scratch);
+
+	*part = buf_slice(&search->scratch);
+	return is_told;
+}
+
 /* What all keys of the partition share. False if its path does not tell. */
 static bool
 scope_of_partition(KeySearch *search, MemPool *pool, const char *partition)
 {
 	const KeyLayout *keys = search->version->keys;
-	Slice value;
+	Slice part;
 
 	search->scope.size = 0;
 	for (int i = 0; i < keys->partition.count; i++)
 	{
 		if (!columns_include(&keys->unique, keys->partition.columns[i]))
 			continue;
-		if (stands_for_folder(keys, keys->partition.columns[i]) ||
-			!partition_path_value(pool, keys, partition, i, &value))
+		if (!part_of_path(search, pool, partition, i, &part))
 			return false;
-		append_scope_part(&search->scope, value);
+		append_scope_part(&search->scope, part);
 	}
 	return search->scope.size > 0;
 }

@@ -37,6 +37,11 @@ class Table:
         listed = ", ".join(f"{name} = '{value}'" for name, value in options.items())
         self.db.execute(f"CREATE TABLE t ({columns}) USING hudi WITH ({listed})")
 
+    def create(self, options):
+        layout = {"record_key": "id", "key_scope": "partition", "partition_by": "part"}
+        version = {"table_version": self.settings["hoodie.write.table.version"]}
+        self.declare("id text, n bigint, part text", options | layout | version)
+
     def next_rows(self, numbers):
         self.turn += 1
         rows = [(key(number), self.turn, f"p{number // 1000}") for number in numbers]
@@ -96,8 +101,7 @@ INDEXES = {
 def test_spark_upserts_our_table(db, spark, lake, index):
     options, settings = INDEXES[index]
     t = Table(db, spark, lake / "t", 6, settings)
-    layout = {"record_key": "id", "key_scope": "partition", "partition_by": "part"}
-    t.declare("id text, n bigint, part text", options | layout | {"max_file_size": "16kB"})
+    t.create(options | {"max_file_size": "16kB"})
     t.we_upsert(range(0, 2000, 2))
     t.we_delete(4)
     t.spark_upserts(range(0, 2100, 3))
@@ -131,6 +135,15 @@ def test_we_upsert_sparks_table(db, spark, lake, index, version, first_write):
     t.assert_both_agree()
 
 
+def test_a_bloom_index_finds_keys_in_files_without_meta_fields(db, spark, lake):
+    t = Table(db, spark, lake / "t", 8, {"hoodie.populate.meta.fields": False})
+    t.spark_upserts(range(0, 2000, 2))
+    t.declare("", {"index_type": "bloom"})
+    t.we_upsert(range(0, 2000, 3))
+    t.we_delete(6)
+    t.assert_both_agree()
+
+
 def test_a_wrong_number_of_buckets_is_refused(db, spark, lake):
     t = Table(db, spark, lake / "t", 6, BUCKETS)
     t.spark_upserts(range(100))
@@ -141,8 +154,8 @@ def test_a_wrong_number_of_buckets_is_refused(db, spark, lake):
 
 def test_the_record_index_follows_sparks_commits_and_services(db, spark, lake):
     t = Table(db, spark, lake / "t", 6, {})
+    t.create({})
     t.spark_upserts(range(0, 4000, 2))
-    t.declare("", {})
     t.we_upsert(range(0, 4000, 3))
     t.we_upsert([3000])
 
@@ -172,8 +185,7 @@ def test_the_record_index_follows_sparks_commits_and_services(db, spark, lake):
 
 def test_the_record_index_follows_a_restore(db, spark, lake):
     t = Table(db, spark, lake / "t", 8, {})
-    t.spark_upserts(range(0, 3000, 2))
-    t.declare("", {})
+    t.create({})
     t.we_upsert(range(0, 3000, 3))
     t.spark_upserts(range(0, 1000, 7))
     saved, unchanged = dict(t.model), {path for path in t.files() if path.parent.name != "p0"}

@@ -1,5 +1,8 @@
 """The record index after other engines' commits, and after file groups have vanished whole."""
 
+import time
+from concurrent.futures import ThreadPoolExecutor
+
 import psycopg
 import pyarrow as pa
 import pytest
@@ -144,6 +147,24 @@ def test_an_old_snapshot_cannot_change_rows_by_numbers_that_now_mean_others(
         t.other.commit([(t.file(0), rows_of(t.file(0))[::-1])], instant=instant)
     with pytest.raises(psycopg.errors.SerializationFailure):
         old.execute("DELETE FROM t WHERE id = 1 AND part = 0")
+
+
+@pytest.mark.parametrize("index_type", ["record", "bloom"])
+def test_a_writer_that_waited_goes_on_after_a_catch_up(t, connect, index_type):
+    """Its snapshot has the other engine's commit, and shares the first writer's numbering."""
+    t.db.execute(f"ALTER TABLE t SET (index_type = '{index_type}')")
+    t.other.commit([(t.file(0), rows_of(t.file(0))[::-1])])
+    first, second = connect(), connect()
+    first.execute("BEGIN; DELETE FROM t WHERE id = 50; UPDATE t SET n = 1 WHERE id = 1")
+    with ThreadPoolExecutor() as threads:
+        waiting = threads.submit(second.execute, "UPDATE t SET n = n + 1 WHERE id IN (1, 2, 50)")
+        while not (
+            waiting.done() or t.db.execute("SELECT FROM pg_locks WHERE NOT granted").rowcount
+        ):
+            time.sleep(0.01)
+        first.execute("COMMIT")
+        assert waiting.result().rowcount == 2
+    assert sorted(t.db.execute("SELECT id, n FROM t WHERE n > 0")) == [(1, 2), (2, 1)]
 
 
 def test_deleting_a_partition_reads_no_file_and_renumbers_no_row(t, connect):

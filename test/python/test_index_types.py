@@ -60,10 +60,11 @@ def others_than(db, *row):
 
 
 @pytest.mark.parametrize("index_type", ["simple", "bloom", "bucket"])
-@pytest.mark.parametrize("folder", ["part", "day(part)"])
-def test_a_key_is_sought_only_in_its_partition(db, lake, index_type, folder):
-    columns = "id int, part date, n int, PRIMARY KEY (id, part)"
-    create(db, lake, index_type, columns, partition_by=folder)
+@pytest.mark.parametrize(("kind", "folder"), [("date", "part"), ("timestamptz", "day(part)")])
+def test_a_key_is_sought_only_in_its_partition(db, lake, index_type, kind, folder):
+    layout = {"record_key": "id", "key_scope": "partition", "partition_by": folder}
+    db.execute("SET TimeZone = UTC")
+    create(db, lake, index_type, f"id int, part {kind}, n int", **layout)
     db.execute(
         "INSERT INTO t SELECT i / 5, date '2024-01-01' + i % 5, 0 FROM generate_series(0, 999) i"
     )
@@ -239,6 +240,29 @@ def test_duplicate_and_null_keys_are_rows_like_any_other(repeating, begin, by_ke
     hudi.execute("CALL hudi_reindex('t')")
     assert len(hudi.execute("SELECT FROM t WHERE id = 1").fetchall()) == 2
     assert hudi.execute("SELECT * FROM hudi_check('t')").fetchall() == []
+
+
+def test_the_planner_draws_nothing_from_the_key_of_another_engines_table(db, cluster, lake, shared):
+    location = unzip(shared, "cow/v9_timebasedkeygen_nonhivestyle", lake)
+    cluster.hand_over(lake)
+    db.execute(f"CREATE TABLE t () USING hudi WITH (location = '{location}', key_scope = 'global')")
+    db.execute("CALL hudi_reindex('t'); CREATE TABLE heap AS TABLE t")
+    assert db.execute("SELECT count(*) > count(DISTINCT id) FROM heap").fetchone() == (True,)
+    for name in ("t", "heap"):
+        db.execute(
+            f"CREATE FUNCTION {name}_rows() RETURNS SETOF {name} STABLE"
+            f" LANGUAGE sql AS 'TABLE {name}'"
+        )
+    for query in [
+        "SELECT count(*) FROM heap s LEFT JOIN {} x USING (id)",
+        "SELECT count(*) FROM heap s JOIN {} x USING (id)",
+        "SELECT count(*) FROM heap s WHERE id IN (SELECT id FROM {})",
+        "SELECT id, name FROM {} GROUP BY id, name",
+    ]:
+        for source in ("{}", "{}_rows()"):
+            found, expected = (query.format(source.format(name)) for name in ("t", "heap"))
+            assert sorted(db.execute(found)) == sorted(db.execute(expected)), found
+    assert outcome(db, "SELECT name FROM t GROUP BY id") == ("error", "42803")
 
 
 @pytest.mark.parametrize("deleted", ["n > 0", "n < 0"])

@@ -1,9 +1,13 @@
 /* Choosing a table's kind of index, and giving its head one. */
 #include "postgres.h"
 
+#include "engine/key_sample.h"
 #include "engine/reindex.h"
 #include "pg/transaction/head_index.h"
 #include "pg/transaction/snapshot.h"
+
+/* Another engine may commit during each, but leaves less to do for the next. */
+#define MOST_CATCH_UPS 5
 
 IndexChoice
 index_choice_of(const TableOptions *options, const TableConfig *config)
@@ -25,26 +29,34 @@ head_with_keys(MemPool *pool, TableVersion *head, const TableOptions *options)
 {
 	IndexChoice choice = index_choice_of(options, head->config);
 
-	if (!version_index_serves(head, choice))
+	for (int round = 0; !version_index_serves(head, choice); round++)
 	{
-		index_catch_up(pool, head, choice);
-		head = snapshot_newest_version(pool, head->config->location, true);
-	}
-	if (!version_index_serves(head, choice))
-		ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+		if (round == MOST_CATCH_UPS)
+			ereport(
+				ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
 				errmsg("another writer changed Hudi table \"%s\" while its index was being built",
 					   options->location));
+		index_catch_up(pool, head, choice);
+		head = snapshot_newest_version(pool, head->config->location, true);
+		key_sample_settle(head, head);
+	}
 	version_choose_index(head, choice);
 	return head;
 }
 
 void
-head_reindex(MemPool *pool, const TableVersion *head, const TableOptions *options)
+head_reindex(MemPool *pool, TableVersion *head, const TableOptions *options)
 {
+	IndexChoice choice = index_choice_of(options, head->config);
+
 	if (head->config->merge_on_read)
 		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 				errmsg("cannot index merge-on-read Hudi table \"%s\"", options->location),
 				errdetail("Its rows are found by scanning."));
-	reindex_version(pool, head, index_choice_of(options, head->config));
+
+	/* Checking a key's bucket needs its spelling. */
+	if (choice.type == INDEX_BUCKET)
+		key_sample_settle(head, head);
+	reindex_version(pool, head, choice);
 	(void) snapshot_newest_version(pool, head->config->location, true);
 }

@@ -9,8 +9,8 @@ IndexChoice index_choice_of(const TableOptions *options, const TableConfig *conf
 
 /* For these two, the caller holds the writer's lock. */
 
-/* The head, or else the same version opened again, such that it finds keys. */
+/* The head, opened again if need be, such that it finds keys. */
 TableVersion *head_with_keys(MemPool *pool, TableVersion *head, const TableOptions *options);
 
 /* Builds the index anew, whatever state it is in. */
-void head_reindex(MemPool *pool, const TableVersion *head, const TableOptions *options);
+void head_reindex(MemPool *pool, TableVersion *head, const TableOptions *options);
