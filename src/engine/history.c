@@ -58,8 +58,7 @@ may_be_seen(const Reading *reading, InstantTime time)
 	const Visibility *visibility = reading->visibility;
 	const Commit *barrier = &reading->barrier;
 
-	return (visibility->limit == NULL || instant_compare(time, *visibility->limit) <= 0) &&
-		   (visibility->pinned == NULL || write_is_committed(visibility->pinned, time)) &&
+	return (visibility->pinned == NULL || write_is_committed(visibility->pinned, time)) &&
 		   (barrier->metadata == NULL || completed_before(time, barrier->time, barrier->metadata));
 }
 

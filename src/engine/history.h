@@ -16,7 +16,6 @@ typedef struct Visibility
 {
 	bool (*sees)(void *arg, const CommitOwner *owner, InstantTime time, bool published);
 	void *arg;
-	const InstantTime *limit;      /* if set, nothing later is seen */
 	const CommittedWrites *pinned; /* if set, nothing else is seen */
 } Visibility;
 

@@ -5,6 +5,7 @@
 #include "base/random.h"
 #include "engine/version_index.h"
 #include "engine/version_schema.h"
+#include "hudi/path_columns.h"
 #include "hudi/plans.h"
 
 static void
@@ -72,6 +73,9 @@ read_version(MemPool *scratch, TableVersion *version, const History *history)
 	mark_clustered_groups(scratch, version, &history->timeline);
 	version_find_schema(scratch, version, history);
 	version->keys = key_layout_create(pool, version->config, version->schema);
+	for (size_t i = 0; i < files.count; i++)
+		version->groups[i].path_values =
+			path_columns_of(pool, version->keys, files.slices[i].partition);
 	version_attach_index(scratch, version, history);
 }
 

@@ -2,6 +2,7 @@
 #include "engine/version_schema.h"
 
 #include "engine/base_file.h"
+#include "hudi/path_columns.h"
 #include "hudi/schema_on_read.h"
 
 /* A table service records the schema that it began with, which a later commit may have changed. */
@@ -99,7 +100,8 @@ version_find_schema(MemPool *scratch, TableVersion *version, const History *hist
 							   : NULL;
 	InstantTime oldest_file = version->time;
 
-	version->schema = latest_schema(scratch, version, history);
+	version->schema = schema_with_path_columns(version->pool, version->config,
+											   latest_schema(scratch, version, history));
 	if (commit == NULL)
 		return;
 	for (uint32_t group = 0; group < version->group_count; group++)

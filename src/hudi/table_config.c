@@ -85,8 +85,6 @@ require_readable(MemPool *pool, const Properties *properties, const char *locati
 	if (setting(properties, "hoodie.bootstrap.base.path", NULL) != NULL)
 		refuse_reading(location, PARQUET_HINT,
 					   "it is a bootstrap table, whose rows are kept elsewhere");
-	if (setting_is(properties, KEY_DROP_PARTITION, "true"))
-		refuse_reading(location, PARQUET_HINT, "its partition columns are dropped from its files");
 }
 
 /* Commits are written there, so the folder must not lead out of the table. */

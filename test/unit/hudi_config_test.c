@@ -185,11 +185,9 @@ test_the_backup_stands_in_for_a_missing_or_torn_file(void **state)
 static void
 test_what_is_not_supported_is_refused_by_name(void **state)
 {
-	static const Property unreadable[] = {
-		{"hoodie.table.version=5", "version 5"},
-		{"hoodie.table.base.file.format=ORC", "ORC"},
-		{"hoodie.bootstrap.base.path=/elsewhere", "bootstrap"},
-		{"hoodie.datasource.write.drop.partition.columns=TRUE", "partition columns"}};
+	static const Property unreadable[] = {{"hoodie.table.version=5", "version 5"},
+										  {"hoodie.table.base.file.format=ORC", "ORC"},
+										  {"hoodie.bootstrap.base.path=/elsewhere", "bootstrap"}};
 	static const Property unwritable[] = {
 		{"hoodie.table.metadata.partitions=files", "metadata table"},
 		{"hoodie.table.metadata.partitions.inflight=files", "metadata table"},
