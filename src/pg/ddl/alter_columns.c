@@ -113,6 +113,9 @@ guard_new_column(const ColumnChanges *changes, ColumnDef *definition)
 static void
 guard_old_column(ColumnChanges *changes, const AlterTableCmd *command)
 {
+	if (is_plain_parquet_table(changes->foreign_relid))
+		return;
+
 	MemPool *pool = pool_create(pool_of_context(CurrentMemoryContext));
 	const TableVersion *version = source_recent_version(pool, changes->foreign_relid);
 	int column = column_name_find(version->schema, command->name);
@@ -235,7 +238,7 @@ follow_retype(Evolution *evolution, int column, Form_pg_attribute before, Form_p
 
 	/* Stored record keys and folder names must stay what the values would be spelled as. */
 	if (is_identity_column(evolution->keys, evolution->origins[column]) &&
-		wanted.kind != KIND_INT64)
+		(stored.kind != KIND_INT32 || wanted.kind != KIND_INT64))
 		refuse_for_table(
 			evolution->table_name,
 			psprintf("this change to key or partition column \"%s\"", NameStr(after->attname)),

@@ -11,6 +11,7 @@
 #include "engine/bucket_check.h"
 #include "engine/commit.h"
 #include "engine/evolve.h"
+#include "engine/key_sample.h"
 
 #include "pg/bridge.h"
 #include "pg/module.h"
@@ -134,6 +135,7 @@ begin_write(MemPool *pool, const TableOptions *options, bool truncate)
 		earlier != NULL ? changes_base(earlier->changes) : lock_head(pool, location);
 
 	table_config_require_writable(head->config, options->drops_metadata_table);
+	key_sample_settle(head, head);
 	schema_require_writable(head->schema);
 	buckets_require_writable(head);
 	if (!truncate)
@@ -142,6 +144,7 @@ begin_write(MemPool *pool, const TableOptions *options, bool truncate)
 	TableVersion *emptied = version_emptied(pool, head);
 	bool was_truncated = earlier != NULL && earlier->request.truncated != NULL;
 
+	key_sample_settle(emptied, head);
 	version_choose_index(emptied, index_choice_of(options, emptied->config));
 
 	TableWrite *write =
