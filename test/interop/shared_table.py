@@ -33,6 +33,8 @@ SECOND_WRITER = {
         "org.apache.hudi.client.transaction.lock.FileSystemBasedLockProvider"
     ),
     "hoodie.cleaner.policy.failed.writes": "LAZY",
+    "hoodie.write.lock.client.wait_time_ms_between_retry": 100,
+    "hoodie.write.lock.client.num_retries": 600,
 }
 
 

@@ -25,12 +25,6 @@ MOST_COMMITS_IN_A_ROUND = 200
 # Each partition is one file group. Both write to the first, and only PostgreSQL to the last.
 CONTESTED, _, QUIET = REGIONS
 
-# Hudi would sleep for seconds whenever it finds the lock taken.
-PROMPT_RETRIES = {
-    "hoodie.write.lock.wait_time_ms_between_retry": 50,
-    "hoodie.write.lock.client.wait_time_ms_between_retry": 50,
-}
-
 
 def is_conflict(error):
     if isinstance(error, SparkError):
@@ -85,18 +79,16 @@ def play_round(table, spark, postgres, executor, seen):
         time.sleep(0.1)
     seen["conflicts"] += running.result()
     table.store(theirs)
-    completed = table.db.execute(
-        "SELECT count(*) FROM hudi_timeline('orders')"
-        " WHERE instant = ANY(%s) AND state = 'completed'",
-        [list(overlapped)],
-    )
-    seen["commits of Spark's that spanned one of ours"] += completed.fetchone()[0]
+    (instant,) = table.spark.read(
+        table.location, "_hoodie_commit_time", where=f"id = {theirs[0].id}"
+    )[0]
+    seen["commits of Spark's that spanned one of ours"] += instant in overlapped
 
 
 @each_partner
 def test_both_write_at_once_and_nothing_is_lost(request, db, lake, version, engine):
     table = SharedTable(db, request.getfixturevalue(engine), lake / "orders", version, True)
-    spark, postgres = SparkFrames(table, SECOND_WRITER | PROMPT_RETRIES), Postgres(table)
+    spark, postgres = SparkFrames(table, SECOND_WRITER), Postgres(table)
     begin(table, *([spark, postgres] if version != 8 else [postgres, spark]), rows=ROWS)
     seen = Counter()
     with ThreadPoolExecutor(1) as executor:
