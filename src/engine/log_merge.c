@@ -162,6 +162,8 @@ add_delete_block(MemPool *pool, LogMerge *merge, OpenLogBlock *block, BlockPosit
 		log_deletes_open(pool, block, merge->rules->ordering_types, merge->rules->ordering_count);
 	LogDelete record;
 
+	if (merge->has_record == NULL)
+		merge_require_comparable_keys(merge->rules);
 	while (log_deletes_next(deletes, &record))
 		add_record(merge, merge->has_record != NULL ? next_position(merge, positions) : record.key,
 				   (BufferedRecord){.is_delete = true, .ordering = record.ordering}, true);

@@ -85,7 +85,7 @@ find_key(MemPool *pool, MergeRules *rules)
 		return;
 	}
 	if (keys->key.count == 0)
-		refuse_merging(keys->config, "it has neither meta fields nor key columns");
+		refuse_merging(keys->config, "it has no meta fields, and no key of top-level columns");
 	for (int i = 0; i < keys->key.count; i++)
 	{
 		const Field *field = &rules->fields[keys->key.columns[i]];
@@ -187,6 +187,20 @@ merge_rules_create(MemPool *pool, const KeyLayout *keys)
 	columns_add_all(&rules->deciding_columns, &rules->key_columns);
 	columns_add_all(&rules->deciding_columns, &rules->ordering_columns);
 	return rules;
+}
+
+void
+merge_require_comparable_keys(const MergeRules *rules)
+{
+	const KeyLayout *keys = rules->keys;
+	bool in_doubt = keys->config->key_style == KEYS_EITHER;
+
+	for (int i = 0; i < keys->key.count; i++)
+		in_doubt |= !type_has_one_spelling(rules->fields[keys->key.columns[i]].type);
+	if (in_doubt && !keys->config->populate_meta_fields)
+		refuse_merging(
+			keys->config,
+			"it has no meta fields, and Hudi's writers differ in how they spell its deleted keys");
 }
 
 Cell

@@ -42,6 +42,10 @@ MergeRules *merge_rules_create(MemPool *pool, const KeyLayout *keys);
 /* Adds those of `more` that `list` lacks. It must have room. */
 void columns_add_all(ColumnList *list, const ColumnList *more);
 
+/* Fails unless the keys that delete blocks hold are sure to be spelled as merge_key() spells them.
+ */
+void merge_require_comparable_keys(const MergeRules *rules);
+
 /* The results of these two may lie in `space`, which they empty first. */
 Cell merge_key(const MergeRules *rules, const Cell *row, ByteBuf *space);
 Slice merge_ordering(const MergeRules *rules, const Cell *row, ByteBuf *space);

@@ -1,20 +1,30 @@
 /* Ruling out files and row groups. */
 #include "engine/pruning.h"
 
+static bool
+folder_may_match(MemPool *pool, const KeyLayout *keys, const char *partition, int position,
+				 const Predicate *predicate)
+{
+	ValueBounds range = {.may_have_nulls = true, .may_have_values = true, .has_range = true};
+	Slice value;
+
+	if (partition_path_value(pool, keys, partition, position, &value))
+		return predicate_holds(predicate, (Cell){.bytes = value});
+	return !partition_path_range(pool, keys, partition, position, &range.min, &range.max) ||
+		   predicate_may_hold(predicate, range);
+}
+
 bool
 partition_may_match(MemPool *pool, const KeyLayout *keys, const char *partition,
 					const Predicate *predicates, int count)
 {
 	for (const Predicate *predicate = predicates; predicate < predicates + count; predicate++)
 	{
-		Slice value;
-
 		if (predicate->kind == PREDICATE_ONE_OF && predicate->value_count == 0)
 			return false;
 		for (int position = 0; position < keys->partition.count; position++)
 			if (keys->partition.columns[position] == predicate->column &&
-				partition_path_value(pool, keys, partition, position, &value) &&
-				!predicate_holds(predicate, (Cell){.bytes = value}))
+				!folder_may_match(pool, keys, partition, position, predicate))
 				return false;
 	}
 	return true;

@@ -252,9 +252,9 @@ open_row_group(ViewScan *scan, int row_group)
 	uint32_t rows = scan->file->first_rows[row_group + 1] - start;
 
 	if (rows == 0 ||
-		(!row_group_may_match(scan->row_group_pool, scan->file, row_group, scan->request.predicates,
-							  scan->request.predicate_count) &&
-		 !may_be_changed(scan, start, rows)))
+		(!may_be_changed(scan, start, rows) &&
+		 !row_group_may_match(scan->row_group_pool, scan->file, row_group, scan->request.predicates,
+							  scan->request.predicate_count)))
 	{
 		scan->request.counters->row_groups.skipped++;
 		return;

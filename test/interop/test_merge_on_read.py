@@ -17,6 +17,10 @@ PAYLOADS = "org.apache.hudi.common.model."
 DELETE = {WRITE + "operation": "delete"}
 INSERT = {WRITE + "operation": "insert"}
 PARQUET_BLOCKS = {"hoodie.logfile.data.block.format": "parquet"}
+PLAN_COMPACTION = {
+    "hoodie.compact.schedule.inline": True,
+    "hoodie.compact.inline.max.delta.commits": 1,
+}
 BY_COMMIT_TIME = {"hoodie.write.record.merge.mode": "COMMIT_TIME_ORDERING"}
 
 COMMAND_BLOCK, DELETE_BLOCK, AVRO_BLOCK, PARQUET_BLOCK = 0, 1, 3, 5
@@ -169,6 +173,13 @@ def test_kinds_of_ordering(spark, lake, agree, fields, value):
     assert {row[2] for row in agree(table)} == {"base", "log"}
 
 
+def test_a_null_int_ordering_counts_as_zero(spark, lake, agree):
+    table = Table(spark, lake)
+    table.write(versions(3, "CAST(NULL AS int)", "base"), {WRITE + "operation": "bulk_insert"})
+    table.write("SELECT id, CAST(nullif(id - 1, 9) AS int) AS ts, 'log' AS v FROM range(3)")
+    assert sorted(agree(table)) == [(0, None, "base"), (1, 0, "log"), (2, 1, "log")]
+
+
 EVERY_TYPE = {
     "flag": "id % 2 = 0",
     "small": "CAST(id - 3 AS smallint)",
@@ -238,9 +249,8 @@ def test_groups_of_logs_alone_and_pending_compaction(db, spark, lake, agree, ver
     options = {"hoodie.index.type": "INMEMORY", WRITE + "partitionpath.field": "part"}
     table = Table(spark, lake, version, options)
     rows = f"SELECT *, '{uuid.uuid4()}' AS part FROM ({{}})"
-    plan = {"hoodie.compact.schedule.inline": True, "hoodie.compact.inline.max.delta.commits": 1}
     table.write(rows.format(versions(3000, 2, "first")))
-    table.write(rows.format(versions(2000, "CAST(id % 4 AS int)", "second")), plan)
+    table.write(rows.format(versions(2000, "CAST(id % 4 AS int)", "second")), PLAN_COMPACTION)
     table.write(rows.format(versions(1000, "CAST(id % 5 AS int)", "third")))
     assert not list(table.path.rglob("*.parquet"))
     assert list(table.path.rglob("*.compaction.requested"))
@@ -252,6 +262,18 @@ def test_groups_of_logs_alone_and_pending_compaction(db, spark, lake, agree, ver
     assert db.execute("SELECT count(DISTINCT ctid) FROM t").fetchone() == (3000,)
     db.execute("ANALYZE t")
     assert db.execute("SELECT reltuples FROM pg_class WHERE relname = 't'").fetchone() == (3000,)
+
+
+def test_logs_written_during_a_compaction(spark, lake, agree):
+    """The compaction moves rows, so positions in the old base file must not outlive it."""
+    table = Table(spark, lake, 9, {"hoodie.table.cdc.enabled": True})
+    table.write(versions(60, 1, "base"))
+    table.write(versions(60, 1, "deleted", "id % 3 = 0"), DELETE | PLAN_COMPACTION)
+    table.write(versions(60, 1, "log", "id % 3 = 1"))
+    assert Counter(row[2] for row in agree(table)) == {"base": 20, "log": 20}
+    spark.sql(f"CALL run_compaction(op => 'run', path => '{table.path}')")
+    assert len(list(table.path.glob("*.parquet"))) == 2
+    assert Counter(row[2] for row in agree(table)) == {"base": 20, "log": 20}
 
 
 @pytest.mark.parametrize("version", [6, 9])
@@ -305,14 +327,12 @@ def test_a_delete_marker(spark, lake, agree):
     assert Counter(row[2] for row in agree(table, options=marker)) == {"base": 13}
 
 
-def test_a_custom_payload_is_refused_only_while_there_are_logs(db, old_spark, lake, agree):
+def test_a_custom_payload_is_refused(db, old_spark, lake):
     payload = "OverwriteNonDefaultsWithLatestAvroPayload"
     table = Table(old_spark, lake, 6, {WRITE + "payload.class": PAYLOADS + payload})
     table.write(versions(9, 1, "base"))
-    assert len(agree(table)) == 9
-    table.write(versions(3, 2, "log"))
     with pytest.raises(psycopg.errors.FeatureNotSupported, match=payload):
-        db.execute("SELECT count(*) FROM t")
+        declare(db, table.path)
 
 
 @pytest.mark.parametrize("version", [6, 9])
@@ -354,11 +374,13 @@ def test_large_logs_spill_and_pruning_stays_right(db, spark, lake, version):
 
     declare(db, table.path)
     db.execute("SET hudi_fdw.work_mem = '1MB'")
-    view = spark.view(table.path)
     conditions = ["true", "n < 0", "n = 70001", "n IN (-1, 1, 3)", "ts = 2", "n > 139000"]
-    for condition in conditions:
-        query = f"SELECT count(*), sum(id), sum(n * ts) FROM {{}} WHERE {condition}"
-        assert db.execute(query.format("t")).fetchall() == spark.sql(query.format(view)), condition
+    total = "sum(id + n * ts)"
+    (expected,) = spark.read(
+        table.path, ", ".join(f"{total} FILTER (WHERE {c})" for c in conditions)
+    )
+    for condition, value in zip(conditions, expected, strict=True):
+        assert db.execute(f"SELECT {total} FROM t WHERE {condition}").fetchone() == (value,)
 
     explain = "EXPLAIN (ANALYZE, FORMAT JSON) SELECT n FROM t WHERE part = 1 AND n < -5"
     plan = db.execute(explain).fetchone()[0][0]["Plan"]

@@ -235,6 +235,22 @@ KEYED_WRITES = [
 ]
 
 
+def test_time_folders_and_bloom_filters_prune(db):
+    db.execute(
+        """
+        CREATE TABLE t (id int PRIMARY KEY, at timestamptz, code int)
+          USING hudi WITH (partition_by = 'day(at)', bloom_columns = 'code');
+        INSERT INTO t SELECT i, timestamptz '2026-01-01 00:00+00' + i * interval '1 hour',
+                             i % 24 * 4 + i / 24
+        FROM generate_series(0, 95) i;
+        """
+    )
+    late = scan_node(db, "SELECT * FROM t WHERE at >= '2026-01-03 23:00+00'")
+    assert (late["Actual Rows"], late["Files Read"], late["Files Skipped"]) == (25, 2, 2)
+    coded = scan_node(db, "SELECT * FROM t WHERE code IN (41, 45)")
+    assert (coded["Actual Rows"], coded["Row Groups Read"], coded["Files Read"]) == (2, 1, 4)
+
+
 def test_keyed_writes_plan_as_bare_probes(db):
     db.execute(
         """

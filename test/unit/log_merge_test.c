@@ -28,6 +28,7 @@ typedef struct Log
 	TableVersion version;
 	InstantTime times[7];
 	LogFile file;
+	const Cell *path_values;
 	ByteBuf bytes;
 	const char *rows; /* the v of each merged row, in order of arrival */
 } Log;
@@ -163,7 +164,7 @@ merge_bytes(MemPool *pool, Slice bytes, void *arg)
 	Log *log = arg;
 	int column = log->version.schema->count - 1;
 	ColumnList columns = {&column, 1};
-	FileSlice slice = {.logs = &log->file, .log_count = 1};
+	FileSlice slice = {.logs = &log->file, .log_count = 1, .path_values = log->path_values};
 	LogCounters counters = {0};
 	ByteBuf rows = buf_new(pool);
 
@@ -358,6 +359,36 @@ test_refusals(void **state)
 }
 
 static void
+test_deleted_keys_of_doubtful_spelling_are_refused(void **state)
+{
+	Log *log = new_log(*state);
+
+	log->config.populate_meta_fields = false;
+	log->config.key_fields = (NameList){(const char *[]){"v"}, 1};
+	log->config.key_style = KEYS_EITHER;
+	log->version.keys = key_layout_create(log->pool, &log->config, log->version.schema);
+	add_row(log, 2, "a", 0, "A");
+	add_row(log, 3, "b", 0, "A");
+	assert_string_equal(merged(log), "A");
+	add_delete(log, 4, "v:A", BYTES("\0"));
+	expect_failure(SQLSTATE_NOT_SUPPORTED, "deleted keys", merge_log, log);
+}
+
+static void
+test_a_column_that_only_the_path_holds(void **state)
+{
+	Log *log = new_log(*state);
+	const Cell path_values[] = {[META_COLUMN_COUNT + 2] = {.bytes = BYTES("west")}};
+
+	log->version.schema = schema_parse(
+		log->pool, RECORD_OF(FIELDS ",{\"name\":\"part\",\"type\":\"string\"}"), "test");
+	log->version.keys = key_layout_create(log->pool, &log->config, log->version.schema);
+	log->path_values = path_values;
+	add_row(log, 2, "a", 0, "A");
+	assert_string_equal(merged(log), "west");
+}
+
+static void
 test_milliseconds_declared_as_microseconds(void **state)
 {
 	Log *log = new_log(*state);
@@ -432,16 +463,19 @@ int
 main(void)
 {
 	static const bool syncs = false;
-	const struct CMUnitTest tests[] = {POOL_TEST(test_only_committed_blocks_count),
-									   POOL_TEST(test_blocks_go_with_their_write_or_its_compaction),
-									   POOL_TEST(test_operations_that_delete),
-									   POOL_TEST(test_orderings_of_deletes),
-									   POOL_TEST(test_torn_blocks_of_failed_writes_are_skipped),
-									   POOL_TEST(test_torn_blocks_of_committed_writes_are_errors),
-									   POOL_TEST(test_refusals),
-									   POOL_TEST(test_milliseconds_declared_as_microseconds),
-									   POOL_TEST(test_damaged_logs),
-									   POOL_TEST(test_positions)};
+	const struct CMUnitTest tests[] = {
+		POOL_TEST(test_only_committed_blocks_count),
+		POOL_TEST(test_blocks_go_with_their_write_or_its_compaction),
+		POOL_TEST(test_operations_that_delete),
+		POOL_TEST(test_orderings_of_deletes),
+		POOL_TEST(test_torn_blocks_of_failed_writes_are_skipped),
+		POOL_TEST(test_torn_blocks_of_committed_writes_are_errors),
+		POOL_TEST(test_refusals),
+		POOL_TEST(test_a_column_that_only_the_path_holds),
+		POOL_TEST(test_deleted_keys_of_doubtful_spelling_are_refused),
+		POOL_TEST(test_milliseconds_declared_as_microseconds),
+		POOL_TEST(test_damaged_logs),
+		POOL_TEST(test_positions)};
 
 	storage_follow_fsync_setting(&syncs);
 	return cmocka_run_group_tests(tests, NULL, NULL);
