@@ -114,8 +114,7 @@ test_unsupported_types_are_carried_along(void **state)
 		"{'type':'array','items':['int','string']}",
 		"{'type':'record','name':'n','fields':[]}",
 		"{'type':'record','name':'n','fields':[{'name':'next','type':['null','n']}]}",
-		"{'type':'record','name':'n','logicalType':'variant','fields':[{'name':'v','type':'bytes'}]"
-		"}",
+		"{'type':'record','name':'n','logicalType':'variant','fields':[{'name':'v','type':'int'}]}",
 		"{'type':'fixed','name':'n','size':3,'logicalType':'decimal','precision':261,'scale':2}",
 
 		"'a.named.Type'",
