@@ -148,3 +148,16 @@ def test_other_engines_tables_and_files_are_restored(
     assert definitions(client, "copy") == definitions(client, database)
     assert_expected_rows(copy, "t", shared, name)
     assert copy.execute("TABLE p").fetchall() == [(1,)]
+
+
+def test_options_of_an_existing_table_do_not_stop_a_restore_without_it(
+    db, database, copy, client, lake, cluster, shared
+):
+    location = unzip(shared, "mor/v6_empty", lake)
+    cluster.hand_over(lake)
+    db.execute(f"CREATE TABLE t () USING hudi WITH (location = '{location}', table_type = 'mor')")
+    dump = client("pg_dump", "--format=custom", database).stdout
+    shutil.rmtree(location)
+
+    restore = client("pg_restore", "--exit-on-error", "--verbose", "--dbname=copy", stdin=dump)
+    assert b"cannot be used until its files" in restore.stderr

@@ -14,9 +14,8 @@ def make(db, lake):
     def make_tables(*folders):
         for folder in folders:
             location = f"{lake}/{folder}/".replace("'", "''")
-            db.execute(
-                f"CREATE TABLE made (folder text PRIMARY KEY) USING hudi WITH (location = '{location}')"
-            )
+            options = f"USING hudi WITH (location = '{location}')"
+            db.execute(f"CREATE TABLE made (folder text PRIMARY KEY) {options}")
             db.execute("INSERT INTO made VALUES (%s)", [folder])
             db.execute("DROP TABLE made")
 

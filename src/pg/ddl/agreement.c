@@ -55,11 +55,9 @@ require_same_index(const Declaration *declaration)
 	const TableOptions *given = &declaration->declared->table;
 	const IndexChoice *stored = &declaration->stored->config->index;
 
-	/* The other kinds only find rows, so writers of one table may differ in them. */
-	if (!given->has_index_type || stored->type != INDEX_BUCKET)
+	/* The other kinds only find rows, and new rows go to a table's buckets under any of them. */
+	if (given->index.type != INDEX_BUCKET || stored->type != INDEX_BUCKET)
 		return;
-	if (given->index.type != INDEX_BUCKET)
-		refuse_contradiction(declaration, "index_type", "bucket");
 	if (given->index.buckets > 0 && stored->buckets > 0 && given->index.buckets != stored->buckets)
 		refuse_contradiction(declaration, "buckets", psprintf("%u", stored->buckets));
 	if (stored->bucket_fields.count > 0 || stored->buckets > 0)

@@ -260,6 +260,7 @@ columns_store(Declaration *declaration, Oid relid)
 	TableConfig *config = &declaration->config;
 	Relation relation = table_open(relid, NoLock);
 
+	declaration_require_creatable(declaration);
 	config->name = pg_server_to_any(declaration->name, (int) strlen(declaration->name), PG_UTF8);
 
 	BoundColumns bound =

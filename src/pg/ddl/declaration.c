@@ -11,7 +11,7 @@
 #include "pg/ddl/files.h"
 #include "pg/transaction/snapshot.h"
 #include "pg/transaction/writer.h"
-#include "engine/base_file.h"
+#include "engine/null_keys.h"
 
 static NameList
 names_union(NameList first, NameList second)
@@ -39,69 +39,6 @@ names_of_strings(List *strings)
 	return names_union(list, (NameList){0});
 }
 
-static bool
-has_default_partition(const TableVersion *stored, MemPool *pool, int position)
-{
-	Slice value;
-
-	for (uint32 group = 0; group < stored->group_count; group++)
-	{
-		if (stored->groups[group].rows > 0 &&
-			!partition_path_value(pool, stored->keys, stored->groups[group].partition, position,
-								  &value))
-			return true;
-	}
-	return false;
-}
-
-/* By the statistics of the base files. */
-static bool
-files_may_hold_null(const TableVersion *stored, MemPool *pool, int column)
-{
-	MemPool *scratch = pool_create(pool);
-	bool found = false;
-
-	for (uint32 group = 0; !found && group < stored->group_count; group++)
-	{
-		if (stored->groups[group].rows == 0)
-			continue;
-		pool_reset(scratch);
-
-		const BaseFile *file = base_file_open(scratch, stored->schema, &stored->groups[group]);
-		int in_file = base_file_column(file, column);
-
-		for (int i = 0; i < file->row_group_count; i++)
-			found |= in_file < 0 || parquet_chunk_bounds(file->parquet, i, in_file).may_have_nulls;
-	}
-	pool_destroy(scratch);
-	return found;
-}
-
-/* Hudi refuses a null key, but not a null part of one, and has a partition for nulls. */
-static bool
-may_hold_null(const Declaration *declaration, const char *name)
-{
-	const TableVersion *stored = declaration->stored;
-
-	if (stored == NULL || stored->config->created_by_us)
-		return false;
-
-	const KeyLayout *keys = stored->keys;
-	int column = schema_find(stored->schema, name);
-
-	if (keys->key.count == 1 && keys->key.columns[0] == column &&
-		stored->config->populate_meta_fields)
-		return false;
-	for (int i = 0; i < keys->partition.count; i++)
-	{
-		if (keys->partition.columns[i] == column &&
-			!has_default_partition(stored, declaration->pool, i))
-			return false;
-	}
-	return stored->schema->fields[column].nullable &&
-		   files_may_hold_null(stored, declaration->pool, column);
-}
-
 static void
 settle_key(Declaration *declaration)
 {
@@ -117,7 +54,9 @@ settle_key(Declaration *declaration)
 	never_null->names = palloc(declaration->unique.count * sizeof(char *));
 	for (int i = 0; i < declaration->unique.count; i++)
 	{
-		if (!may_hold_null(declaration, declaration->unique.names[i]))
+		if (declaration->stored == NULL ||
+			!key_column_may_be_null(declaration->pool, declaration->stored,
+									declaration->unique.names[i]))
 			never_null->names[never_null->count++] = declaration->unique.names[i];
 	}
 	if (declaration->unique.count == 0 && options->upsert_on_duplicate)
@@ -207,10 +146,6 @@ plan_stored_table(Declaration *declaration, List *primary_key)
 {
 	const DeclaredOptions *given = declaration->declared;
 
-	if (given->merge_on_read == CHOICE_YES)
-		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				errmsg("creating a merge-on-read table is not supported"),
-				errhint("Leave table_type out, or give the location of an existing table."));
 	declaration->config = (TableConfig){
 		.location = declaration->location.path,
 		.key_fields =
@@ -222,7 +157,6 @@ plan_stored_table(Declaration *declaration, List *primary_key)
 		.version = given->table_version,
 		.index = given->table.index,
 	};
-	check_buckets(declaration, &declaration->config);
 }
 
 /* Another engine may name a field twice, which an option cannot. */
@@ -286,6 +220,16 @@ declaration_for_existing(Oid foreign_relid)
 	settle_key(declaration);
 
 	return declaration;
+}
+
+void
+declaration_require_creatable(const Declaration *declaration)
+{
+	if (declaration->declared->merge_on_read == CHOICE_YES)
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("creating a merge-on-read table is not supported"),
+				errhint("Leave table_type out, or give the location of an existing table."));
+	check_buckets(declaration, &declaration->config);
 }
 
 void

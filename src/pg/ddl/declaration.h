@@ -42,5 +42,8 @@ Declaration *declaration_for_new(const char *name, Oid server, List *options, Li
 /* The same checks for a table in the catalog, with its options as they are now. */
 Declaration *declaration_for_existing(Oid foreign_relid);
 
+/* Fails on options that suit only an existing table. A restore may be waiting for that table. */
+void declaration_require_creatable(const Declaration *declaration);
+
 /* Fails unless these Strings name what identifies a row. */
 void declaration_check_primary_key(const Declaration *declaration, List *primary_key);

@@ -99,6 +99,13 @@ locate(const Import *import, const char *relative)
 			   : location_resolve(folder->server, join_path(folder->written, relative));
 }
 
+/* A zip file made on macOS has a hollow copy of every folder under __MACOSX. */
+static bool
+is_searched(const FolderEntry *entry)
+{
+	return entry->is_folder && entry->name[0] != '.' && strcmp(entry->name, "__MACOSX") != 0;
+}
+
 /* A link counts only if it leads straight to a table, so that the search cannot go in circles. */
 static void
 search_folder(Import *import, MemPool *parent_pool, char *relative, bool is_link)
@@ -126,7 +133,7 @@ search_folder(Import *import, MemPool *parent_pool, char *relative, bool is_link
 	{
 		const FolderEntry *entry = &probe.listing.entries[i];
 
-		if (!entry->is_folder || entry->name[0] == '.')
+		if (!is_searched(entry))
 			continue;
 
 		char *child = join_path(relative, entry->name);
