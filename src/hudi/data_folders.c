@@ -83,13 +83,14 @@ make_partition(MemPool *pool, void *arg)
 	properties_append(&text, "commitTime", wanted->time.text);
 	properties_append(&text, "partitionDepth", pool_printf(pool, "%d", depth));
 
-	/* Threads that race here each rename a whole file of their own into place. */
+	/* Of writers that race here the first wins, since Hadoop keeps a checksum beside its file. */
 	const char *draft = pool_printf(pool, "%s_%s_%llx", marker, wanted->time.text,
 									(unsigned long long) random_number());
 
 	storage_make_folder(folder);
 	storage_write_file(draft, buf_slice(&text));
-	storage_rename(draft, marker);
+	(void) storage_try_clone(draft, marker);
+	storage_remove(draft);
 	storage_sync_folder(folder);
 }
 
@@ -198,7 +199,7 @@ marker_is_from(MemPool *pool, const char *path, InstantTime time)
 
 /* Returns whether the folder was the instant's alone, and so has no files left. */
 static bool
-discard_files(MemPool *pool, const DataFolder *folder, InstantTime time)
+discard_files(MemPool *pool, const DataFolder *folder, InstantTime time, bool keeps_marker)
 {
 	const char *draft_prefix = pool_printf(pool, PARTITION_MARKER "_%s_", time.text);
 	const char *marker = join_path(pool, folder->path, PARTITION_MARKER);
@@ -222,7 +223,7 @@ discard_files(MemPool *pool, const DataFolder *folder, InstantTime time)
 			kept += !entry->is_folder && strcmp(entry->name, PARTITION_MARKER) != 0;
 	}
 
-	bool abandoned = kept == 0 && marker_is_from(pool, marker, time);
+	bool abandoned = kept == 0 && !keeps_marker && marker_is_from(pool, marker, time);
 
 	if (abandoned)
 		storage_remove(marker);
@@ -246,12 +247,13 @@ remove_empty_folders(MemPool *pool, const TableConfig *config, const char *parti
 }
 
 void
-data_folders_discard(MemPool *pool, const TableConfig *config, InstantTime time)
+data_folders_discard(MemPool *pool, const TableConfig *config, InstantTime time,
+					 bool has_other_writer)
 {
 	DataFolders found = {0};
 
 	find_folders(pool, config, "", &found);
 	for (size_t f = 0; f < found.count; f++)
-		if (discard_files(pool, &found.folders[f], time))
+		if (discard_files(pool, &found.folders[f], time, has_other_writer))
 			remove_empty_folders(pool, config, found.folders[f].partition);
 }

@@ -24,5 +24,9 @@ typedef struct ListedFiles
 /* Every base file there is, committed or not. */
 ListedFiles data_folders_list(MemPool *pool, const TableConfig *config);
 
-/* Durably removes an instant's base files, and the partitions that exist only for them. */
-void data_folders_discard(MemPool *pool, const TableConfig *config, InstantTime time);
+/*
+ * Durably removes an instant's base files. The partitions that exist only for them go too, unless
+ * another write is under way, which may have found them there and count on their markers.
+ */
+void data_folders_discard(MemPool *pool, const TableConfig *config, InstantTime time,
+						  bool has_other_writer);

@@ -72,6 +72,16 @@ inflight_begin(MemPool *pool, const TableConfig *config, InstantTime time, const
 	return true;
 }
 
+static bool
+has_other_writer(const Timeline *timeline, InstantTime time)
+{
+	for (const Instant *at = timeline->instants; at < timeline->instants + timeline->count; at++)
+		if (at->state != INSTANT_COMPLETED && instant_writes_data(at) &&
+			instant_compare(at->time, time) != 0)
+			return true;
+	return false;
+}
+
 void
 inflight_discard(MemPool *pool, const TableConfig *config, InstantTime time, const char *action)
 {
@@ -82,7 +92,7 @@ inflight_discard(MemPool *pool, const TableConfig *config, InstantTime time, con
 		fail(SQLSTATE_WRONG_STATE,
 			 "cannot discard instant %s of the Hudi table at \"%s\": it has completed", time.text,
 			 config->location);
-	data_folders_discard(pool, config, time);
+	data_folders_discard(pool, config, time, has_other_writer(&timeline, time));
 	if (instant == NULL)
 		return;
 	storage_remove(state_path(pool, config, time, action, INSTANT_INFLIGHT));

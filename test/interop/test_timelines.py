@@ -16,6 +16,14 @@ ARCHIVING = {
     "hoodie.commits.archival.batch": 1,
     "hoodie.cleaner.commits.retained": 1,
 }
+# Compaction is left to the test, and the logs that it supersedes stay on disk.
+LOGGING = ARCHIVING | {
+    "hoodie.datasource.write.table.type": "MERGE_ON_READ",
+    "hoodie.compact.inline.max.delta.commits": 1,
+    "hoodie.compact.inline": False,
+    "hoodie.clean.automatic": False,
+    "hoodie.datasource.compaction.async.enable": False,
+}
 SHARING = SECOND_WRITER | {
     "hoodie.write.lock.client.wait_time_ms_between_retry": 50,
     "hoodie.write.lock.client.num_retries": 2000,
@@ -134,14 +142,7 @@ def test_spark_cleans_and_archives_our_commits(request, db, connect, lake, versi
 
 @pytest.mark.parametrize(("version", "engine"), [(6, "old_spark"), (9, "spark")])
 def test_logs_through_compaction_and_archiving(request, db, connect, lake, version, engine):
-    settings = ARCHIVING | {
-        "hoodie.datasource.write.table.type": "MERGE_ON_READ",
-        "hoodie.compact.inline.max.delta.commits": 1,
-        "hoodie.compact.inline": False,
-        "hoodie.clean.automatic": False,
-        "hoodie.datasource.compaction.async.enable": False,
-    }
-    table = Table(db, request.getfixturevalue(engine), lake, version, settings)
+    table = Table(db, request.getfixturevalue(engine), lake, version, LOGGING)
     table.spark_write(range(9), 0, "bulk_insert")
     table.declare()
     table.spark_write([0, 1], 1)
@@ -162,14 +163,7 @@ def test_logs_through_compaction_and_archiving(request, db, connect, lake, versi
 
 
 def test_an_archived_write_that_completed_after_a_compaction(db, spark, lake):
-    settings = ARCHIVING | {
-        "hoodie.datasource.write.table.type": "MERGE_ON_READ",
-        "hoodie.compact.inline.max.delta.commits": 1,
-        "hoodie.compact.inline": False,
-        "hoodie.clean.automatic": False,
-        "hoodie.datasource.compaction.async.enable": False,
-    }
-    table = Table(db, spark, lake, 8, settings)
+    table = Table(db, spark, lake, 8, LOGGING)
     table.spark_write(range(9), 0)
     table.declare()
     table.spark_write([0], 1)
@@ -190,11 +184,11 @@ def test_an_archived_write_that_completed_after_a_compaction(db, spark, lake):
 def test_pending_clustering_keeps_its_file_groups(db, spark, lake, version):
     table = Table(db, spark, lake, version).create()
     db.execute("BEGIN; UPDATE t SET n = 1 WHERE id = 0")
-    [[plan, *_]] = table.call(
-        "run_clustering", ", op => 'schedule', selected_partitions => 'p=0', order => 'id'"
-    )
+    table.call("run_clustering", ", op => 'schedule', selected_partitions => 'p=0', order => 'id'")
+
     with pytest.raises(psycopg.errors.SerializationFailure, match="cluster"):
         db.execute("COMMIT")
+        [plan] = table.instants("state = 'requested'")
     table.upsert([1, 12], 2)
     table.assert_read()
     table.call("run_clustering", f", op => 'execute', instants => '{plan}'")

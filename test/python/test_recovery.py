@@ -4,11 +4,13 @@ import json
 import os
 import shutil
 import signal
-import time
 
 import psycopg
 import pytest
 from hudi import HudiTable
+
+from foreign_writer import ForeignWrite
+from waiting import wait_for, waits_for
 
 WRITE = """
     INSERT INTO heap VALUES (2);
@@ -20,19 +22,12 @@ BEFORE = {"heap": [(1,)], "a": [(1, "old")], "b": [(1, "old")]}
 AFTER = {"heap": [(1,), (2,)], "a": [(1, "new"), (2, "new")], "b": [(2, "new")]}
 
 
-def wait_for(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
-
-
 def create_tables(db, lake):
     db.execute("CREATE TABLE heap (id int); INSERT INTO heap VALUES (1)")
-    for name in "ab":
+    for name, version in [("a", 6), ("b", 9)]:
         db.execute(
             f"CREATE TABLE {name} (id int PRIMARY KEY, s text)"
-            f" USING hudi WITH (location = '{lake}/{name}')"
+            f" USING hudi WITH (location = '{lake}/{name}', table_version = {version})"
         )
         db.execute(f"INSERT INTO {name} VALUES (1, 'old')")
 
@@ -54,11 +49,6 @@ def unfinished(lake):
     return list(lake.glob("*/.hoodie/.hudi_fdw/pending/*"))
 
 
-def waits_for(observer, session, event):
-    query = "SELECT wait_event FROM pg_stat_activity WHERE pid = %s"
-    return observer.execute(query, [session.info.backend_pid]).fetchone() == (event,)
-
-
 def assert_sound(db, lake, expected):
     assert contents(db) == expected
     for name in "ab":
@@ -76,7 +66,7 @@ def stop_before_commit_record(cluster):
     return blocker, writer
 
 
-def stop_before_publishing(cluster):
+def stop_before_publishing(cluster, seen=BEFORE["a"]):
     """Returns a session whose commit record is durable, and that waits for a standby."""
     with cluster.connect() as admin:
         admin.execute("ALTER SYSTEM SET synchronous_standby_names = 'absent'")
@@ -85,7 +75,7 @@ def stop_before_publishing(cluster):
     writer.pgconn.send_query(WRITE.encode())
     with cluster.connect() as admin:
         wait_for(lambda: waits_for(admin, writer, "SyncRep"))
-        assert admin.execute("TABLE a").fetchall() == BEFORE["a"]
+        assert sorted(admin.execute("TABLE a")) == seen
         admin.execute("ALTER SYSTEM RESET synchronous_standby_names")
     return writer
 
@@ -116,12 +106,13 @@ def test_the_worker_publishes_a_commit_that_postgresql_made(private_cluster, cra
     writer = stop_before_publishing(private_cluster)
     private_cluster.crash()
     writer.close()
-    assert len(unfinished(crash_lake)) == 2
+    assert len(unfinished(crash_lake)) == len(list(crash_lake.glob("*/.hoodie/lock"))) == 2
     assert rows_for_other_engines(crash_lake / "a") == BEFORE["a"]
     private_cluster.start()
     wait_for(lambda: not unfinished(crash_lake))
     with private_cluster.connect() as db:
         assert_sound(db, crash_lake, AFTER)
+    assert not [*crash_lake.glob("*/.hoodie/lock"), *crash_lake.glob("*/.hoodie/.heartbeat/*")]
 
 
 def test_the_worker_runs_again_when_one_backend_is_killed(private_cluster, crash_lake):
@@ -164,6 +155,58 @@ def test_a_commit_that_another_engine_undid_is_reported(private_cluster, crash_l
             db.execute("DELETE FROM a")
         wait_for(lambda: len(unfinished(crash_lake)) == 1)
         assert rows_for_other_engines(crash_lake / "b") == AFTER["b"]
+
+
+@pytest.mark.parametrize("their_key", [1, 3])
+def test_rolling_forward_checks_what_was_committed_once_the_lock_had_expired(
+    private_cluster, crash_lake, their_key
+):
+    location = crash_lake / "a"
+    with private_cluster.connect() as db:
+        db.execute("DROP TABLE a")
+        shutil.rmtree(location, ignore_errors=True)
+        db.execute(
+            "CREATE TABLE a (id int PRIMARY KEY, s text)"
+            f" USING hudi WITH (location = '{location}', partition_by = 'id')"
+        )
+        db.execute("INSERT INTO a VALUES (1, 'old'), (3, 'old')")
+        changed = f"UPDATE t SET s = 'theirs' WHERE id = {their_key}"
+        theirs = ForeignWrite(private_cluster, db, location, changed).begin()
+    writer = stop_before_publishing(private_cluster, seen=[(1, "old"), (3, "old")])
+    private_cluster.crash()
+    writer.close()
+    (location / ".hoodie/lock").unlink()
+    theirs.complete()
+    private_cluster.start()
+    with private_cluster.connect() as db:
+        if their_key == 1:
+            with pytest.raises(psycopg.errors.DataCorrupted, match="has also changed file group"):
+                db.execute("DELETE FROM a WHERE false")
+            assert rows_for_other_engines(location) == [(1, "theirs"), (3, "old")]
+        else:
+            db.execute("DELETE FROM a WHERE false")
+            assert rows_for_other_engines(location) == [*AFTER["a"], (3, "theirs")]
+    assert not (location / ".hoodie/lock").exists()
+
+
+def test_a_commit_that_another_engine_rolled_back_can_be_given_up(private_cluster, crash_lake):
+    writer = stop_before_publishing(private_cluster)
+    private_cluster.crash()
+    writer.close()
+    location = crash_lake / "a"
+    instant = max(location.glob(".hoodie/*.inflight")).stem
+    for path in [*location.glob(f"*_{instant}.parquet"), *location.glob(f".hoodie/{instant}.*")]:
+        path.unlink()
+    private_cluster.start()
+    with private_cluster.connect() as db:
+        for statement in ("TABLE a", "DELETE FROM a"):
+            with pytest.raises(psycopg.errors.DataCorrupted, match="has rolled it back"):
+                db.execute(statement)
+        wait_for(lambda: len(unfinished(crash_lake)) == 1)
+        shutil.rmtree(*unfinished(crash_lake))
+        (location / f".hoodie/{int(instant) + 1}.rollback").touch()
+        db.execute("INSERT INTO a VALUES (3, 'later')")
+        assert sorted(db.execute("TABLE a")) == [(1, "old"), (3, "later")]
 
 
 def test_a_failure_in_one_table_undoes_the_others(db, cluster, lake):

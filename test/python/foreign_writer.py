@@ -1,0 +1,52 @@
+"""Another engine's writes to a version 6 table, one step at a time and without Spark."""
+
+import json
+import shutil
+
+
+class ForeignWrite:
+    """Runs statements on a copy of the table, named t, and brings their commit over in steps."""
+
+    def __init__(self, cluster, db, location, statements):
+        self.cluster = cluster
+        self.location = location
+        self.copy = cluster.new_folder() / "t"
+        shutil.copytree(location, self.copy, ignore=shutil.ignore_patterns("lock", "pending"))
+        cluster.hand_over(self.copy)
+        db.execute("CREATE SCHEMA other; SET search_path = other, public")
+        db.execute(f"CREATE TABLE t () USING hudi WITH (location = '{self.copy}')")
+        db.execute(statements)
+        db.execute("RESET search_path; DROP SCHEMA other CASCADE")
+        self.completed = max(self.copy.glob(".hoodie/*commit"))
+        self.instant = self.completed.stem
+
+    def bring(self, pattern):
+        for path in self.copy.glob(pattern):
+            target = self.location / path.relative_to(self.copy)
+            if not target.exists():
+                target.parent.mkdir(parents=True, exist_ok=True)
+                shutil.copy(path, target)
+        self.cluster.hand_over(self.location)
+        return self
+
+    def request(self):
+        return self.bring(f".hoodie/{self.instant}.*requested")
+
+    def begin(self):
+        self.request().bring(f".hoodie/{self.instant}.*inflight")
+        return self.bring(f"**/*_{self.instant}.parquet").bring("**/.hoodie_partition_metadata")
+
+    def complete(self):
+        metadata = json.loads(self.completed.read_text())
+        metadata["extraMetadata"] = {"schema": metadata["extraMetadata"]["schema"]}
+        self.completed.write_text(json.dumps(metadata))
+        return self.begin().bring(f".hoodie/{self.completed.name}")
+
+
+def archive(location, keep):
+    """Moves all but the last commits off the timeline."""
+    folder = location / ".hoodie"
+    (folder / "archived").mkdir(exist_ok=True)
+    for commit in sorted(folder.glob("*commit"))[:-keep]:
+        for path in folder.glob(f"{commit.stem}.*"):
+            path.rename(folder / "archived" / path.name)
