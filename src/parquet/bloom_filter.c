@@ -86,15 +86,48 @@ locate_bits(const ParquetReader *reader, const ChunkMeta *chunk)
 }
 
 static bool
+block_has(const uint8_t *block, uint64_t hash)
+{
+	for (size_t word = 0; word < BLOCK_WORDS; word++)
+		if ((load_u32(block + word * sizeof(uint32_t)) & bit_in_word(hash, word)) == 0)
+			return false;
+	return true;
+}
+
+static bool
 probe(const ParquetReader *reader, FileRange bits, Slice stored)
 {
 	uint64_t hash = hash_value(stored);
-	uint32_t block[BLOCK_WORDS];
+	uint8_t block[BLOCK_BYTES];
 
 	input_read(reader->file, bits.offset + block_offset(hash, bits.size), block, sizeof(block));
-	for (size_t word = 0; word < BLOCK_WORDS; word++)
-		if ((block[word] & bit_in_word(hash, word)) == 0)
+	return block_has(block, hash);
+}
+
+ByteBuf
+bloom_filter_read(MemPool *pool, const ParquetReader *reader, const ChunkMeta *chunk)
+{
+	FileRange range = locate_bits(reader, chunk);
+	ByteBuf bits = buf_new(pool);
+
+	if (range.size > 0)
+		input_read(reader->file, range.offset, buf_extend(&bits, range.size), range.size);
+	return bits;
+}
+
+bool
+bloom_filter_covers(const ByteBuf *bits, const Vector *slots)
+{
+	for (uint32_t slot = 0; bits->size > 0 && slot < slots->count; slot++)
+	{
+		if (vector_is_null(slots, slot))
+			continue;
+
+		uint64_t hash = hash_value(slot_value(slots, slot));
+
+		if (!block_has(bits->data + block_offset(hash, bits->size), hash))
 			return false;
+	}
 	return true;
 }
 
@@ -298,15 +331,14 @@ add_old_values(ByteBuf *bits, const ChunkOrder *order, Workspace *work, MemPool 
 static bool
 extend_filter(const ChunkOrder *order, uint64_t values, Workspace *work, ChunkDraft *draft)
 {
-	FileRange old = locate_bits(order->source, source_chunk(order, order->source_leaf));
-	ByteBuf bits = buf_new(draft->pool);
+	const ChunkMeta *old = source_chunk(order, order->source_leaf);
+	ByteBuf bits = bloom_filter_read(draft->pool, order->source, old);
 
-	if (old.size == 0)
+	if (bits.size == 0)
 		return false;
-	input_read(order->source->file, old.offset, buf_extend(&bits, old.size), old.size);
 	add_new_values(&bits, order, &work->page);
-	if (fill_of(&bits) > WORN_FILL && (old.size < MAX_FILTER_BYTES || values < old.size) &&
-		codec_can_decompress(source_chunk(order, order->source_leaf)->codec))
+	if (fill_of(&bits) > WORN_FILL && (bits.size < MAX_FILTER_BYTES || values < bits.size) &&
+		codec_can_decompress(old->codec))
 	{
 		buf_release(&bits);
 		return false;

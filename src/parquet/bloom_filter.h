@@ -17,3 +17,7 @@ void bloom_filter_finish(ByteBuf *bits, ChunkDraft *draft);
 
 /* Whether the chunk is to have a filter. */
 bool bloom_filter_is_due(const ChunkOrder *order);
+
+/* Empty if the chunk has no filter that we can use; such a one covers every value. */
+ByteBuf bloom_filter_read(MemPool *pool, const ParquetReader *reader, const ChunkMeta *chunk);
+bool bloom_filter_covers(const ByteBuf *bits, const Vector *slots);

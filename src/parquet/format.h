@@ -108,12 +108,6 @@ divide_up(size_t number, size_t divisor)
 	return (number + divisor - 1) / divisor;
 }
 
-static inline int64_t
-divide_down(int64_t number, int64_t divisor)
-{
-	return number / divisor - (number % divisor < 0);
-}
-
 /* Empties a scratch buffer, and returns room for `size` bytes and READ_SLACK more. */
 static inline void *
 scratch_room(ByteBuf *scratch, size_t size)

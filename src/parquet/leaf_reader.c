@@ -178,9 +178,8 @@ add_scanned_page(LeafReader *chunk, const ParquetPageHeader *header, PageLocatio
 
 	if (encoding_is_indexed(header->encoding))
 		chunk->is_irregular |= chunk->indexed_pages++ != chunk->page_count;
-	if (chunk->column->max_repetition > 0 && header->type == PAGE_DATA_V2)
-		rows = header->rows;
-	else if (chunk->column->max_repetition > 0)
+	/* A version 2 header counts rows, but older writers let them span those pages too. */
+	if (chunk->column->max_repetition > 0)
 	{
 		decode_location(chunk, location, chunk->rows, &chunk->decoder->part);
 		rows = chunk->decoder->part.rows;

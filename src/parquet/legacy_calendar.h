@@ -4,7 +4,9 @@
  */
 #pragma once
 
-#include "parquet/format.h"
+#include <stdbool.h>
+
+#include "base/calendar.h"
 
 #define FIRST_COMMON_DAY (-141427)
 

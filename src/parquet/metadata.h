@@ -102,8 +102,7 @@ typedef struct ParquetPageHeader
 	PageEncoding encoding;
 	PageEncoding definition_encoding; /* these two in version 1 */
 	PageEncoding repetition_encoding;
-	uint32_t rows; /* the rest in version 2 */
-	uint32_t definition_size;
+	uint32_t definition_size; /* the rest in version 2 */
 	uint32_t repetition_size;
 	bool is_compressed;
 } ParquetPageHeader;

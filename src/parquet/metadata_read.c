@@ -416,8 +416,7 @@ read_v2_header(ByteReader *in, ThriftType type, ParquetPageHeader *header)
 		seen |= FIELD_BIT(field.id);
 		if (field.id == 1)
 			header->slots = read_count(in, field.type);
-		else if (field.id == 3)
-			header->rows = read_count(in, field.type);
+
 		else if (field.id == 4)
 			header->encoding = read_encoding(in, field.type);
 		else if (field.id == 5)

@@ -258,8 +258,8 @@ column_fail_unreadable(MemPool *pool, const ParquetReader *reader, const ReaderC
 			 column->field.name);
 	if (stored.kind == KIND_OTHER || column->field.type.kind == KIND_OTHER)
 		fail(SQLSTATE_NOT_SUPPORTED,
-			 "column \"%s\" of file \"%s\" uses a type or a layout, which is not supported",
-			 column->field.name, path);
+			 "column \"%s\" of file \"%s\" has a type that is not supported", column->field.name,
+			 path);
 	fail(SQLSTATE_DATATYPE_MISMATCH,
 		 "file \"%s\" stores column \"%s\" as %s, which cannot be read as %s", path,
 		 column->field.name, value_type_name(pool, stored),

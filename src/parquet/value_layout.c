@@ -3,6 +3,7 @@
 
 #include <math.h>
 
+#include "base/calendar.h"
 #include "parquet/legacy_calendar.h"
 
 #define MICROSECONDS_PER_DAY 86400000000

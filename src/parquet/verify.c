@@ -1,4 +1,5 @@
 /* Checking a whole file against itself. */
+#include "parquet/bloom_filter.h"
 #include "parquet/rle.h"
 #include "parquet/source.h"
 
@@ -44,6 +45,7 @@ verify_values(LeafReader *chunk)
 	const ValueStats *by_page = leaf_page_stats(chunk);
 	bool is_known = chunk->column->ordered_as.kind != KIND_OTHER;
 	PageValues *page = &chunk->decoder->page;
+	ByteBuf filter = bloom_filter_read(chunk->pool, chunk->reader, chunk->meta);
 	int64_t null_count = 0;
 
 	if (chunk->reader->is_ours && by_page == NULL && chunk->meta->column_index.size > 0)
@@ -51,9 +53,11 @@ verify_values(LeafReader *chunk)
 	for (uint32_t i = 0; i < chunk->page_count; i++)
 	{
 		leaf_decode_page(chunk, i, page);
+		page_values_expand(page, leaf_dictionary(chunk), &chunk->decoder->spare);
+		if (!bloom_filter_covers(&filter, &page->slots))
+			leaf_fail_damaged(chunk, "has a value that its Bloom filter lacks");
 		if (!is_known)
 			continue;
-		page_values_expand(page, leaf_dictionary(chunk), &chunk->decoder->spare);
 
 		uint32_t nulls = flags_count(page->slots.nulls.data, page->slots.count);
 

@@ -6,7 +6,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import parquet_driver as ours
-from parquet_driver import Column, Edit, Kind, Projection
+from parquet_driver import Column, Edit, Kind, Projection, ToolError
 from parquet_inspect import check_file
 
 NUMBER = Column("c", Kind.INT64)
@@ -97,3 +97,14 @@ def test_a_filter_without_a_length_is_used_and_kept(shared, tmp_path):
     assert ours.probe(source, column, values) == [True] * 14 + [False]
     ours.splice(tmp_path / "a", source, [column], [Edit({column.name: ([0], [b"new"])})])
     assert ours.probe(tmp_path / "a", column, [*values, b"newer"]) == [True] * 15 + [False]
+
+
+def test_verifying_finds_a_filter_that_lacks_a_value(tmp_path):
+    path = tmp_path / "a"
+    ours.write(path, [NUMBER], [{"c": encoded(NUMBER, [1, 2])}], bloom=["c"])
+    meta, data = check_file(path).chunks[0][0].meta, bytearray(path.read_bytes())
+    end = meta[14] + meta[15]
+    data[end - 4 : end] = bytes(4)
+    path.write_bytes(data)
+    with pytest.raises(ToolError, match=r"XX001: .* a value that its Bloom filter lacks"):
+        ours.read(path)

@@ -98,3 +98,15 @@ def test_early_timestamps_in_the_legacy_calendar_are_refused(tmp_path, keys, opt
             ours.read(tmp_path / "a")
     else:
         assert ours.read(tmp_path / "a").values["c"] == [Column("", Kind.INT64).encode(-(2**52))]
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [("byte_array_decimal", -9999), ("byte_array_decimal", 128), ("fixed_length_decimal", -1)],
+)
+def test_decimals_in_bytes_take_any_value_of_their_type(shared, tmp_path, name, value):
+    source = shared / f"parquet-files/{name}.parquet"
+    (column,) = ours.read(source).columns
+    edit = Edit({column.name: ([0], [column.encode(value)])})
+    ours.splice(tmp_path / "a", source, [column], [edit])
+    assert pq.read_table(tmp_path / "a")[0][:2].to_pylist() == [Decimal(value) / 100, 2]

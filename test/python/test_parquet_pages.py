@@ -139,25 +139,27 @@ def test_pages_out_of_order_are_not_carried_along(one_column):
     assert file.splice() == (0, 3)
 
 
-def test_pages_that_share_a_row_are_cut_again(tmp_path):
+@pytest.mark.parametrize(("version", "length_size"), [("1.0", 4), ("2.0", 0)])
+def test_pages_that_share_a_row_are_cut_again(tmp_path, version, length_size):
     source, table = tmp_path / "source", pa.table({"c": [[n, -n] for n in range(64)]})
     pq.write_table(
         table,
         source,
         compression="none",
-        data_page_version="1.0",
+        data_page_version=version,
         max_rows_per_page=16,
         write_batch_size=2,
     )
     page, data = ParquetLayout(source).chunks[0][0].pages[1], bytearray(source.read_bytes())
-    levels = page.offset + len(page.raw) - len(page.body) + 5
+    levels = page.offset + len(page.raw) - len(page.body) + length_size + 1
     assert data[levels] == 0b10101010
     data[levels] = 0b10101001
     source.write_bytes(data)
     rows = pq.read_table(source)["c"].to_pylist()
     assert rows[15:17] == [[15, -15, 16], [-16]]
 
-    columns = ours.read(source).columns
+    columns, values, _ = ours.read(source)
+    assert values["c"] == [*map(columns[0].encode, rows)]
     for deleted in ([], [15], [16]):
         path = tmp_path / str(deleted)
         ours.splice(path, source, columns, [Edit(deleted=deleted)], page_rows=16)
