@@ -24,7 +24,6 @@ CREATE TABLE bad (a members) USING hudi;
 
 -- A key or partition needs one stored form for equal values
 CREATE TABLE bad (a float8 PRIMARY KEY) USING hudi;
-CREATE TABLE bad (a numeric PRIMARY KEY) USING hudi;
 CREATE TABLE bad (a interval PRIMARY KEY) USING hudi;
 CREATE TABLE bad (a bpchar PRIMARY KEY) USING hudi;
 CREATE TABLE bad (a int[] PRIMARY KEY) USING hudi;

@@ -128,7 +128,7 @@ COMPARISONS = [
     ("money", True, ["1.5", "-2"], ["'1.50'", "'-3'"]),
     ("numeric(50,2)", True, ["9", "10", "NaN"], ["9", "10.000", "9.001", "1e70", "'NaN'", "'inf'"]),
     ("numeric(3,-2)", True, ["100", "0"], ["100.0", "101", "0.00"]),
-    ("numeric", False, ["1.0", "9", "10"], ["1", "1.00", "9"]),
+    ("numeric", True, ["1", "9.5", "10", "NaN"], ["1", "1.00", "9.50", "10.0", "'NaN'", "9"]),
     ("interval", False, ["1 day", "9 days", "10 days"], ["'24 hours'", "'9 days'"]),
     ("citext", False, ["Ab", "c"], ["'aB'", "'C'"]),
     ("bpchar", False, ["a  ", "b"], ["'a'", "'b '"]),
@@ -182,6 +182,16 @@ def test_conditions_and_keys_mean_what_they_do_on_a_heap(db):
     )
     for comparison in COMPARISONS:
         assert_compares_as_on_a_heap(db, *comparison)
+
+
+def test_a_numeric_key_without_a_scale_has_one_spelling(db):
+    db.execute("CREATE TABLE t (id numeric PRIMARY KEY, v numeric) USING hudi")
+    db.execute("INSERT INTO t VALUES (1.5, 1.50), (100, 1.5)")
+    for key in ("1.50", "2.0"):
+        with pytest.raises(psycopg.errors.NumericValueOutOfRange, match='"id"'):
+            db.execute(f"INSERT INTO t VALUES ({key})")
+    rows = db.execute("SELECT id::text, v::text FROM t WHERE v = 1.500 ORDER BY t.id").fetchall()
+    assert rows == [("1.5", "1.50"), ("100", "1.5")]
 
 
 def test_an_ordering_field_must_sort_alike_in_other_engines(db):

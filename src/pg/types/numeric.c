@@ -128,11 +128,41 @@ encode_string(const Codec *codec, Datum value, ByteBuf *to)
 	buf_append_text(to, DatumGetCString(DirectFunctionCall1(numeric_out, value)));
 }
 
+/* Of the equal values with this key, the one that can be stored. */
+static Datum
+scaled_as_key(const Codec *codec, Datum value)
+{
+	if (codec->base_typmod < 0)
+		return DirectFunctionCall1(numeric_trim_scale, value);
+	return DirectFunctionCall2(numeric_round, value,
+							   Int32GetDatum(scale_of_typmod(codec->base_typmod)));
+}
+
+static bool
+is_spelled_as_key(const Codec *codec, Datum value)
+{
+	if (codec->base_typmod >= 0)
+		return true;
+
+	const char *text = DatumGetCString(DirectFunctionCall1(numeric_out, value));
+
+	return strchr(text, '.') == NULL || text[strlen(text) - 1] != '0';
+}
+
+static void
+encode_key_string(const Codec *codec, Datum value, ByteBuf *to)
+{
+	if (!is_spelled_as_key(codec, value))
+		codec_refuse_value(codec, ERRCODE_NUMERIC_VALUE_OUT_OF_RANGE, value,
+						   "A key is compared as text, so its fraction must not end in 0. Use "
+						   "trim_scale(), or give the column a precision and scale.");
+	encode_string(codec, value, to);
+}
+
 static bool
 encode_string_operand(const Codec *codec, Oid operand_type, Datum operand, ByteBuf *to)
 {
-	Datum scaled = DirectFunctionCall2(numeric_round, operand,
-									   Int32GetDatum(scale_of_typmod(codec->base_typmod)));
+	Datum scaled = scaled_as_key(codec, operand);
 
 	if (!numerics_equal(operand, scaled))
 		return false;
@@ -147,7 +177,7 @@ decode_string(const Codec *codec, Slice stored)
 		codec, text_form_parse(codec->state, codec, stored_as_cstring(codec, stored), -1));
 
 	if (codec->keeps_equality)
-		require_own_spelling(codec, value, stored);
+		require_own_spelling(codec, scaled_as_key(codec, value), stored);
 	return value;
 }
 
@@ -173,12 +203,12 @@ numeric_codec_init(Codec *codec)
 			break;
 		case KIND_STRING:
 			codec->state = text_form_create(NUMERICOID);
-			codec->encode = encode_string;
+			codec->encode = codec->is_key ? encode_key_string : encode_string;
 			codec->encode_operand = encode_string_operand;
 			codec->decode = decode_string;
 
-			/* Without a fixed scale, 1.0 and 1.00 are equal and yet must both come back. */
-			codec->keeps_equality = codec->is_key && codec->base_typmod >= 0;
+			/* Elsewhere 1.0 and 1.00 are equal, and yet must both come back. */
+			codec->keeps_equality = codec->is_key;
 			return true;
 		default:
 			return false;
