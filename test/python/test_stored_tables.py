@@ -126,6 +126,19 @@ def test_buckets_must_fit_the_files(db, lake):
             db.execute(f"ALTER TABLE t {change}")
 
 
+def test_buckets_are_declared_on_a_folder_that_cannot_be_written(db, lake):
+    definition = "id int, p int, PRIMARY KEY (id, p)"
+    options = {"buckets": 4, "record_key": "id", "partition_by": "p", "key_scope": "partition"}
+    as_if_by_another_engine(db, lake, definition, "VALUES (1, 1)", **options)
+    (lake / ".hoodie").chmod(0o555)
+
+    with pytest.raises(errors.InsufficientPrivilege):
+        declare(db, lake, key_scope="global")
+    declare(db, lake, buckets=4)
+    assert db.execute("SELECT p FROM t WHERE id = 1 AND p = 1").fetchall() == [(1,)]
+    (lake / ".hoodie").chmod(0o755)
+
+
 def test_random_file_ids_are_no_buckets(db, sample):
     with pytest.raises(errors.InvalidParameterValue, match="not that of one of 4 buckets"):
         declare(db, sample(PARTITIONED), buckets=4)

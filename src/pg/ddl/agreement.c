@@ -119,7 +119,7 @@ declared_buckets(const Declaration *declaration)
 
 /* Every relation on the location must write alike, so these settings belong with the files. */
 static void
-record_in_folder(Declaration *declaration, const TableConfig *wanted)
+record_in_folder(Declaration *declaration, const TableConfig *wanted, bool is_needed)
 {
 	const char *path = declaration->location.path;
 	bool is_truncated;
@@ -131,7 +131,7 @@ record_in_folder(Declaration *declaration, const TableConfig *wanted)
 					   "that writes to it",
 					   declaration->name));
 	writer_lock(path);
-	files_declare(wanted);
+	files_declare(wanted, is_needed);
 	declaration->stored = snapshot_newest_version(declaration->pool, path, true);
 }
 
@@ -152,5 +152,5 @@ agreement_reach(Declaration *declaration)
 	/* Readers need no buckets, and a write is refused until they are recorded. */
 	if (widens_scope || (adds_buckets && !wanted.merge_on_read &&
 						 location_allows(&declaration->location, GetUserId(), true)))
-		record_in_folder(declaration, &wanted);
+		record_in_folder(declaration, &wanted, widens_scope);
 }

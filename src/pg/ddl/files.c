@@ -143,14 +143,30 @@ files_create(MemPool *pool, const TableConfig *config, const TableSchema *schema
 	table_config_create(config, schema);
 }
 
+static void
+write_settings(void *config)
+{
+	table_config_declare(config);
+}
+
 void
-files_declare(const TableConfig *declared)
+files_declare(const TableConfig *declared, bool is_needed)
 {
 	const TableConfig *before =
 		table_config_read(pool_of_context(TopTransactionContext), declared->location);
+	Removal *undoing = schedule_removal(declared->location, false, true);
+	Failure failure;
 
-	schedule_removal(declared->location, false, true)->restored = before;
-	table_config_declare(declared);
+	undoing->restored = before;
+	if (attempt(write_settings, unconstify(TableConfig *, declared), &failure))
+		return;
+
+	bool is_read_only = strcmp(failure.sqlstate, SQLSTATE_INSUFFICIENT_PRIVILEGE) == 0;
+
+	if (is_read_only)
+		removals = list_delete_ptr(removals, undoing);
+	if (is_needed || !is_read_only)
+		fail_again(&failure);
 }
 
 /* A restored dump or a copied database differs in one of these, and so owns nothing. */

@@ -8,8 +8,11 @@ void files_init(void);
 /* Makes the stored table, and removes it if the transaction aborts. Needs the writer's lock. */
 void files_create(MemPool *pool, const TableConfig *config, const TableSchema *schema);
 
-/* As table_config_declare(), and undone if the transaction aborts. Needs the writer's lock. */
-void files_declare(const TableConfig *declared);
+/*
+ * As table_config_declare(), and undone if the transaction aborts. Needs the writer's lock. Unless
+ * the settings are needed, a folder that the server may not write is left as it is.
+ */
+void files_declare(const TableConfig *declared, bool is_needed);
 
 /* Records in the folder that it goes when this relation, the one that users name, is dropped. */
 void files_claim(MemPool *pool, const char *location, Oid relid);
