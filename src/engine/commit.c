@@ -251,11 +251,3 @@ commit_seal(MemPool *pool, const CommitRequest *request, PendingCommit *pending)
 	}
 	pool_destroy(scratch);
 }
-
-void
-commit_prepare(MemPool *pool, const CommitRequest *request, PendingCommit **pending)
-{
-	commit_stage(pool, request, pending);
-	if (*pending != NULL)
-		commit_seal(pool, request, *pending);
-}

@@ -29,6 +29,3 @@ void commit_stage(MemPool *pool, const CommitRequest *request, PendingCommit **p
  */
 void commit_seal(MemPool *pool, const CommitRequest *request, PendingCommit *pending);
 const char *commit_lock_path(MemPool *pool, const CommitRequest *request);
-
-/* Both steps, for a single table. */
-void commit_prepare(MemPool *pool, const CommitRequest *request, PendingCommit **pending);

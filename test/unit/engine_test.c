@@ -139,10 +139,15 @@ run_transaction(Session *session, const char *location)
 	session->view = (TableView){base, change_set_create(pool, base), ALL_COMMANDS};
 	for (uint32_t command = 0; command < 4; command++)
 		run_statement(session, command);
-	commit_prepare(pool,
-				   &(CommitRequest){.changes = session->view.changes,
-									.options = {COMPRESSION_SNAPPY, 8, 6 * KILOBYTE}},
-				   &pending);
+
+	CommitRequest request = {.changes = session->view.changes,
+							 .options = {.compression = COMPRESSION_SNAPPY,
+										 .page_rows = 8,
+										 .max_file_size = 6 * KILOBYTE}};
+
+	commit_stage(pool, &request, &pending);
+	if (pending != NULL)
+		commit_seal(pool, &request, pending);
 	if (pending != NULL && unit_random_below(&session->random, 5) == 0)
 	{
 		pending_roll_back(pool, pending);
