@@ -4,7 +4,6 @@
 #include "engine/commit_summary.h"
 #include "engine/conflicts.h"
 #include "engine/key_clash.h"
-#include "engine/version_schema.h"
 #include "hudi/heartbeat.h"
 #include "hudi/metadata_table.h"
 #include "hudi/schema_on_read.h"
@@ -142,45 +141,22 @@ commit_lock_path(MemPool *pool, const CommitRequest *request)
 	return table_lock_path(pool, changes_base(request->changes)->config, request->lock_folder);
 }
 
-/* Engines spell one schema in different ways. */
-static bool
-keeps_schema(MemPool *pool, const TableSchema *schema, const Commit *commit)
-{
-	const char *avro = commit_table_schema(commit->metadata);
-
-	if (avro == NULL)
-		return true;
-
-	const TableSchema *theirs = schema_parse(pool, avro, commit->time.text);
-
-	for (int i = 0; i < schema->count; i++)
-	{
-		int column = schema_find(theirs, schema->fields[i].name);
-
-		if (column < 0 || !value_type_equal(theirs->fields[column].type, schema->fields[i].type))
-			return false;
-	}
-	return theirs->count == schema->count;
-}
-
 static const char *
 conflict_with_concurrent(MemPool *pool, const CommitRequest *request, const Candidate *ours,
 						 const Commit *theirs)
 {
 	const TableVersion *base = changes_base(request->changes);
-	const char *cause = conflict_with_commit(pool, ours, theirs);
 
-	if (cause != NULL)
-		return cause;
 	if (request->changes_schema)
 		return pool_printf(pool, "it changes the schema, and commit %s has come between",
 						   theirs->time.text);
-	if (!keeps_schema(pool, base->schema, theirs))
-		return pool_printf(pool, "commit %s has changed the schema", theirs->time.text);
-	if (commits_insert_same_key(pool, base, ours->metadata, theirs->metadata))
+
+	const char *cause = conflict_with_commit(pool, ours, theirs);
+
+	if (cause == NULL && commits_insert_same_key(pool, base, ours->metadata, theirs->metadata))
 		return pool_printf(pool, "commit %s has inserted a row with the same key",
 						   theirs->time.text);
-	return NULL;
+	return cause;
 }
 
 static void
@@ -188,8 +164,7 @@ require_no_conflict(MemPool *pool, const CommitRequest *request, const PendingCo
 					const History *history)
 {
 	const TableVersion *base = changes_base(request->changes);
-	Candidate ours = {pending->config, pending->time, pending->metadata,
-					  pending->config->index.type == INDEX_BUCKET};
+	Candidate ours = {pending->config, pending->time, pending->metadata, base->schema};
 	const char *cause = conflict_with_plans(pool, &ours, &history->timeline);
 
 	history_require_reaches(history, pending->config, &base->committed);

@@ -87,17 +87,40 @@ conflict_with_plans(MemPool *pool, const Candidate *ours, const Timeline *timeli
 							 shared->file_id);
 }
 
+/* Engines spell one schema in different ways. */
+static bool
+keeps_schema(MemPool *pool, const TableSchema *schema, const Commit *commit)
+{
+	const char *avro = commit_table_schema(commit->metadata);
+
+	if (avro == NULL)
+		return true;
+
+	const TableSchema *theirs = schema_parse(pool, avro, commit->time.text);
+
+	for (int i = 0; i < schema->count; i++)
+	{
+		int column = schema_find(theirs, schema->fields[i].name);
+
+		if (column < 0 || !value_type_equal(theirs->fields[column].type, schema->fields[i].type))
+			return false;
+	}
+	return theirs->count == schema->count;
+}
+
 const char *
 conflict_with_commit(MemPool *pool, const Candidate *ours, const Commit *theirs)
 {
-	GroupSet our_groups = changed_groups(pool, ours->metadata, ours->has_buckets);
-	GroupSet their_groups = changed_groups(pool, theirs->metadata, ours->has_buckets);
+	/* A partition has one file group for each bucket. */
+	bool has_buckets = ours->config->index.type == INDEX_BUCKET;
+	GroupSet our_groups = changed_groups(pool, ours->metadata, has_buckets);
+	GroupSet their_groups = changed_groups(pool, theirs->metadata, has_buckets);
 	const FileGroupName *shared = first_shared(our_groups, their_groups, file_group_compare);
 	const char *time = theirs->time.text;
 
 	if (shared != NULL)
 		return pool_printf(pool, "commit %s has also changed %s \"%s\"", time,
-						   ours->has_buckets ? "bucket" : "file group", shared->file_id);
+						   has_buckets ? "bucket" : "file group", shared->file_id);
 	if (is_operation(theirs->metadata, "INSERT_OVERWRITE_TABLE"))
 		return pool_printf(pool, "commit %s has overwritten the table", time);
 	if (is_operation(ours->metadata, "INSERT_OVERWRITE_TABLE") && their_groups.count > 0)
@@ -106,5 +129,8 @@ conflict_with_commit(MemPool *pool, const Candidate *ours, const Commit *theirs)
 		(shared = first_shared(our_groups, their_groups, compare_partitions)) != NULL)
 		return pool_printf(
 			pool, "commit %s has also changed a partition that one of the two overwrites", time);
+	if (ours->schema != NULL && !keeps_schema(pool, ours->schema, theirs))
+		return pool_printf(pool, "commit %s has changed the schema", time);
+
 	return NULL;
 }

@@ -9,7 +9,7 @@ typedef struct Candidate
 	const TableConfig *config;
 	InstantTime time;
 	const CommitMetadata *metadata;
-	bool has_buckets; /* then a partition has one file group for each */
+	const TableSchema *schema; /* or NULL, if it records none */
 } Candidate;
 
 /* These give the cause of a conflict, worded to follow "because", or else NULL. */

@@ -264,8 +264,9 @@ static const char *
 overtaking_cause(MemPool *pool, const PendingCommit *pending, const History *history)
 {
 	const CommitMetadata *metadata = pending->metadata;
+	const char *avro = commit_table_schema(metadata);
 	Candidate ours = {pending->config, pending->time, metadata,
-					  pending->config->index.type == INDEX_BUCKET};
+					  avro != NULL ? schema_parse(pool, avro, prepared_path(pool, pending)) : NULL};
 	const char *cause = conflict_with_plans(pool, &ours, &history->timeline);
 
 	for (size_t i = 0; cause == NULL && i < history->count; i++)

@@ -51,6 +51,18 @@ commit_extra(const CommitMetadata *metadata, const char *key)
 	return NULL;
 }
 
+/* A table service records the schema that it began with, which a later commit may have changed. */
+const char *
+commit_table_schema(const CommitMetadata *metadata)
+{
+	static const char *const services[] = {"COMPACT", "LOG_COMPACT", "CLUSTER", "INDEX"};
+
+	for (size_t i = 0; i < COUNT_OF(services); i++)
+		if (strcmp(metadata->operation, services[i]) == 0)
+			return NULL;
+	return commit_extra(metadata, EXTRA_SCHEMA);
+}
+
 void
 commit_add_extra(MemPool *pool, CommitMetadata *metadata, const char *key, const char *value)
 {

@@ -60,6 +60,9 @@ Slice commit_metadata_encode(MemPool *pool, const TableConfig *config,
 /* NULL if absent. */
 const char *commit_extra(const CommitMetadata *metadata, const char *key);
 
+/* The schema that a commit gives the table, as Avro; NULL if it leaves that as it was. */
+const char *commit_table_schema(const CommitMetadata *metadata);
+
 /* Keeps the strings, without copying them. */
 void commit_add_extra(MemPool *pool, CommitMetadata *metadata, const char *key, const char *value);
 

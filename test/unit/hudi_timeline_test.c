@@ -1,12 +1,14 @@
 /* The timeline, and the base files that it makes live. */
 #include "unit.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
 
 #include "base/scratch.h"
 #include "engine/history.h"
 #include "hudi/inflight.h"
+#include "hudi/slice_logs.h"
 #include "hudi_tables.h"
 #include "storage/storage.h"
 
@@ -49,6 +51,32 @@ test_the_timeline_has_each_instants_furthest_state(void **state)
 							expected[i]);
 		assert_true(storage_exists(instant_path(*state, config, instant)));
 	}
+}
+
+static void
+test_a_later_timeline_has_completion_times_and_renames_table_services(void **state)
+{
+	static const char *const files[] = {"29990101000000001.compaction.requested",
+										"29990101000000001.compaction.inflight",
+										"29990101000000001_29990101000000009.commit",
+										"29990101000000002.clustering.requested",
+										"29990101000000003.logcompaction.inflight",
+										"29990101000000003_29990101000000004.deltacommit",
+										"29990101000000005_2999.commit"};
+	TableConfig *config = new_table(*state, (TableConfig){.version = 9});
+
+	for (size_t i = 0; i < COUNT_OF(files); i++)
+		put_file(*state, config->timeline_folder, files[i], "");
+
+	Timeline timeline = timeline_read(*state, config);
+
+	assert_int_equal(timeline.count, 3);
+	assert_string_equal(timeline.instants[0].action, ACTION_COMMIT);
+	assert_string_equal(timeline.instants[1].action, ACTION_CLUSTERING);
+	assert_string_equal(timeline.instants[2].action, ACTION_DELTA_COMMIT);
+	for (size_t i = 0; i < timeline.count; i++)
+		assert_true(storage_exists(instant_path(*state, config, &timeline.instants[i])));
+	assert_string_equal(timeline_next_time(config, &timeline).text, "29990101000000010");
 }
 
 static InstantTime
@@ -236,6 +264,128 @@ test_groups_come_by_partition_and_age(void **state)
 		assert_int_equal(live.slices[i].rows, COMMITS - GROUPS + 2 * i % GROUPS + (i < GROUPS / 2));
 }
 
+static InstantTime
+time_numbered(int number)
+{
+	InstantTime time = {0};
+
+	(void) snprintf(time.text, sizeof(time.text), "2026010100000000%c", '0' + number);
+	return time;
+}
+
+/* A character for each time from 0: archived, completed, pending, or a space for none. */
+static CommittedWrites *
+writes_of(MemPool *pool, const char *states)
+{
+	CommittedWrites *writes = POOL_NEW(pool, CommittedWrites);
+	InstantTime *times = NULL;
+	InstantTime *pending = NULL;
+
+	for (int i = 0; states[i] != '\0'; i++)
+		if (states[i] == 'c')
+			*POOL_PUSH(pool, times, writes->count) = time_numbered(i);
+		else if (states[i] == 'p')
+			*POOL_PUSH(pool, pending, writes->pending_count) = time_numbered(i);
+	writes->times = times;
+	writes->pending = pending;
+	if (times != NULL)
+		writes->archived_before = times[0];
+	return writes;
+}
+
+static void
+test_sets_of_writes_compare_whatever_has_been_archived(void **state)
+{
+	static const struct
+	{
+		const char *earlier;
+		const char *later;
+		bool extends;
+		bool equal;
+	} cases[] = {
+		{"", "", true, true},          {"", "c", true, false},       {"ccc", "aac", true, true},
+		{"cpc", "c c", true, true},    {"cpc", "ccc", false, false}, {"cpc", "aac", false, false},
+		{"pcc", "pac", true, true},    {"c c", "ccc", false, false}, {"cc", "accp", true, false},
+		{"ccc", "cc c", false, false}, {"cc", "aac", false, false}};
+
+	for (size_t i = 0; i < COUNT_OF(cases); i++)
+	{
+		const CommittedWrites *earlier = writes_of(*state, cases[i].earlier);
+		const CommittedWrites *later = writes_of(*state, cases[i].later);
+
+		assert_int_equal(committed_writes_extend(later, earlier), cases[i].extends);
+		assert_int_equal(committed_writes_equal(later, earlier), cases[i].equal);
+		for (int time = 0; cases[i].later[time] != '\0'; time++)
+			assert_int_equal(write_is_committed(later, time_numbered(time)),
+							 strchr("ac", cases[i].later[time]) != NULL);
+	}
+}
+
+static void
+test_only_logs_of_data_are_taken_for_logs(void **state)
+{
+	static const char *const others[] = {"p/f_20260101000000001.log.1_0-1-2",
+										 "..f_20260101000000001.log.1_0-1-2.crc",
+										 ".f_20260101000000001.log.1_0-1-2.cdc",
+										 ".f_2026.log.1",
+										 "._20260101000000001.log.1",
+										 ".f_20260101000000001.log.",
+										 ".log.1",
+										 ".",
+										 ""};
+	GroupLog log;
+
+	assert_true(group_log_parse("a.log.b/.f-0_20260101000000001.log.12_0-1-2", &log));
+	assert_true(slice_equal(log.file_id, slice_of_text("f-0")));
+	assert_int_equal(log.version, 12);
+	for (size_t i = 0; i < COUNT_OF(others); i++)
+		assert_false(group_log_parse(others[i], &log));
+}
+
+static Commit
+commit_of_file(MemPool *pool, int time, int completion, const char *path)
+{
+	CommitMetadata *metadata = POOL_NEW(pool, CommitMetadata);
+
+	*POOL_PUSH(pool, metadata->stats, metadata->stat_count) =
+		(WriteStat){.partition = "", .file_id = "f", .path = path, .bytes = (uint64_t) completion};
+	return (Commit){time_numbered(time), ACTION_DELTA_COMMIT, metadata, time_numbered(completion)};
+}
+
+/* The logs after the first `count` commits, each as its recorded size. */
+static const char *
+logs_after(MemPool *pool, const TableConfig *config, const Commit *commits, size_t count)
+{
+	FileSlices live =
+		file_slices_after(pool, config, &(SliceRequest){.commits = commits, .count = count});
+	const char *text = live.slices[0].path != NULL ? "base" : "none";
+
+	assert_int_equal(live.count, 1);
+	for (size_t i = 0; i < live.slices[0].log_count; i++)
+		text = pool_printf(pool, "%s %d", text, (int) live.slices[0].logs[i].bytes);
+	return text;
+}
+
+static void
+test_a_log_joins_the_slice_in_which_its_write_completed(void **state)
+{
+	TableConfig *config = new_table(*state, (TableConfig){0});
+	Commit named_for_writes[] = {commit_of_file(*state, 1, 2, ".f_20260101000000001.log.1_0-0-0"),
+								 commit_of_file(*state, 3, 8, ".f_20260101000000003.log.1_0-0-0"),
+								 commit_of_file(*state, 4, 5, "f_0-0-0_20260101000000004.parquet"),
+								 commit_of_file(*state, 6, 7, ".f_20260101000000006.log.1_0-0-0")};
+	Commit named_for_bases[] = {commit_of_file(*state, 1, 1, "f_0-0-0_20260101000000001.parquet"),
+								commit_of_file(*state, 2, 2, ".f_20260101000000001.log.9_0-0-0"),
+								commit_of_file(*state, 3, 3, ".f_20260101000000001.log.9_0-0-0"),
+								commit_of_file(*state, 4, 9, ".f_20260101000000001.log.10_0-0-0"),
+								commit_of_file(*state, 5, 5, "f_0-0-0_20260101000000005.parquet")};
+
+	assert_string_equal(logs_after(*state, config, named_for_writes, 2), "none 2 8");
+	assert_string_equal(logs_after(*state, config, named_for_writes, 4), "base 8 7");
+	assert_string_equal(logs_after(*state, config, named_for_bases, 4), "base 3 9");
+	assert_string_equal(logs_after(*state, config, named_for_bases, 5), "base");
+}
+
 int
 main(void)
 {
@@ -246,6 +396,11 @@ main(void)
 		POOL_TEST(test_the_live_files_of_a_table_of_sparks),
 		POOL_TEST(test_archiving_may_step_over_a_savepoint),
 		POOL_TEST(test_groups_come_by_partition_and_age),
+		POOL_TEST(test_a_later_timeline_has_completion_times_and_renames_table_services),
+		POOL_TEST(test_sets_of_writes_compare_whatever_has_been_archived),
+		POOL_TEST(test_only_logs_of_data_are_taken_for_logs),
+		POOL_TEST(test_a_log_joins_the_slice_in_which_its_write_completed),
+
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
