@@ -1,10 +1,12 @@
 """Spark and PostgreSQL take turns changing one table, and both must return the model's rows."""
 
+import psycopg
 import pytest
 
 from shared_table import (
     COLUMNS,
     REGIONS,
+    SPARK_SCHEMA,
     Postgres,
     SharedTable,
     SparkFrames,
@@ -12,6 +14,7 @@ from shared_table import (
     assert_both_agree,
     begin,
     each_partner,
+    keep_version,
 )
 
 
@@ -94,4 +97,24 @@ def test_turns_with_the_metadata_table_that_spark_keeps_by_default(
     spark = SparkFrames(table, {"hoodie.metadata.enable": True})
     for side in take_turns(table, spark, Postgres(table, metadata_table="drop")):
         assert (table.location / ".hoodie/metadata").exists() == (side is spark)
+    table.assert_sound()
+
+
+def test_spark_needs_no_key_options_and_can_remove_its_metadata_table(db, lake, spark):
+    table = SharedTable(db, spark, lake / "orders", version=6, partitioned=True)
+    postgres, frames = Postgres(table), SparkFrames(table)
+    begin(table, postgres, frames, rows=30)
+
+    def spark_upserts(metadata_table):
+        orders = [*map(table.order, table.sample(5)), *table.new_orders(5)]
+        options = keep_version(6) | {"hoodie.metadata.enable": metadata_table}
+        spark.write(table.location, list(map(tuple, orders)), options, schema=SPARK_SCHEMA)
+        table.store(orders)
+
+    spark_upserts(metadata_table=True)
+    with pytest.raises(psycopg.errors.FeatureNotSupported, match="metadata table"):
+        insert(table, postgres)
+    spark_upserts(metadata_table=False)
+    insert(table, postgres)
+    assert_both_agree(table, postgres, frames)
     table.assert_sound()
