@@ -69,12 +69,13 @@ store_state(void *arg)
 	const Reindexing *job = arg;
 	const TableVersion *version = job->version;
 	const IndexState *old = record_index_info(job->base.index);
+	uint32_t old_count = job->base.positions != NULL ? old->group_count : 0;
 	IndexUpdate *update = index_update_begin(job->pool, job->base.index, version->time);
 	KeySorter *keys = key_sorter_create(job->pool, engine_settings.work_memory);
 	bool *is_kept = POOL_ARRAY(job->pool, bool, version->group_count);
 
 	index_update_set_key_format(update, job->format);
-	for (uint32_t group = 0; group < old->group_count; group++)
+	for (uint32_t group = 0; group < old_count; group++)
 	{
 		uint32_t position = job->base.positions[group];
 

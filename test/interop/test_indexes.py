@@ -188,7 +188,7 @@ def test_the_record_index_follows_a_restore(db, spark, lake):
     t.create({})
     t.we_upsert(range(0, 3000, 3))
     t.spark_upserts(range(0, 1000, 7))
-    saved, unchanged = dict(t.model), {path for path in t.files() if path.parent.name != "p0"}
+    saved, unchanged = dict(t.model), {path for path in t.files() if path.parent.name != "part=p0"}
     [(instant,)] = db.execute("SELECT max(instant) FROM hudi_timeline('t')")
     spark.set(keep_version(8))
     spark.sql(f"CALL create_savepoint(path => '{t.location}', commit_time => '{instant}')")

@@ -247,22 +247,22 @@ def test_the_planner_draws_nothing_from_the_key_of_another_engines_table(db, clu
     cluster.hand_over(lake)
     db.execute(f"CREATE TABLE t () USING hudi WITH (location = '{location}', key_scope = 'global')")
     db.execute("CALL hudi_reindex('t'); CREATE TABLE heap AS TABLE t")
-    assert db.execute("SELECT count(*) > count(DISTINCT id) FROM heap").fetchone() == (True,)
+    assert db.execute("SELECT count(*) > count(DISTINCT txn_id) FROM heap").fetchone() == (True,)
     for name in ("t", "heap"):
         db.execute(
             f"CREATE FUNCTION {name}_rows() RETURNS SETOF {name} STABLE"
             f" LANGUAGE sql AS 'TABLE {name}'"
         )
     for query in [
-        "SELECT count(*) FROM heap s LEFT JOIN {} x USING (id)",
-        "SELECT count(*) FROM heap s JOIN {} x USING (id)",
-        "SELECT count(*) FROM heap s WHERE id IN (SELECT id FROM {})",
-        "SELECT id, name FROM {} GROUP BY id, name",
+        "SELECT count(*) FROM heap s LEFT JOIN {} x USING (txn_id)",
+        "SELECT count(*) FROM heap s JOIN {} x USING (txn_id)",
+        "SELECT count(*) FROM heap s WHERE txn_id IN (SELECT txn_id FROM {})",
+        "SELECT txn_id, txn_type FROM {} GROUP BY txn_id, txn_type",
     ]:
         for source in ("{}", "{}_rows()"):
             found, expected = (query.format(source.format(name)) for name in ("t", "heap"))
             assert sorted(db.execute(found)) == sorted(db.execute(expected)), found
-    assert outcome(db, "SELECT name FROM t GROUP BY id") == ("error", "42803")
+    assert outcome(db, "SELECT txn_type FROM t GROUP BY txn_id") == ("error", "42803")
 
 
 @pytest.mark.parametrize("deleted", ["n > 0", "n < 0"])
