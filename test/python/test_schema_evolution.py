@@ -279,3 +279,20 @@ def test_a_widened_key_is_still_the_primary_key(db, lake):
     db.execute("INSERT INTO t VALUES (1, 'x', 1) ON CONFLICT ON CONSTRAINT own DO UPDATE SET v = 1")
     assert sorted(db.execute("TABLE t")) == [(1, "x", 1), (5_000_000_000, "long", 0)]
     db.execute("DROP TABLE t")
+
+
+def test_merge_can_be_enabled_after_a_drop(db, lake):
+    twins = Twins(db, lake, "foreign")
+    twins.run("ALTER TABLE {t} DROP COLUMN n, DROP COLUMN name")
+    db.execute("CALL hudi_enable_merge('t')")
+    twins.run("""
+        MERGE INTO {t} t USING (VALUES (1), (999)) s (id) ON t.id = s.id
+        WHEN MATCHED THEN UPDATE SET note = 'merged'
+        WHEN NOT MATCHED THEN INSERT (id, price) VALUES (s.id, 1)
+    """)
+    for table in ("heap", "t"):
+        with db.cursor().copy(f"COPY {table} (id, note) FROM STDIN") as copy:
+            copy.write_row((1000, "copied"))
+    twins.run("ALTER TABLE {t} ADD COLUMN n text DEFAULT 'new'")
+    twins.run("SELECT whole::text FROM {t} whole")
+    twins.check()

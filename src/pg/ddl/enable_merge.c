@@ -13,6 +13,7 @@
 #include "catalog/indexing.h"
 #include "catalog/pg_am.h"
 #include "catalog/pg_foreign_table.h"
+#include "catalog/pg_type.h"
 #include "commands/defrem.h"
 #include "commands/tablecmds.h"
 #include "nodes/nodeFuncs.h"
@@ -30,17 +31,13 @@
 PG_FUNCTION_INFO_V1(hudi_enable_merge);
 
 static void
-require_convertible(Relation table, List *columns)
+require_convertible(Relation table)
 {
 	const char *name = RelationGetRelationName(table);
 	const TupleConstr *constraints = RelationGetDescr(table)->constr;
 
 	CheckTableNotInUse(table, "hudi_enable_merge");
 
-	/* A new partition would number its attributes without the gaps. */
-	if (list_length(columns) != RelationGetNumberOfAttributes(table))
-		refuse_for_table(name, "hudi_enable_merge after dropping a column",
-						 "Declare the table anew with USING hudi and the same location.");
 	for (int i = 0; constraints != NULL && i < constraints->num_check; i++)
 	{
 		if (constraints->check[i].ccnoinherit)
@@ -103,6 +100,51 @@ become_partitioned(Relation table, const PartitionElem *key)
 	CommandCounterIncrement();
 }
 
+/*
+ * A new partition would number its attributes without the gaps that dropped columns leave. So these
+ * come back while it is made. Returns their numbers.
+ */
+static List *
+revive_dropped_columns(Relation table)
+{
+	Relation attributes = table_open(AttributeRelationId, RowExclusiveLock);
+	List *revived = NIL;
+
+	for (int number = 1; number <= RelationGetNumberOfAttributes(table); number++)
+	{
+		if (!TupleDescAttr(RelationGetDescr(table), number - 1)->attisdropped)
+			continue;
+
+		HeapTuple row = SearchSysCacheCopy2(ATTNUM, ObjectIdGetDatum(RelationGetRelid(table)),
+											Int16GetDatum(number));
+		Form_pg_attribute form = (Form_pg_attribute) GETSTRUCT(row);
+
+		form->attisdropped = false;
+		form->atttypid = BYTEAOID;
+		form->atttypmod = -1;
+		form->attcollation = InvalidOid;
+		form->attidentity = '\0';
+		CatalogTupleUpdate(attributes, &row->t_self, row);
+		revived = lappend_int(revived, number);
+	}
+	table_close(attributes, RowExclusiveLock);
+	CommandCounterIncrement();
+	return revived;
+}
+
+static void
+drop_revived_columns(Oid front, List *revived)
+{
+	ListCell *cell;
+
+	foreach(cell, revived)
+	{
+		RemoveAttributeById(foreign_table_behind(front), (AttrNumber) lfirst_int(cell));
+		RemoveAttributeById(front, (AttrNumber) lfirst_int(cell));
+		CommandCounterIncrement();
+	}
+}
+
 Datum
 hudi_enable_merge(PG_FUNCTION_ARGS)
 {
@@ -121,9 +163,13 @@ hudi_enable_merge(PG_FUNCTION_ARGS)
 	List *columns = columns_of_relation(table);
 	Constraint *primary_key = pair_implied_primary_key(declaration, columns);
 
-	require_convertible(table, columns);
+	require_convertible(table);
 	become_partitioned(table, pair_partition_key(declaration->name, columns, primary_key));
+
+	List *revived = revive_dropped_columns(table);
+
 	table_close(table, NoLock);
 	pair_complete(relid, declaration->location.server, declaration->options, primary_key);
+	drop_revived_columns(relid, revived);
 	PG_RETURN_VOID();
 }
