@@ -7,6 +7,7 @@ standard input is a pipe from here, ends with it.
 """
 
 import os
+import shutil
 import sys
 import threading
 import time
@@ -235,6 +236,8 @@ def main() -> None:
     server = Server(Path(folder), hudi_version, profile, time_zone)
     threading.Thread(target=server.serve, args=[listener], daemon=True).start()
     sys.stdin.read()
+    # The parent may have been killed before it could do this.
+    shutil.rmtree(folder, ignore_errors=True)
     os._exit(0)
 
 
