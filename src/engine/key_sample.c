@@ -14,12 +14,14 @@ typedef struct Sample
 {
 	const TableVersion *stored;
 	const KeyLayout *layouts[KEYS_EITHER]; /* by style, and trusting the spelling of every type */
+	const KeyLayout *slashed; /* as if it had slash-separated dates, which Spark may not record */
 	const FileSlice *slice;
 	Cell *row;
 	ByteBuf text;
 	ByteBuf odd_keys[KEYS_EITHER]; /* a stored key that the style does not give */
 	bool has_key;
 	bool has_right_path;
+	bool has_slashed_path;
 	const char *odd_path;
 } Sample;
 
@@ -32,26 +34,39 @@ has_values(const Cell *row, const ColumnList *columns)
 	return true;
 }
 
-static void
-spell_path(void *arg)
+typedef struct PathTrial
 {
-	Sample *sample = arg;
+	Sample *sample;
+	const KeyLayout *layout;
+	bool matches;
+} PathTrial;
+
+static void
+try_path(void *arg)
+{
+	PathTrial *trial = arg;
+	Sample *sample = trial->sample;
 
 	sample->text.size = 0;
-	partition_path_append(sample->layouts[KEYS_BARE], sample->row, &sample->text);
+	partition_path_append(trial->layout, sample->row, &sample->text);
+	trial->matches = slice_is(buf_slice(&sample->text), sample->slice->partition);
 }
 
 /* The default partition has had two names, and a value that we would refuse says nothing. */
 static void
 compare_path(Sample *sample)
 {
+	PathTrial recorded = {.sample = sample, .layout = sample->layouts[KEYS_BARE]};
+	PathTrial slashed = {.sample = sample, .layout = sample->slashed};
 	Failure failure;
 
 	if (!has_values(sample->row, &sample->stored->keys->partition) ||
-		!attempt(spell_path, sample, &failure))
+		!attempt(try_path, &recorded, &failure))
 		return;
-	if (slice_is(buf_slice(&sample->text), sample->slice->partition))
+	if (recorded.matches)
 		sample->has_right_path = true;
+	else if (attempt(try_path, &slashed, &failure) && slashed.matches)
+		sample->has_slashed_path = true;
 	else
 		sample->odd_path = sample->slice->partition;
 }
@@ -163,6 +178,7 @@ conclude(MemPool *pool, Sample *sample, TableConfig *config)
 {
 	bool keys_matter = config->populate_meta_fields || config->index.type == INDEX_BUCKET;
 
+	config->slash_separated_dates |= sample->has_slashed_path;
 	if (config->key_style == KEYS_EITHER && (sample->has_key || !keys_matter))
 		config->key_style = sample->odd_keys[KEYS_NAMED].size == 0 ? KEYS_NAMED : KEYS_BARE;
 	if (config->key_style != KEYS_EITHER && sample->odd_keys[config->key_style].size > 0)
@@ -177,6 +193,19 @@ conclude(MemPool *pool, Sample *sample, TableConfig *config)
 	else
 		config->spelling_is_confirmed =
 			sample->has_right_path || !has_doubtful_partition(sample->stored->keys);
+}
+
+static const KeyLayout *
+trial_layout(MemPool *pool, const TableVersion *stored, KeyStyle style, bool slashed)
+{
+	TableConfig *trial = POOL_NEW(pool, TableConfig);
+
+	*trial = *stored->config;
+	trial->key_style = style;
+	trial->slash_separated_dates |= slashed;
+	trial->spelling_is_confirmed = true;
+	trial->spelling_conflict = NULL;
+	return key_layout_create(pool, trial, stored->schema);
 }
 
 typedef struct Settlement
@@ -194,15 +223,10 @@ settle(MemPool *pool, void *arg)
 					 .row = POOL_ARRAY(pool, Cell, (size_t) stored->schema->count),
 					 .text = buf_new(pool)};
 
+	sample.slashed = trial_layout(pool, stored, KEYS_BARE, true);
 	for (KeyStyle style = 0; style < KEYS_EITHER; style++)
 	{
-		TableConfig *trial = POOL_NEW(pool, TableConfig);
-
-		*trial = *stored->config;
-		trial->key_style = style;
-		trial->spelling_is_confirmed = true;
-		trial->spelling_conflict = NULL;
-		sample.layouts[style] = key_layout_create(pool, trial, stored->schema);
+		sample.layouts[style] = trial_layout(pool, stored, style, false);
 		sample.odd_keys[style] = buf_new(pool);
 	}
 	if (sample.layouts[KEYS_BARE]->obstacle != NULL)

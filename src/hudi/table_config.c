@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <strings.h>
 
+#include "base/hash.h"
 #include "base/scratch.h"
 #include "hudi/index_settings.h"
 #include "hudi/key_settings.h"
@@ -131,6 +132,17 @@ read_metadata_partitions(MemPool *pool, const Properties *properties)
 					   inflight);
 }
 
+static uint64_t
+hash_properties(const Properties *properties, uint64_t hash)
+{
+	for (size_t i = 0; i < properties->count; i++)
+	{
+		hash = hash_slice(slice_of_text(properties->entries[i].key), hash);
+		hash = hash_slice(slice_of_text(properties->entries[i].value), hash);
+	}
+	return hash;
+}
+
 TableConfig *
 table_config_read(MemPool *pool, const char *location)
 {
@@ -144,6 +156,7 @@ table_config_read(MemPool *pool, const char *location)
 		.location = pool_strdup(pool, location),
 		.name = pool_strdup(pool, setting(hudi, KEY_NAME, "")),
 		.version = read_version(scratch, hudi, location),
+		.fingerprint = hash_properties(hudi, hash_properties(&properties.own, 0)),
 		.merge_on_read = setting_is(hudi, KEY_TYPE, "MERGE_ON_READ"),
 		.populate_meta_fields = setting(hudi, KEY_META_FIELDS, NULL) == NULL ||
 								setting_is(hudi, KEY_META_FIELDS, "true"),

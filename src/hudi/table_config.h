@@ -96,43 +96,44 @@ typedef struct TableConfig
 {
 	const char *location; /* the table's folder, without a trailing slash */
 	const char *name;
+	const char *timeline_folder;     /* absolute */
+	const char *history_folder;      /* absolute; where the timeline is archived */
+	const char *create_schema;       /* Avro JSON, or NULL */
+	const char *metadata_partitions; /* the metadata table's parts, with commas between */
+	uint64_t fingerprint;            /* changes with any property */
 	int version;
-	const char *timeline_folder; /* absolute */
-	const char *history_folder;  /* absolute; where the timeline is archived */
 	bool merge_on_read;
+	bool populate_meta_fields;
+	bool has_metadata_table;
+	bool has_cdc;
+	bool utc_timeline;
+	bool created_by_us;
+
 	MergeMode merge_mode;
+	NameList ordering_fields;
 	const char *custom_merge; /* names the class or setting behind MERGE_CUSTOM, for the refusal */
-	const char
-		*delete_field; /* a record is a delete if this field, as text, is delete_marker; or NULL */
+	const char *delete_field; /* NULL, or a record is a delete if this field is delete_marker */
 	const char *delete_marker;
+
 	NameList key_fields; /* none: keys are generated */
 	NameList partition_fields;
 	const TimeGrain *partition_grains; /* of each partition field, or NULL; see partition_grain() */
-	NameList ordering_fields;
-	bool key_is_global; /* else a key is unique only within its partition */
-	KeyGenerator key_generator;
-	const char *key_generator_name; /* as recorded, or NULL */
-	KeyStyle key_style;
 	TimeSettings time;
+	const char *key_generator_name; /* as recorded, or NULL */
+	KeyGenerator key_generator;
+	KeyStyle key_style;
+	bool key_is_global; /* else a key is unique only within its partition */
+	bool hive_style_partitions;
+	bool url_encode_partitions;
+	bool slash_separated_dates;
+	bool drops_partition_columns; /* see hudi/path_columns.h */
 
 	/* What engine/key_sample.h found in the stored rows. */
 	bool spelling_is_confirmed;
 	const char *spelling_conflict;
 
-	bool hive_style_partitions;
-	bool url_encode_partitions;
-	bool slash_separated_dates;
-	bool drops_partition_columns; /* see hudi/path_columns.h */
-	bool populate_meta_fields;
-	bool has_metadata_table;
-	const char *metadata_partitions; /* its parts, with commas between */
-	bool has_cdc;
-
 	IndexChoice index; /* as far as the table records it; buckets may be 0 */
 	BucketScheme bucket_scheme;
-	bool utc_timeline;
-	bool created_by_us;
-	const char *create_schema; /* Avro JSON, or NULL */
 } TableConfig;
 
 static inline TimeGrain

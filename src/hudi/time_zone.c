@@ -180,24 +180,28 @@ parse_fixed_offset(const char *text, TimeZone *zone)
 	return digits > 0 && *text == '\0' && hours < 24 && minutes < 60;
 }
 
-static bool
-zone_file_exists(MemPool *pool, const char *name)
+typedef struct ZoneFile
 {
-	const char *last = strrchr(name, '/');
-	FolderListing listing = storage_list_unsorted(
-		pool, pool_printf(pool, ZONE_FOLDER "/%.*s", (int) (last - name), name));
+	MemPool *pool;
+	const char *name;
+	Slice content; /* empty if there is none */
+} ZoneFile;
 
-	for (size_t i = 0; i < listing.count; i++)
-		if (strcmp(listing.entries[i].name, last + 1) == 0)
-			return !listing.entries[i].is_folder;
-	return false;
+static void
+read_zone_file(void *arg)
+{
+	ZoneFile *file = arg;
+
+	storage_read_file(file->pool, pool_printf(file->pool, ZONE_FOLDER "/%s", file->name),
+					  &file->content);
 }
 
 const TimeZone *
 time_zone_find(MemPool *pool, const char *name)
 {
 	TimeZone *zone = POOL_NEW(pool, TimeZone);
-	Slice file;
+	ZoneFile file = {.pool = pool, .name = name};
+	Failure failure;
 
 	if (strcmp(name, "UTC") == 0 || strcmp(name, "GMT") == 0)
 		return zone;
@@ -206,10 +210,9 @@ time_zone_find(MemPool *pool, const char *name)
 
 	/* Java gives abbreviations meanings of its own. */
 	if (!isupper((unsigned char) name[0]) || strchr(name, '/') == NULL ||
-		name[strspn(name, NAME_CHARACTERS)] != '\0' || !zone_file_exists(pool, name) ||
-		!storage_read_file(pool, pool_printf(pool, ZONE_FOLDER "/%s", name), &file))
+		name[strspn(name, NAME_CHARACTERS)] != '\0' || !attempt(read_zone_file, &file, &failure))
 		return NULL;
-	return parse_file(pool, file, zone) ? zone : NULL;
+	return parse_file(pool, file.content, zone) ? zone : NULL;
 }
 
 bool

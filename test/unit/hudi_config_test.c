@@ -1,6 +1,7 @@
 /* Java properties, and the table settings in them. */
 #include "unit.h"
 
+#include "hudi/metadata_table.h"
 #include "hudi/properties.h"
 #include "hudi_tables.h"
 #include "storage/storage.h"
@@ -185,16 +186,29 @@ test_the_backup_stands_in_for_a_missing_or_torn_file(void **state)
 static void
 test_what_is_not_supported_is_refused_by_name(void **state)
 {
-	static const Property unreadable[] = {{"hoodie.table.version=5", "version 5"},
-										  {"hoodie.table.base.file.format=ORC", "ORC"},
-										  {"hoodie.bootstrap.base.path=/elsewhere", "bootstrap"}};
+	static const Property unreadable[] = {
+		{"hoodie.table.version=5", "version 5"},
+		{"hoodie.table.version=7", "version 7"},
+		{"hoodie.table.version=10", "version 10"},
+		{"hoodie.timeline.layout.version=2", "layout version 2"},
+		{"hoodie.table.format=iceberg", "iceberg"},
+		{"hoodie.archivelog.folder=../elsewhere", "elsewhere"},
+		{"hoodie.table.type=MERGE_ON_READ\nhoodie.compaction.payload.class=a.Mine",
+		 "payload class a.Mine"},
+		{"hoodie.table.base.file.format=LANCE", "LANCE"},
+		{"hoodie.table.base.file.format=ORC", "ORC"},
+		{"hoodie.bootstrap.base.path=/elsewhere", "bootstrap"}};
 	static const Property unwritable[] = {
 		{"hoodie.table.metadata.partitions=files", "metadata table"},
 		{"hoodie.table.metadata.partitions.inflight=files", "metadata table"},
 		{"hoodie.table.cdc.enabled=true", "CDC"},
-		{"hoodie.index.type=BUCKET", "bucket index"},
+		{"hoodie.datasource.write.drop.partition.columns=TRUE", "partition columns"},
+		{"hoodie.table.type=MERGE_ON_READ", "merge-on-read"},
+		{"hoodie.index.type=BUCKET", "number of buckets"},
+		{"hoodie.index.bucket.engine=CONSISTENT_HASHING", "consistent-hash"},
+		{"hoodie.bucket.index.partition.expressions=.*,4", "partition-level"},
 		{"hoodie.table.keygenerator.class=", "key generator"},
-		{"hoodie.table.keygenerator.class=com.example.SimpleKeyGenerator", "key generator"},
+		{"hoodie.table.keygenerator.class=com.example.SimpleKeyGenerator", "com.example"},
 		{"hoodie.table.partition.fields=a,b", "key generator"}};
 	Table table = {*state, unit_temp_folder(*state)};
 
@@ -215,6 +229,103 @@ test_what_is_not_supported_is_refused_by_name(void **state)
 	}
 }
 
+static TableConfig *
+config_with(MemPool *pool, const char *lines)
+{
+	const char *location = unit_temp_folder(pool);
+
+	put_file(pool, location, PROPERTIES, pool_printf(pool, FOREIGN_TABLE "%s\n", lines));
+	return table_config_read(pool, location);
+}
+
+#define ORDERED "hoodie.table.precombine.field=ts\n"
+#define VERSION_9 "hoodie.table.version=9\nhoodie.table.ordering.fields=ts,seq\n"
+#define PAYLOAD "hoodie.compaction.payload.class=org.apache.hudi.common.model."
+#define OLD_STRATEGY "hoodie.compaction.record.merger.strategy="
+#define MODE "hoodie.record.merge.mode="
+
+static void
+test_the_merge_mode_of_each_version(void **state)
+{
+	static const struct
+	{
+		const char *lines;
+		MergeMode mode;
+	} cases[] = {
+		{"", MERGE_BY_COMMIT_TIME},
+		{ORDERED, MERGE_BY_EVENT_TIME},
+		{PAYLOAD "DefaultHoodieRecordPayload", MERGE_BY_COMMIT_TIME},
+		{ORDERED PAYLOAD "EventTimeAvroPayload", MERGE_BY_EVENT_TIME},
+		{ORDERED OLD_STRATEGY "eeb8d96f-b1e4-49fd-bbf8-28ac514178e5\n" PAYLOAD
+							  "OverwriteWithLatestAvroPayload",
+		 MERGE_BY_COMMIT_TIME},
+		{ORDERED OLD_STRATEGY "mine\n" PAYLOAD "DefaultHoodieRecordPayload", MERGE_CUSTOM},
+		{ORDERED PAYLOAD "PartialUpdateAvroPayload", MERGE_CUSTOM},
+		{VERSION_9 MODE "COMMIT_TIME_ORDERING", MERGE_BY_COMMIT_TIME},
+		{VERSION_9 MODE "EVENT_TIME_ORDERING", MERGE_BY_EVENT_TIME},
+		{VERSION_9 MODE "EVENT_TIME_ORDERING\nhoodie.table.partial.update.mode=IGNORE_DEFAULTS",
+		 MERGE_CUSTOM},
+		{VERSION_9 MODE "CUSTOM", MERGE_CUSTOM},
+	};
+	const TableConfig *dms = config_with(*state, ORDERED PAYLOAD "AWSDmsAvroPayload");
+
+	for (size_t i = 0; i < COUNT_OF(cases); i++)
+		assert_int_equal(config_with(*state, cases[i].lines)->merge_mode, cases[i].mode);
+	assert_string_equal(config_with(*state, VERSION_9)->ordering_fields.names[1], "seq");
+	assert_int_equal(dms->merge_mode, MERGE_BY_COMMIT_TIME);
+	assert_string_equal(dms->delete_field, "Op");
+	assert_string_equal(dms->delete_marker, "D");
+}
+
+static void
+test_declared_settings_join_those_from_creation(void **state)
+{
+	TableConfig *config =
+		new_table(*state, (TableConfig){.version = 8,
+										.key_fields = NAMES("id"),
+										.partition_fields = NAMES("city", "day"),
+										.partition_grains = (TimeGrain[]){GRAIN_NONE, GRAIN_DAY},
+										.ordering_fields = NAMES("ts", "day")});
+
+	config->key_is_global = true;
+	config->index = (IndexChoice){INDEX_BUCKET, 4, NAMES("id")};
+	table_config_declare(config);
+	config = table_config_read(*state, config->location);
+	assert_true(config->key_is_global && config->created_by_us);
+	assert_int_equal(config->index.buckets, 4);
+	assert_int_equal(config->ordering_fields.count, 2);
+	assert_int_equal(partition_grain(config, 1), GRAIN_DAY);
+
+	Table table = {*state, config->location};
+
+	put_file(*state, table.location, ".hoodie/hudi_fdw.properties", "format.version=2");
+	expect_failure(SQLSTATE_NOT_SUPPORTED, "format version 2", read_table, &table);
+	put_file(*state, table.location, ".hoodie/hudi_fdw.properties", "key.scope=glo");
+	expect_failure(SQLSTATE_DATA_CORRUPTED, "hudi_fdw.properties", read_table, &table);
+}
+
+static void
+test_dropping_the_metadata_table_keeps_other_properties(void **state)
+{
+	static const char *const gone[] = {"metadata/files/x", ".index_defs/index.json",
+									   ".hoodie.properties.crc", ".hoodie.properties.backup.crc"};
+	TableConfig *config =
+		config_with(*state, "hoodie.table.metadata.partitions=files\nodd\\ key=\\u00E9\\:");
+	const char *folder = config->timeline_folder;
+
+	/* As if another engine had died while it replaced the file. */
+	storage_rename(pool_printf(*state, "%s/hoodie.properties", folder),
+				   pool_printf(*state, "%s/hoodie.properties.backup", folder));
+	for (size_t i = 0; i < COUNT_OF(gone); i++)
+		put_file(*state, folder, gone[i], "");
+	table_config_require_writable(config, true);
+	metadata_table_drop(config);
+	assert_int_equal(storage_list(*state, folder).count, 1);
+	assert_false(table_config_read(*state, config->location)->has_metadata_table);
+	assert_non_null(
+		strstr(file_text(*state, config->location, PROPERTIES), "\nodd\\ key=\\u00E9\\:\n"));
+}
+
 int
 main(void)
 {
@@ -227,6 +338,9 @@ main(void)
 		POOL_TEST(test_creating_needs_an_empty_folder),
 		POOL_TEST(test_the_backup_stands_in_for_a_missing_or_torn_file),
 		POOL_TEST(test_what_is_not_supported_is_refused_by_name),
+		POOL_TEST(test_the_merge_mode_of_each_version),
+		POOL_TEST(test_declared_settings_join_those_from_creation),
+		POOL_TEST(test_dropping_the_metadata_table_keeps_other_properties),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
