@@ -236,10 +236,13 @@ shrink_to_fit(ByteBuf *bits)
 {
 	uint32_t *words = (uint32_t *) bits->data;
 
-	/* A bit stays clear only if it is clear in both blocks. */
-	for (double clear = 1 - fill_of(bits);
-		 bits->size > BLOCK_BYTES && 1 - clear * clear <= NEW_FILL; clear = 1 - fill_of(bits))
+	while (bits->size > BLOCK_BYTES)
 	{
+		double clear = 1 - fill_of(bits);
+
+		/* A bit stays clear only if it is clear in both blocks. */
+		if (1 - clear * clear > NEW_FILL)
+			return;
 		bits->size /= 2;
 		for (size_t i = 0; i < bits->size / sizeof(uint32_t); i++)
 		{

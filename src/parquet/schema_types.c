@@ -132,8 +132,10 @@ describe_leaf(Describer *describer, const Element *element, SchemaNode *node)
 		.form = leaf.form, .stored_width = column->width, .memory_width = value_width(leaf.type)};
 	if (leaf.form == LAYOUT_NARROW)
 	{
-		node->layout.least = annotation.second ? -(1 << (annotation.first - 1)) : 0;
-		node->layout.greatest = node->layout.least + (1 << annotation.first) - 1;
+		int32_t span = annotation.first == 8 ? 1 << 8 : 1 << 16;
+
+		node->layout.least = annotation.second ? -span / 2 : 0;
+		node->layout.greatest = node->layout.least + span - 1;
 	}
 	describer->is_unsupported |= leaf.type.kind == KIND_OTHER;
 }

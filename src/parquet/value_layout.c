@@ -30,8 +30,9 @@ load_signed(Slice bytes)
 static bool
 fits_width(__int128 number, uint32_t width)
 {
-	return width >= WIDEST_DECIMAL || number >> (8 * width - 1) == 0 ||
-		   number >> (8 * width - 1) == -1;
+	if (width == 0 || width >= WIDEST_DECIMAL)
+		return width != 0;
+	return number >> (8 * width - 1) == 0 || number >> (8 * width - 1) == -1;
 }
 
 /* Little-endian, in 4 or 8 bytes. */
@@ -47,9 +48,8 @@ static bool
 append_decimal(ByteBuf *to, uint32_t width, __int128 number)
 {
 	if (width == 0)
-		do
+		while (!fits_width(number, width))
 			width++;
-		while (!fits_width(number, width));
 	decimal_store(buf_extend(to, width), width, number);
 	return fits_width(number, width);
 }
