@@ -94,17 +94,12 @@ published_commit(Reading *reading, const Instant *instant)
 		return NULL;
 	}
 
-	Commit commit = {instant->time, instant->action, cached.metadata, instant->completion};
-
-	if (may_be_seen(reading, instant->time))
-	{
-		if (!cached.is_ours ||
-			visibility->sees(visibility->arg, &cached.owner, instant->time, true))
-			return cached.metadata;
-		if (reading->barrier.metadata == NULL)
-			reading->barrier = commit;
-	}
-	*POOL_PUSH(reading->pool, history->hidden, history->hidden_count) = commit;
+	if (!may_be_seen(reading, instant->time))
+		return NULL;
+	if (!cached.is_ours || visibility->sees(visibility->arg, &cached.owner, instant->time, true))
+		return cached.metadata;
+	if (reading->barrier.metadata == NULL)
+		reading->barrier = (Commit){.time = instant->time, .metadata = cached.metadata};
 	return NULL;
 }
 
@@ -157,21 +152,33 @@ oldest_unarchived(const Timeline *timeline)
 	return found;
 }
 
+/*
+ * Archiving removes the oldest commit first, and its completed file last. So while the first writes
+ * are as they were listed, the listing has no gap, and takes no archived commit for a pending one.
+ */
+static void
+check_for_archiving(Reading *reading)
+{
+	const Timeline *timeline = &reading->history.timeline;
+	const Instant *oldest = oldest_unarchived(timeline);
+
+	for (const Instant *at = timeline->instants; oldest != NULL && at <= oldest; at++)
+		if (instant_writes_data(at) &&
+			!storage_exists(instant_path(reading->pool, reading->config, at)))
+			doubt(reading, at, "it has vanished from the timeline");
+}
+
 /* Hudi never reads the archive to find files, so people delete it, or copy tables without it. */
 static bool
 may_have_archive(const Reading *reading, InstantTime oldest)
 {
 	const History *history = &reading->history;
-	const Commit *first =
-		history->count > 0 && instant_compare(history->commits[0].time, oldest) == 0
-			? history->commits
-			: history->hidden;
 
-	if (history->archive_has_files || !reading->config->created_by_us || first == NULL ||
-		instant_compare(first->time, oldest) != 0)
+	if (history->archive_has_files || !reading->config->created_by_us ||
+		instant_compare(history->commits[0].time, oldest) != 0)
 		return true;
 
-	const char *previous = commit_extra(first->metadata, EXTRA_PREVIOUS);
+	const char *previous = commit_extra(history->commits[0].metadata, EXTRA_PREVIOUS);
 
 	return previous == NULL || previous[0] != '\0';
 }
@@ -203,11 +210,8 @@ read_listing(Reading *reading)
 	reading->pending = pending_list(pool, reading->config);
 	history->timeline = timeline_read(pool, reading->config);
 
-	const Instant *oldest = oldest_unarchived(&history->timeline);
+	check_for_archiving(reading);
 
-	/* Archiving removes the oldest first, so while this is there, the listing had no gap. */
-	if (oldest != NULL && !storage_exists(instant_path(pool, reading->config, oldest)))
-		doubt(reading, oldest, "it has vanished from the timeline");
 	history->cache = table_cache_use(pool, reading->config->location, &history->timeline);
 	history->commits = POOL_ARRAY(pool, Commit, history->timeline.count);
 	reading->times = POOL_ARRAY(pool, InstantTime, history->timeline.count);
@@ -221,11 +225,14 @@ read_listing(Reading *reading)
 										   .count = history->count,
 										   .pending = reading->others,
 										   .pending_count = reading->other_count};
-	if (reading->bad_path != NULL || (oldest = oldest_unarchived(&history->timeline)) == NULL)
+
+	const Instant *oldest = oldest_unarchived(&history->timeline);
+
+	if (reading->bad_path != NULL || oldest == NULL)
 		return;
 	history->archive_has_files =
 		storage_list_unsorted(pool, reading->config->history_folder).count > 0;
-	history->has_archive = may_have_archive(reading, oldest->time);
+	history->has_archive = history->count > 0 && may_have_archive(reading, oldest->time);
 	if (history->count > 0)
 		history->committed.archived_before = oldest->time;
 	else if (reading->barrier.metadata != NULL &&
@@ -286,8 +293,7 @@ history_slices(MemPool *pool, const TableConfig *config, const History *history)
 	return table_cache_slices(history->cache, pool, config,
 							  (SliceRequest){.commits = history->commits,
 											 .count = history->count,
-											 .hidden = history->hidden,
-											 .hidden_count = history->hidden_count,
+
 											 .committed = &history->committed,
 											 .has_archive = history->has_archive});
 }

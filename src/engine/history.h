@@ -28,8 +28,6 @@ typedef struct History
 	Commit
 		*commits; /* those that completed before the first of ours that the reader does not see */
 	size_t count;
-	Commit *hidden; /* the other completed ones */
-	size_t hidden_count;
 	CommittedWrites committed;
 	bool archive_has_files;
 	bool has_archive; /* false only if no commit can have been archived */

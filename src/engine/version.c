@@ -83,10 +83,7 @@ read_version(MemPool *scratch, TableVersion *version, const History *history)
 static uint64_t
 hash_circumstances(const TableVersion *version, const Timeline *timeline)
 {
-	const TableConfig *config = version->config;
-	uint32_t settings[] = {(uint32_t) config->version, config->has_metadata_table,
-						   config->key_is_global, config->index.type, config->index.buckets};
-	uint64_t hash = hash_slice(slice_of(settings, sizeof(settings)), 0);
+	uint64_t hash = version->config->fingerprint;
 
 	for (size_t i = 0; i < timeline->count; i++)
 		if (instant_may_plan_clustering(&timeline->instants[i]))

@@ -174,10 +174,6 @@ fail_version_gone(const TableConfig *config, const char *cause)
 				   config->location, cause);
 }
 
-/*
- * A listing does not show that the cleaner has removed a file. It can only have removed one that
- * a hidden commit superseded, and such a commit names it.
- */
 static bool
 lost_files_to(FileGroups *all, const CommittedWrites *committed, const CommitMetadata *hidden)
 {
@@ -200,6 +196,32 @@ lost_files_to(FileGroups *all, const CommittedWrites *committed, const CommitMet
 		lost |= !has_files(group) && !group->has_hidden_write && !group->replaced;
 	}
 	return lost;
+}
+
+/*
+ * A listing does not show that the cleaner has removed a file. It can only have removed one that a
+ * commit outside the set has superseded, perhaps during the listing, and such a commit names it.
+ */
+static void
+require_nothing_cleaned(FileGroups *all, const TableConfig *config,
+						const CommittedWrites *committed)
+{
+	Timeline timeline = timeline_read(all->pool, config);
+
+	if (timeline_find(&timeline, committed_writes_last(committed), NULL) == NULL)
+		fail_version_gone(config, "another engine has archived or undone its commits");
+	for (const Instant *at = timeline.instants; at < timeline.instants + timeline.count; at++)
+	{
+		if (at->state != INSTANT_COMPLETED || !instant_is_commit(at) ||
+			write_is_committed(committed, at->time))
+			continue;
+
+		const CommitMetadata *hidden =
+			commit_metadata_read(all->pool, instant_path(all->pool, config, at));
+
+		if (hidden != NULL && lost_files_to(all, committed, hidden))
+			fail_version_gone(config, "another engine has cleaned some of its files");
+	}
 }
 
 static int
@@ -262,9 +284,8 @@ find_groups(FileGroups *all, const TableConfig *config, const SliceRequest *requ
 		add_archived_files(all, config, request->committed);
 	for (size_t i = 0; i < request->count; i++)
 		apply_commit(all, &request->commits[i]);
-	for (size_t i = 0; request->has_archive && i < request->hidden_count; i++)
-		if (lost_files_to(all, request->committed, request->hidden[i].metadata))
-			fail_version_gone(config, "another engine has cleaned some of its files");
+	if (request->has_archive)
+		require_nothing_cleaned(all, config, request->committed);
 	for (size_t i = 0;
 		 request->has_archive && request->earlier != NULL && i < request->earlier->count; i++)
 	{

@@ -48,8 +48,6 @@ typedef struct SliceRequest
 {
 	const Commit *commits; /* those on the timeline that count, oldest first */
 	size_t count;
-	const Commit *hidden; /* the other completed ones */
-	size_t hidden_count;
 	const CommittedWrites *committed;
 	bool has_archive; /* false only if no commit can have been archived */
 	const FileSlices

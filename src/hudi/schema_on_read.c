@@ -2,6 +2,7 @@
 #include "hudi/schema_on_read.h"
 
 #include <stdlib.h>
+#include <strings.h>
 
 #include "hudi/instant_file.h"
 #include "storage/storage.h"
@@ -56,14 +57,12 @@ compare_fields(const TableConfig *config, const NamedIds *latest, const NamedIds
 	for (const NamedId *now = latest->fields; now < latest->fields + latest->count; now++)
 		for (const NamedId *then = older->fields; then < older->fields + older->count; then++)
 		{
-			bool same_name = strcmp(now->path, then->path) == 0;
-
-			if (now->id == then->id && !same_name)
+			if (now->id == then->id && strcmp(now->path, then->path) != 0)
 				fail_with_hint(SQLSTATE_NOT_SUPPORTED, hint,
 							   "cannot read Hudi table \"%s\": schema-on-read evolution has "
 							   "renamed column \"%s\" to \"%s\"",
 							   config->location, then->path, now->path);
-			if (now->id != then->id && same_name)
+			if (now->id != then->id && strcasecmp(now->path, then->path) == 0)
 				fail_with_hint(SQLSTATE_NOT_SUPPORTED, hint,
 							   "cannot read Hudi table \"%s\": schema-on-read evolution has given "
 							   "the name of an earlier column to column \"%s\"",

@@ -188,7 +188,7 @@ def test_pending_clustering_keeps_its_file_groups(db, spark, lake, version):
 
     with pytest.raises(psycopg.errors.SerializationFailure, match="cluster"):
         db.execute("COMMIT")
-        [plan] = table.instants("state = 'requested'")
+    [plan] = table.instants("state = 'requested'")
     table.upsert([1, 12], 2)
     table.assert_read()
     table.call("run_clustering", f", op => 'execute', instants => '{plan}'")
@@ -300,7 +300,11 @@ def test_spark_upgrades_and_downgrades_our_table(db, connect, spark, lake):
 
 
 def test_schema_on_read_is_followed_while_names_keep_their_columns(db, spark, lake):
-    table = Table(db, spark, lake, 9, {"hoodie.schema.on.read.enable": True}).create()
+    settings = {
+        "hoodie.schema.on.read.enable": True,
+        "hoodie.datasource.write.schema.allow.auto.evolution.column.drop": True,
+    }
+    table = Table(db, spark, lake, 9, settings).create()
     spark.sql(f"CREATE TABLE t USING hudi LOCATION '{table.location}'")
     spark.sql("ALTER TABLE t ADD COLUMNS (note string)")
     table.upsert([0], 1)

@@ -227,7 +227,8 @@ def test_rows_that_disagree(db, connect, table, column, value, expected):
 def test_a_column_that_is_lost_or_of_another_type(db, connect, table, retyped):
     path = base_file(db)
     rows = pq.ParquetFile(path).read().drop_columns("body")
-    replace_file(table, path, rows.append_column("body", rows["id"]) if retyped else rows)
+    flags = pa.array([True] * len(rows))  # Hudi never promotes these to text, as it does numbers.
+    replace_file(table, path, rows.append_column("body", flags) if retyped else rows)
     db = connect()
     assert_refused(db, SCAN, path)
     [(where, problem)] = problems(db)

@@ -2,6 +2,7 @@
 #include "unit.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -25,6 +26,15 @@ copy_file_range(int infd, off_t *pinoff, int outfd, off_t *poutoff, size_t lengt
 		length = LESSER(length, 1000);
 	}
 	return syscall(SYS_copy_file_range, infd, pinoff, outfd, poutoff, length, flags);
+}
+
+static bool links_allowed = true;
+
+int
+link(const char *from, const char *to)
+{
+	errno = EXDEV;
+	return links_allowed ? linkat(AT_FDCWD, from, AT_FDCWD, to, 0) : -1;
 }
 
 typedef struct Call
@@ -203,6 +213,31 @@ test_removing_a_tree_does_not_follow_links(void **state)
 	assert_true(storage_exists(kept));
 }
 
+static void
+test_only_the_first_clone_succeeds(void **state)
+{
+	for (int pass = 0; pass < 2; pass++)
+	{
+		const char *folder = unit_temp_folder(*state);
+		const char *paths[3];
+		Slice content;
+		int64_t age;
+
+		links_allowed = pass == 1;
+		for (size_t i = 0; i < COUNT_OF(paths); i++)
+			paths[i] = pool_printf(*state, "%s/%d-%zu", folder, pass, i);
+		storage_write_file(paths[0], slice_of_text("first"));
+		storage_write_file(paths[1], slice_of_text("second"));
+		assert_int_equal(utimensat(AT_FDCWD, paths[0], (struct timespec[2]){0}, 0), 0);
+		assert_false(storage_age(paths[2], &age));
+		assert_true(storage_try_clone(paths[0], paths[2]));
+		assert_false(storage_try_clone(paths[1], paths[2]));
+		assert_true(storage_read_file(*state, paths[2], &content));
+		assert_true(slice_equal(content, slice_of_text("first")));
+		assert_true(storage_age(paths[2], &age) && age < INT32_MAX);
+	}
+}
+
 int
 main(void)
 {
@@ -213,6 +248,8 @@ main(void)
 		POOL_TEST(test_only_regular_files_open),
 		POOL_TEST(test_reading_past_the_end_is_damage),
 		POOL_TEST(test_folders),
+		POOL_TEST(test_only_the_first_clone_succeeds),
+
 		POOL_TEST(test_removing_a_tree_does_not_follow_links),
 	};
 
