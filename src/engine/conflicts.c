@@ -126,7 +126,7 @@ conflict_with_commit(MemPool *pool, const Candidate *ours, const Commit *theirs)
 	if (is_operation(ours->metadata, "INSERT_OVERWRITE_TABLE") && their_groups.count > 0)
 		return pool_printf(pool, "it overwrites the table, to which commit %s has written", time);
 	if ((overwrites_partitions(ours->metadata) || overwrites_partitions(theirs->metadata)) &&
-		(shared = first_shared(our_groups, their_groups, compare_partitions)) != NULL)
+		first_shared(our_groups, their_groups, compare_partitions) != NULL)
 		return pool_printf(
 			pool, "commit %s has also changed a partition that one of the two overwrites", time);
 	if (ours->schema != NULL && !keeps_schema(pool, ours->schema, theirs))

@@ -133,7 +133,7 @@ read_write(Reading *reading, Instant *instant)
 	instant->state = INSTANT_COMPLETED;
 	reading->times[history->count] = instant->time;
 	history->commits[history->count++] =
-		(Commit){instant->time, instant->action, metadata, instant->completion};
+		(Commit){instant->time, instant->completion, instant->action, metadata};
 }
 
 /* Every archived commit precedes this one. Archiving may have stepped over savepoints. */

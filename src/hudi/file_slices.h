@@ -7,9 +7,10 @@
 typedef struct Commit
 {
 	InstantTime time;
+	InstantTime completion; /* empty at version 6, and until it is published */
 	const char *action;
 	const CommitMetadata *metadata;
-	InstantTime completion; /* empty at version 6, and until it is published */
+
 } Commit;
 
 typedef struct LogFile
