@@ -476,9 +476,9 @@ def odd_pairs():
     generator = random.Random(3)
     alphabet = ["x", "7", ",", ":", "é", "😀", "東"]
     texts = ["".join(generator.choices(alphabet, k=generator.randint(0, 5))) for _ in range(300)]
-    # Hudi 1.x never finishes cutting up a bare key such as "a:b:c,d".
-    firsts = [text for text in texts[:150] if text and not (text.count(":") > 1 and "," in text)]
-    return sorted(set(zip(firsts, texts[150:], strict=False)))
+    # Hudi 1.x never finishes cutting up a key that ends like "a,b:c:d".
+    safe = [text for text in texts if not (text.count(":") > 1 and "," in text)]
+    return sorted({(a, b) for a, b in zip(safe[::2], safe[1::2], strict=False) if a})
 
 
 def stored_buckets(db):
