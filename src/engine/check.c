@@ -213,8 +213,14 @@ verify_file(void *arg)
 
 	check->file = base_file_open(check->step_pool, schema, &check->version->groups[check->group]);
 	for (int column = META_COLUMN_COUNT; column < schema->count; column++)
-		if (schema->fields[column].type.kind != KIND_OTHER)
-			(void) base_file_column(check->file, column);
+	{
+		Vector value = vector_new(check->step_pool, value_width(schema->fields[column].type));
+
+		/* Reading is what finds a column that is stored as another type. */
+		if (schema->fields[column].type.kind != KIND_OTHER && check->file->slice->rows > 0)
+			column_cursor_read(column_cursor_open(check->step_pool, check->file, column), 0, 1,
+							   &value);
+	}
 	parquet_verify(check->step_pool, check->file->parquet);
 }
 
