@@ -59,7 +59,8 @@ def test_a_write_is_refused_or_drops_it(db, lake, request, engine, version):
 
 def test_indexes_go_with_it(db, spark, lake):
     location = lake / "t"
-    spark.set(ENABLED)
+    lock = "org.apache.hudi.client.transaction.lock.InProcessLockProvider"
+    spark.set(ENABLED | {"hoodie.write.lock.provider": lock})
     spark.sql(
         f"CREATE TABLE t ({SCHEMA}) USING hudi PARTITIONED BY (city) LOCATION '{location}'"
         " TBLPROPERTIES (primaryKey = 'id', 'hoodie.metadata.record.index.enable' = 'true')"
