@@ -79,21 +79,6 @@ typedef struct FloatDigits
 	int exponent;
 } FloatDigits;
 
-static double
-float_load(Slice value)
-{
-	float narrow;
-	double wide;
-
-	if (value.size == sizeof(narrow))
-	{
-		memcpy(&narrow, value.data, sizeof(narrow));
-		return narrow;
-	}
-	memcpy(&wide, value.data, sizeof(wide));
-	return wide;
-}
-
 static FloatDigits
 float_digits(double magnitude, bool is_narrow)
 {
@@ -117,7 +102,7 @@ float_digits(double magnitude, bool is_narrow)
 static void
 append_float(ByteBuf *to, Slice value)
 {
-	double number = float_load(value);
+	double number = real_load(value);
 
 	buf_append_text(to, signbit(number) && !isnan(number) ? "-" : "");
 	if (!isfinite(number))
@@ -153,10 +138,10 @@ value_text_is_certain(ValueType type, Slice value)
 		return true;
 
 	bool is_narrow = type.kind == KIND_FLOAT;
-	double magnitude = fabs(float_load(value));
+	double magnitude = fabs(real_load(value));
 
 	if (magnitude == 0)
-		return !signbit(float_load(value));
+		return !signbit(real_load(value));
 	return magnitude >= 1e-7 && magnitude <= (is_narrow ? 0x1p24 : 0x1p53) &&
 		   float_digits(magnitude, is_narrow).count <= (is_narrow ? 6 : 15);
 }

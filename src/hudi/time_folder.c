@@ -184,17 +184,12 @@ static __int128
 whole_number(ValueType type, Slice value)
 {
 	__int128 number;
-	float narrow;
-	double wide;
 
 	switch (type.kind)
 	{
 		case KIND_FLOAT:
-			memcpy(&narrow, value.data, sizeof(narrow));
-			return whole_of_double(narrow);
 		case KIND_DOUBLE:
-			memcpy(&wide, value.data, sizeof(wide));
-			return whole_of_double(wide);
+			return whole_of_double(real_load(value));
 		case KIND_DECIMAL:
 			number = decimal_load(value);
 			for (int i = 0; i < type.scale; i++)
