@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "engine/version.h"
+#include "engine/version/version.h"
 
 typedef struct Problem
 {

@@ -3,7 +3,7 @@
 
 #include <inttypes.h>
 
-#include "engine/key_hints.h"
+#include "engine/keys/key_hints.h"
 #include "engine/settings.h"
 
 #define ROWS_AT_ONCE 256

@@ -1,7 +1,7 @@
 /* The part of a check that compares each stored row with its file, its key and the index. */
 #pragma once
 
-#include "engine/base_file.h"
+#include "engine/version/base_file.h"
 #include "engine/check.h"
 
 typedef struct RowChecker RowChecker;

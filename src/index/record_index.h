@@ -8,7 +8,7 @@
 #pragma once
 
 #include "base/vector.h"
-#include "hudi/timeline.h"
+#include "hudi/timeline/timeline.h"
 #include "index/key_map.h"
 #include "index/key_sorter.h"
 #include "index/row_id.h"

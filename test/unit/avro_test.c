@@ -9,7 +9,7 @@
 #include "avro/value.h"
 #include "base/nested.h"
 #include "damage.h"
-#include "hudi/schema.h"
+#include "hudi/schema/schema.h"
 #include "hudi_tables.h"
 #include "storage/storage.h"
 

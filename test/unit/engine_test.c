@@ -3,8 +3,8 @@
 
 #include "base/parallel.h"
 #include "base/temp_file.h"
-#include "engine/commit.h"
-#include "engine/scan.h"
+#include "engine/commit/commit.h"
+#include "engine/scan/scan.h"
 #include "engine/settings.h"
 
 #define KEYS 600

@@ -1,8 +1,8 @@
 /* Java properties, and the table settings in them. */
 #include "unit.h"
 
-#include "hudi/metadata_table.h"
-#include "hudi/properties.h"
+#include "hudi/config/metadata_table.h"
+#include "hudi/config/properties.h"
 #include "hudi_tables.h"
 #include "storage/storage.h"
 

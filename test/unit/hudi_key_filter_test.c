@@ -1,8 +1,8 @@
 /* Key ranges and bloom filters in footers. */
 #include "unit.h"
 
-#include "hudi/bloom.h"
-#include "hudi/key_filter.h"
+#include "hudi/keys/bloom.h"
+#include "hudi/keys/key_filter.h"
 #include "hudi_tables.h"
 
 #define FOOTER_FILTER "org.apache.hudi.bloomfilter"

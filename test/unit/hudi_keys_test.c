@@ -3,7 +3,7 @@
 
 #include <time.h>
 
-#include "hudi/keys.h"
+#include "hudi/keys/keys.h"
 #include "base/value_text.h"
 #include "hudi_tables.h"
 

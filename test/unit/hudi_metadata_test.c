@@ -1,7 +1,7 @@
 /* The JSON that Hudi keeps: Avro schemas and commit metadata. */
 #include "unit.h"
 
-#include "hudi/commit_metadata.h"
+#include "hudi/timeline/commit_metadata.h"
 #include "base/json.h"
 #include "hudi_tables.h"
 #include "parquet/reader.h"

@@ -1,7 +1,7 @@
 /* Tables for tests of the Hudi format. */
 #pragma once
 
-#include "hudi/table_config.h"
+#include "hudi/config/table_config.h"
 
 #define NAMES(...)                                                                                 \
 	((NameList){(const char *[]){__VA_ARGS__}, COUNT_OF(((const char *[]){__VA_ARGS__}))})

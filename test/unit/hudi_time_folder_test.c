@@ -4,9 +4,9 @@
 #include <stdlib.h>
 #include <time.h>
 
-#include "hudi/time_folder.h"
-#include "hudi/time_pattern.h"
-#include "hudi/time_zone.h"
+#include "hudi/keys/time_folder.h"
+#include "hudi/keys/time_pattern.h"
+#include "hudi/keys/time_zone.h"
 
 static void
 test_zones_agree_with_the_c_library(void **state)

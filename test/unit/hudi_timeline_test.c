@@ -6,9 +6,9 @@
 #include <time.h>
 
 #include "base/scratch.h"
-#include "engine/history.h"
-#include "hudi/inflight.h"
-#include "hudi/slice_logs.h"
+#include "engine/version/history.h"
+#include "hudi/timeline/inflight.h"
+#include "hudi/timeline/slice_logs.h"
 #include "hudi_tables.h"
 #include "storage/storage.h"
 

@@ -4,8 +4,8 @@
 #include "avro/binary.h"
 #include "base/base64.h"
 #include "damage.h"
-#include "engine/log_merge.h"
-#include "hudi/log_positions.h"
+#include "engine/scan/log_merge.h"
+#include "hudi/log/log_positions.h"
 
 #define BYTES(literal) slice_of(literal, sizeof(literal) - 1)
 

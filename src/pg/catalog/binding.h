@@ -3,7 +3,7 @@
 
 #include "utils/relcache.h"
 
-#include "hudi/keys.h"
+#include "hudi/keys/keys.h"
 #include "pg/types/codec.h"
 
 typedef struct BoundAttribute

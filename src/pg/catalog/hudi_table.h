@@ -12,7 +12,7 @@
 #include "storage/lockdefs.h"
 #include "utils/relcache.h"
 
-#include "hudi/table_config.h"
+#include "hudi/config/table_config.h"
 #include "parquet/writer.h"
 
 /* Holds the foreign tables of pairs, and the extension's own tables. */

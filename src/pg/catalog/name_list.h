@@ -1,7 +1,7 @@
 /* Lists of column names, as options have them. Comparisons ignore case. */
 #pragma once
 
-#include "hudi/table_config.h"
+#include "hudi/config/table_config.h"
 
 bool name_list_includes(NameList list, const char *name);
 bool name_lists_equal(NameList a, NameList b);

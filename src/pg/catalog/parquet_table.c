@@ -10,8 +10,8 @@
 #include "pg/catalog/binding.h"
 #include "pg/catalog/column_name.h"
 #include "pg/catalog/parquet_table.h"
-#include "engine/hive_path.h"
-#include "engine/plain_files.h"
+#include "engine/version/hive_path.h"
+#include "engine/version/plain_files.h"
 
 /* Only a loop of symbolic links goes deeper. */
 #define DEEPEST_FOLDER 32

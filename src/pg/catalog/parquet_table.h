@@ -3,7 +3,7 @@
 
 #include "utils/relcache.h"
 
-#include "engine/version.h"
+#include "engine/version/version.h"
 #include "pg/catalog/location.h"
 
 /* With the columns that the files and folders have, to infer a table's from; not for scanning. */

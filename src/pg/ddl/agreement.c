@@ -7,7 +7,7 @@
 #include "pg/ddl/files.h"
 #include "pg/transaction/snapshot.h"
 #include "pg/transaction/writer.h"
-#include "engine/bucket_check.h"
+#include "engine/keys/bucket_check.h"
 
 static _Noreturn void
 refuse_contradiction(const Declaration *declaration, const char *option, const char *stored)

@@ -11,7 +11,7 @@
 #include "pg/ddl/files.h"
 #include "pg/transaction/snapshot.h"
 #include "pg/transaction/writer.h"
-#include "engine/null_keys.h"
+#include "engine/keys/null_keys.h"
 
 static NameList
 names_union(NameList first, NameList second)

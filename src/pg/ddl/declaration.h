@@ -1,7 +1,7 @@
 /* A Hudi table as declared, checked against what is stored at its location. */
 #pragma once
 
-#include "engine/version.h"
+#include "engine/version/version.h"
 #include "pg/catalog/location.h"
 #include "pg/catalog/options.h"
 

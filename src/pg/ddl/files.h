@@ -1,7 +1,7 @@
 /* Making and removing a table's folder, in step with the transaction. */
 #pragma once
 
-#include "hudi/table_config.h"
+#include "hudi/config/table_config.h"
 
 void files_init(void);
 

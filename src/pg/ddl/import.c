@@ -14,7 +14,7 @@
 #include "pg/catalog/location.h"
 #include "pg/catalog/options.h"
 #include "pg/ddl/import.h"
-#include "engine/version.h"
+#include "engine/version/version.h"
 
 typedef struct FoundTable
 {

@@ -12,7 +12,7 @@
 #include "utils/snapmgr.h"
 
 #include "engine/check.h"
-#include "engine/commit_summary.h"
+#include "engine/commit/commit_summary.h"
 #include "pg/bridge.h"
 #include "pg/catalog/hudi_table.h"
 #include "pg/transaction/snapshot.h"

@@ -11,7 +11,7 @@
 #include "miscadmin.h"
 #include "optimizer/optimizer.h"
 
-#include "engine/coverage.h"
+#include "engine/scan/coverage.h"
 #include "index/key_map.h"
 #include "pg/bridge.h"
 #include "pg/modify/partition_delete.h"

@@ -3,7 +3,7 @@
 
 #include "nodes/execnodes.h"
 
-#include "engine/row_prefetch.h"
+#include "engine/scan/row_prefetch.h"
 #include "pg/catalog/binding.h"
 #include "pg/catalog/hudi_table.h"
 

@@ -4,7 +4,7 @@
 #include "nodes/execnodes.h"
 #include "nodes/pathnodes.h"
 
-#include "engine/predicate.h"
+#include "engine/scan/predicate.h"
 #include "pg/catalog/binding.h"
 
 /* "column operator operand", with the very meaning of the clause that it came from. */

@@ -14,7 +14,7 @@
 #include "pg/transaction/head_index.h"
 #include "pg/transaction/schema_skew.h"
 #include "pg/transaction/snapshot.h"
-#include "engine/version_index.h"
+#include "engine/keys/version_index.h"
 
 const char *
 source_name(Oid foreign_relid)

@@ -3,7 +3,7 @@
 
 #include "utils/snapshot.h"
 
-#include "engine/scan.h"
+#include "engine/scan/scan.h"
 #include "pg/catalog/binding.h"
 
 typedef struct RowSource

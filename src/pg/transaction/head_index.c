@@ -1,8 +1,8 @@
 /* Choosing a table's kind of index, and giving its head one. */
 #include "postgres.h"
 
-#include "engine/key_sample.h"
-#include "engine/reindex.h"
+#include "engine/keys/key_sample.h"
+#include "engine/keys/reindex.h"
 #include "pg/transaction/head_index.h"
 #include "pg/transaction/snapshot.h"
 

@@ -1,7 +1,7 @@
 /* Choosing a table's kind of index, and giving its head one. */
 #pragma once
 
-#include "engine/version.h"
+#include "engine/version/version.h"
 #include "pg/catalog/hudi_table.h"
 
 /* How keys are to be found: as the options ask, or else as the table records. */

@@ -7,8 +7,8 @@
 #include "nodes/pg_list.h"
 #include "utils/snapshot.h"
 
-#include "engine/pending.h"
-#include "hudi/committed_writes.h"
+#include "engine/commit/pending.h"
+#include "hudi/timeline/committed_writes.h"
 
 /* The present transaction, which gets an id if it has none. */
 CommitOwner current_commit_owner(void);

@@ -20,7 +20,7 @@
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
-#include "hudi/heartbeat.h"
+#include "hudi/timeline/heartbeat.h"
 #include "pg/bridge.h"
 #include "pg/catalog/hudi_table.h"
 #include "pg/module.h"

@@ -4,7 +4,7 @@
 #include "access/xact.h"
 #include "utils/rel.h"
 
-#include "engine/evolve.h"
+#include "engine/changes/evolve.h"
 #include "pg/catalog/column_name.h"
 #include "pg/transaction/schema_skew.h"
 #include "pg/transaction/snapshot.h"

@@ -3,7 +3,7 @@
 
 #include "utils/relcache.h"
 
-#include "engine/view.h"
+#include "engine/scan/view.h"
 
 /* Fails with 40001 if the view's schema is too old for the relation's columns, or for its own
  * changes. */

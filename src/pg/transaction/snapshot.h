@@ -3,7 +3,7 @@
 
 #include "utils/snapshot.h"
 
-#include "engine/view.h"
+#include "engine/scan/view.h"
 
 /* With the transaction's own earlier changes. Lasts until the pool or the transaction ends. */
 TableView snapshot_view(MemPool *pool, const char *location, Snapshot snapshot);

@@ -8,10 +8,10 @@
 #include "utils/snapmgr.h"
 
 #include "base/hash.h"
-#include "engine/bucket_check.h"
-#include "engine/commit.h"
-#include "engine/evolve.h"
-#include "engine/key_sample.h"
+#include "engine/keys/bucket_check.h"
+#include "engine/commit/commit.h"
+#include "engine/changes/evolve.h"
+#include "engine/keys/key_sample.h"
 
 #include "pg/bridge.h"
 #include "pg/module.h"

@@ -3,7 +3,7 @@
 
 #include "utils/relcache.h"
 
-#include "engine/change_set.h"
+#include "engine/changes/change_set.h"
 #include "pg/catalog/hudi_table.h"
 
 /*

@@ -1,0 +1,228 @@
+/* Making one Hudi commit of a change set. */
+#include "engine/commit/commit.h"
+
+#include "engine/commit/commit_summary.h"
+#include "engine/commit/conflicts.h"
+#include "engine/commit/key_clash.h"
+#include "hudi/timeline/heartbeat.h"
+#include "hudi/config/metadata_table.h"
+#include "hudi/schema/schema_on_read.h"
+
+#define RETRY_HINT "The transaction might succeed if retried."
+
+/* Against a lock that is taken from us, or a writer that starts, time after time. */
+#define MOST_SEALS 10
+
+typedef struct Starters
+{
+	MemPool *pool;
+	const PendingCommit *ours;
+	const Instant *found;
+} Starters;
+
+static _Noreturn void
+fail_conflict(const TableConfig *config, const char *cause)
+{
+	fail_with_hint(SQLSTATE_SERIALIZATION_FAILURE, RETRY_HINT,
+				   "could not commit to Hudi table \"%s\", because %s", config->location, cause);
+}
+
+/* Another engine can change the properties at any time. */
+static const TableConfig *
+current_config(MemPool *pool, const CommitRequest *request)
+{
+	const TableConfig *known = changes_base(request->changes)->config;
+	const TableConfig *config = table_config_read(pool, known->location);
+
+	if (config->version != known->version)
+		fail_conflict(config, pool_printf(pool, "another engine has changed it to table version %d",
+										  config->version));
+	table_config_require_writable(config, request->drops_metadata_table);
+	return config;
+}
+
+/*
+ * A Hudi writer draws its time, and only later notes the commits from which it looks for conflicts.
+ * If ours completed in between, it would build on our files, and name the result with its earlier
+ * time, which no reader would choose. Once it is inflight, it has taken note.
+ */
+static const Instant *
+earlier_starter(MemPool *pool, const PendingCommit *ours, const Timeline *timeline)
+{
+	for (const Instant *at = timeline->instants; at < timeline->instants + timeline->count; at++)
+		if (at->state == INSTANT_REQUESTED && instant_is_commit(at) &&
+			instant_compare(at->time, ours->time) < 0 &&
+			heartbeat_is_alive(pool, ours->config, at->time))
+			return at;
+	return NULL;
+}
+
+static bool
+starters_are_under_way(void *arg)
+{
+	Starters *starters = arg;
+
+	pool_reset(starters->pool);
+
+	Timeline timeline = timeline_read(starters->pool, starters->ours->config);
+
+	starters->found = earlier_starter(starters->pool, starters->ours, &timeline);
+	return starters->found == NULL;
+}
+
+/* Without the lock, which they may need. */
+static void
+wait_for_starters(MemPool *pool, const PendingCommit *ours)
+{
+	Starters starters = {pool_create(pool), ours, NULL};
+
+	if (!table_lock_wait_until(starters_are_under_way, &starters))
+		fail_with_hint(
+			SQLSTATE_LOCK_NOT_AVAILABLE, "Retry, or raise lock_timeout.",
+			"could not commit to Hudi table \"%s\" while another engine is starting write %s",
+			ours->config->location, starters.found->time.text);
+	pool_destroy(starters.pool);
+}
+
+/* Hudi takes the ids from the last commit alone, and from each file's own. */
+static void
+keep_column_ids(MemPool *pool, const TableVersion *base, CommitMetadata *metadata)
+{
+	if (base->schema_with_ids == NULL)
+		return;
+	if (commit_extra(metadata, EXTRA_SCHEMA) == NULL)
+		commit_add_extra(pool, metadata, EXTRA_SCHEMA, base->schema->avro);
+	commit_add_extra(pool, metadata, EXTRA_SCHEMA_WITH_IDS, base->schema_with_ids);
+}
+
+void
+commit_stage(MemPool *pool, const CommitRequest *request, PendingCommit **pending)
+{
+	const TableVersion *base = changes_base(request->changes);
+
+	*pending = NULL;
+	if (!commit_has_work(request))
+		return;
+	if (request->changes_schema)
+		version_require_evolvable(base);
+
+	const TableConfig *config = current_config(pool, request);
+	PendingCommit *commit = POOL_NEW(pool, PendingCommit);
+	Timeline timeline;
+
+	do
+	{
+		timeline = timeline_read(pool, config);
+		*commit = (PendingCommit){.config = config,
+								  .time = timeline_next_time(config, &timeline),
+								  .action = commit_action(request),
+								  .owner = request->owner};
+		*pending = commit;
+	} while (!pending_begin(pool, commit, commit_replace_operation(request), request->lock_folder));
+
+	AppliedChanges applied = apply_changes(pool, request->changes, commit->time, request->options);
+
+	if (commit_came_to_nothing(request, &applied))
+	{
+		pending_roll_back(pool, commit);
+		*pending = NULL;
+		return;
+	}
+	commit->metadata = POOL_NEW(pool, CommitMetadata);
+	*commit->metadata = commit_describe(pool, request, &applied, commit->time);
+	keep_column_ids(pool, base, commit->metadata);
+	if (earlier_starter(pool, commit, &timeline) != NULL)
+		wait_for_starters(pool, commit);
+}
+
+const char *
+commit_lock_path(MemPool *pool, const CommitRequest *request)
+{
+	return table_lock_path(pool, changes_base(request->changes)->config, request->lock_folder);
+}
+
+static const char *
+conflict_with_concurrent(MemPool *pool, const CommitRequest *request, const Candidate *ours,
+						 const Commit *theirs)
+{
+	const TableVersion *base = changes_base(request->changes);
+
+	if (request->changes_schema)
+		return pool_printf(pool, "it changes the schema, and commit %s has come between",
+						   theirs->time.text);
+
+	const char *cause = conflict_with_commit(pool, ours, theirs);
+
+	if (cause == NULL && commits_insert_same_key(pool, base, ours->metadata, theirs->metadata))
+		return pool_printf(pool, "commit %s has inserted a row with the same key",
+						   theirs->time.text);
+	return cause;
+}
+
+static void
+require_no_conflict(MemPool *pool, const CommitRequest *request, const PendingCommit *pending,
+					const History *history)
+{
+	const TableVersion *base = changes_base(request->changes);
+	Candidate ours = {pending->config, pending->time, pending->metadata, base->schema};
+	const char *cause = conflict_with_plans(pool, &ours, &history->timeline);
+
+	history_require_reaches(history, pending->config, &base->committed);
+	if (cause == NULL && !committed_writes_equal(&base->committed, &history->committed))
+		for (size_t i = 0; cause == NULL && i < history->count; i++)
+			if (!write_is_committed(&base->committed, history->commits[i].time))
+				cause = conflict_with_concurrent(pool, request, &ours, &history->commits[i]);
+	if (cause != NULL)
+		fail_conflict(pending->config, cause);
+}
+
+/* Its transaction may have committed, even if its lock has expired or is in another folder. */
+static void
+require_no_other_prepared(MemPool *pool, const PendingCommit *ours)
+{
+	PendingCommits all = pending_list(pool, ours->config);
+
+	for (size_t i = 0; i < all.count; i++)
+		if (instant_compare(all.commits[i].time, ours->time) != 0 &&
+			pending_is_prepared(pool, &all.commits[i]))
+			fail_conflict(ours->config, "another server is committing to it");
+}
+
+/* False, without the lock, if it has to be tried again. */
+static bool
+try_seal(MemPool *pool, const CommitRequest *request, PendingCommit *pending)
+{
+	table_lock_acquire(pending->lock);
+
+	const TableConfig *config = current_config(pool, request);
+	History history = history_read(pool, config, &published_commits);
+
+	require_no_conflict(pool, request, pending, &history);
+	if (earlier_starter(pool, pending, &history.timeline) != NULL)
+	{
+		table_lock_release(pending->lock);
+		wait_for_starters(pool, pending);
+		return false;
+	}
+	if (request->drops_metadata_table)
+		metadata_table_drop(config);
+	pending_prepare(pool, pending, &history.timeline);
+	require_no_other_prepared(pool, pending);
+
+	/* A Hudi writer removes the lock a second time just after releasing it, which can hit ours. */
+	return table_lock_is_held(pending->lock);
+}
+
+void
+commit_seal(MemPool *pool, const CommitRequest *request, PendingCommit *pending)
+{
+	MemPool *scratch = pool_create(pool);
+
+	for (int seals = 1; !try_seal(scratch, request, pending); seals++)
+	{
+		if (seals == MOST_SEALS)
+			fail_conflict(pending->config, "other writers keep taking its lock");
+		pool_reset(scratch);
+	}
+	pool_destroy(scratch);
+}

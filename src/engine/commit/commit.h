@@ -1,0 +1,31 @@
+/* Making one Hudi commit of a change set, up to the point where PostgreSQL decides its fate. */
+#pragma once
+
+#include "engine/commit/file_builder.h"
+#include "engine/commit/pending.h"
+
+typedef struct CommitRequest
+{
+	const ChangeSet *changes;
+	TableVersion *truncated; /* the version whose files the changes replace, or NULL */
+	WriteOptions options;
+	CommitOwner owner;
+	bool changes_schema; /* the base has a schema that no commit has recorded yet */
+	bool drops_metadata_table;
+	const char *lock_folder; /* NULL for the place where Hudi looks by default */
+} CommitRequest;
+
+/*
+ * Writes the files durably, under an instant that is inflight. *pending is set before the first
+ * file is made, so that the caller can roll back after a failure too. It ends as NULL if the
+ * changes come to nothing.
+ */
+void commit_stage(MemPool *pool, const CommitRequest *request, PendingCommit **pending);
+
+/*
+ * Takes Hudi's lock, and fails with 40001 on a conflict with another writer. The caller then
+ * publishes or rolls back, either of which releases the lock. To avoid deadlock, a transaction
+ * stages all its commits, and seals them in the order of their locks' paths.
+ */
+void commit_seal(MemPool *pool, const CommitRequest *request, PendingCommit *pending);
+const char *commit_lock_path(MemPool *pool, const CommitRequest *request);

@@ -1,0 +1,127 @@
+/* What a commit is, in Hudi's terms. */
+#include "engine/commit/commit_summary.h"
+
+#include <inttypes.h>
+
+static bool
+replaces_files(const CommitRequest *request)
+{
+	const TableVersion *base = changes_base(request->changes);
+
+	for (uint32_t group = 0; request->truncated != NULL && group < request->truncated->group_count;
+		 group++)
+		if (request->truncated->groups[group].path != NULL)
+			return true;
+	for (uint32_t group = 0; group < base->group_count; group++)
+		if (changes_group_is_dropped(request->changes, group, ALL_COMMANDS))
+			return true;
+	return false;
+}
+
+bool
+commit_has_work(const CommitRequest *request)
+{
+	return request->changes_schema || changes_exist(request->changes) || replaces_files(request);
+}
+
+bool
+commit_came_to_nothing(const CommitRequest *request, const AppliedChanges *applied)
+{
+	return applied->file_count == 0 && !request->changes_schema && !replaces_files(request);
+}
+
+const char *
+commit_action(const CommitRequest *request)
+{
+	return commit_replace_operation(request) != NULL ? ACTION_REPLACE_COMMIT : ACTION_COMMIT;
+}
+
+const char *
+commit_replace_operation(const CommitRequest *request)
+{
+	const TableVersion *base = changes_base(request->changes);
+	bool writes_files = request->changes_schema || changes_pending_run_count(request->changes) > 0;
+
+	if (request->truncated != NULL)
+		return "INSERT_OVERWRITE_TABLE";
+	if (!replaces_files(request))
+		return NULL;
+	if (base->keys->partition.count == 0)
+		return "INSERT_OVERWRITE_TABLE";
+	for (uint32_t group = 0; group < base->group_count; group++)
+		writes_files |= !changes_group_is_dropped(request->changes, group, ALL_COMMANDS) &&
+						changes_may_touch_group(request->changes, group);
+
+	/* Hudi's cleaner and catalog sync take the partitions of a DELETE_PARTITION to be gone. */
+	return writes_files ? "INSERT_OVERWRITE" : "DELETE_PARTITION";
+}
+
+static const char *
+operation_name(const CommitRequest *request, const WriteStat *total)
+{
+	const char *replacement = commit_replace_operation(request);
+
+	if (replacement != NULL)
+		return replacement;
+	if (total->updates == 0 && total->deletes == 0)
+		return total->inserts == 0 && request->changes_schema ? "ALTER_SCHEMA" : "INSERT";
+	return total->updates == 0 && total->inserts == 0 ? "DELETE" : "UPSERT";
+}
+
+/* Returns the group's rows. */
+static uint64_t
+add_replaced(MemPool *pool, CommitMetadata *metadata, const FileSlice *slice)
+{
+	if (slice->path != NULL)
+		*POOL_PUSH(pool, metadata->replaced, metadata->replaced_count) =
+			(FileGroupName){slice->partition, slice->file_id};
+	return slice->rows;
+}
+
+static void
+add_count(MemPool *pool, CommitMetadata *metadata, const char *key, uint64_t count)
+{
+	commit_add_extra(pool, metadata, key, pool_printf(pool, "%" PRIu64, count));
+}
+
+CommitMetadata
+commit_describe(MemPool *pool, const CommitRequest *request, const AppliedChanges *applied,
+				InstantTime time)
+{
+	const TableVersion *base = changes_base(request->changes);
+	InstantTime last_move = changes_moved_rows(request->changes) ? time : base->last_move;
+	CommitMetadata metadata = {0};
+	WrittenFile total = {0};
+	uint64_t rows_dropped = 0;
+
+	for (size_t i = 0; i < applied->file_count; i++)
+	{
+		const WrittenFile *file = applied->files[i];
+
+		*POOL_PUSH(pool, metadata.stats, metadata.stat_count) = file->stat;
+		total.stat.inserts += file->stat.inserts;
+		total.stat.updates += file->stat.updates;
+		total.stat.deletes += file->stat.deletes;
+		total.pages.pages_copied += file->pages.pages_copied;
+		total.pages.pages_rewritten += file->pages.pages_rewritten;
+		total.bytes_changed += file->bytes_changed;
+	}
+	for (uint32_t i = 0; request->truncated != NULL && i < request->truncated->group_count; i++)
+		(void) add_replaced(pool, &metadata, &request->truncated->groups[i]);
+	for (size_t i = 0; i < applied->dropped_count; i++)
+		rows_dropped += add_replaced(pool, &metadata, &base->groups[applied->dropped[i]]);
+	if (applied->dropped_count > 0)
+		add_count(pool, &metadata, EXTRA_ROWS_DROPPED, rows_dropped);
+	metadata.operation = operation_name(request, &total.stat);
+	if (request->changes_schema || commit_should_record_schema(base->config, base->schema))
+		commit_add_extra(pool, &metadata, EXTRA_SCHEMA, base->schema->avro);
+	commit_add_extra(pool, &metadata, EXTRA_OWNER, owner_format(pool, request->owner));
+	commit_add_extra(pool, &metadata, EXTRA_PREVIOUS, base->time.text);
+	commit_add_extra(pool, &metadata, EXTRA_INDEX, pool_strdup(pool, applied->index_time.text));
+	if (last_move.text[0] != '\0')
+		commit_add_extra(pool, &metadata, EXTRA_LAST_MOVE, pool_strdup(pool, last_move.text));
+	add_count(pool, &metadata, EXTRA_PAGES_COPIED, total.pages.pages_copied);
+	add_count(pool, &metadata, EXTRA_PAGES_REWRITTEN, total.pages.pages_rewritten);
+	add_count(pool, &metadata, EXTRA_BYTES_CHANGED, total.bytes_changed);
+	return metadata;
+}

@@ -1,0 +1,136 @@
+/* Whether a commit of ours can stand beside what other writers have done since it began. */
+#include "engine/commit/conflicts.h"
+
+#include <stdlib.h>
+
+#include "hudi/timeline/plans.h"
+
+/* A bucket's file ids begin with its number. */
+#define BUCKET_DIGITS 8
+
+typedef struct GroupSet
+{
+	FileGroupName *groups; /* sorted */
+	size_t count;
+} GroupSet;
+
+/* Those that it writes and those that it replaces. */
+static GroupSet
+changed_groups(MemPool *pool, const CommitMetadata *metadata, bool by_bucket)
+{
+	GroupSet set = {
+		POOL_ARRAY(pool, FileGroupName, metadata->stat_count + metadata->replaced_count + 1), 0};
+
+	for (size_t i = 0; i < metadata->stat_count; i++)
+		set.groups[set.count++] =
+			(FileGroupName){metadata->stats[i].partition, metadata->stats[i].file_id};
+	for (size_t i = 0; i < metadata->replaced_count; i++)
+		set.groups[set.count++] = metadata->replaced[i];
+	for (size_t i = 0; by_bucket && i < set.count; i++)
+		set.groups[i].file_id = pool_printf(pool, "%.*s", BUCKET_DIGITS, set.groups[i].file_id);
+	qsort(set.groups, set.count, sizeof(FileGroupName), file_group_compare);
+	return set;
+}
+
+static int
+compare_partitions(const void *a, const void *b)
+{
+	return strcmp(((const FileGroupName *) a)->partition, ((const FileGroupName *) b)->partition);
+}
+
+/* NULL if they have none in common. */
+static const FileGroupName *
+first_shared(GroupSet a, GroupSet b, int (*compare)(const void *a, const void *b))
+{
+	for (size_t i = 0; i < a.count; i++)
+		if (bsearch(&a.groups[i], b.groups, b.count, sizeof(FileGroupName), compare) != NULL)
+			return &a.groups[i];
+	return NULL;
+}
+
+static bool
+is_operation(const CommitMetadata *metadata, const char *operation)
+{
+	return strcmp(metadata->operation, operation) == 0;
+}
+
+static bool
+overwrites_partitions(const CommitMetadata *metadata)
+{
+	return is_operation(metadata, "INSERT_OVERWRITE") || is_operation(metadata, "DELETE_PARTITION");
+}
+
+const char *
+conflict_with_plans(MemPool *pool, const Candidate *ours, const Timeline *timeline)
+{
+	const Instant *instant = timeline_find(timeline, ours->time, NULL);
+
+	if (instant == NULL || instant->state != INSTANT_INFLIGHT ||
+		plans_roll_back(pool, ours->config, timeline, ours->time))
+		return "another engine has rolled it back";
+	for (instant = timeline->instants; instant < timeline->instants + timeline->count; instant++)
+		if (instant->state != INSTANT_COMPLETED && instant_has_action(instant, ACTION_RESTORE))
+			return pool_printf(pool, "restore %s has not finished", instant->time.text);
+
+	PlannedGroups clustered = plans_of_clustering(pool, ours->config, timeline);
+
+	if (clustered.count == 0)
+		return NULL;
+
+	const FileGroupName *shared =
+		first_shared(changed_groups(pool, ours->metadata, false),
+					 (GroupSet){clustered.groups, clustered.count}, file_group_compare);
+
+	return shared == NULL
+			   ? NULL
+			   : pool_printf(pool, "another engine has planned to cluster file group \"%s\"",
+							 shared->file_id);
+}
+
+/* Engines spell one schema in different ways. */
+static bool
+keeps_schema(MemPool *pool, const TableSchema *schema, const Commit *commit)
+{
+	const char *avro = commit_table_schema(commit->metadata);
+
+	if (avro == NULL)
+		return true;
+
+	const TableSchema *theirs = schema_parse(pool, avro, commit->time.text);
+
+	for (int i = 0; i < schema->count; i++)
+	{
+		int column = schema_find(theirs, schema->fields[i].name);
+
+		if (column < 0 || !value_type_equal(theirs->fields[column].type, schema->fields[i].type))
+			return false;
+	}
+	return theirs->count == schema->count;
+}
+
+const char *
+conflict_with_commit(MemPool *pool, const Candidate *ours, const Commit *theirs)
+{
+	/* A partition has one file group for each bucket. */
+	bool has_buckets = ours->config->index.type == INDEX_BUCKET;
+	GroupSet our_groups = changed_groups(pool, ours->metadata, has_buckets);
+	GroupSet their_groups = changed_groups(pool, theirs->metadata, has_buckets);
+	const FileGroupName *shared = first_shared(our_groups, their_groups, file_group_compare);
+	const char *time = theirs->time.text;
+
+	if (shared != NULL)
+		return pool_printf(pool, "commit %s has also changed %s \"%s\"", time,
+						   has_buckets ? "bucket" : "file group", shared->file_id);
+	if (is_operation(theirs->metadata, "INSERT_OVERWRITE_TABLE"))
+		return pool_printf(pool, "commit %s has overwritten the table", time);
+	if (is_operation(ours->metadata, "INSERT_OVERWRITE_TABLE") && their_groups.count > 0)
+		return pool_printf(pool, "it overwrites the table, to which commit %s has written", time);
+	if ((overwrites_partitions(ours->metadata) || overwrites_partitions(theirs->metadata)) &&
+		first_shared(our_groups, their_groups, compare_partitions) != NULL)
+		return pool_printf(
+			pool, "commit %s has also changed a partition that one of the two overwrites", time);
+	if (ours->schema != NULL && !keeps_schema(pool, ours->schema, theirs))
+		return pool_printf(pool, "commit %s has changed the schema", time);
+
+	return NULL;
+}

@@ -1,0 +1,353 @@
+/* Writing the next base file of one file group. */
+#include "engine/commit/file_builder.h"
+
+#include <strings.h>
+
+#include "engine/version/base_file.h"
+#include "engine/commit/recut.h"
+#include "engine/settings.h"
+#include "hudi/keys/bucket.h"
+#include "hudi/keys/key_filter.h"
+
+/* A file takes inserts while it is under the first share of max_file_size, up to the second. */
+#define UNDERSIZED_PERCENT 80
+#define FULL_PERCENT 90
+
+/* Leaves ordinals for one more file's worth of rows. */
+#define MOST_ORDINALS_TO_APPEND (MAX_ORDINALS / 2)
+
+typedef struct FileBuilder
+{
+	MemPool *pool;
+	const WriteJob *job;
+	const TableSchema *schema;
+	WrittenFile *result;
+	RowStamper stamper;
+	OutputFile *output;
+	ParquetWriter *writer;
+	KeyFilter *key_filter; /* NULL while the source's will do */
+	uint64_t rows;         /* written so far */
+	InsertFeed *inserts;
+
+	/* For an existing group. */
+	BaseFile *source;
+	EditFeed *edits;
+	bool carries_columns; /* some cannot be read, but only copied */
+} FileBuilder;
+
+/* A bucket has one file group, however large that grows. */
+static bool
+has_buckets(const WriteJob *job)
+{
+	return changes_base(job->changes)->config->index.type == INDEX_BUCKET;
+}
+
+bool
+group_has_room(const WriteJob *job, uint32_t group)
+{
+	const TableVersion *base = changes_base(job->changes);
+	const FileSlice *slice = &base->groups[group];
+
+	if (has_buckets(job))
+		return true;
+	return !slice->awaits_clustering &&
+		   (slice->rows == 0 ||
+			slice->bytes < job->options.max_file_size / 100 * UNDERSIZED_PERCENT) &&
+		   record_index_info(base->index)->groups[group].ordinals < MOST_ORDINALS_TO_APPEND;
+}
+
+static FileBuilder *
+builder_create(MemPool *result_pool, MemPool *pool, WriteJob *job, const char *partition,
+			   const char *file_id)
+{
+	const TableVersion *base = changes_base(job->changes);
+	FileBuilder *builder = POOL_NEW(pool, FileBuilder);
+	uint32_t task = job->next_task++;
+	const char *name = base_file_name(result_pool, file_id, task, job->time);
+	const char *path =
+		partition[0] == '\0' ? name : pool_printf(result_pool, "%s/%s", partition, name);
+
+	builder->pool = pool;
+	builder->job = job;
+	builder->schema = base->schema;
+	builder->result = POOL_NEW(result_pool, WrittenFile);
+	builder->result->stat = (WriteStat){.partition = partition, .file_id = file_id, .path = path};
+	builder->stamper = base->config->populate_meta_fields
+						   ? row_stamper_new(pool, job->time, task, partition, name)
+						   : row_stamper_blank(pool);
+	builder->output =
+		storage_create(pool, pool_printf(pool, "%s/%s", base->config->location, path));
+	return builder;
+}
+
+static WriterOptions
+writer_options(const WriteJob *job)
+{
+	return (WriterOptions){.compression = job->options.compression,
+						   .page_rows = job->options.page_rows,
+						   .reencode_all = !engine_settings.splice,
+						   .bloom_columns = job->options.bloom_columns.names,
+						   .bloom_column_count = job->options.bloom_columns.count};
+}
+
+static void
+note_keys(FileBuilder *builder, const Vector *keys)
+{
+	if (builder->stamper.is_blank)
+		return;
+	if (builder->key_filter == NULL)
+		builder->key_filter = builder->source != NULL
+								  ? key_filter_continue(builder->pool, builder->source->parquet)
+								  : key_filter_create(builder->pool);
+	key_filter_add(builder->key_filter, keys);
+}
+
+/*
+ * Takes inserts for a row group that has `group_rows` and `group_bytes` already, in a file that
+ * has, or soon will have, `file_rows` and `file_bytes`. The batch is empty if there is no room.
+ */
+static InsertBatch
+take_inserts(FileBuilder *builder, uint64_t file_rows, uint64_t file_bytes, uint32_t group_rows,
+			 uint64_t group_bytes)
+{
+	WrittenFile *result = builder->result;
+	bool is_bucket = has_buckets(builder->job);
+	uint64_t max_size = is_bucket ? UINT64_MAX / 8 : builder->job->options.max_file_size;
+	bool file_is_full = file_rows > 0 && !is_bucket &&
+						(file_bytes >= max_size / 100 * FULL_PERCENT ||
+						 result->stat.inserts >= MOST_ORDINALS_TO_APPEND / 2);
+
+	if (!insert_feed_has_rows(builder->inserts) || file_is_full ||
+		group_rows >= engine_settings.row_group_rows || group_bytes >= ROW_GROUP_BYTES)
+		return (InsertBatch){0};
+
+	/* Rows so far tell how well rows compress; with none, count on no compression. */
+	uint64_t room = max_size - LESSER(file_bytes, max_size);
+	uint64_t rows_that_fit = file_rows > 0 ? room / (file_bytes / file_rows + 1) : UINT32_MAX;
+	InsertTarget target = {
+		.stamper = &builder->stamper,
+		.appended = (uint32_t) result->stat.inserts,
+		.first_appended = &result->first_appended,
+		.most_rows = (uint32_t) LESSER(rows_that_fit, engine_settings.row_group_rows - group_rows),
+		.most_bytes = LESSER(file_rows > 0 ? 8 * room : room, ROW_GROUP_BYTES - group_bytes),
+	};
+	InsertBatch batch = insert_feed_take(builder->inserts, &target);
+
+	note_keys(builder, &batch.columns[META_RECORD_KEY]);
+	result->stat.inserts += batch.count;
+	result->bytes_changed += batch.value_bytes;
+	builder->rows += batch.count;
+	return batch;
+}
+
+static void
+add_row_groups(FileBuilder *builder)
+{
+	for (;;)
+	{
+		InsertBatch batch =
+			take_inserts(builder, builder->rows, output_position(builder->output), 0, 0);
+
+		if (batch.count == 0)
+			return;
+		parquet_write_row_group(builder->writer, batch.columns, batch.count);
+	}
+}
+
+static EditBatch
+take_edits(FileBuilder *builder, uint32_t first_row, uint32_t end_row)
+{
+	const FileSlice *slice = builder->source->slice;
+	WrittenFile *result = builder->result;
+
+	/* Only the splicer can carry a column that we cannot read, so then it gets everything. */
+	EditBatch batch = edit_feed_take(builder->edits, &builder->stamper, first_row, end_row,
+									 builder->carries_columns ? SIZE_MAX : ROW_GROUP_BYTES);
+
+	result->stat.updates += batch.updated_count;
+	result->stat.deletes += batch.deleted_count;
+	result->bytes_changed +=
+		batch.value_bytes + batch.deleted_count * slice->bytes / GREATER(slice->rows, 1);
+	builder->rows += batch.end_row - first_row - batch.deleted_count;
+	return batch;
+}
+
+static void
+splice_edits(FileBuilder *builder, int row_group, const EditBatch *batch)
+{
+	const BaseFile *source = builder->source;
+	RowGroupEdit edit = {.columns = batch->columns,
+						 .deleted_rows = batch->deleted_rows,
+						 .deleted_count = batch->deleted_count};
+
+	/* Many small row groups would cost more than the pages that this encodes again. */
+	if (row_group == source->row_group_count - 1)
+	{
+		InsertBatch inserts =
+			take_inserts(builder, source->slice->rows, source->slice->bytes,
+						 parquet_row_group_rows(source->parquet, row_group) - batch->deleted_count,
+						 parquet_row_group_bytes(source->parquet, row_group));
+
+		edit.appended_count = inserts.count;
+		edit.appended = inserts.columns;
+	}
+	parquet_splice_row_group(builder->writer, row_group, &edit);
+}
+
+/* For a row group that its edits would make too large to hold in memory. */
+static void
+recut_row_group(FileBuilder *builder, int row_group, EditBatch batch)
+{
+	MemPool *pool = pool_create(builder->pool);
+	uint32_t end_row = builder->source->first_rows[row_group + 1];
+	Recutter *recutter = recutter_create(pool, builder->source);
+
+	for (uint32_t first_row = builder->source->first_rows[row_group];;
+		 batch = take_edits(builder, first_row, end_row))
+	{
+		const Vector *columns;
+
+		recutter_begin(recutter, first_row, &batch);
+		for (uint32_t rows; (rows = recutter_next(recutter, &columns)) > 0;)
+			parquet_write_row_group(builder->writer, columns, rows);
+		first_row = batch.end_row;
+		if (first_row == end_row)
+			break;
+	}
+	pool_destroy(pool);
+}
+
+static void
+write_row_group(FileBuilder *builder, int row_group)
+{
+	const BaseFile *source = builder->source;
+	uint32_t end_row = source->first_rows[row_group + 1];
+	EditBatch batch = take_edits(builder, source->first_rows[row_group], end_row);
+	bool is_swollen = batch.updated_count > 0 && !builder->carries_columns &&
+					  parquet_row_group_bytes(source->parquet, row_group) > 8 * ROW_GROUP_BYTES;
+
+	if (batch.end_row < end_row || is_swollen)
+		recut_row_group(builder, row_group, batch);
+	else
+		splice_edits(builder, row_group, &batch);
+}
+
+static WrittenFile *
+builder_finish(FileBuilder *builder)
+{
+	WrittenFile *result = builder->result;
+
+	add_row_groups(builder);
+	if (builder->key_filter != NULL)
+		key_filter_store(builder->key_filter, builder->writer);
+	result->pages = parquet_writer_finish(builder->writer);
+	output_finish(builder->output);
+	result->stat.rows = result->pages.rows;
+	result->stat.bytes = result->pages.bytes;
+	if (result->stat.rows != builder->rows)
+		fail(SQLSTATE_INTERNAL, "file \"%s\" did not get the rows that were meant for it",
+			 result->stat.path);
+	pool_destroy(builder->pool);
+	return result;
+}
+
+static bool
+holds_evolved_column(const WriteJob *job, const BaseFile *file)
+{
+	const NameList *evolved = &job->options.evolved_columns;
+
+	for (int i = 0; i < parquet_column_count(file->stored); i++)
+		for (int j = 0; j < evolved->count; j++)
+			if (strcasecmp(parquet_field(file->stored, i)->name, evolved->names[j]) == 0)
+				return true;
+	return false;
+}
+
+static void
+start_like_source(FileBuilder *builder)
+{
+	const BaseFile *source = builder->source;
+	Slice avro;
+
+	for (int column = 0; column < builder->schema->count; column++)
+	{
+		(void) base_file_column(source, column);
+		builder->carries_columns |= builder->schema->fields[column].type.kind == KIND_OTHER;
+	}
+	builder->writer = parquet_writer_create_like(builder->pool, builder->output, source->parquet,
+												 writer_options(builder->job));
+	if (parquet_writer_changes_schema(builder->writer) &&
+		parquet_key_value(source->stored, FOOTER_AVRO_SCHEMA, &avro))
+	{
+		avro = slice_of_text(builder->schema->avro_with_meta);
+		parquet_set_key_value(builder->writer, FOOTER_AVRO_SCHEMA, &avro);
+	}
+}
+
+WrittenFile *
+write_group(MemPool *result_pool, WriteJob *job, uint32_t group, InsertFeed *inserts)
+{
+	const TableVersion *base = changes_base(job->changes);
+	const FileSlice *slice = &base->groups[group];
+	MemPool *pool = pool_create(result_pool);
+	EditFeed *edits = edit_feed_create(pool, job->changes, group);
+	bool has_rows = edit_feed_has_rows(edits) || insert_feed_has_rows(inserts);
+	BaseFile *source = has_rows || job->options.evolved_columns.count > 0
+						   ? base_file_open(pool, base->schema, slice)
+						   : NULL;
+
+	if (!has_rows && (source == NULL || !holds_evolved_column(job, source)))
+	{
+		pool_destroy(pool);
+		return NULL;
+	}
+
+	FileBuilder *builder = builder_create(result_pool, pool, job, slice->partition, slice->file_id);
+
+	builder->result->group = group;
+	builder->result->stat.previous = slice->time;
+	builder->edits = edits;
+	builder->inserts = inserts;
+	builder->source = source;
+	start_like_source(builder);
+	for (int row_group = 0; row_group < builder->source->row_group_count; row_group++)
+		write_row_group(builder, row_group);
+	if (edit_feed_has_rows(edits))
+		fail(SQLSTATE_INTERNAL, "a changed row lies beyond the end of file \"%s\"", slice->path);
+	return builder_finish(builder);
+}
+
+WrittenFile *
+write_new_group(MemPool *result_pool, WriteJob *job, const char *partition, uint32_t bucket,
+				InsertFeed *inserts)
+{
+	const TableVersion *base = changes_base(job->changes);
+	const TableSchema *schema = base->schema;
+	Slice avro = slice_of_text(schema->avro_with_meta);
+	Slice model = slice_of_text("avro");
+	Slice calendar = slice_of_text("3.0.0");
+
+	for (int column = 0; column < schema->count; column++)
+		if (schema->fields[column].type.kind == KIND_OTHER)
+			fail(SQLSTATE_NOT_SUPPORTED,
+				 "cannot add a file to Hudi table \"%s\": column \"%s\" has an unsupported type",
+				 base->config->location, schema->fields[column].name);
+	partition_ensure(base->config, partition, job->time);
+
+	MemPool *pool = pool_create(result_pool);
+	FileBuilder *builder =
+		builder_create(result_pool, pool, job, partition,
+					   has_buckets(job) ? bucket_file_id_generate(result_pool, bucket)
+										: file_id_generate(result_pool));
+
+	builder->result->group = NEW_GROUP;
+	builder->inserts = inserts;
+	builder->writer = parquet_writer_create(pool, builder->output, schema->record_name,
+											schema->fields, schema->count, writer_options(job));
+	parquet_set_key_value(builder->writer, FOOTER_AVRO_SCHEMA, &avro);
+	parquet_set_key_value(builder->writer, "writer.model.name", &model);
+
+	/* Spark 3 refuses early dates, or shifts them, unless a file claims its calendar this way. */
+	parquet_set_key_value(builder->writer, "org.apache.spark.version", &calendar);
+	return builder_finish(builder);
+}

@@ -1,0 +1,153 @@
+/* The surviving inserted rows of one partition. */
+#include "engine/commit/insert_feed.h"
+
+struct InsertFeed
+{
+	const ChangeSet *changes;
+	const KeyLayout *keys;
+	ChangeCursor *cursor;
+	const size_t *runs;
+	size_t runs_left;
+	MemPool *result_pool;
+	RunPlacements *placed;
+	Vector *columns;
+	Cell *row;
+
+	/* The row that is next. */
+	bool has_row;
+	RowId id;
+	RowChange change;
+};
+
+static void
+advance(InsertFeed *feed)
+{
+	for (;;)
+	{
+		feed->has_row = change_cursor_next(feed->cursor, &feed->id, &feed->change);
+		if (feed->has_row ? feed->change.kind != CHANGE_DELETE : feed->runs_left == 0)
+			return;
+		if (!feed->has_row)
+		{
+			change_cursor_seek_run(feed->cursor, *feed->runs++);
+			feed->runs_left--;
+		}
+	}
+}
+
+InsertFeed *
+insert_feed_create(MemPool *pool, const ChangeSet *changes, const size_t *runs, size_t run_count,
+				   MemPool *result_pool, RunPlacements *placed)
+{
+	InsertFeed *feed = POOL_NEW(pool, InsertFeed);
+	const TableVersion *base = changes_base(changes);
+
+	*feed = (InsertFeed){
+		.changes = changes,
+		.keys = base->keys,
+		.cursor = change_cursor_create(pool, changes),
+		.runs = runs,
+		.runs_left = run_count,
+		.result_pool = result_pool,
+		.placed = placed,
+		.columns = column_vectors_new(pool, base->schema),
+		.row = POOL_ARRAY(pool, Cell, (size_t) base->schema->count),
+	};
+	advance(feed);
+	return feed;
+}
+
+bool
+insert_feed_has_rows(const InsertFeed *feed)
+{
+	return feed != NULL && feed->has_row;
+}
+
+static void
+record_placement(InsertFeed *feed, const InsertTarget *target, uint32_t position)
+{
+	RunPlacements *run = &feed->placed[changes_run_of(feed->id)];
+	Placement *last = run->count > 0 ? &run->placements[run->count - 1] : NULL;
+
+	if (last != NULL && last->pending + last->count == feed->id &&
+		last->first_appended == target->first_appended)
+		last->count++;
+	else
+		*POOL_PUSH(feed->result_pool, run->placements, run->count) =
+			(Placement){feed->id, 1, position, target->first_appended};
+}
+
+/* Returns the bytes of its data. */
+static size_t
+append_row(InsertFeed *feed, RowStamper *stamper)
+{
+	Vector *sequence_numbers = &feed->columns[META_COMMIT_SEQNO];
+	Vector *record_keys = &feed->columns[META_RECORD_KEY];
+	size_t bytes = 0;
+
+	changes_overlay(feed->changes, &feed->change, feed->row);
+	for (int column = META_COLUMN_COUNT; column < feed->keys->schema->count; column++)
+	{
+		vector_append_cell(&feed->columns[column], feed->row[column]);
+		bytes += GREATER(feed->row[column].bytes.size, 1);
+	}
+	row_stamper_next(stamper, sequence_numbers);
+
+	/* Hudi's generated keys have the form of sequence numbers. */
+	if (feed->keys->key.count == 0 || stamper->is_blank)
+		vector_append_cell(record_keys, vector_cell(sequence_numbers, sequence_numbers->count - 1));
+	else
+	{
+		record_key_append(feed->keys, feed->row, &record_keys->values);
+		vector_end_row(record_keys, false);
+	}
+	return bytes;
+}
+
+InsertBatch
+insert_feed_take(InsertFeed *feed, const InsertTarget *target)
+{
+	InsertBatch batch = {.columns = feed->columns};
+	Vector *columns = feed->columns;
+
+	for (int column = 0; column < feed->keys->schema->count; column++)
+		vector_clear(&columns[column]);
+	vector_append_range(&columns[META_COMMIT_TIME], &target->stamper->commit_time, 0, 1);
+	vector_append_range(&columns[META_PARTITION_PATH], &target->stamper->partition, 0, 1);
+	vector_append_range(&columns[META_FILE_NAME], &target->stamper->file_name, 0, 1);
+	while (feed->has_row)
+	{
+		batch.value_bytes += append_row(feed, target->stamper);
+		record_placement(feed, target, target->appended + batch.count++);
+		advance(feed);
+		if (batch.count >= target->most_rows ||
+			batch.value_bytes + columns[META_RECORD_KEY].values.size >= target->most_bytes)
+			break;
+	}
+	return batch;
+}
+
+bool
+placed_row_id(const RunPlacements *placed, RowId pending, RowId *id)
+{
+	const RunPlacements *run = &placed[changes_run_of(pending)];
+	size_t low = 0;
+	size_t high = run->count;
+
+	while (low < high)
+	{
+		size_t middle = low + (high - low) / 2;
+		const Placement *placement = &run->placements[middle];
+
+		if (pending < placement->pending)
+			high = middle;
+		else if (pending - placement->pending >= placement->count)
+			low = middle + 1;
+		else
+		{
+			*id = *placement->first_appended + placement->position + (pending - placement->pending);
+			return true;
+		}
+	}
+	return false;
+}

@@ -1,0 +1,92 @@
+/* Reading the keys of one base file. */
+#include "engine/keys/key_reader.h"
+
+#include "engine/version/base_file.h"
+
+#define BATCH_ROWS 4096
+
+struct KeyReader
+{
+	const KeyLayout *keys;
+	ColumnCursor **cursors; /* in the order of keys->unique */
+	Vector *values;
+	Cell *cells;
+	ByteBuf key;
+	uint32_t batch_start;
+	uint32_t batch_end;
+	uint32_t next_row;
+	uint32_t row_count;
+};
+
+KeyReader *
+key_reader_open(MemPool *pool, const TableVersion *version, uint32_t group, uint32_t first_row)
+{
+	const ColumnList *unique = &version->keys->unique;
+	BaseFile *file = base_file_open(pool, version->schema, &version->groups[group]);
+	KeyReader *reader = POOL_NEW(pool, KeyReader);
+
+	*reader = (KeyReader){.keys = version->keys,
+						  .cursors = POOL_ARRAY(pool, ColumnCursor *, (size_t) unique->count),
+						  .values = POOL_ARRAY(pool, Vector, (size_t) unique->count),
+						  .cells = POOL_ARRAY(pool, Cell, (size_t) version->schema->count),
+						  .key = buf_new(pool),
+						  .batch_end = first_row,
+						  .next_row = first_row,
+						  .row_count = (uint32_t) file->slice->rows};
+	for (int i = 0; i < unique->count; i++)
+	{
+		reader->cursors[i] = column_cursor_open(pool, file, unique->columns[i]);
+		reader->values[i] =
+			vector_new(pool, value_width(version->schema->fields[unique->columns[i]].type));
+	}
+	return reader;
+}
+
+static void
+read_batch(KeyReader *reader)
+{
+	uint32_t count = LESSER(reader->row_count - reader->next_row, BATCH_ROWS);
+
+	check_cancel();
+	for (int i = 0; i < reader->keys->unique.count; i++)
+	{
+		vector_clear(&reader->values[i]);
+		column_cursor_read(reader->cursors[i], reader->next_row, count, &reader->values[i]);
+	}
+	reader->batch_start = reader->next_row;
+	reader->batch_end = reader->next_row + count;
+}
+
+static bool
+load_cells(KeyReader *reader, uint32_t offset)
+{
+	const ColumnList *unique = &reader->keys->unique;
+
+	for (int i = 0; i < unique->count; i++)
+	{
+		if (vector_is_null(&reader->values[i], offset))
+			return false;
+		reader->cells[unique->columns[i]] = vector_cell(&reader->values[i], offset);
+	}
+	return true;
+}
+
+bool
+key_reader_next(KeyReader *reader, StoredKey *key)
+{
+	while (reader->next_row < reader->row_count)
+	{
+		if (reader->next_row == reader->batch_end)
+			read_batch(reader);
+
+		uint32_t row = reader->next_row++;
+
+		if (!load_cells(reader, row - reader->batch_start))
+			continue;
+		reader->key.size = 0;
+		index_key_append(reader->keys, reader->cells, &reader->key);
+		*key = (StoredKey){row, buf_slice(&reader->key), reader->cells};
+		return true;
+	}
+	return false;
+}

@@ -1,0 +1,52 @@
+/* Telling from statistics alone whether predicates take in all rows of a file, or none. */
+#include "engine/scan/coverage.h"
+
+#include "engine/version/base_file.h"
+
+static bool
+must_hold(const Predicate *predicate, ValueBounds bounds)
+{
+	if (predicate->kind == PREDICATE_IS_NULL)
+		return !bounds.may_have_values;
+	if (predicate->kind == PREDICATE_IS_NOT_NULL)
+		return !bounds.may_have_nulls;
+	if (bounds.may_have_nulls || !bounds.has_range)
+		return false;
+	if (predicate->kind == PREDICATE_ONE_OF &&
+		value_compare(predicate->type, bounds.min, bounds.max) != 0)
+		return false;
+	return predicate_holds(predicate, (Cell){.bytes = bounds.min}) &&
+		   predicate_holds(predicate, (Cell){.bytes = bounds.max});
+}
+
+static Coverage
+row_group_coverage(const BaseFile *file, int row_group, const Predicate *predicates, int count)
+{
+	Coverage coverage = COVERS_ALL;
+
+	for (int i = 0; i < count; i++)
+	{
+		int column = base_file_column(file, predicates[i].column);
+		ValueBounds bounds = column < 0 ? (ValueBounds){.may_have_nulls = true}
+										: parquet_chunk_bounds(file->parquet, row_group, column);
+
+		if (!predicate_may_hold(&predicates[i], bounds))
+			return COVERS_NONE;
+		if (!must_hold(&predicates[i], bounds))
+			coverage = COVERS_UNKNOWN;
+	}
+	return coverage;
+}
+
+Coverage
+file_coverage(MemPool *pool, const TableVersion *version, uint32_t group,
+			  const Predicate *predicates, int count)
+{
+	const BaseFile *file = base_file_open(pool, version->schema, &version->groups[group]);
+	Coverage coverage = row_group_coverage(file, 0, predicates, count);
+
+	for (int row_group = 1; row_group < file->row_group_count; row_group++)
+		coverage =
+			coverage_of_both(coverage, row_group_coverage(file, row_group, predicates, count));
+	return coverage;
+}

@@ -1,0 +1,32 @@
+/* A base file, open for reading and matched with its table's schema. */
+#pragma once
+
+#include "engine/keys/version_index.h"
+
+#define FOOTER_AVRO_SCHEMA "parquet.avro.schema"
+
+typedef struct BaseFile
+{
+	const FileSlice *slice;
+	const TableSchema *schema;
+	ParquetReader *stored;  /* with the file's own columns */
+	ParquetReader *parquet; /* with the schema's */
+	int row_group_count;
+	uint32_t *first_rows; /* of each row group, and then the row count */
+} BaseFile;
+
+/* Fails unless the file has the size and the rows that its commit recorded. Safe on any thread. */
+BaseFile *base_file_open(MemPool *pool, const TableSchema *schema, const FileSlice *slice);
+
+/* The column itself, or -1 if the file predates it, which makes it null. */
+int base_file_column(const BaseFile *file, int column);
+
+int base_file_row_group_of(const BaseFile *file, uint32_t row);
+
+/* Reads one column of a file in runs of rows, decoding each page once while rows only rise. */
+typedef struct ColumnCursor ColumnCursor;
+
+ColumnCursor *column_cursor_open(MemPool *pool, const BaseFile *file, int column);
+
+/* Appends rows, numbered from the start of the file, to `values`. */
+void column_cursor_read(ColumnCursor *cursor, uint32_t first_row, uint32_t count, Vector *values);

@@ -1,0 +1,335 @@
+/* The commits of a table that one reader sees. */
+#include "engine/version/history.h"
+
+#include "storage/storage.h"
+
+/* A listing is not atomic, so one that does not add up is made again before it counts as damage. */
+#define MOST_LISTINGS 20
+
+typedef struct Reading
+{
+	MemPool *pool;
+	const TableConfig *config;
+	const Visibility *visibility;
+	PendingCommits pending;
+	History history;
+	InstantTime *times;
+	InstantTime *others;
+	size_t other_count;
+	size_t cache_position;
+	Commit barrier; /* the first commit of ours that is not seen, once it has been met */
+
+	/* Why the listing does not add up. */
+	const char *bad_path;
+	const char *bad_cause;
+} Reading;
+
+static bool
+sees_published(void *arg, const CommitOwner *owner, InstantTime time, bool published)
+{
+	return published;
+}
+
+const Visibility published_commits = {.sees = sees_published};
+
+static void
+doubt(Reading *reading, const Instant *instant, const char *cause)
+{
+	Instant completed = *instant;
+
+	completed.state = INSTANT_COMPLETED;
+	reading->bad_path = instant_path(reading->pool, reading->config, &completed);
+	reading->bad_cause = cause;
+}
+
+static InstantTime
+extra_instant(const CommitMetadata *metadata, const char *key)
+{
+	const char *text = commit_extra(metadata, key);
+	InstantTime time;
+
+	return text != NULL && instant_parse(slice_of_text(text), &time) ? time : (InstantTime){0};
+}
+
+/* Other commits can build on the barrier only if they completed after it. */
+static bool
+may_be_seen(const Reading *reading, InstantTime time)
+{
+	const Visibility *visibility = reading->visibility;
+	const Commit *barrier = &reading->barrier;
+
+	return (visibility->pinned == NULL || write_is_committed(visibility->pinned, time)) &&
+		   (barrier->metadata == NULL || completed_before(time, barrier->time, barrier->metadata));
+}
+
+/* The metadata of an inflight instant whose transaction has committed, or else NULL. */
+static const CommitMetadata *
+unpublished_commit(const Reading *reading, InstantTime time)
+{
+	const Visibility *visibility = reading->visibility;
+
+	for (size_t i = 0; i < reading->pending.count; i++)
+	{
+		const PendingCommit *commit = &reading->pending.commits[i];
+
+		if (instant_compare(commit->time, time) == 0 && may_be_seen(reading, time) &&
+			visibility->sees(visibility->arg, &commit->owner, time, false))
+			return pending_read(reading->pool, commit);
+	}
+	return NULL;
+}
+
+/* NULL unless the reader sees the completed commit. */
+static const CommitMetadata *
+published_commit(Reading *reading, const Instant *instant)
+{
+	const Visibility *visibility = reading->visibility;
+	History *history = &reading->history;
+	CachedCommit cached;
+
+	if (!table_cache_commit(history->cache, reading->pool, reading->config, instant,
+							&reading->cache_position, &cached))
+	{
+		doubt(reading, instant, "it has vanished from the timeline");
+		return NULL;
+	}
+
+	if (!may_be_seen(reading, instant->time))
+		return NULL;
+	if (!cached.is_ours || visibility->sees(visibility->arg, &cached.owner, instant->time, true))
+		return cached.metadata;
+	if (reading->barrier.metadata == NULL)
+		reading->barrier = (Commit){.time = instant->time, .metadata = cached.metadata};
+	return NULL;
+}
+
+/* Leaving out a commit whose completed file is lost would show old rows. */
+static void
+check_previous(Reading *reading, const CommitMetadata *metadata)
+{
+	const Instant *previous =
+		timeline_find(&reading->history.timeline, extra_instant(metadata, EXTRA_PREVIOUS), NULL);
+
+	if (previous != NULL && previous->state != INSTANT_COMPLETED)
+		doubt(reading, previous, "it is missing, although a later commit builds on it");
+}
+
+static void
+read_write(Reading *reading, Instant *instant)
+{
+	History *history = &reading->history;
+	const CommitMetadata *metadata = NULL;
+
+	if (instant_is_commit(instant))
+		metadata = instant->state == INSTANT_COMPLETED ? published_commit(reading, instant)
+													   : unpublished_commit(reading, instant->time);
+	if (metadata == NULL)
+	{
+		*POOL_PUSH(reading->pool, reading->others, reading->other_count) = instant->time;
+		return;
+	}
+	if (reading->other_count > 0)
+		check_previous(reading, metadata);
+	instant->state = INSTANT_COMPLETED;
+	reading->times[history->count] = instant->time;
+	history->commits[history->count++] =
+		(Commit){instant->time, instant->completion, instant->action, metadata};
+}
+
+/* Every archived commit precedes this one. Archiving may have stepped over savepoints. */
+static const Instant *
+oldest_unarchived(const Timeline *timeline)
+{
+	const Instant *found = NULL;
+
+	for (const Instant *at = timeline->instants; at < timeline->instants + timeline->count; at++)
+		if (at->state == INSTANT_COMPLETED && instant_is_commit(at))
+		{
+			found = at;
+			if (timeline_find(timeline, at->time, ACTION_SAVEPOINT) == NULL)
+				break;
+		}
+	return found;
+}
+
+/*
+ * Archiving removes the oldest commit first, and its completed file last. So while the first writes
+ * are as they were listed, the listing has no gap, and takes no archived commit for a pending one.
+ */
+static void
+check_for_archiving(Reading *reading)
+{
+	const Timeline *timeline = &reading->history.timeline;
+	const Instant *oldest = oldest_unarchived(timeline);
+
+	for (const Instant *at = timeline->instants; oldest != NULL && at <= oldest; at++)
+		if (instant_writes_data(at) &&
+			!storage_exists(instant_path(reading->pool, reading->config, at)))
+			doubt(reading, at, "it has vanished from the timeline");
+}
+
+/* Hudi never reads the archive to find files, so people delete it, or copy tables without it. */
+static bool
+may_have_archive(const Reading *reading, InstantTime oldest)
+{
+	const History *history = &reading->history;
+
+	if (history->archive_has_files || !reading->config->created_by_us ||
+		instant_compare(history->commits[0].time, oldest) != 0)
+		return true;
+
+	const char *previous = commit_extra(history->commits[0].metadata, EXTRA_PREVIOUS);
+
+	return previous == NULL || previous[0] != '\0';
+}
+
+/* A commit that PostgreSQL has made must not go unnoticed if another engine rolls it back. */
+static void
+require_unpublished_found(const Reading *reading)
+{
+	const Visibility *visibility = reading->visibility;
+
+	for (size_t i = 0; i < reading->pending.count; i++)
+	{
+		const PendingCommit *commit = &reading->pending.commits[i];
+
+		if (timeline_find(&reading->history.timeline, commit->time, NULL) == NULL &&
+			visibility->sees(visibility->arg, &commit->owner, commit->time, false) &&
+			pending_is_prepared(reading->pool, commit))
+			pending_fail_overtaken(commit, "another engine has rolled it back");
+	}
+}
+
+static void
+read_listing(Reading *reading)
+{
+	MemPool *pool = reading->pool;
+	History *history = &reading->history;
+
+	/* In this order, a commit that is published meanwhile shows in one list or the other. */
+	reading->pending = pending_list(pool, reading->config);
+	history->timeline = timeline_read(pool, reading->config);
+
+	check_for_archiving(reading);
+
+	history->cache = table_cache_use(pool, reading->config->location, &history->timeline);
+	history->commits = POOL_ARRAY(pool, Commit, history->timeline.count);
+	reading->times = POOL_ARRAY(pool, InstantTime, history->timeline.count);
+	for (size_t i = 0; i < history->timeline.count && reading->bad_path == NULL; i++)
+	{
+		check_cancel();
+		if (instant_writes_data(&history->timeline.instants[i]))
+			read_write(reading, &history->timeline.instants[i]);
+	}
+	history->committed = (CommittedWrites){.times = reading->times,
+										   .count = history->count,
+										   .pending = reading->others,
+										   .pending_count = reading->other_count};
+
+	const Instant *oldest = oldest_unarchived(&history->timeline);
+
+	if (reading->bad_path != NULL || oldest == NULL)
+		return;
+	history->archive_has_files =
+		storage_list_unsorted(pool, reading->config->history_folder).count > 0;
+	history->has_archive = history->count > 0 && may_have_archive(reading, oldest->time);
+	if (history->count > 0)
+		history->committed.archived_before = oldest->time;
+	else if (reading->barrier.metadata != NULL &&
+			 instant_is_set(extra_instant(reading->barrier.metadata, EXTRA_PREVIOUS)))
+		fail_version_gone(reading->config, "another engine has archived its commits");
+}
+
+History
+history_read(MemPool *pool, const TableConfig *config, const Visibility *visibility)
+{
+	for (int listings = 1;; listings++)
+	{
+		Reading reading = {.pool = pool_create(pool), .config = config, .visibility = visibility};
+
+		read_listing(&reading);
+		if (reading.bad_path == NULL)
+		{
+			require_unpublished_found(&reading);
+			if (visibility->pinned != NULL && visibility->pinned->count > 0)
+				history_require_reaches(&reading.history, config, visibility->pinned);
+			return reading.history;
+		}
+		if (listings == MOST_LISTINGS)
+			fail_damaged(reading.bad_path, "%s", reading.bad_cause);
+		pool_destroy(reading.pool);
+	}
+}
+
+void
+history_require_reaches(const History *history, const TableConfig *config,
+						const CommittedWrites *earlier)
+{
+	const Timeline *timeline = &history->timeline;
+	const Instant *oldest = oldest_unarchived(timeline);
+	InstantTime boundary = oldest != NULL ? oldest->time : (InstantTime){0};
+	InstantTime last = committed_writes_last(earlier);
+	bool lost_track =
+		earlier->count > 0 ? instant_compare(last, boundary) < 0 : history->archive_has_files;
+
+	for (size_t i = 0; i < earlier->pending_count; i++)
+		lost_track |= instant_compare(earlier->pending[i], boundary) < 0 &&
+					  timeline_find(timeline, earlier->pending[i], NULL) == NULL;
+	if (lost_track)
+		fail_version_gone(config, "another engine has archived the commits that followed it");
+
+	const Instant *found = timeline_find(timeline, last, NULL);
+
+	/* Commits are undone newest first. */
+	if (earlier->count > 0 && (found == NULL || found->state != INSTANT_COMPLETED))
+		fail_version_gone(config, "another engine has restored an earlier one");
+}
+
+FileSlices
+history_slices(MemPool *pool, const TableConfig *config, const History *history)
+{
+	if (history->count == 0)
+		return (FileSlices){0};
+	return table_cache_slices(history->cache, pool, config,
+							  (SliceRequest){.commits = history->commits,
+											 .count = history->count,
+
+											 .committed = &history->committed,
+											 .has_archive = history->has_archive});
+}
+
+InstantTime
+history_last_extra_instant(const History *history, const char *key)
+{
+	return history->count > 0 ? extra_instant(history->commits[history->count - 1].metadata, key)
+							  : (InstantTime){0};
+}
+
+InstantTime
+history_own_since(const History *history)
+{
+	for (size_t i = history->count; i-- > 0;)
+	{
+		const Commit *commit = &history->commits[i];
+		const char *previous = commit_extra(commit->metadata, EXTRA_PREVIOUS);
+
+		if (previous == NULL ||
+			strcmp(previous, i > 0 ? history->commits[i - 1].time.text : "") != 0)
+			return commit->time;
+	}
+	return (InstantTime){0};
+}
+
+InstantTime
+history_last_undo(const History *history)
+{
+	for (size_t i = history->timeline.count; i-- > 0;)
+	{
+		const Instant *instant = &history->timeline.instants[i];
+
+		if (instant_has_action(instant, ACTION_RESTORE) ||
+			instant_has_action(instant, ACTION_ROLLBACK))
+			return instant->time;
+	}
+	return (InstantTime){0};
+}

@@ -1,0 +1,55 @@
+/* The commits of a table that one reader sees. */
+#pragma once
+
+#include "engine/version/table_cache.h"
+
+/* What our commits add to Hudi's extraMetadata, besides what pending.h names. */
+#define EXTRA_PREVIOUS "hudi_fdw.previous"
+#define EXTRA_INDEX "hudi_fdw.index"
+#define EXTRA_LAST_MOVE "hudi_fdw.last_move"
+#define EXTRA_PAGES_COPIED "hudi_fdw.pages_copied"
+#define EXTRA_PAGES_REWRITTEN "hudi_fdw.pages_rewritten"
+#define EXTRA_BYTES_CHANGED "hudi_fdw.bytes_changed"
+
+/* Asked about each commit of ours; `published` is false while its instant is still inflight. */
+typedef struct Visibility
+{
+	bool (*sees)(void *arg, const CommitOwner *owner, InstantTime time, bool published);
+	void *arg;
+	const CommittedWrites *pinned; /* if set, nothing else is seen */
+} Visibility;
+
+/* Sees every published commit, and asks no one. */
+extern const Visibility published_commits;
+
+typedef struct History
+{
+	Timeline timeline; /* all of it, seen or not */
+	Commit
+		*commits; /* those that completed before the first of ours that the reader does not see */
+	size_t count;
+	CommittedWrites committed;
+	bool archive_has_files;
+	bool has_archive; /* false only if no commit can have been archived */
+	TableCache *cache;
+} History;
+
+/* Lasts as long as the pool. Not for threads. */
+History history_read(MemPool *pool, const TableConfig *config, const Visibility *visibility);
+
+/* Fails with 40001 unless the timeline still tells all that has happened since those writes. */
+void history_require_reaches(const History *history, const TableConfig *config,
+							 const CommittedWrites *earlier);
+
+/* Lasts as long as the pool, and is shared: it must not be changed. */
+FileSlices history_slices(MemPool *pool, const TableConfig *config, const History *history);
+
+/* An instant that the last commit names in its extraMetadata; empty if it names none. */
+InstantTime history_last_extra_instant(const History *history, const char *key);
+
+/* The commit after which all are ours, each built on the one before. Empty if that is all of them.
+ */
+InstantTime history_own_since(const History *history);
+
+/* The last restore or rollback, either of which may have undone completed commits; or empty. */
+InstantTime history_last_undo(const History *history);

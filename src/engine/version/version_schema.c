@@ -1,0 +1,101 @@
+/* Which schema a table has after a run of commits. */
+#include "engine/version/version_schema.h"
+
+#include "engine/version/base_file.h"
+#include "hudi/keys/path_columns.h"
+#include "hudi/schema/schema_on_read.h"
+
+static const char *
+any_schema(const CommitMetadata *metadata)
+{
+	return commit_extra(metadata, EXTRA_SCHEMA);
+}
+
+static const char *
+schema_with_ids(const CommitMetadata *metadata)
+{
+	const char *schema = commit_extra(metadata, EXTRA_SCHEMA_WITH_IDS);
+
+	return schema != NULL && schema[0] != '\0' ? schema : NULL;
+}
+
+static const Commit *
+last_commit_with(const History *history, const char *(*schema_of)(const CommitMetadata *metadata))
+{
+	for (size_t i = history->count; i-- > 0;)
+		if (schema_of(history->commits[i].metadata) != NULL)
+			return &history->commits[i];
+	return NULL;
+}
+
+static const char *
+commit_path(MemPool *pool, const TableConfig *config, const Commit *commit)
+{
+	return instant_path(
+		pool, config,
+		&(Instant){commit->time, commit->action, INSTANT_COMPLETED, commit->completion});
+}
+
+/* NULL if there is no base file, or the newest does not say. */
+static TableSchema *
+schema_of_newest_file(MemPool *scratch, const TableVersion *version)
+{
+	const FileSlice *newest = NULL;
+	Slice avro;
+
+	for (const FileSlice *slice = version->groups; slice < version->groups + version->group_count;
+		 slice++)
+		if (slice->path != NULL &&
+			(newest == NULL || instant_compare(slice->time, newest->time) > 0))
+			newest = slice;
+	if (newest == NULL ||
+		!parquet_key_value(parquet_open(scratch, storage_open(scratch, newest->path)),
+						   FOOTER_AVRO_SCHEMA, &avro))
+		return NULL;
+	return schema_parse(version->pool, pool_strndup(scratch, avro.data, avro.size), newest->path);
+}
+
+static TableSchema *
+latest_schema(MemPool *scratch, const TableVersion *version, const History *history)
+{
+	const TableConfig *config = version->config;
+	const Commit *commit = last_commit_with(history, commit_table_schema);
+	TableSchema *schema = NULL;
+
+	if (commit == NULL)
+		commit = last_commit_with(history, any_schema);
+	if (commit != NULL)
+		return schema_parse(version->pool, any_schema(commit->metadata),
+							commit_path(scratch, config, commit));
+
+	/* Archived commits may have changed it since the table was made. */
+	if (history->has_archive)
+		schema = schema_of_newest_file(scratch, version);
+	if (schema != NULL)
+		return schema;
+	if (config->create_schema == NULL)
+		fail(SQLSTATE_WRONG_STATE, "Hudi table \"%s\" records no schema", config->location);
+	return schema_parse(
+		version->pool, config->create_schema,
+		pool_printf(scratch, "%s/" HOODIE_FOLDER "/hoodie.properties", config->location));
+}
+
+void
+version_find_schema(MemPool *scratch, TableVersion *version, const History *history)
+{
+	const Commit *commit = history->has_archive || instant_is_set(version->own_since)
+							   ? last_commit_with(history, schema_with_ids)
+							   : NULL;
+	InstantTime oldest_file = version->time;
+
+	version->schema = schema_with_path_columns(version->pool, version->config,
+											   latest_schema(scratch, version, history));
+	if (commit == NULL)
+		return;
+	for (uint32_t group = 0; group < version->group_count; group++)
+		if (instant_compare(version->groups[group].time, oldest_file) < 0)
+			oldest_file = version->groups[group].time;
+	version->schema_with_ids = pool_strdup(version->pool, schema_with_ids(commit->metadata));
+	schema_on_read_require_stable_names(scratch, version->config, version->schema_with_ids,
+										commit_path(scratch, version->config, commit), oldest_file);
+}

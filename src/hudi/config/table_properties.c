@@ -1,0 +1,195 @@
+/* The two files that hold a table's settings. */
+#include "hudi/config/table_properties.h"
+
+#include <libdeflate.h>
+#include <strings.h>
+
+#include "base/random.h"
+#include "hudi/config/index_settings.h"
+#include "storage/storage.h"
+
+/* Hudi replaces the file in several steps, and a reader can fall between each two. */
+#define READ_ATTEMPTS 3
+
+const char *
+setting(const Properties *properties, const char *key, const char *fallback)
+{
+	const char *value = properties_get(properties, key);
+
+	return value != NULL && value[0] != '\0' ? value : fallback;
+}
+
+bool
+setting_is(const Properties *properties, const char *key, const char *value)
+{
+	return strcasecmp(setting(properties, key, ""), value) == 0;
+}
+
+NameList
+setting_names(MemPool *pool, const Properties *properties, const char *key)
+{
+	const char *text = setting(properties, key, "");
+	NameList list = {0};
+
+	for (text += strspn(text, ", \t"); *text != '\0'; text += strspn(text, ", \t"))
+	{
+		*POOL_PUSH(pool, list.names, list.count) = pool_strndup(pool, text, strcspn(text, ",: \t"));
+		text += strcspn(text, ",");
+	}
+	return list;
+}
+
+void
+append_names(ByteBuf *to, const char *key, NameList list)
+{
+	ByteBuf joined = buf_new(to->pool);
+
+	for (int i = 0; i < list.count; i++)
+	{
+		buf_append_text(&joined, i > 0 ? "," : "");
+		buf_append_text(&joined, list.names[i]);
+	}
+	if (list.count > 0)
+		properties_append(to, key, buf_text(&joined));
+}
+
+const char *
+table_checksum(MemPool *pool, const char *database, const char *name)
+{
+	const char *text = pool_printf(pool, "%s.%s", database, name);
+
+	return pool_printf(pool, "%u", libdeflate_crc32(0, text, strlen(text)));
+}
+
+/* What is wrong with this copy of the properties, or NULL. */
+static const char *
+find_damage(MemPool *pool, Slice text, Properties *properties)
+{
+	if (!properties_parse(pool, text, properties))
+		return "it is not a Java properties file";
+
+	const char *name = setting(properties, KEY_NAME, NULL);
+	const char *database = setting(properties, "hoodie.database.name", "");
+	const char *checksum = setting(properties, KEY_CHECKSUM, NULL);
+
+	if (name == NULL)
+		return KEY_NAME " is missing";
+	if (checksum != NULL && strcmp(checksum, table_checksum(pool, database, name)) != 0)
+		return KEY_CHECKSUM " does not match the table's name";
+	return NULL;
+}
+
+static Properties
+load_hudi_properties(MemPool *pool, const char *location)
+{
+	const char *path = pool_printf(pool, "%s/" PROPERTIES_FILE, location);
+	const char *damage = NULL;
+
+	for (int i = 0; i < READ_ATTEMPTS; i++)
+	{
+		Properties current;
+		Properties backup;
+		Slice text;
+		bool found = storage_read_file(pool, path, &text);
+
+		damage = found ? find_damage(pool, text, &current) : NULL;
+
+		bool sound = found && damage == NULL;
+
+		/* A file without a checksum may be half written, but only while there is a backup. */
+		if (sound && properties_get(&current, KEY_CHECKSUM) != NULL)
+			return current;
+		if (storage_read_file(pool, pool_printf(pool, "%s/" BACKUP_FILE, location), &text) &&
+			find_damage(pool, text, &backup) == NULL)
+			return backup;
+		if (sound)
+			return current;
+	}
+	if (damage != NULL)
+		fail_damaged(path, "%s", damage);
+	fail_with_hint(SQLSTATE_UNDEFINED_FILE, "A Hudi table's folder holds " PROPERTIES_FILE ".",
+				   "there is no Hudi table at \"%s\"", location);
+}
+
+static Properties
+load_own_properties(MemPool *pool, const char *location)
+{
+	const char *path = pool_printf(pool, "%s/" OWN_PROPERTIES_FILE, location);
+	Properties own = {0};
+	Slice text;
+
+	if (!storage_read_file(pool, path, &text))
+		return own;
+
+	/* The version is written last, so a file that is cut short lacks it. */
+	if (!properties_parse(pool, text, &own) || setting(&own, KEY_OWN_VERSION, NULL) == NULL)
+		fail_damaged(path, KEY_OWN_VERSION " is missing");
+	if (!setting_is(&own, KEY_OWN_VERSION, OWN_VERSION))
+		fail_with_hint(SQLSTATE_NOT_SUPPORTED, "Upgrade hudi_fdw.",
+					   "cannot read \"%s\": it has format version %s", path,
+					   setting(&own, KEY_OWN_VERSION, ""));
+	return own;
+}
+
+TableProperties
+table_properties_load(MemPool *pool, const char *location)
+{
+	Properties hudi = load_hudi_properties(pool, location);
+
+	return (TableProperties){hudi, load_own_properties(pool, location)};
+}
+
+/* On a local disk Hadoop keeps ".<name>.crc" beside a file, and fails if the two disagree. */
+static void
+remove_hadoop_checksum(MemPool *pool, const char *folder, const char *file)
+{
+	storage_remove(pool_printf(pool, "%s/.%s.crc", folder, strrchr(file, '/') + 1));
+}
+
+static void
+replace_file(MemPool *pool, const char *location, const char *file, Slice text)
+{
+	const char *folder = pool_printf(pool, "%s/" HOODIE_FOLDER, location);
+	const char *draft =
+		pool_printf(pool, "%s/.properties_%llx.tmp", folder, (unsigned long long) random_number());
+
+	remove_hadoop_checksum(pool, folder, file);
+	storage_sync_folder(folder);
+	storage_write_file(draft, text);
+	storage_rename(draft, pool_printf(pool, "%s/%s", location, file));
+	storage_sync_folder(folder);
+}
+
+/*
+ * Hudi keeps a backup while it deletes the file and writes it anew. A rename needs none, and
+ * leaves what that protocol leaves: the new file, and no backup of an interrupted update.
+ */
+void
+table_properties_replace(MemPool *pool, const char *location, Slice text)
+{
+	const char *folder = pool_printf(pool, "%s/" HOODIE_FOLDER, location);
+
+	replace_file(pool, location, PROPERTIES_FILE, text);
+	storage_remove(pool_printf(pool, "%s/" BACKUP_FILE, location));
+	remove_hadoop_checksum(pool, folder, BACKUP_FILE);
+	storage_sync_folder(folder);
+}
+
+void
+own_properties_write(MemPool *pool, const TableConfig *config, const Properties *kept)
+{
+	ByteBuf text = buf_new(pool);
+
+	for (size_t i = 0; i < kept->count; i++)
+	{
+		const char *key = kept->entries[i].key;
+
+		if (strcmp(key, KEY_OWN_SCOPE) != 0 && strcmp(key, KEY_OWN_VERSION) != 0 &&
+			!is_index_setting(key))
+			properties_append(&text, key, kept->entries[i].value);
+	}
+	properties_append(&text, KEY_OWN_SCOPE, config->key_is_global ? "global" : "partition");
+	index_settings_append_own(config, &text);
+	properties_append(&text, KEY_OWN_VERSION, OWN_VERSION);
+	replace_file(pool, config->location, OWN_PROPERTIES_FILE, buf_slice(&text));
+}

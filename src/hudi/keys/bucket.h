@@ -1,0 +1,18 @@
+/* Hudi's simple bucket index: in each partition, a key's hash names its one file group. */
+#pragma once
+
+#include "hudi/keys/keys.h"
+
+/*
+ * Of a record key as record_key_append() spells it. The config has a bucket index and its number of
+ * buckets. Fails if the table's other writers might choose another bucket.
+ */
+uint32_t bucket_of_key(const TableConfig *config, Slice record_key);
+
+/* The same for a row. Overwrites `scratch`. */
+uint32_t bucket_of_row(const KeyLayout *layout, const Cell *row, ByteBuf *scratch);
+
+/* False unless the id starts with eight digits, as one in 43 random ids does too. */
+bool bucket_of_file_id(const char *file_id, uint32_t *bucket);
+
+const char *bucket_file_id_generate(MemPool *pool, uint32_t bucket);

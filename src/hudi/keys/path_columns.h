@@ -1,0 +1,12 @@
+/* Partition columns that a table drops from its files, and keeps only in its folders' names. */
+#pragma once
+
+#include "hudi/keys/keys.h"
+
+/* Commits leave them out of their schema. They come last, with the types that they were made with.
+ */
+TableSchema *schema_with_path_columns(MemPool *pool, const TableConfig *config,
+									  TableSchema *schema);
+
+/* For FileSlice.path_values; NULL unless the table drops them. Fails if the path does not tell. */
+const Cell *path_columns_of(MemPool *pool, const KeyLayout *keys, const char *partition);

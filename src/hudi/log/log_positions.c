@@ -1,0 +1,121 @@
+/*
+ * Record positions are base64 of a portable 64-bit Roaring bitmap: a count of 32-bit bitmaps, each
+ * after its high word. Such a bitmap has a container for each 65,536 numbers: a sorted array, a set
+ * of bits, or a list of runs. Everything is little-endian.
+ */
+#include "hudi/log/log_positions.h"
+
+#include "base/base64.h"
+
+#define COOKIE_WITHOUT_RUNS 12346
+#define COOKIE_WITH_RUNS 12347
+#define LEAST_CONTAINERS_WITH_OFFSETS 4
+#define LARGEST_ARRAY 4096
+#define CONTAINER_SPAN 65536
+
+typedef struct Decoder
+{
+	MemPool *pool;
+	const char *path;
+	Slice rest;
+	uint64_t base_rows;
+	LogPositions positions;
+} Decoder;
+
+static void
+require(const Decoder *decoder, bool holds)
+{
+	if (!holds)
+		fail_damaged(decoder->path, "a log block has invalid record positions");
+}
+
+static const uint8_t *
+take(Decoder *decoder, size_t size)
+{
+	const uint8_t *bytes = decoder->rest.data;
+
+	require(decoder, size <= decoder->rest.size);
+	decoder->rest = slice_of(bytes + size, decoder->rest.size - size);
+	return bytes;
+}
+
+static uint32_t
+load_short(const uint8_t *from)
+{
+	return from[0] | (uint32_t) from[1] << 8;
+}
+
+static void
+add_row(Decoder *decoder, uint64_t row)
+{
+	LogPositions *found = &decoder->positions;
+
+	require(decoder,
+			row < decoder->base_rows && (found->count == 0 || row > found->rows[found->count - 1]));
+	*POOL_PUSH(decoder->pool, found->rows, found->count) = (uint32_t) row;
+}
+
+static void
+read_container(Decoder *decoder, uint64_t first, uint32_t count, bool has_runs)
+{
+	size_t before = decoder->positions.count;
+
+	if (has_runs)
+		for (uint32_t runs = load_short(take(decoder, 2)); runs > 0; runs--)
+		{
+			const uint8_t *run = take(decoder, 4);
+
+			for (uint32_t i = 0; i <= load_short(run + 2); i++)
+				add_row(decoder, first + load_short(run) + i);
+		}
+	else if (count <= LARGEST_ARRAY)
+		for (uint32_t i = 0; i < count; i++)
+			add_row(decoder, first + load_short(take(decoder, 2)));
+	else
+	{
+		const uint8_t *bits = take(decoder, CONTAINER_SPAN / 8);
+
+		for (uint32_t i = 0; i < CONTAINER_SPAN; i++)
+			if (bit_test(bits, i))
+				add_row(decoder, first + i);
+	}
+	require(decoder, decoder->positions.count - before == count);
+}
+
+static void
+read_bitmap(Decoder *decoder)
+{
+	uint32_t cookie = load_u32(take(decoder, 4));
+	bool has_runs = (cookie & 0xffff) == COOKIE_WITH_RUNS;
+
+	require(decoder, has_runs || cookie == COOKIE_WITHOUT_RUNS);
+
+	size_t count = has_runs ? (cookie >> 16) + 1 : load_u32(take(decoder, 4));
+	const uint8_t *run_flags = take(decoder, has_runs ? (count + 7) / 8 : 0);
+	const uint8_t *heads = take(decoder, 4 * count);
+
+	if (!has_runs || count >= LEAST_CONTAINERS_WITH_OFFSETS)
+		(void) take(decoder, 4 * count);
+	for (size_t i = 0; i < count; i++)
+		read_container(decoder, (uint64_t) load_short(heads + 4 * i) * CONTAINER_SPAN,
+					   load_short(heads + 4 * i + 2) + 1, has_runs && bit_test(run_flags, i));
+}
+
+LogPositions
+log_positions_read(MemPool *pool, const OpenLogBlock *block, uint64_t base_rows)
+{
+	Decoder decoder = {.pool = pool, .path = block->path, .base_rows = base_rows};
+	ByteBuf bytes = buf_new(pool);
+
+	require(&decoder, base64_decode(slice_of_text(block->header[LOG_POSITIONS]), &bytes));
+	decoder.rest = buf_slice(&bytes);
+
+	/* No file has 2^32 rows. */
+	uint64_t bitmaps = load_u64(take(&decoder, 8));
+
+	require(&decoder, bitmaps == 0 || (bitmaps == 1 && load_u32(take(&decoder, 4)) == 0));
+	if (bitmaps == 1)
+		read_bitmap(&decoder);
+	require(&decoder, decoder.rest.size == 0);
+	return decoder.positions;
+}

@@ -1,0 +1,13 @@
+/* The archived timeline of versions 8 and 9: Parquet files that a manifest lists. */
+#pragma once
+
+#include "hudi/timeline/timeline.h"
+
+typedef struct Archive Archive;
+
+/* Reads nothing until it is asked, and then only the files that can have the answer. */
+Archive *archive_open(MemPool *pool, const TableConfig *config);
+
+/* When an archived instant completed. One that the archive lacks is taken to have done so at once.
+ */
+InstantTime archive_completion(Archive *archive, InstantTime time);

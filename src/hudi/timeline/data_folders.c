@@ -1,0 +1,259 @@
+/* The folders that hold a table's base files, and the names in them. */
+#include "hudi/timeline/data_folders.h"
+
+#include "base/random.h"
+#include "base/scratch.h"
+#include "hudi/timeline/file_slices.h"
+#include "hudi/config/properties.h"
+#include "storage/storage.h"
+
+#define BASE_FILE_SUFFIX ".parquet"
+#define PARTITION_MARKER ".hoodie_partition_metadata"
+
+const char *
+file_id_generate(MemPool *pool)
+{
+	uint64_t high = random_number();
+	uint64_t low = random_number();
+
+	/* A UUID of version 4, and the number of the file that its writer made with it. */
+	return pool_printf(pool, "%08x-%04x-4%03x-%04x-%012llx-0", (unsigned) (high >> 32),
+					   (unsigned) (high >> 16) & 0xffff, (unsigned) high & 0xfff,
+					   0x8000 | (unsigned) (low >> 50), low & 0xffffffffffffULL);
+}
+
+const char *
+base_file_name(MemPool *pool, const char *file_id, uint32_t task, InstantTime time)
+{
+	return pool_printf(pool, "%s_%u-0-0_%s" BASE_FILE_SUFFIX, file_id, task, time.text);
+}
+
+/* False unless the entry is named <file id>_<write token>_<instant>.parquet. */
+static bool
+parse_base_file_name(const FolderEntry *entry, Slice *file_id, InstantTime *time)
+{
+	const char *name = entry->name;
+	const char *suffix = strrchr(name, '.');
+	const char *last = strrchr(name, '_');
+	const char *first = strchr(name, '_');
+
+	if (entry->is_folder || name[0] == '.' || first == last || first == name || suffix == NULL ||
+		suffix < last || strcmp(suffix, BASE_FILE_SUFFIX) != 0)
+		return false;
+	*file_id = slice_of(name, (size_t) (first - name));
+	return instant_parse(slice_of(last + 1, (size_t) (suffix - last - 1)), time);
+}
+
+static const char *
+join_path(MemPool *pool, const char *first, const char *second)
+{
+	return pool_printf(pool, "%s%s%s", first, first[0] != '\0' && second[0] != '\0' ? "/" : "",
+					   second);
+}
+
+const char *
+partition_folder(MemPool *pool, const TableConfig *config, const char *partition)
+{
+	return join_path(pool, config->location, partition);
+}
+
+typedef struct NewPartition
+{
+	const TableConfig *config;
+	const char *partition;
+	InstantTime time;
+} NewPartition;
+
+static void
+make_partition(MemPool *pool, void *arg)
+{
+	const NewPartition *wanted = arg;
+	const char *folder = partition_folder(pool, wanted->config, wanted->partition);
+	const char *marker = join_path(pool, folder, PARTITION_MARKER);
+
+	if (storage_exists(marker) || storage_exists(pool_printf(pool, "%s" BASE_FILE_SUFFIX, marker)))
+		return;
+
+	ByteBuf text = buf_new(pool);
+	int depth = wanted->partition[0] != '\0';
+
+	for (const char *at = wanted->partition; *at != '\0'; at++)
+		depth += *at == '/';
+	buf_append_text(&text, "#partition metadata\n");
+	properties_append(&text, "commitTime", wanted->time.text);
+	properties_append(&text, "partitionDepth", pool_printf(pool, "%d", depth));
+
+	/* Of writers that race here the first wins, since Hadoop keeps a checksum beside its file. */
+	const char *draft = pool_printf(pool, "%s_%s_%llx", marker, wanted->time.text,
+									(unsigned long long) random_number());
+
+	storage_make_folder(folder);
+	storage_write_file(draft, buf_slice(&text));
+	(void) storage_try_clone(draft, marker);
+	storage_remove(draft);
+	storage_sync_folder(folder);
+}
+
+void
+partition_ensure(const TableConfig *config, const char *partition, InstantTime time)
+{
+	with_scratch_pool(make_partition, &(NewPartition){config, partition, time});
+}
+
+typedef struct DataFolder
+{
+	const char *partition;
+	const char *path;
+	FolderListing listing;
+} DataFolder;
+
+typedef struct DataFolders
+{
+	DataFolder *folders; /* each before those inside it */
+	size_t count;
+} DataFolders;
+
+static bool
+holds_a_table(FolderListing listing)
+{
+	for (size_t i = 0; i < listing.count; i++)
+		if (strcmp(listing.entries[i].name, HOODIE_FOLDER) == 0)
+			return true;
+	return false;
+}
+
+static void
+find_folders(MemPool *pool, const TableConfig *config, const char *partition, DataFolders *found)
+{
+	const char *path = partition_folder(pool, config, partition);
+	FolderListing listing = storage_list(pool, path);
+
+	if (partition[0] != '\0' && holds_a_table(listing))
+		return;
+	*POOL_PUSH(pool, found->folders, found->count) = (DataFolder){partition, path, listing};
+	if (config->key_generator == KEYGEN_NON_PARTITIONED)
+		return;
+	for (size_t i = 0; i < listing.count; i++)
+		if (listing.entries[i].is_folder && strcmp(listing.entries[i].name, HOODIE_FOLDER) != 0)
+			find_folders(pool, config, join_path(pool, partition, listing.entries[i].name), found);
+}
+
+/* Hudi knows a partition by its marker, and ignores the files of any other folder. */
+static bool
+is_partition(const DataFolder *folder)
+{
+	for (size_t i = 0; i < folder->listing.count; i++)
+		if (strncmp(folder->listing.entries[i].name, PARTITION_MARKER, strlen(PARTITION_MARKER)) ==
+			0)
+			return true;
+	return false;
+}
+
+ListedFiles
+data_folders_list(MemPool *pool, const TableConfig *config)
+{
+	DataFolders found = {0};
+	ListedFiles listed = {0};
+
+	find_folders(pool, config, "", &found);
+	for (size_t f = 0; f < found.count; f++)
+	{
+		const DataFolder *folder = &found.folders[f];
+
+		check_cancel();
+		if (config->key_generator != KEYGEN_NON_PARTITIONED && !is_partition(folder))
+			continue;
+		for (size_t i = 0; i < folder->listing.count; i++)
+		{
+			const FolderEntry *entry = &folder->listing.entries[i];
+			Slice file_id;
+			InstantTime time;
+
+			if (parse_base_file_name(entry, &file_id, &time))
+				*POOL_PUSH(pool, listed.files, listed.count) =
+					(ListedFile){folder->partition, pool_strndup(pool, file_id.data, file_id.size),
+								 join_path(pool, folder->partition, entry->name), time};
+			else if (config->merge_on_read && !entry->is_folder && entry->name[0] == '.' &&
+					 strstr(entry->name, ".log.") != NULL)
+				*POOL_PUSH(pool, listed.others, listed.other_count) =
+					(ListedFile){.partition = folder->partition,
+								 .path = join_path(pool, folder->partition, entry->name)};
+		}
+	}
+	return listed;
+}
+
+static bool
+marker_is_from(MemPool *pool, const char *path, InstantTime time)
+{
+	Slice text;
+	Properties properties;
+
+	if (!storage_read_file(pool, path, &text) || !properties_parse(pool, text, &properties))
+		return false;
+
+	const char *created = properties_get(&properties, "commitTime");
+
+	return created != NULL && strcmp(created, time.text) == 0;
+}
+
+/* Returns whether the folder was the instant's alone, and so has no files left. */
+static bool
+discard_files(MemPool *pool, const DataFolder *folder, InstantTime time, bool keeps_marker)
+{
+	const char *draft_prefix = pool_printf(pool, PARTITION_MARKER "_%s_", time.text);
+	const char *marker = join_path(pool, folder->path, PARTITION_MARKER);
+	size_t removed = 0;
+	size_t kept = 0;
+
+	for (size_t i = 0; i < folder->listing.count; i++)
+	{
+		const FolderEntry *entry = &folder->listing.entries[i];
+		Slice file_id;
+		InstantTime written;
+
+		if (parse_base_file_name(entry, &file_id, &written)
+				? instant_compare(written, time) == 0
+				: strncmp(entry->name, draft_prefix, strlen(draft_prefix)) == 0)
+		{
+			storage_remove(join_path(pool, folder->path, entry->name));
+			removed++;
+		}
+		else
+			kept += !entry->is_folder && strcmp(entry->name, PARTITION_MARKER) != 0;
+	}
+
+	bool abandoned = kept == 0 && !keeps_marker && marker_is_from(pool, marker, time);
+
+	if (abandoned)
+		storage_remove(marker);
+	if (removed > 0 || abandoned)
+		storage_sync_folder(folder->path);
+	return abandoned;
+}
+
+static void
+remove_empty_folders(MemPool *pool, const TableConfig *config, const char *partition)
+{
+	char *rest = pool_strdup(pool, partition);
+
+	while (rest[0] != '\0')
+	{
+		char *slash = strrchr(rest, '/');
+
+		storage_remove_empty_folder(partition_folder(pool, config, rest));
+		*(slash != NULL ? slash : rest) = '\0';
+	}
+}
+
+void
+data_folders_discard(MemPool *pool, const TableConfig *config, InstantTime time,
+					 bool has_other_writer)
+{
+	DataFolders found = {0};
+
+	find_folders(pool, config, "", &found);
+	for (size_t f = 0; f < found.count; f++)
+		if (discard_files(pool, &found.folders[f], time, has_other_writer))
+			remove_empty_folders(pool, config, found.folders[f].partition);
+}

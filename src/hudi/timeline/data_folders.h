@@ -1,0 +1,32 @@
+/* The folders that hold a table's base files. data_folders.c also has the naming in file_slices.h.
+ */
+#pragma once
+
+#include "hudi/timeline/timeline.h"
+
+typedef struct ListedFile
+{
+	const char *partition;
+	const char *file_id;
+	const char *path; /* relative to the table */
+	InstantTime time;
+} ListedFile;
+
+typedef struct ListedFiles
+{
+	ListedFile *files;
+	size_t count;
+	ListedFile
+		*others; /* of a merge-on-read table, what may be logs; only partition and path are set */
+	size_t other_count;
+} ListedFiles;
+
+/* Every base file there is, committed or not. */
+ListedFiles data_folders_list(MemPool *pool, const TableConfig *config);
+
+/*
+ * Durably removes an instant's base files. The partitions that exist only for them go too, unless
+ * another write is under way, which may have found them there and count on their markers.
+ */
+void data_folders_discard(MemPool *pool, const TableConfig *config, InstantTime time,
+						  bool has_other_writer);

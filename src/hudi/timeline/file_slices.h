@@ -1,0 +1,79 @@
+/* Which files make up a table after a given run of commits, and how they are named. */
+#pragma once
+
+#include "hudi/timeline/commit_metadata.h"
+#include "hudi/timeline/committed_writes.h"
+
+typedef struct Commit
+{
+	InstantTime time;
+	InstantTime completion; /* empty at version 6, and until it is published */
+	const char *action;
+	const CommitMetadata *metadata;
+
+} Commit;
+
+typedef struct LogFile
+{
+	const char *path; /* absolute */
+	InstantTime time; /* in its name */
+
+	/* What the commits on the timeline record of it; 0 where none does. */
+	uint64_t bytes;
+	uint64_t inserts;
+	uint64_t deletes;
+
+} LogFile;
+
+typedef struct FileSlice
+{
+	const char *partition;
+	const char *file_id;
+	const char *path; /* of the base file, absolute; NULL if there is none */
+	InstantTime time;
+	uint64_t rows; /* of the base file, as are the bytes */
+	uint64_t bytes;
+	const LogFile *logs; /* in the order of merging */
+	size_t log_count;
+	const Cell *path_values; /* by the schema, for columns that the file lacks; NULL for nulls */
+	bool awaits_clustering;  /* another engine has planned to replace it, so it must not change */
+} FileSlice;
+
+typedef struct FileSlices
+{
+	FileSlice *slices; /* by partition, then oldest file group first */
+	size_t count;
+} FileSlices;
+
+typedef struct SliceRequest
+{
+	const Commit *commits; /* those on the timeline that count, oldest first */
+	size_t count;
+	const CommittedWrites *committed;
+	bool has_archive; /* false only if no commit can have been archived */
+	const FileSlices
+		*earlier; /* an earlier answer for the table, which saves opening files; or NULL */
+} SliceRequest;
+
+/*
+ * The newest slice of each live file group, without path_values and awaits_clustering. Files come
+ * from the commits' write statistics, so that a lost file is an error and not a step back in time.
+ * Folders are listed only for the files of archived commits. The result keeps no pointer into its
+ * inputs.
+ */
+FileSlices file_slices_after(MemPool *pool, const TableConfig *config, const SliceRequest *request);
+
+/* For a reader whose files other engines have since removed or lost track of. */
+_Noreturn void fail_version_gone(const TableConfig *config, const char *cause);
+
+const char *file_id_generate(MemPool *pool);
+
+/* `task` is the number in the write token, which the file's sequence numbers repeat. */
+const char *base_file_name(MemPool *pool, const char *file_id, uint32_t task, InstantTime time);
+
+/* The absolute path of a partition's folder. */
+const char *partition_folder(MemPool *pool, const TableConfig *config, const char *partition);
+
+/* Makes the folder and its .hoodie_partition_metadata, unless they are there. Safe on any thread.
+ */
+void partition_ensure(const TableConfig *config, const char *partition, InstantTime time);

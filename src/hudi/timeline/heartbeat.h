@@ -1,0 +1,16 @@
+/* Heartbeats: .hoodie/.heartbeat/<instant>, whose age tells other writers that an instant's writer
+ * lives. */
+#pragma once
+
+#include "hudi/timeline/table_lock.h"
+#include "hudi/timeline/timeline.h"
+
+/* Makes the file. Until the pool ends, a thread keeps it young, and the lock too while that is
+ * held. */
+void heartbeat_start(MemPool *pool, const TableConfig *config, InstantTime time,
+					 const TableLock *lock);
+
+void heartbeat_remove(MemPool *pool, const TableConfig *config, InstantTime time);
+
+/* By Hudi's default settings. */
+bool heartbeat_is_alive(MemPool *pool, const TableConfig *config, InstantTime time);

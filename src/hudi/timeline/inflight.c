@@ -1,0 +1,101 @@
+/* The timeline files of a commit of ours that has not completed. */
+#include "hudi/timeline/inflight.h"
+
+#include "avro/container.h"
+#include "hudi/timeline/commit_metadata.h"
+#include "hudi/timeline/data_folders.h"
+#include "hudi/timeline/instant_file.h"
+#include "storage/storage.h"
+
+#define REPLACE_REQUEST_SCHEMA                                                                     \
+	AVRO_MODEL("HoodieRequestedReplaceMetadata", AVRO_OPTIONAL("operationType", "\"string\""))
+
+typedef struct StateFile
+{
+	const char *path;
+	Slice content;
+} StateFile;
+
+static const char *
+state_path(MemPool *pool, const TableConfig *config, InstantTime time, const char *action,
+		   InstantState state)
+{
+	return instant_path(pool, config, &(Instant){.time = time, .action = action, .state = state});
+}
+
+static void
+write_state_file(void *arg)
+{
+	const StateFile *file = arg;
+
+	storage_write_file(file->path, file->content);
+}
+
+/* It has no plan, which is how Hudi tells an overwrite from clustering. */
+static Slice
+replace_request(MemPool *pool, const char *operation)
+{
+	struct json_object *request = jsonc_new_root(pool);
+
+	jsonc_set_text(request, "operationType", operation);
+	return avro_container_write(pool, REPLACE_REQUEST_SCHEMA, request);
+}
+
+bool
+inflight_begin(MemPool *pool, const TableConfig *config, InstantTime time, const char *operation)
+{
+	const char *action = operation != NULL ? ACTION_REPLACE_COMMIT : ACTION_COMMIT;
+	StateFile requested = {state_path(pool, config, time, action, INSTANT_REQUESTED),
+						   slice_of_text("")};
+	StateFile inflight = {state_path(pool, config, time, action, INSTANT_INFLIGHT),
+						  slice_of_text("")};
+	Failure failure;
+
+	/* Hudi's conflict check takes a replacecommit with an empty inflight file for clustering. */
+	if (operation != NULL)
+	{
+		requested.content = replace_request(pool, operation);
+		inflight.content = commit_metadata_encode(
+			pool, config, &(CommitMetadata){.operation = operation}, ACTION_COMMIT);
+	}
+
+	/* Copying a table can lose an empty folder. */
+	storage_make_folder(config->timeline_folder);
+	if (!attempt(write_state_file, &requested, &failure))
+	{
+		if (strcmp(failure.sqlstate, SQLSTATE_DUPLICATE_FILE) != 0)
+			fail_again(&failure);
+		return false;
+	}
+	write_state_file(&inflight);
+	storage_sync_folder(config->timeline_folder);
+	return true;
+}
+
+static bool
+has_other_writer(const Timeline *timeline, InstantTime time)
+{
+	for (const Instant *at = timeline->instants; at < timeline->instants + timeline->count; at++)
+		if (at->state != INSTANT_COMPLETED && instant_writes_data(at) &&
+			instant_compare(at->time, time) != 0)
+			return true;
+	return false;
+}
+
+void
+inflight_discard(MemPool *pool, const TableConfig *config, InstantTime time, const char *action)
+{
+	Timeline timeline = timeline_read(pool, config);
+	const Instant *instant = timeline_find(&timeline, time, NULL);
+
+	if (instant != NULL && instant->state == INSTANT_COMPLETED)
+		fail(SQLSTATE_WRONG_STATE,
+			 "cannot discard instant %s of the Hudi table at \"%s\": it has completed", time.text,
+			 config->location);
+	data_folders_discard(pool, config, time, has_other_writer(&timeline, time));
+	if (instant == NULL)
+		return;
+	storage_remove(state_path(pool, config, time, action, INSTANT_INFLIGHT));
+	storage_remove(state_path(pool, config, time, action, INSTANT_REQUESTED));
+	storage_sync_folder(config->timeline_folder);
+}

@@ -1,0 +1,15 @@
+/* The timeline files of a commit of ours that has not completed. */
+#pragma once
+
+#include "hudi/timeline/timeline.h"
+
+/*
+ * Durably marks a commit as requested and inflight. `operation` is that of a replace commit, and
+ * NULL for any other. False, with nothing done, if another writer has drawn the same time.
+ */
+bool inflight_begin(MemPool *pool, const TableConfig *config, InstantTime time,
+					const char *operation);
+
+/* Durably removes the commit's base files, and then its timeline files. */
+void inflight_discard(MemPool *pool, const TableConfig *config, InstantTime time,
+					  const char *action);

@@ -1,0 +1,116 @@
+/* What other engines have announced on the timeline, and not yet done. */
+#include "hudi/timeline/plans.h"
+
+#include <stdlib.h>
+
+#include "hudi/timeline/instant_file.h"
+
+/* A plan is in its instant's requested file, which is blamed for damage. */
+typedef struct Plan
+{
+	const char *path;
+	struct json_object *record; /* NULL if the file is empty, or has gone */
+} Plan;
+
+static Plan
+read_plan(MemPool *pool, const TableConfig *config, const Instant *instant)
+{
+	const char *path = instant_path(
+		pool, config,
+		&(Instant){.time = instant->time, .action = instant->action, .state = INSTANT_REQUESTED});
+
+	return (Plan){path, instant_file_read(pool, path, true)};
+}
+
+static size_t
+length_of(struct json_object *array)
+{
+	return array != NULL ? json_object_array_length(array) : 0;
+}
+
+static const char *
+copy_text(MemPool *pool, struct json_object *record, const char *key, const Plan *plan)
+{
+	return pool_strdup(pool, jsonc_text(json_object_object_get(record, key), key, plan->path));
+}
+
+static void
+add_clustered_groups(MemPool *pool, const Plan *plan, PlannedGroups *planned)
+{
+	struct json_object *clustering =
+		jsonc_member(plan->record, "clusteringPlan", json_type_object, plan->path);
+	struct json_object *inputs =
+		jsonc_member(clustering, "inputGroups", json_type_array, plan->path);
+
+	for (size_t i = 0; i < length_of(inputs); i++)
+	{
+		struct json_object *slices = jsonc_member(json_object_array_get_idx(inputs, i), "slices",
+												  json_type_array, plan->path);
+
+		for (size_t j = 0; j < length_of(slices); j++)
+		{
+			struct json_object *slice = json_object_array_get_idx(slices, j);
+			FileGroupName name = {copy_text(pool, slice, "partitionPath", plan),
+								  copy_text(pool, slice, "fileId", plan)};
+
+			*POOL_PUSH(pool, planned->groups, planned->count) = name;
+		}
+	}
+}
+
+bool
+instant_may_plan_clustering(const Instant *instant)
+{
+	return instant->state != INSTANT_COMPLETED &&
+		   (instant_has_action(instant, ACTION_CLUSTERING) ||
+			instant_has_action(instant, ACTION_REPLACE_COMMIT));
+}
+
+PlannedGroups
+plans_of_clustering(MemPool *pool, const TableConfig *config, const Timeline *timeline)
+{
+	PlannedGroups planned = {0};
+
+	for (size_t i = 0; i < timeline->count; i++)
+	{
+		if (!instant_may_plan_clustering(&timeline->instants[i]))
+			continue;
+
+		MemPool *scratch = pool_create(pool);
+		Plan plan = read_plan(scratch, config, &timeline->instants[i]);
+
+		add_clustered_groups(pool, &plan, &planned);
+		pool_destroy(scratch);
+	}
+	if (planned.count > 1)
+		qsort(planned.groups, planned.count, sizeof(FileGroupName), file_group_compare);
+	return planned;
+}
+
+bool
+planned_groups_include(const PlannedGroups *planned, FileGroupName name)
+{
+	return planned->count > 0 && bsearch(&name, planned->groups, planned->count, sizeof(name),
+										 file_group_compare) != NULL;
+}
+
+bool
+plans_roll_back(MemPool *pool, const TableConfig *config, const Timeline *timeline,
+				InstantTime write)
+{
+	for (size_t i = 0; i < timeline->count; i++)
+	{
+		const Instant *instant = &timeline->instants[i];
+
+		if (instant->state == INSTANT_COMPLETED || !instant_has_action(instant, ACTION_ROLLBACK))
+			continue;
+
+		Plan plan = read_plan(pool, config, instant);
+		struct json_object *target =
+			jsonc_member(plan.record, "instantToRollback", json_type_object, plan.path);
+
+		if (target != NULL && strcmp(copy_text(pool, target, "commitTime", &plan), write.text) == 0)
+			return true;
+	}
+	return false;
+}

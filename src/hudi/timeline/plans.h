@@ -1,0 +1,23 @@
+/* What other engines have announced on the timeline, and not yet done. */
+#pragma once
+
+#include "hudi/timeline/commit_metadata.h"
+
+typedef struct PlannedGroups
+{
+	FileGroupName *groups; /* sorted by file_group_compare() */
+	size_t count;
+} PlannedGroups;
+
+/* Whether the instant is unfinished, and of an action that may have a clustering plan. */
+bool instant_may_plan_clustering(const Instant *instant);
+
+/* The file groups that pending clustering is to replace. */
+PlannedGroups plans_of_clustering(MemPool *pool, const TableConfig *config,
+								  const Timeline *timeline);
+
+bool planned_groups_include(const PlannedGroups *planned, FileGroupName name);
+
+/* Whether a rollback of the write has begun, and so may have removed some of its files. */
+bool plans_roll_back(MemPool *pool, const TableConfig *config, const Timeline *timeline,
+					 InstantTime write);

@@ -1,0 +1,101 @@
+/* The log files of one file group. */
+#include "hudi/timeline/slice_logs.h"
+
+#include <stdlib.h>
+
+#define LOG_MARK ".log."
+
+bool
+group_log_parse(const char *path, GroupLog *log)
+{
+	const char *slash = strrchr(path, '/');
+	const char *name = slash != NULL ? slash + 1 : path;
+	const char *mark = name[0] == '.' ? strstr(name + 1, LOG_MARK) : NULL;
+	const char *separator = mark != NULL ? memrchr(name, '_', (size_t) (mark - name)) : NULL;
+
+	/* Hadoop's checksum of a log file has a second dot in front. */
+	if (separator == NULL || separator == name + 1 || name[1] == '.')
+		return false;
+
+	const char *digits = mark + strlen(LOG_MARK);
+	char *token;
+
+	*log = (GroupLog){.file.path = path,
+					  .file_id = slice_of(name + 1, (size_t) (separator - name - 1)),
+					  .version = strtoull(digits, &token, 10)};
+	log->token = token;
+
+	/* A further suffix marks change data. */
+	return token != digits && strchr(token, '.') == NULL &&
+		   instant_parse(slice_of(separator + 1, (size_t) (mark - separator - 1)), &log->file.time);
+}
+
+static int
+compare_logs(const void *left, const void *right)
+{
+	const GroupLog *a = left;
+	const GroupLog *b = right;
+	int order = instant_compare(a->file.time, b->file.time);
+
+	if (order == 0)
+		order = (a->version > b->version) - (a->version < b->version);
+	return order != 0 ? order : strcmp(a->token, b->token);
+}
+
+/* At version 6, several commits can append to one file. */
+static size_t
+merge_repeats(GroupLog *logs, size_t count)
+{
+	size_t kept = 0;
+
+	for (size_t i = 1; i < count; i++)
+	{
+		GroupLog *last = &logs[kept];
+
+		if (compare_logs(last, &logs[i]) != 0)
+		{
+			logs[++kept] = logs[i];
+			continue;
+		}
+		last->file.bytes = GREATER(last->file.bytes, logs[i].file.bytes);
+		last->file.inserts += logs[i].file.inserts;
+		last->file.deletes += logs[i].file.deletes;
+		last->placed_at = instant_later(last->placed_at, logs[i].placed_at);
+	}
+	return kept + 1;
+}
+
+/* From version 8, a write that began before a compaction and completed after it is not in it. */
+static bool
+follows_base_file(Archive *archive, const GroupLog *log, InstantTime base)
+{
+	if (instant_compare(log->file.time, base) >= 0)
+		return true;
+	return instant_compare(instant_is_set(log->placed_at)
+							   ? log->placed_at
+							   : archive_completion(archive, log->file.time),
+						   base) >= 0;
+}
+
+void
+slice_set_logs(MemPool *pool, const TableConfig *config, Archive *archive, GroupLog *logs,
+			   size_t count, FileSlice *slice)
+{
+	LogFile *live = NULL;
+
+	if (count == 0)
+		return;
+	qsort(logs, count, sizeof(GroupLog), compare_logs);
+	count = merge_repeats(logs, count);
+	for (size_t i = 0; i < count; i++)
+		if (follows_base_file(archive, &logs[i], slice->time))
+		{
+			LogFile *file = POOL_PUSH(pool, live, slice->log_count);
+
+			*file = logs[i].file;
+			file->path = pool_printf(pool, "%s/%s", config->location, file->path);
+		}
+	slice->logs = live;
+	if (slice->path == NULL)
+		slice->time = logs[0].file.time;
+}

@@ -1,0 +1,25 @@
+/* The log files of one file group: which of them belong to its newest slice, and in what order. */
+#pragma once
+
+#include "hudi/timeline/archive.h"
+#include "hudi/timeline/file_slices.h"
+
+typedef struct GroupLog
+{
+	LogFile file; /* its path is relative to the table */
+	Slice file_id;
+	uint64_t version;
+	const char *token;
+
+	/* It belongs to the newest base file that is not after this. Empty if only the archive knows.
+	 */
+	InstantTime placed_at;
+} GroupLog;
+
+/* False unless the path ends in .<file id>_<instant>.log.<version>[_<write token>]. Keeps the path.
+ */
+bool group_log_parse(const char *path, GroupLog *log);
+
+/* Fills the logs of a slice that has its time, or none. A file may be given several times. */
+void slice_set_logs(MemPool *pool, const TableConfig *config, Archive *archive, GroupLog *logs,
+					size_t count, FileSlice *slice);

@@ -1,0 +1,209 @@
+/* The lock of Hudi's FileSystemBasedLockProvider. */
+#include "hudi/timeline/table_lock.h"
+
+#include <unistd.h>
+
+#include "base/scratch.h"
+#include "storage/storage.h"
+
+/* A claim has this, the owner and a line feed, and then the lock's folder unless that is the
+ * default. */
+#define CLAIM_FORMAT "hudi_fdw v1 "
+
+/* As Hudi's hoodie.write.lock.wait_time_ms. */
+#define DEFAULT_WAIT_MILLISECONDS 60000
+#define PAUSE_MILLISECONDS 20
+
+struct TableLock
+{
+	const char *location;
+	const char *folder;
+	const char *path;
+	const char *claim_path;
+	const char *signature; /* the claim's first line */
+	bool is_in_timeline_folder;
+	TableLock *next_taken;
+};
+
+typedef struct Ownership
+{
+	const TableLock *lock;
+	bool is_held;
+} Ownership;
+
+static const int *wait_limit = &(const int){0};
+
+/* Tables of one transaction can share a lock, which then stays until the last releases it. */
+static TableLock *taken_locks;
+
+void
+table_lock_follow_timeout(const int *milliseconds)
+{
+	wait_limit = milliseconds;
+}
+
+static const char *
+lock_folder(MemPool *pool, const TableConfig *config, const char *folder)
+{
+	return folder != NULL ? pool_strdup(pool, folder)
+						  : pool_printf(pool, "%s/" HOODIE_FOLDER, config->location);
+}
+
+const char *
+table_lock_path(MemPool *pool, const TableConfig *config, const char *folder)
+{
+	return pool_printf(pool, "%s/lock", lock_folder(pool, config, folder));
+}
+
+static void
+forget_taken(void *arg)
+{
+	for (TableLock **link = &taken_locks; *link != NULL; link = &(*link)->next_taken)
+		if (*link == arg)
+		{
+			*link = (*link)->next_taken;
+			return;
+		}
+}
+
+static const char *
+signature_of(MemPool *pool, const char *owner)
+{
+	return pool_printf(pool, CLAIM_FORMAT "%s\n", owner);
+}
+
+static TableLock *
+describe_lock(MemPool *pool, const TableConfig *config, const char *folder, const char *claim_path,
+			  const char *owner)
+{
+	TableLock *lock = POOL_NEW(pool, TableLock);
+
+	*lock = (TableLock){.location = config->location,
+						.folder = lock_folder(pool, config, folder),
+						.path = table_lock_path(pool, config, folder),
+						.claim_path = claim_path,
+						.signature = signature_of(pool, owner)};
+	lock->is_in_timeline_folder = strcmp(lock->folder, config->timeline_folder) == 0;
+	pool_defer(pool, forget_taken, lock);
+	return lock;
+}
+
+TableLock *
+table_lock_claim(MemPool *pool, const TableConfig *config, const char *folder,
+				 const char *claim_path, const char *owner)
+{
+	TableLock *lock = describe_lock(pool, config, folder, claim_path, owner);
+
+	storage_write_file(claim_path, slice_of_text(pool_printf(pool, "%s%s", lock->signature,
+															 folder != NULL ? folder : "")));
+	return lock;
+}
+
+static bool
+is_signed(MemPool *pool, const char *path, const char *signature, const char **rest)
+{
+	Slice text;
+
+	if (!storage_read_file(pool, path, &text) ||
+		strncmp((const char *) text.data, signature, strlen(signature)) != 0)
+		return false;
+	*rest = (const char *) text.data + strlen(signature);
+	return true;
+}
+
+TableLock *
+table_lock_of_claim(MemPool *pool, const TableConfig *config, const char *claim_path,
+					const char *owner)
+{
+	const char *folder = "";
+
+	(void) is_signed(pool, claim_path, signature_of(pool, owner), &folder);
+	return describe_lock(pool, config, folder[0] != '\0' ? folder : NULL, claim_path, owner);
+}
+
+static void
+read_ownership(MemPool *pool, void *arg)
+{
+	Ownership *ownership = arg;
+	const char *rest;
+
+	ownership->is_held = is_signed(pool, ownership->lock->path, ownership->lock->signature, &rest);
+}
+
+static void
+try_to_read_ownership(void *arg)
+{
+	with_scratch_pool(read_ownership, arg);
+}
+
+bool
+table_lock_is_held(const TableLock *lock)
+{
+	Ownership ownership = {lock, false};
+	Failure failure;
+
+	/* One that we may not read is another user's. */
+	if (!attempt(try_to_read_ownership, &ownership, &failure) &&
+		strcmp(failure.sqlstate, SQLSTATE_INSUFFICIENT_PRIVILEGE) != 0)
+		fail_again(&failure);
+	return ownership.is_held;
+}
+
+bool
+table_lock_wait_until(bool (*is_over)(void *arg), void *arg)
+{
+	int left = *wait_limit > 0 ? *wait_limit : DEFAULT_WAIT_MILLISECONDS;
+
+	for (; !is_over(arg); left -= PAUSE_MILLISECONDS)
+	{
+		if (left <= 0)
+			return false;
+		(void) usleep(PAUSE_MILLISECONDS * 1000);
+		check_cancel();
+	}
+	return true;
+}
+
+static bool
+try_lock(void *arg)
+{
+	const TableLock *lock = arg;
+
+	return storage_try_clone(lock->claim_path, lock->path) || table_lock_is_held(lock);
+}
+
+void
+table_lock_acquire(TableLock *lock)
+{
+	storage_make_folder(lock->folder);
+	if (!table_lock_wait_until(try_lock, lock))
+		fail_with_hint(SQLSTATE_LOCK_NOT_AVAILABLE,
+					   "Retry, or raise lock_timeout. If the writer that holds the lock has died, "
+					   "remove the file.",
+					   "could not obtain lock \"%s\" of Hudi table \"%s\"", lock->path,
+					   lock->location);
+	forget_taken(lock);
+	lock->next_taken = taken_locks;
+	taken_locks = lock;
+}
+
+void
+table_lock_renew(const TableLock *lock)
+{
+	if (table_lock_is_held(lock))
+		storage_touch(lock->path);
+}
+
+void
+table_lock_release(TableLock *lock)
+{
+	forget_taken(lock);
+	for (const TableLock *other = taken_locks; other != NULL; other = other->next_taken)
+		if (strcmp(other->path, lock->path) == 0)
+			return;
+	if (!table_lock_is_held(lock))
+		return;
+	storage_remove(lock->path);
+	if (!lock->is_in_timeline_folder)
+		storage_sync_folder(lock->folder);
+}

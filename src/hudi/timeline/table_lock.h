@@ -1,0 +1,39 @@
+/*
+ * The lock of Hudi's FileSystemBasedLockProvider: whoever creates the file `lock` holds it. Hudi
+ * leaves that file empty. Ours names its owner, so that we never remove another's.
+ */
+#pragma once
+
+#include "hudi/config/table_config.h"
+
+typedef struct TableLock TableLock;
+
+/* While *milliseconds is above 0, as under PostgreSQL's lock_timeout, no wait lasts longer. */
+void table_lock_follow_timeout(const int *milliseconds);
+
+/* `folder` is NULL for the place where Hudi looks by default. */
+const char *table_lock_path(MemPool *pool, const TableConfig *config, const char *folder);
+
+/* Writes the claim: a file of the caller's that becomes the lock, and tells after a crash where
+ * that is. */
+TableLock *table_lock_claim(MemPool *pool, const TableConfig *config, const char *folder,
+							const char *claim_path, const char *owner);
+
+/* The lock that an earlier process claimed there, and may have left held. */
+TableLock *table_lock_of_claim(MemPool *pool, const TableConfig *config, const char *claim_path,
+							   const char *owner);
+
+/* Fails with 55P03 if another writer holds it for too long. Does nothing if it is held. */
+void table_lock_acquire(TableLock *lock);
+
+/* Hudi removes a lock that it finds expired, and any lock when a writer closes. */
+bool table_lock_is_held(const TableLock *lock);
+
+/* Keeps it from expiring, if it is held. Safe on any thread. */
+void table_lock_renew(const TableLock *lock);
+
+/* Durable, but for a lock in the timeline's folder, which the caller syncs. */
+void table_lock_release(TableLock *lock);
+
+/* Polls for as long as a wait for the lock may last. False if `is_over` never said so. */
+bool table_lock_wait_until(bool (*is_over)(void *arg), void *arg);
