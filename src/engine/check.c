@@ -4,11 +4,11 @@
 #include <inttypes.h>
 
 #include "engine/check_rows.h"
-#include "engine/keys/index_fit.h"
 #include "engine/commit/pending.h"
+#include "engine/keys/index_fit.h"
 #include "engine/scan/scan.h"
-#include "hudi/timeline/data_folders.h"
 #include "hudi/keys/key_filter.h"
+#include "hudi/timeline/data_folders.h"
 
 #define REINDEX_ADVICE "; CALL hudi_reindex to build it anew"
 

@@ -1,8 +1,8 @@
 /* The part of a check that compares each stored row with its file, its key and the index. */
 #pragma once
 
-#include "engine/version/base_file.h"
 #include "engine/check.h"
+#include "engine/version/base_file.h"
 
 typedef struct RowChecker RowChecker;
 

@@ -3,8 +3,8 @@
 
 #include <time.h>
 
-#include "hudi/keys/keys.h"
 #include "base/value_text.h"
+#include "hudi/keys/keys.h"
 #include "hudi_tables.h"
 
 /* A row of two string columns, a and b. */

@@ -1,8 +1,8 @@
 /* The JSON that Hudi keeps: Avro schemas and commit metadata. */
 #include "unit.h"
 
-#include "hudi/timeline/commit_metadata.h"
 #include "base/json.h"
+#include "hudi/timeline/commit_metadata.h"
 #include "hudi_tables.h"
 #include "parquet/reader.h"
 

@@ -4,9 +4,9 @@
 #include "engine/commit/commit_summary.h"
 #include "engine/commit/conflicts.h"
 #include "engine/commit/key_clash.h"
-#include "hudi/timeline/heartbeat.h"
 #include "hudi/config/metadata_table.h"
 #include "hudi/schema/schema_on_read.h"
+#include "hudi/timeline/heartbeat.h"
 
 #define RETRY_HINT "The transaction might succeed if retried."
 

@@ -3,9 +3,9 @@
 
 #include <strings.h>
 
-#include "engine/version/base_file.h"
 #include "engine/commit/recut.h"
 #include "engine/settings.h"
+#include "engine/version/base_file.h"
 #include "hudi/keys/bucket.h"
 #include "hudi/keys/key_filter.h"
 

@@ -5,9 +5,9 @@
 #include <stdlib.h>
 
 #include "engine/commit/conflicts.h"
+#include "hudi/config/metadata_table.h"
 #include "hudi/timeline/heartbeat.h"
 #include "hudi/timeline/inflight.h"
-#include "hudi/config/metadata_table.h"
 #include "index/record_index.h"
 #include "storage/storage.h"
 

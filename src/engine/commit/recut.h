@@ -1,8 +1,8 @@
 /* Turning a row group and its edits into several smaller row groups, where splicing will not do. */
 #pragma once
 
-#include "engine/version/base_file.h"
 #include "engine/commit/edit_feed.h"
+#include "engine/version/base_file.h"
 
 /* The most bytes of values that are gathered for one row group, which bounds a writer's memory. */
 #define ROW_GROUP_BYTES (20 * MEGABYTE)

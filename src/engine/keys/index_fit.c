@@ -4,8 +4,8 @@
 
 #include <stdlib.h>
 
-#include "engine/settings.h"
 #include "engine/keys/version_index.h"
+#include "engine/settings.h"
 
 typedef struct Opening
 {

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/vector.h"
-#include "hudi/timeline/file_slices.h"
 #include "hudi/keys/keys.h"
+#include "hudi/timeline/file_slices.h"
 
 /* Whether files have record keys, which record_key_spellings() can tell from a row's values. */
 bool record_keys_are_known(const KeyLayout *keys);

@@ -1,10 +1,10 @@
 /* Finding keys in the base files. src/index/README.md says which files each type reads. */
 #include "engine/keys/key_search.h"
 
-#include "engine/version/base_file.h"
 #include "engine/keys/key_hints.h"
 #include "engine/keys/key_reader.h"
 #include "engine/settings.h"
+#include "engine/version/base_file.h"
 
 #include "hudi/keys/key_filter.h"
 

@@ -2,8 +2,8 @@
 #include "engine/keys/reindex.h"
 
 #include "engine/keys/index_fit.h"
-#include "engine/keys/key_reader.h"
 #include "engine/keys/key_hints.h"
+#include "engine/keys/key_reader.h"
 #include "engine/settings.h"
 
 typedef struct Reindexing

@@ -10,9 +10,9 @@
  */
 #include "engine/scan/log_merge.h"
 
+#include "engine/changes/row_encoding.h"
 #include "engine/scan/merge_rules.h"
 #include "engine/scan/record_buffer.h"
-#include "engine/changes/row_encoding.h"
 #include "engine/settings.h"
 #include "hudi/log/log_blocks.h"
 #include "hudi/log/log_deletes.h"

@@ -1,8 +1,8 @@
 /* Ruling out files and row groups. Each answer is false only if no row satisfies all predicates. */
 #pragma once
 
-#include "engine/version/base_file.h"
 #include "engine/scan/predicate.h"
+#include "engine/version/base_file.h"
 
 /* This holds for changed rows and for logs too, since no update moves a row out of its partition.
  */

@@ -1,9 +1,9 @@
 /* A table as one statement sees it, and access to its rows one at a time. */
 #include "engine/scan/view.h"
 
-#include "engine/version/base_file.h"
 #include "engine/keys/key_search.h"
 #include "engine/settings.h"
+#include "engine/version/base_file.h"
 
 #define MOST_OPEN_FILES 32
 #define LEAST_PAGE_MEMORY (8 * MEGABYTE)

@@ -2,8 +2,8 @@
 #include "engine/version/plain_files.h"
 
 #include "base/type_union.h"
-#include "engine/version/hive_path.h"
 #include "engine/keys/version_index.h"
+#include "engine/version/hive_path.h"
 
 /* Not UTF-8, and so neither a column of a file nor one that can be declared. */
 #define PLACEHOLDER_NAME "\xff"

@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "hudi/timeline/file_slices.h"
 #include "hudi/log/log_stream.h"
+#include "hudi/timeline/file_slices.h"
 
 /* As stored. */
 typedef enum LogBlockType

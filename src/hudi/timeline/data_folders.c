@@ -3,8 +3,8 @@
 
 #include "base/random.h"
 #include "base/scratch.h"
-#include "hudi/timeline/file_slices.h"
 #include "hudi/config/properties.h"
+#include "hudi/timeline/file_slices.h"
 #include "storage/storage.h"
 
 #define BASE_FILE_SUFFIX ".parquet"

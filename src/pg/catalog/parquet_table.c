@@ -7,11 +7,11 @@
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
+#include "engine/version/hive_path.h"
+#include "engine/version/plain_files.h"
 #include "pg/catalog/binding.h"
 #include "pg/catalog/column_name.h"
 #include "pg/catalog/parquet_table.h"
-#include "engine/version/hive_path.h"
-#include "engine/version/plain_files.h"
 
 /* Only a loop of symbolic links goes deeper. */
 #define DEEPEST_FOLDER 32

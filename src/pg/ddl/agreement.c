@@ -3,11 +3,11 @@
 
 #include "miscadmin.h"
 
+#include "engine/keys/bucket_check.h"
 #include "pg/ddl/agreement.h"
 #include "pg/ddl/files.h"
 #include "pg/transaction/snapshot.h"
 #include "pg/transaction/writer.h"
-#include "engine/keys/bucket_check.h"
 
 static _Noreturn void
 refuse_contradiction(const Declaration *declaration, const char *option, const char *stored)

@@ -5,13 +5,13 @@
 #include "miscadmin.h"
 #include "utils/lsyscache.h"
 
+#include "engine/keys/null_keys.h"
 #include "pg/bridge.h"
 #include "pg/ddl/agreement.h"
 #include "pg/ddl/declaration.h"
 #include "pg/ddl/files.h"
 #include "pg/transaction/snapshot.h"
 #include "pg/transaction/writer.h"
-#include "engine/keys/null_keys.h"
 
 static NameList
 names_union(NameList first, NameList second)

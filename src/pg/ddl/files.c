@@ -6,10 +6,10 @@
 #include "miscadmin.h"
 #include "utils/memutils.h"
 
+#include "base/scratch.h"
 #include "pg/bridge.h"
 #include "pg/ddl/files.h"
 #include "pg/transaction/writer.h"
-#include "base/scratch.h"
 #include "storage/storage.h"
 
 #define MARKER_FOLDER ".hoodie/.hudi_fdw"

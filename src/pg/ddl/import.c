@@ -10,11 +10,11 @@
 #include "miscadmin.h"
 #include "utils/builtins.h"
 
+#include "engine/version/version.h"
 #include "pg/bridge.h"
 #include "pg/catalog/location.h"
 #include "pg/catalog/options.h"
 #include "pg/ddl/import.h"
-#include "engine/version/version.h"
 
 typedef struct FoundTable
 {

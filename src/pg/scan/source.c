@@ -8,13 +8,13 @@
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
+#include "engine/keys/version_index.h"
 #include "pg/catalog/hudi_table.h"
 #include "pg/catalog/parquet_table.h"
 #include "pg/scan/source.h"
 #include "pg/transaction/head_index.h"
 #include "pg/transaction/schema_skew.h"
 #include "pg/transaction/snapshot.h"
-#include "engine/keys/version_index.h"
 
 const char *
 source_name(Oid foreign_relid)

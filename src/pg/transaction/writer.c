@@ -8,9 +8,9 @@
 #include "utils/snapmgr.h"
 
 #include "base/hash.h"
-#include "engine/keys/bucket_check.h"
-#include "engine/commit/commit.h"
 #include "engine/changes/evolve.h"
+#include "engine/commit/commit.h"
+#include "engine/keys/bucket_check.h"
 #include "engine/keys/key_sample.h"
 
 #include "pg/bridge.h"
