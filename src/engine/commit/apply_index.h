@@ -4,5 +4,5 @@
 #include "engine/commit/apply.h"
 
 /* Returns the name of the state that fits the new files. `placed` has an element for each run. */
-InstantTime apply_to_index(MemPool *pool, const WriteJob *job, const AppliedChanges *applied,
+InstantTime apply_to_index(MemPool *parent, const WriteJob *job, const AppliedChanges *applied,
 						   const RunPlacements *placed);

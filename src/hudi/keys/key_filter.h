@@ -25,7 +25,7 @@ void key_filter_store(KeyFilter *filter, ParquetWriter *writer);
 typedef struct KeyFooter KeyFooter;
 
 /* Outlives the reader. Has the filter only if it is sound and fits in *room, which it lessens. */
-KeyFooter *key_footer_read(MemPool *pool, const ParquetReader *reader, size_t *room);
+KeyFooter *key_footer_read(MemPool *parent, const ParquetReader *reader, size_t *room);
 void key_footer_release(KeyFooter *footer, size_t *room);
 
 /* True for any key if the footer has neither a range nor a filter. */
