@@ -25,6 +25,7 @@ typedef struct StorageBackend
 	bool (*is_folder)(const char *path);
 	bool (*age)(const char *path, int64_t *milliseconds);
 	void (*touch)(const char *path);
+	void (*make_read_only)(const char *path);
 	bool (*try_clone)(const char *from, const char *to);
 
 	void (*make_folder)(const char *path);

@@ -346,6 +346,15 @@ local_touch(const char *path)
 		fail_errno("could not set the time of file \"%s\"", path);
 }
 
+static void
+local_make_read_only(const char *path)
+{
+	struct stat status;
+
+	if (stat(path, &status) == 0)
+		(void) chmod(path, status.st_mode & (S_IRUSR | S_IRGRP | S_IROTH));
+}
+
 typedef struct FileCopy
 {
 	const char *from;
@@ -528,6 +537,7 @@ const StorageBackend local_storage = {
 	.is_folder = is_folder,
 	.age = local_age,
 	.touch = local_touch,
+	.make_read_only = local_make_read_only,
 	.try_clone = local_try_clone,
 
 	.make_folder = local_make_folder,

@@ -263,6 +263,12 @@ storage_touch(const char *path)
 	backend_of(path)->touch(path);
 }
 
+void
+storage_make_read_only(const char *path)
+{
+	backend_of(path)->make_read_only(path);
+}
+
 bool
 storage_try_clone(const char *from, const char *to)
 {

@@ -77,6 +77,9 @@ bool storage_age(const char *path, int64_t *milliseconds);
 /* Makes the file's age 0, if it is there. */
 void storage_touch(const char *path);
 
+/* Does nothing where the storage has no permissions. */
+void storage_make_read_only(const char *path);
+
 /*
  * Gives `to` the content of the small file `from`, atomically where the storage can, and with an
  * age of 0. False if `to` exists: of any callers that race, one alone succeeds.

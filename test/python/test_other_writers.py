@@ -150,16 +150,22 @@ def test_the_lock_and_the_heartbeat_stay_young_through_a_long_commit(connect, ta
     assert not any(path.exists() for path in signs)
 
 
-def test_a_lock_that_was_taken_away_is_taken_again_before_publishing(db, connect, table):
+@pytest.mark.parametrize("how", ["removed", "truncated"])
+def test_a_lock_that_was_taken_away_is_taken_again_before_publishing(db, connect, table, how):
     lock = table / ".hoodie/lock"
     with sealed_commit(connect, update(1)) as writer:
-        lock.unlink()
-        lock.touch()
+        assert lock.stat().st_mode & 0o222 == 0
+        if how == "removed":
+            lock.unlink()
+        else:
+            lock.chmod(0o600)
+        lock.write_bytes(b"")
     wait_for(lambda: rows(db)[1] == 1)
     assert len(list(table.glob(".hoodie/*.commit"))) == 1
     lock.unlink()
     assert sqlstate_of(writer) is None
     assert len(list(table.glob(".hoodie/*.commit"))) == 2
+    assert not lock.exists()
 
 
 def test_tables_of_one_transaction_can_share_a_lock(db, connect, lake):

@@ -296,9 +296,6 @@ pending_roll_forward(MemPool *pool, PendingCommit *pending)
 		finish(pool, pending);
 		return;
 	}
-	if (!storage_exists(claim_path(pool, pending)))
-		pending->lock = table_lock_claim(pool, pending->config, NULL, claim_path(pool, pending),
-										 owner_format(pool, pending->owner));
 	heartbeat_start(pool, pending->config, pending->time, lock_of(pool, pending));
 	table_lock_acquire(pending->lock);
 

@@ -21,6 +21,7 @@ struct TableLock
 	const char *path;
 	const char *claim_path;
 	const char *signature; /* the claim's first line */
+	const char *claim;     /* all of it */
 	bool is_in_timeline_folder;
 	TableLock *next_taken;
 };
@@ -83,6 +84,7 @@ describe_lock(MemPool *pool, const TableConfig *config, const char *folder, cons
 						.path = table_lock_path(pool, config, folder),
 						.claim_path = claim_path,
 						.signature = signature_of(pool, owner)};
+	lock->claim = pool_printf(pool, "%s%s", lock->signature, folder != NULL ? folder : "");
 	lock->is_in_timeline_folder = strcmp(lock->folder, config->timeline_folder) == 0;
 	pool_defer(pool, forget_taken, lock);
 	return lock;
@@ -94,8 +96,7 @@ table_lock_claim(MemPool *pool, const TableConfig *config, const char *folder,
 {
 	TableLock *lock = describe_lock(pool, config, folder, claim_path, owner);
 
-	storage_write_file(claim_path, slice_of_text(pool_printf(pool, "%s%s", lock->signature,
-															 folder != NULL ? folder : "")));
+	storage_write_file(claim_path, slice_of_text(lock->claim));
 	return lock;
 }
 
@@ -164,12 +165,36 @@ table_lock_wait_until(bool (*is_over)(void *arg), void *arg)
 	return true;
 }
 
+/*
+ * On a local disk Hadoop first looks for the lock and then opens it with truncation. If ours comes
+ * in between, and Hudi may write to it, Hudi takes it over, and empties the claim that it is a link
+ * to.
+ */
+static void
+mend_claim(MemPool *pool, void *arg)
+{
+	const TableLock *lock = arg;
+	const char *rest;
+
+	if (is_signed(pool, lock->claim_path, lock->signature, &rest))
+		return;
+	storage_remove(lock->claim_path);
+	storage_write_file(lock->claim_path, slice_of_text(lock->claim));
+}
+
 static bool
 try_lock(void *arg)
 {
 	const TableLock *lock = arg;
 
-	return storage_try_clone(lock->claim_path, lock->path) || table_lock_is_held(lock);
+	with_scratch_pool(mend_claim, arg);
+	storage_make_read_only(lock->claim_path);
+	if (!storage_try_clone(lock->claim_path, lock->path))
+		return table_lock_is_held(lock);
+
+	/* On another file system it is a copy, with permissions of its own. */
+	storage_make_read_only(lock->path);
+	return true;
 }
 
 void
