@@ -7,6 +7,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+import pyarrow.parquet as pq
+
 from measuring import Timing, check, progress, timed
 from spark_client import Options, Spark, throwaway_spark
 from workload import CELLS, Batch, Sales, digest_of_files
@@ -78,7 +80,10 @@ class SparkHudi:
 
     def upsert(self, table: Path, batch: Batch) -> Timing:
         """Hudi's upsert takes whole rows, so Spark is given the unchanged columns too."""
-        self.spark.sql(f"CACHE TABLE batch AS SELECT * FROM {self.view([batch.whole_rows()])}")
+        # Not by DuckDB, which pads the levels of a short page further than Spark accepts.
+        rows = self.spark.folder / "batch.parquet"
+        pq.write_table(batch.whole_rows(), rows, row_group_size=FILE_ROWS // 10)
+        self.spark.sql(f"CACHE TABLE batch AS SELECT * FROM {self.view([rows])}")
         operation = {"hoodie.datasource.write.operation": "upsert"}
         options = {**OPTIONS, **index_options(batch.pattern), **operation}
         self.spark.evaluate("jvm.java.lang.System.gc()")

@@ -240,9 +240,9 @@ class Batch:
     def csv(self) -> Path:
         return cached(f"{self.name}.csv", self.columns)
 
-    def whole_rows(self) -> Path:
-        """A Parquet file of the changed rows as they will be, with every column."""
-        return cached(f"{self.name}.parquet", self.all_columns)
+    def whole_rows(self) -> pa.Table:
+        """The changed rows as they will be, with every column."""
+        return to_arrow(self.all_columns)
 
     def touched(self, files: Sequence[Path]) -> list[Path]:
         """Those of the files that hold one of the batch's keys."""
