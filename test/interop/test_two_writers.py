@@ -26,6 +26,16 @@ MOST_COMMITS_IN_A_ROUND = 200
 CONTESTED, _, QUIET = REGIONS
 
 
+def drew_our_instant(side, error):
+    """Hudi 0.15 draws its time outside the lock, so nothing can keep it from drawing ours."""
+    return (
+        isinstance(error, SparkError)
+        and side.table.engine == "old_spark"
+        and "FileAlreadyExistsException" in str(error)
+        and ".commit.requested" in str(error)
+    )
+
+
 def is_conflict(error):
     if isinstance(error, SparkError):
         return "HoodieWriteConflictException" in str(error)
@@ -39,7 +49,7 @@ def upsert_with_retries(side, orders):
             side.upsert(orders)
             return conflicts
         except (SparkError, psycopg.Error) as error:
-            if not is_conflict(error):
+            if not is_conflict(error) and not drew_our_instant(side, error):
                 raise
     raise AssertionError(f"{type(side).__name__} met {ATTEMPTS} conflicts in a row")
 
@@ -88,6 +98,7 @@ def play_round(table, spark, postgres, executor, seen):
 @each_partner
 def test_both_write_at_once_and_nothing_is_lost(request, db, lake, version, engine):
     table = SharedTable(db, request.getfixturevalue(engine), lake / "orders", version, True)
+    table.engine = engine
     spark, postgres = SparkFrames(table, SECOND_WRITER), Postgres(table)
     begin(table, *([spark, postgres] if version != 8 else [postgres, spark]), rows=ROWS)
     seen = Counter()

@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 
 import psycopg
 import pyarrow.parquet as pq
@@ -136,6 +137,23 @@ def test_another_writers_lock_is_waited_for_and_never_removed(db, table):
         assert sqlstate_of(db) == outcome
     assert rows(db) == ROWS | {1: 1}
     assert not lock.exists()
+
+
+def test_no_instant_is_claimed_while_another_writer_may_be_drawing_it(db, connect, table):
+    lock = table / ".hoodie/lock"
+    lock.touch()
+    before = set(table.glob(".hoodie/*.requested"))
+    with ThreadPoolExecutor(1) as executor:
+        writer = executor.submit(connect().execute, update(1))
+        wait_for(lambda: any(table.glob(".hoodie/.hudi_fdw/pending/*")))
+        [pending] = table.glob(".hoodie/.hudi_fdw/pending/*")
+        drawn = pending.name.split(".")[1]
+        (table / f".hoodie/{drawn}.commit.requested").touch(exist_ok=False)
+        lock.unlink()
+        writer.result()
+    assert len(set(table.glob(".hoodie/*.requested")) - before) == 2
+    assert not (table / f".hoodie/{drawn}.commit").exists()
+    assert rows(db)[1] == 1
 
 
 def test_the_lock_and_the_heartbeat_stay_young_through_a_long_commit(connect, table):

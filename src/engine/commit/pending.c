@@ -129,6 +129,8 @@ pending_begin(MemPool *pool, PendingCommit *pending, const char *operation, cons
 	if (lock_folder != NULL)
 		storage_sync_folder(folder);
 
+	table_lock_outwait_draw(pending->lock);
+
 	/* First, since Hudi rolls back an instant that has no heartbeat. */
 	heartbeat_start(pool, pending->config, pending->time, pending->lock);
 	if (inflight_begin(pool, pending->config, pending->time, operation))

@@ -14,6 +14,9 @@
 #define DEFAULT_WAIT_MILLISECONDS 60000
 #define PAUSE_MILLISECONDS 20
 
+/* Hudi pauses 200 ms for clock skew while it draws a time. */
+#define LONGEST_DRAW_MILLISECONDS 1000
+
 struct TableLock
 {
 	const char *location;
@@ -195,6 +198,17 @@ try_lock(void *arg)
 	/* On another file system it is a copy, with permissions of its own. */
 	storage_make_read_only(lock->path);
 	return true;
+}
+
+/* Not cancellable: a rollback would now discard an instant that may be the other writer's. */
+void
+table_lock_outwait_draw(const TableLock *lock)
+{
+	int left = *wait_limit > 0 ? LESSER(*wait_limit, LONGEST_DRAW_MILLISECONDS)
+							   : LONGEST_DRAW_MILLISECONDS;
+
+	for (; left > 0 && storage_exists(lock->path); left -= PAUSE_MILLISECONDS)
+		(void) usleep(PAUSE_MILLISECONDS * 1000);
 }
 
 void

@@ -23,6 +23,13 @@ TableLock *table_lock_claim(MemPool *pool, const TableConfig *config, const char
 TableLock *table_lock_of_claim(MemPool *pool, const TableConfig *config, const char *claim_path,
 							   const char *owner);
 
+/*
+ * Hudi 1.x holds the lock from drawing a time until that is on the timeline. Call this between
+ * drawing a time and claiming it, so that if both have drawn the same, ours is the claim that
+ * fails.
+ */
+void table_lock_outwait_draw(const TableLock *lock);
+
 /* Fails with 55P03 if another writer holds it for too long. Does nothing if it is held. */
 void table_lock_acquire(TableLock *lock);
 
