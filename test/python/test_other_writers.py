@@ -149,6 +149,7 @@ def test_no_instant_is_claimed_while_another_writer_may_be_drawing_it(db, connec
         [pending] = table.glob(".hoodie/.hudi_fdw/pending/*")
         drawn = pending.name.split(".")[1]
         (table / f".hoodie/{drawn}.commit.requested").touch(exist_ok=False)
+        (table / f".hoodie/{drawn}.inflight").touch(exist_ok=False)
         lock.unlink()
         writer.result()
     assert len(set(table.glob(".hoodie/*.requested")) - before) == 2
