@@ -8,9 +8,6 @@
 #define SAMPLED_FILES 32
 #define SAMPLED_KEYS 64
 
-/* One random file id in 40,000 passes for that of a bucket below this. */
-#define LIKELY_BUCKETS 100000
-
 typedef struct KeyHashing
 {
 	const TableConfig *config;

@@ -3,9 +3,6 @@
 
 #include "hudi/keys/bucket.h"
 
-/* One random file id in 43 starts with eight digits, but only one in 43,000 with a lower number. */
-#define LEAST_RANDOM_NUMBER 100000
-
 bool
 record_keys_are_known(const KeyLayout *keys)
 {
@@ -50,7 +47,7 @@ bucket_of_slice(const TableConfig *config, const FileSlice *slice)
 	if (config->index.type != INDEX_BUCKET || config->index.buckets == 0 ||
 		config->bucket_scheme != BUCKETS_FIXED || !bucket_of_file_id(slice->file_id, &bucket))
 		return ANY_BUCKET;
-	return bucket < GREATER(config->index.buckets, LEAST_RANDOM_NUMBER) ? bucket : ANY_BUCKET;
+	return bucket < GREATER(config->index.buckets, LIKELY_BUCKETS) ? bucket : ANY_BUCKET;
 }
 
 typedef struct Hashing

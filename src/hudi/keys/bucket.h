@@ -12,6 +12,9 @@ uint32_t bucket_of_key(const TableConfig *config, Slice record_key);
 /* The same for a row. Overwrites `scratch`. */
 uint32_t bucket_of_row(const KeyLayout *layout, const Cell *row, ByteBuf *scratch);
 
+/* Only one random file id in 43,000 passes for that of a bucket below this. */
+#define LIKELY_BUCKETS 100000
+
 /* False unless the id starts with eight digits, as one in 43 random ids does too. */
 bool bucket_of_file_id(const char *file_id, uint32_t *bucket);
 

@@ -5,6 +5,7 @@
 #include "utils/lsyscache.h"
 
 #include "pg/ddl/widening.h"
+#include "pg/types/numeric_typmod.h"
 
 /* 0 for any other type. */
 static int
@@ -13,18 +14,11 @@ integer_digits(Oid type)
 	return type == INT2OID ? 5 : type == INT4OID ? 10 : type == INT8OID ? 19 : 0;
 }
 
-/* A signed number in the low 11 bits. */
-static int
-numeric_scale(int32 typmod)
-{
-	return (((typmod - VARHDRSZ) & 0x7ff) ^ 1024) - 1024;
-}
-
 static bool
 numeric_holds(int32 typmod, int whole_digits, int scale)
 {
-	return typmod < 0 || (numeric_scale(typmod) >= scale &&
-						  ((typmod - VARHDRSZ) >> 16) - numeric_scale(typmod) >= whole_digits);
+	return typmod < 0 || (scale_of_typmod(typmod) >= scale &&
+						  precision_of_typmod(typmod) - scale_of_typmod(typmod) >= whole_digits);
 }
 
 static bool
@@ -35,8 +29,8 @@ modifier_widens(Oid type, int32 from, int32 to)
 	if (from < 0)
 		return false;
 	if (type == NUMERICOID)
-		return numeric_holds(to, ((from - VARHDRSZ) >> 16) - numeric_scale(from),
-							 numeric_scale(from));
+		return numeric_holds(to, precision_of_typmod(from) - scale_of_typmod(from),
+							 scale_of_typmod(from));
 	return to > from && (type == VARCHAROID || type == VARBITOID || type == TIMESTAMPOID ||
 						 type == TIMESTAMPTZOID || type == TIMEOID || type == TIMETZOID);
 }

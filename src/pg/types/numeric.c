@@ -7,16 +7,8 @@
 
 #include "pg/types/conversions.h"
 #include "pg/types/decimal.h"
+#include "pg/types/numeric_typmod.h"
 #include "pg/types/text_form.h"
-
-#define TYPMOD_SCALE_MASK 0x7FF /* two's complement */
-#define TYPMOD_SCALE_SIGN 0x400
-
-static int
-scale_of_typmod(int32 typmod)
-{
-	return (((typmod - VARHDRSZ) & TYPMOD_SCALE_MASK) ^ TYPMOD_SCALE_SIGN) - TYPMOD_SCALE_SIGN;
-}
 
 int32
 decimal_typmod(ValueType stored)
@@ -30,7 +22,7 @@ numeric_stored_type(int32 typmod)
 	if (typmod < VARHDRSZ)
 		return (ValueType){.kind = KIND_STRING};
 
-	int precision = (typmod - VARHDRSZ) >> 16;
+	int precision = precision_of_typmod(typmod);
 	int scale = scale_of_typmod(typmod);
 
 	if (precision > MAX_DECIMAL_PRECISION || scale < 0 || scale > precision)
