@@ -26,9 +26,7 @@ row_group_coverage(const BaseFile *file, int row_group, const Predicate *predica
 
 	for (int i = 0; i < count; i++)
 	{
-		int column = base_file_column(file, predicates[i].column);
-		ValueBounds bounds = column < 0 ? (ValueBounds){.may_have_nulls = true}
-										: parquet_chunk_bounds(file->parquet, row_group, column);
+		ValueBounds bounds = base_file_bounds(file, row_group, predicates[i].column);
 
 		if (!predicate_may_hold(&predicates[i], bounds))
 			return COVERS_NONE;

@@ -35,15 +35,9 @@ row_group_may_match(MemPool *pool, const BaseFile *file, int row_group, const Pr
 					int count)
 {
 	for (int i = 0; i < count; i++)
-	{
-		int in_file = base_file_column(file, predicates[i].column);
-
 		if (!predicate_may_hold(&predicates[i],
-								in_file < 0
-									? (ValueBounds){.may_have_nulls = true}
-									: parquet_chunk_bounds(file->parquet, row_group, in_file)))
+								base_file_bounds(file, row_group, predicates[i].column)))
 			return false;
-	}
 	for (int i = 0; i < count; i++)
 	{
 		const Predicate *predicate = &predicates[i];

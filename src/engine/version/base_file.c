@@ -57,6 +57,14 @@ base_file_column(const BaseFile *file, int column)
 	return -1;
 }
 
+ValueBounds
+base_file_bounds(const BaseFile *file, int row_group, int column)
+{
+	if (base_file_column(file, column) < 0)
+		return (ValueBounds){.may_have_nulls = true};
+	return parquet_chunk_bounds(file->parquet, row_group, column);
+}
+
 int
 base_file_row_group_of(const BaseFile *file, uint32_t row)
 {

@@ -21,6 +21,8 @@ BaseFile *base_file_open(MemPool *pool, const TableSchema *schema, const FileSli
 /* The column itself, or -1 if the file predates it, which makes it null. */
 int base_file_column(const BaseFile *file, int column);
 
+ValueBounds base_file_bounds(const BaseFile *file, int row_group, int column);
+
 int base_file_row_group_of(const BaseFile *file, uint32_t row);
 
 /* Reads one column of a file in runs of rows, decoding each page once while rows only rise. */
