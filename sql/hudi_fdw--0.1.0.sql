@@ -33,6 +33,20 @@ REVOKE ALL ON hudi_internal.commit_intents FROM PUBLIC;
 COMMENT ON TABLE hudi_internal.commit_intents IS
     'Hudi instants whose PostgreSQL transactions have committed';
 
+CREATE TABLE hudi_internal.consumers (
+    relation oid,
+    consumer text COLLATE "C",
+    owner oid NOT NULL,
+    location text COLLATE "C",
+    commits text COLLATE "C",
+    instant text COLLATE "C",
+    advanced_at timestamptz,
+    PRIMARY KEY (relation, consumer),
+    CHECK (num_nulls(location, commits, instant, advanced_at) IN (0, 4))
+) USING heap;
+REVOKE ALL ON hudi_internal.consumers FROM PUBLIC;
+COMMENT ON TABLE hudi_internal.consumers IS 'the commits that each consumer of a Hudi table has read';
+
 CREATE FUNCTION hudi_timeline(regclass)
     RETURNS TABLE (instant text, action text, state text,
                    rows_inserted bigint, rows_updated bigint, rows_deleted bigint,

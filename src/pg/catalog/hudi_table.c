@@ -3,6 +3,7 @@
 
 #include "access/htup_details.h"
 #include "access/table.h"
+#include "catalog/namespace.h"
 #include "catalog/objectaddress.h"
 #include "catalog/partition.h"
 #include "catalog/pg_foreign_data_wrapper.h"
@@ -183,4 +184,18 @@ table_location_of(Oid foreign_relid)
 	const ForeignTable *table = GetForeignTable(foreign_relid);
 
 	return locate(table, options_parse(table->options)).path;
+}
+
+Oid
+internal_relation(const char *name)
+{
+	Oid relid = get_relname_relid(name, get_namespace_oid(INTERNAL_SCHEMA, true));
+
+	if (!OidIsValid(relid))
+		ereport(
+			ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
+			errmsg("relation \"%s.%s\" does not exist", INTERNAL_SCHEMA, name),
+			errhint(
+				"A transaction cannot both change a Hudi table and drop the extension hudi_fdw."));
+	return relid;
 }

@@ -18,6 +18,9 @@
 /* Holds the foreign tables of pairs, and the extension's own tables. */
 #define INTERNAL_SCHEMA "hudi_internal"
 
+/* One of the extension's own tables or indexes. */
+Oid internal_relation(const char *name);
+
 /* The server that the extension creates. */
 #define BUILT_IN_SERVER "hudi"
 

@@ -215,3 +215,11 @@ location_choose(const char *table_name)
 		ereport(ERROR, errcode(ERRCODE_INTERNAL_ERROR), errmsg("could not generate random values"));
 	return psprintf("%s-%016llx", name, (unsigned long long) suffix);
 }
+
+const char *
+location_recorded_form(const char *location)
+{
+	const char *inside = location_within_data_directory(location);
+
+	return inside != NULL ? inside : location;
+}

@@ -36,3 +36,6 @@ const char *location_within_data_directory(const char *path);
 
 /* The reverse. An absolute path stays as it is. */
 char *location_from_data_directory(const char *path);
+
+/* Relative if it is inside the data directory, so that it still fits a copy of the cluster. */
+const char *location_recorded_form(const char *location);

@@ -14,6 +14,7 @@
 #include "pg/ddl/files.h"
 #include "pg/ddl/guards.h"
 #include "pg/ddl/utility.h"
+#include "pg/feed/consumer_store.h"
 
 static object_access_hook_type next_hook;
 
@@ -63,6 +64,8 @@ drop_forget_lost_columns(void)
 static void
 drop_foreign_table(Oid relid)
 {
+	consumers_forget_table(user_table_of(relid));
+
 	/* A restore with --clean is about to declare the table again, and its dump has no rows. */
 	if (utility_is_restoring() || is_plain_parquet_table(relid))
 		return;

@@ -58,29 +58,6 @@ owner_is_this_database(const CommitOwner *owner)
 	return owner_is_this_cluster(owner) && owner->database == MyDatabaseId;
 }
 
-static Oid
-internal_relation(const char *name)
-{
-	Oid relid = get_relname_relid(name, get_namespace_oid(INTERNAL_SCHEMA, true));
-
-	if (!OidIsValid(relid))
-		ereport(
-			ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
-			errmsg("relation \"%s.%s\" does not exist", INTERNAL_SCHEMA, name),
-			errhint(
-				"A transaction cannot both change a Hudi table and drop the extension hudi_fdw."));
-	return relid;
-}
-
-/* Relative if it is inside the data directory, so that it still fits a copy of the cluster. */
-static const char *
-recorded_form(const char *location)
-{
-	const char *inside = location_within_data_directory(location);
-
-	return inside != NULL ? inside : location;
-}
-
 static Datum
 location_hash(const char *location)
 {
@@ -91,7 +68,7 @@ static IntentScan
 begin_scan(const char *location, Snapshot snapshot, LOCKMODE lock)
 {
 	IntentScan intents = {.table = table_open(internal_relation("commit_intents"), lock),
-						  .location = location != NULL ? recorded_form(location) : NULL};
+						  .location = location != NULL ? location_recorded_form(location) : NULL};
 	ScanKeyData key;
 
 	if (location == NULL)
@@ -150,7 +127,7 @@ forget_intents(const char *location)
 void
 intent_record(const char *location, Oid relation, InstantTime time)
 {
-	const char *recorded = recorded_form(location);
+	const char *recorded = location_recorded_form(location);
 	Datum values[INTENT_COLUMNS] = {location_hash(recorded), CStringGetTextDatum(time.text),
 									CStringGetTextDatum(recorded), ObjectIdGetDatum(relation)};
 	bool nulls[INTENT_COLUMNS] = {false};
