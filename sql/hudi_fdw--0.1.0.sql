@@ -66,6 +66,45 @@ CREATE FUNCTION hudi_check(regclass) RETURNS TABLE (path text, problem text)
 COMMENT ON FUNCTION hudi_check(regclass) IS
     'the problems in the files, timeline and index of a Hudi table; no rows when it is sound';
 
+-- A form for each way to give the table, and for each type of each bound.
+DO $$
+DECLARE
+    source text;
+    start_type text;
+    end_argument text;
+BEGIN
+    FOREACH source IN ARRAY ARRAY['text', 'regclass', 'anyelement'] LOOP
+        FOREACH start_type IN ARRAY ARRAY['text', 'timestamptz'] LOOP
+            FOREACH end_argument IN ARRAY ARRAY['text DEFAULT NULL', 'timestamptz'] LOOP
+                EXECUTE pg_catalog.format(
+                    'CREATE FUNCTION hudi_table_changes(source %1$s, mode text, start_at %2$s,
+                         end_at %3$s, include_deletes boolean DEFAULT false)
+                     RETURNS TABLE (op text, instant text, committed_at timestamptz,
+                                    record_key text, before %5$s, after %5$s)
+                     AS ''MODULE_PATHNAME'' LANGUAGE C STABLE;
+                     COMMENT ON FUNCTION hudi_table_changes(%1$s, text, %2$s, %4$s, boolean) IS
+                     ''the changes to a Hudi table after one point of its history, up to another''',
+                    source, start_type, end_argument, pg_catalog.split_part(end_argument, ' ', 1),
+                    CASE source WHEN 'anyelement' THEN source ELSE 'jsonb' END);
+            END LOOP;
+        END LOOP;
+    END LOOP;
+END
+$$;
+
+CREATE FUNCTION hudi_as_of(source anyelement, at text) RETURNS SETOF anyelement
+    AS 'MODULE_PATHNAME' LANGUAGE C STABLE;
+COMMENT ON FUNCTION hudi_as_of(anyelement, text) IS 'the rows of a Hudi table as of an instant';
+
+CREATE FUNCTION hudi_as_of(source anyelement, at timestamptz) RETURNS SETOF anyelement
+    AS 'MODULE_PATHNAME' LANGUAGE C STABLE;
+COMMENT ON FUNCTION hudi_as_of(anyelement, timestamptz) IS 'the rows of a Hudi table as of a time';
+
+CREATE FUNCTION hudi_latest_instant(regclass) RETURNS text
+    AS 'MODULE_PATHNAME' LANGUAGE C STABLE STRICT;
+COMMENT ON FUNCTION hudi_latest_instant(regclass) IS
+    'the point that the history of a Hudi table has reached, as a bound for hudi_table_changes';
+
 CREATE PROCEDURE hudi_reindex(regclass) AS 'MODULE_PATHNAME' LANGUAGE C;
 COMMENT ON PROCEDURE hudi_reindex(regclass) IS 'builds the record index of a Hudi table anew';
 

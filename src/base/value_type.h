@@ -68,6 +68,13 @@ typedef struct Cell
 	bool is_null;
 } Cell;
 
+/* By their bytes. Two nulls are equal. */
+static inline bool
+cells_equal(Cell a, Cell b)
+{
+	return a.is_null == b.is_null && (a.is_null || slice_equal(a.bytes, b.bytes));
+}
+
 /* Bytes in a value, or 0 if that varies. */
 uint32_t value_width(ValueType type);
 

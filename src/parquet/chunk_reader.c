@@ -154,3 +154,25 @@ chunk_read_page(ChunkReader *chunk, uint32_t page, Vector *values)
 	if (column->needs_conversion)
 		vector_convert(column->node->field.type, column->field.type, loaded, values);
 }
+
+static bool
+stands_alone(const ChunkReader *chunk)
+{
+	return chunk->leaf != NULL && chunk->assembler == NULL && !chunk->column->needs_conversion &&
+		   chunk->leaf->dictionary.size == 0;
+}
+
+bool
+chunk_pages_are_copies(ChunkReader *a, uint32_t page_of_a, ChunkReader *b, uint32_t page_of_b)
+{
+	const PageLocation *in_a = &a->pages[page_of_a];
+	const PageLocation *in_b = &b->pages[page_of_b];
+
+	if (!stands_alone(a) || !stands_alone(b) || in_a->size != in_b->size ||
+		in_a[1].first_row - in_a->first_row != in_b[1].first_row - in_b->first_row ||
+		a->leaf->meta->codec != b->leaf->meta->codec ||
+		a->leaf->column->max_definition != b->leaf->column->max_definition)
+		return false;
+	return slice_equal(leaf_read_range(a->leaf, in_a->offset, in_a->size),
+					   leaf_read_range(b->leaf, in_b->offset, in_b->size));
+}

@@ -30,8 +30,8 @@ refuse(const LeafReader *chunk, const char *feature)
 		 chunk->column->name, input_path(chunk->reader->file), feature);
 }
 
-static Slice
-read_range(const LeafReader *chunk, uint64_t offset, size_t size)
+Slice
+leaf_read_range(const LeafReader *chunk, uint64_t offset, size_t size)
 {
 	void *bytes = scratch_room(&chunk->decoder->stored, size);
 
@@ -76,7 +76,7 @@ leaf_dictionary(LeafReader *chunk)
 
 	if (!chunk->dictionary_loaded && range.size > 0)
 	{
-		Slice bytes = read_range(chunk, range.offset, range.size);
+		Slice bytes = leaf_read_range(chunk, range.offset, range.size);
 		StoredPage page = take_page(chunk, &bytes, range.offset);
 
 		if (page.header.type != PAGE_DICTIONARY || bytes.size > 0)
@@ -107,7 +107,7 @@ static ParquetPageHeader
 decode_location(LeafReader *chunk, PageLocation location, uint32_t rows, PageValues *values)
 {
 	PageDecoder *decoder = chunk->decoder;
-	Slice bytes = read_range(chunk, location.offset, location.size);
+	Slice bytes = leaf_read_range(chunk, location.offset, location.size);
 	StoredPage page = take_page(chunk, &bytes, location.offset);
 
 	if (!holds_rows(&page.header) || (bytes.size > 0 && !chunk->is_irregular))
@@ -162,7 +162,8 @@ read_header(const LeafReader *chunk, uint64_t offset, uint64_t left)
 	size_t most = LESSER(left, MAX_HEADER_SIZE);
 
 	for (size_t size = HEADER_GUESS;
-		 !page_header_parse(read_range(chunk, offset, LESSER(size, most)), &header); size *= 16)
+		 !page_header_parse(leaf_read_range(chunk, offset, LESSER(size, most)), &header);
+		 size *= 16)
 		if (size >= most)
 			check_page(chunk, offset, "has a malformed header");
 	if (page_size(&header) > LESSER(left, MAX_PAGE_BYTES))
@@ -258,7 +259,7 @@ static void
 read_offset_index(LeafReader *chunk)
 {
 	const ChunkMeta *meta = chunk->meta;
-	Slice bytes = read_range(chunk, meta->offset_index.offset, meta->offset_index.size);
+	Slice bytes = leaf_read_range(chunk, meta->offset_index.offset, meta->offset_index.size);
 
 	if (!offset_index_parse(chunk->pool, bytes, &chunk->pages, &chunk->page_count) ||
 		!offset_index_fits(chunk))

@@ -76,5 +76,11 @@ ValueBounds chunk_page_bounds(ChunkReader *chunk, uint32_t page);
 /* Appends the page's rows to `values`, whose width must be the column's. */
 void chunk_read_page(ChunkReader *chunk, uint32_t page, Vector *values);
 
+/*
+ * Whether two pages, of one column in two files, are the same bytes and so hold the same values.
+ * Decodes nothing. False also where it cannot tell: for a chunk with a dictionary, or a nested one.
+ */
+bool chunk_pages_are_copies(ChunkReader *a, uint32_t page_of_a, ChunkReader *b, uint32_t page_of_b);
+
 /* Reads every page of the file, and fails at the first thing wrong with it or with its metadata. */
 void parquet_verify(MemPool *pool, const ParquetReader *reader);

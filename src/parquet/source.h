@@ -68,6 +68,9 @@ typedef struct LeafReader
 LeafReader *leaf_open(MemPool *pool, const ParquetReader *reader, int row_group, int column,
 					  PageDecoder *decoder, bool scan);
 
+/* Bytes of the file, which last until the chunk's decoder is next used. */
+Slice leaf_read_range(const LeafReader *chunk, uint64_t offset, size_t size);
+
 /* The entries, which are none if the chunk has no dictionary. */
 const Vector *leaf_dictionary(LeafReader *chunk);
 

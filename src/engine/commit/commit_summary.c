@@ -84,6 +84,19 @@ add_count(MemPool *pool, CommitMetadata *metadata, const char *key, uint64_t cou
 	commit_add_extra(pool, metadata, key, pool_printf(pool, "%" PRIu64, count));
 }
 
+/* Older files may hold a dropped column under the same name. */
+static void
+add_new_columns(MemPool *pool, CommitMetadata *metadata, const TableSchema *schema)
+{
+	ByteBuf names = buf_new(pool);
+
+	for (int column = 0; schema->is_new != NULL && column < schema->count; column++)
+		if (schema->is_new[column])
+			buf_append_text(&names, pool_printf(pool, ",%s,", schema->fields[column].name));
+	if (names.size > 0)
+		commit_add_extra(pool, metadata, EXTRA_NEW_COLUMNS, buf_text(&names));
+}
+
 CommitMetadata
 commit_describe(MemPool *pool, const CommitRequest *request, const AppliedChanges *applied,
 				InstantTime time)
@@ -115,6 +128,7 @@ commit_describe(MemPool *pool, const CommitRequest *request, const AppliedChange
 	metadata.operation = operation_name(request, &total.stat);
 	if (request->changes_schema || commit_should_record_schema(base->config, base->schema))
 		commit_add_extra(pool, &metadata, EXTRA_SCHEMA, base->schema->avro);
+	add_new_columns(pool, &metadata, base->schema);
 	commit_add_extra(pool, &metadata, EXTRA_OWNER, owner_format(pool, request->owner));
 	commit_add_extra(pool, &metadata, EXTRA_PREVIOUS, base->time.text);
 	commit_add_extra(pool, &metadata, EXTRA_INDEX, pool_strdup(pool, applied->index_time.text));

@@ -1,15 +1,16 @@
-/* A table's commits in an order that later commits only extend, and the points in it. */
+/* A table's commits in an order that later commits only extend. README.md says why it does. */
 #pragma once
 
 #include "engine/version/history.h"
 
 typedef struct CommitOrder
 {
+	MemPool *pool;
 	const TableConfig *config;
 	History history;
 	const Commit **commits; /* all of the history's */
 	size_t settled;         /* how many of them no unfinished write can come before */
-	InstantTime unfinished; /* the write that holds back the others, if there are any */
+	InstantTime unfinished; /* a write that may yet take any position from this time on; or empty */
 } CommitOrder;
 
 CommitOrder commit_order_of(MemPool *pool, const TableConfig *config, History history);
@@ -22,3 +23,14 @@ bool commit_is_service(const Commit *commit);
 
 /* The first `count` commits, and all that are archived. Empty if the count is 0. */
 CommittedWrites commit_order_prefix(MemPool *pool, const CommitOrder *order, size_t count);
+
+/* The same for the commits that another set includes, which may have found others archived. */
+CommittedWrites commit_order_subset(MemPool *pool, const CommitOrder *order,
+									const CommittedWrites *writes);
+
+/* The fewest commits that are sure to include every archived one. */
+size_t commit_order_past_archive(MemPool *pool, const CommitOrder *order);
+
+/* Whether the first commit is the table's first, so that none has been archived. May list folders.
+ */
+bool commit_order_is_whole(MemPool *pool, const CommitOrder *order);

@@ -3,6 +3,7 @@
 
 #include "engine/feed/commit_order.h"
 #include "engine/feed/slice_diff.h"
+#include "engine/version/version.h"
 
 typedef enum FeedMode
 {
@@ -25,7 +26,7 @@ typedef struct FeedRequest
 	FeedWindow window;
 	FeedMode mode;
 	bool omits_deletes;
-	const KeyLayout *keys; /* with the schema in which rows are wanted */
+	const TableVersion *table; /* the present one, in whose schema all rows are given */
 	ColumnList columns;
 } FeedRequest;
 

@@ -6,6 +6,7 @@
 /* What our commits add to Hudi's extraMetadata, besides what pending.h names. */
 #define EXTRA_PREVIOUS "hudi_fdw.previous"
 #define EXTRA_INDEX "hudi_fdw.index"
+#define EXTRA_NEW_COLUMNS "hudi_fdw.new_columns" /* each between commas */
 #define EXTRA_LAST_MOVE "hudi_fdw.last_move"
 #define EXTRA_PAGES_COPIED "hudi_fdw.pages_copied"
 #define EXTRA_PAGES_REWRITTEN "hudi_fdw.pages_rewritten"

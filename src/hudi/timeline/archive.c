@@ -114,13 +114,6 @@ read_text_column(MemPool *pool, const ParquetReader *reader, const char *name, c
 	return values;
 }
 
-static int
-compare_instants(const void *a, const void *b)
-{
-	return instant_compare(((const ArchivedInstant *) a)->time,
-						   ((const ArchivedInstant *) b)->time);
-}
-
 static void
 read_instants(MemPool *pool, ArchiveFile *file)
 {
@@ -137,7 +130,7 @@ read_instants(MemPool *pool, ArchiveFile *file)
 		file->count += instant_parse(vector_value(&times, row), &instant->time) &&
 					   instant_parse(vector_value(&completions, row), &instant->completion);
 	}
-	qsort(file->instants, file->count, sizeof(ArchivedInstant), compare_instants);
+	instants_sort(file->instants, file->count, sizeof(ArchivedInstant));
 	pool_destroy(scratch);
 }
 
@@ -161,4 +154,43 @@ archive_completion(Archive *archive, InstantTime time)
 			return file->instants[at].completion;
 	}
 	return time;
+}
+
+/* False if the footer does not tell. */
+static bool
+bound_completions(MemPool *pool, const ArchiveFile *file, InstantTime *last)
+{
+	ParquetReader *reader = parquet_open(pool, storage_open(pool, file->path));
+	int column = parquet_find_column(reader, "completionTime");
+
+	for (int row_group = 0; column >= 0 && row_group < parquet_row_group_count(reader); row_group++)
+	{
+		ValueBounds bounds = parquet_chunk_bounds(reader, row_group, column);
+		InstantTime greatest;
+
+		if (!bounds.has_range || !instant_parse(bounds.max, &greatest))
+			return false;
+		*last = instant_later(*last, greatest);
+	}
+	return column >= 0;
+}
+
+InstantTime
+archive_last_completion(Archive *archive)
+{
+	MemPool *scratch = pool_create(archive->pool);
+	InstantTime last = {0};
+
+	if (!archive->has_manifest)
+		read_manifest(archive);
+	for (ArchiveFile *file = archive->files; file < archive->files + archive->count; file++)
+	{
+		pool_reset(scratch);
+		if (file->instants == NULL && !bound_completions(scratch, file, &last))
+			read_instants(archive->pool, file);
+		for (size_t i = 0; file->instants != NULL && i < file->count; i++)
+			last = instant_later(last, file->instants[i].completion);
+	}
+	pool_destroy(scratch);
+	return last;
 }

@@ -11,3 +11,6 @@ Archive *archive_open(MemPool *pool, const TableConfig *config);
 /* When an archived instant completed. One that the archive lacks is taken to have done so at once.
  */
 InstantTime archive_completion(Archive *archive, InstantTime time);
+
+/* No archived instant completed after this. Empty if there is none. */
+InstantTime archive_last_completion(Archive *archive);

@@ -7,8 +7,8 @@ position_of(const InstantTime *times, size_t count, InstantTime time)
 	return instant_search(times, count, sizeof(InstantTime), time);
 }
 
-static bool
-is_among(const InstantTime *times, size_t count, InstantTime time)
+bool
+instant_is_among(const InstantTime *times, size_t count, InstantTime time)
 {
 	size_t at = position_of(times, count, time);
 
@@ -19,8 +19,8 @@ bool
 write_is_committed(const CommittedWrites *writes, InstantTime time)
 {
 	if (instant_compare(time, writes->archived_before) < 0)
-		return !is_among(writes->pending, writes->pending_count, time);
-	return is_among(writes->times, writes->count, time);
+		return !instant_is_among(writes->pending, writes->pending_count, time);
+	return instant_is_among(writes->times, writes->count, time);
 }
 
 InstantTime
@@ -65,7 +65,7 @@ committed_writes_extend(const CommittedWrites *later, const CommittedWrites *ear
 
 	if (earlier->count == 0)
 		return true;
-	if (!is_among(later->times, later->count, last) || instant_compare(first, last) > 0)
+	if (!instant_is_among(later->times, later->count, last) || instant_compare(first, last) > 0)
 		return false;
 	for (size_t i = 0;
 		 i < earlier->pending_count && instant_compare(earlier->pending[i], first) < 0; i++)

@@ -13,6 +13,9 @@ typedef struct CommittedWrites
 	size_t pending_count;
 } CommittedWrites;
 
+/* The times must rise. */
+bool instant_is_among(const InstantTime *times, size_t count, InstantTime time);
+
 bool write_is_committed(const CommittedWrites *writes, InstantTime time);
 
 /* Empty if there is none. */

@@ -22,14 +22,16 @@ typedef struct FileGroup
 	bool has_hidden_write;
 } FileGroup;
 
-typedef struct FileGroups
+struct FileGroups
 {
 	MemPool *pool;
+	const TableConfig *config;
+	Archive *archive;
 	FileGroup *groups;
 	size_t count;
 	size_t *slots; /* a hash table of positions in `groups`, plus one */
 	size_t slot_count;
-} FileGroups;
+};
 
 static size_t *
 find_slot(const FileGroups *all, FileGroupName name)
@@ -128,6 +130,14 @@ add_archived_files(FileGroups *all, const TableConfig *config, const CommittedWr
 	}
 }
 
+bool
+write_stat_is_log(const WriteStat *stat)
+{
+	GroupLog log;
+
+	return group_log_parse(stat->path, &log);
+}
+
 static void
 apply_stat(FileGroups *all, const Commit *commit, const WriteStat *stat)
 {
@@ -151,8 +161,8 @@ apply_stat(FileGroups *all, const Commit *commit, const WriteStat *stat)
 	add_log(all, stat->partition, &log);
 }
 
-static void
-apply_commit(FileGroups *all, const Commit *commit)
+void
+file_groups_apply(FileGroups *all, const Commit *commit)
 {
 	for (size_t i = 0; i < commit->metadata->stat_count; i++)
 		apply_stat(all, commit, &commit->metadata->stats[i]);
@@ -174,8 +184,9 @@ fail_version_gone(const TableConfig *config, const char *cause)
 				   config->location, cause);
 }
 
-static bool
-lost_files_to(FileGroups *all, const CommittedWrites *committed, const CommitMetadata *hidden)
+bool
+file_groups_lost_files_to(FileGroups *all, const CommittedWrites *committed,
+						  const CommitMetadata *hidden)
 {
 	bool lost = false;
 
@@ -198,14 +209,11 @@ lost_files_to(FileGroups *all, const CommittedWrites *committed, const CommitMet
 	return lost;
 }
 
-/*
- * A listing does not show that the cleaner has removed a file. It can only have removed one that a
- * commit outside the set has superseded, perhaps during the listing, and such a commit names it.
- */
-static void
-require_nothing_cleaned(FileGroups *all, const TableConfig *config,
-						const CommittedWrites *committed)
+/* The cleaner removes only what a commit has superseded, perhaps during the listing. */
+bool
+file_groups_lost_files(FileGroups *all, const CommittedWrites *committed)
 {
+	const TableConfig *config = all->config;
 	Timeline timeline = timeline_read(all->pool, config);
 
 	if (timeline_find(&timeline, committed_writes_last(committed), NULL) == NULL)
@@ -219,9 +227,10 @@ require_nothing_cleaned(FileGroups *all, const TableConfig *config,
 		const CommitMetadata *hidden =
 			commit_metadata_read(all->pool, instant_path(all->pool, config, at));
 
-		if (hidden != NULL && lost_files_to(all, committed, hidden))
-			fail_version_gone(config, "another engine has cleaned some of its files");
+		if (hidden != NULL && file_groups_lost_files_to(all, committed, hidden))
+			return true;
 	}
+	return false;
 }
 
 static int
@@ -262,8 +271,9 @@ measure_base_file(MemPool *pool, const FileGroup *group, FileSlice *slice)
 }
 
 static FileSlice
-slice_of_group(MemPool *pool, const TableConfig *config, Archive *archive, const FileGroup *group)
+slice_of_group(MemPool *pool, const FileGroups *all, FileGroup *group)
 {
+	const TableConfig *config = all->config;
 	FileSlice slice = {.partition = pool_strdup(pool, group->name.partition),
 					   .file_id = pool_strdup(pool, group->name.file_id),
 					   .time = group->time};
@@ -273,46 +283,83 @@ slice_of_group(MemPool *pool, const TableConfig *config, Archive *archive, const
 		slice.path = pool_printf(pool, "%s/%s", config->location, group->path);
 		measure_base_file(pool, group, &slice);
 	}
-	slice_set_logs(pool, config, archive, group->logs, group->log_count, &slice);
+	group->log_count = group_logs_sort(group->logs, group->log_count);
+	slice_set_logs(pool, config, all->archive, group->logs, group->log_count, &slice);
 	return slice;
 }
 
-static void
-find_groups(FileGroups *all, const TableConfig *config, const SliceRequest *request)
+static bool
+is_live(const FileGroup *group)
 {
+	return has_files(group) && !group->replaced;
+}
+
+FileGroups *
+file_groups_after(MemPool *pool, const TableConfig *config, const SliceRequest *request)
+{
+	FileGroups *all = POOL_NEW(pool, FileGroups);
+
+	*all = (FileGroups){.pool = pool, .config = config, .archive = archive_open(pool, config)};
 	if (request->has_archive)
 		add_archived_files(all, config, request->committed);
 	for (size_t i = 0; i < request->count; i++)
-		apply_commit(all, &request->commits[i]);
-	if (request->has_archive)
-		require_nothing_cleaned(all, config, request->committed);
+		file_groups_apply(all, &request->commits[i]);
 	for (size_t i = 0;
 		 request->has_archive && request->earlier != NULL && i < request->earlier->count; i++)
 	{
 		const FileSlice *slice = &request->earlier->slices[i];
+		size_t *slot = all->count == 0
+						   ? NULL
+						   : find_slot(all, (FileGroupName){slice->partition, slice->file_id});
 
-		group_named(all, (FileGroupName){slice->partition, slice->file_id})->earlier = slice;
+		if (slot != NULL && *slot != 0)
+			all->groups[*slot - 1].earlier = slice;
 	}
+	return all;
+}
+
+size_t
+file_groups_number(FileGroups *all, FileGroupName name)
+{
+	return group_named(all, name)->birth;
+}
+
+size_t
+file_groups_count(const FileGroups *all)
+{
+	return all->count;
+}
+
+const FileSlice *
+file_groups_slice(MemPool *pool, FileGroups *all, size_t number)
+{
+	if (!is_live(&all->groups[number]))
+		return NULL;
+
+	FileSlice *slice = POOL_NEW(pool, FileSlice);
+
+	*slice = slice_of_group(pool, all, &all->groups[number]);
+	return slice;
 }
 
 FileSlices
 file_slices_after(MemPool *pool, const TableConfig *config, const SliceRequest *request)
 {
-	FileGroups all = {.pool = pool_create(pool)};
-	Archive *archive = archive_open(all.pool, config);
+	FileGroups *all = file_groups_after(pool_create(pool), config, request);
 	size_t live = 0;
 
-	find_groups(&all, config, request);
-	for (size_t i = 0; i < all.count; i++)
-		if (has_files(&all.groups[i]) && !all.groups[i].replaced)
-			all.groups[live++] = all.groups[i];
+	if (request->has_archive && file_groups_lost_files(all, request->committed))
+		fail_version_gone(config, "some of its files have been cleaned");
+	for (size_t i = 0; i < all->count; i++)
+		if (is_live(&all->groups[i]))
+			all->groups[live++] = all->groups[i];
 	if (live > 1)
-		qsort(all.groups, live, sizeof(FileGroup), compare_groups);
+		qsort(all->groups, live, sizeof(FileGroup), compare_groups);
 
 	FileSlices result = {.slices = POOL_ARRAY(pool, FileSlice, live), .count = live};
 
 	for (size_t i = 0; i < live; i++)
-		result.slices[i] = slice_of_group(pool, config, archive, &all.groups[i]);
-	pool_destroy(all.pool);
+		result.slices[i] = slice_of_group(pool, all, &all->groups[i]);
+	pool_destroy(all->pool);
 	return result;
 }

@@ -63,8 +63,34 @@ typedef struct SliceRequest
  */
 FileSlices file_slices_after(MemPool *pool, const TableConfig *config, const SliceRequest *request);
 
+/* The same groups, to be followed from commit to commit. Keeps pointers into the commits. */
+typedef struct FileGroups FileGroups;
+
+FileGroups *file_groups_after(MemPool *pool, const TableConfig *config,
+							  const SliceRequest *request);
+void file_groups_apply(FileGroups *all, const Commit *commit);
+
+/* Groups are numbered in the order in which they are met, by commits or by this call. */
+size_t file_groups_number(FileGroups *all, FileGroupName name);
+size_t file_groups_count(const FileGroups *all);
+
+/* NULL unless the group is live. */
+const FileSlice *file_groups_slice(MemPool *pool, FileGroups *all, size_t number);
+
+/*
+ * Whether a commit that has not been applied supersedes an archived commit's file that is gone. A
+ * listing does not show that by itself.
+ */
+bool file_groups_lost_files_to(FileGroups *all, const CommittedWrites *committed,
+							   const CommitMetadata *later);
+
+/* The same for every commit on the timeline that is not among the writes. */
+bool file_groups_lost_files(FileGroups *all, const CommittedWrites *committed);
+
 /* For a reader whose files other engines have since removed or lost track of. */
 _Noreturn void fail_version_gone(const TableConfig *config, const char *cause);
+
+bool write_stat_is_log(const WriteStat *stat);
 
 const char *file_id_generate(MemPool *pool);
 

@@ -66,6 +66,17 @@ instant_may_plan_clustering(const Instant *instant)
 			instant_has_action(instant, ACTION_REPLACE_COMMIT));
 }
 
+bool
+plans_is_service(MemPool *pool, const TableConfig *config, const Instant *instant)
+{
+	if (!instant_has_action(instant, ACTION_REPLACE_COMMIT))
+		return !instant_is_commit(instant);
+
+	Plan plan = read_plan(pool, config, instant);
+
+	return jsonc_member(plan.record, "clusteringPlan", json_type_object, plan.path) != NULL;
+}
+
 PlannedGroups
 plans_of_clustering(MemPool *pool, const TableConfig *config, const Timeline *timeline)
 {
@@ -113,4 +124,25 @@ plans_roll_back(MemPool *pool, const TableConfig *config, const Timeline *timeli
 			return true;
 	}
 	return false;
+}
+
+size_t
+plans_undone_writes(MemPool *pool, const TableConfig *config, const Instant *instant,
+					InstantTime **times)
+{
+	const char *path = instant_path(pool, config, instant);
+	const char *key =
+		instant_has_action(instant, ACTION_RESTORE) ? "instantsToRollback" : "commitsRollback";
+	struct json_object *undone =
+		jsonc_member(instant_file_read(pool, path, true), key, json_type_array, path);
+	size_t count = length_of(undone);
+
+	*times = POOL_ARRAY(pool, InstantTime, count + 1);
+	for (size_t i = 0; i < count; i++)
+		if (!instant_parse(
+				slice_of_text(jsonc_text(json_object_array_get_idx(undone, i), key, path)),
+				&(*times)[i]))
+			fail_damaged(path, "%s holds something other than an instant", key);
+	instants_sort(*times, count, sizeof(InstantTime));
+	return count;
 }

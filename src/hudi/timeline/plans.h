@@ -12,6 +12,9 @@ typedef struct PlannedGroups
 /* Whether the instant is unfinished, and of an action that may have a clustering plan. */
 bool instant_may_plan_clustering(const Instant *instant);
 
+/* Whether an unfinished write will only rearrange rows: a compaction, or clustering. */
+bool plans_is_service(MemPool *pool, const TableConfig *config, const Instant *instant);
+
 /* The file groups that pending clustering is to replace. */
 PlannedGroups plans_of_clustering(MemPool *pool, const TableConfig *config,
 								  const Timeline *timeline);
@@ -21,3 +24,7 @@ bool planned_groups_include(const PlannedGroups *planned, FileGroupName name);
 /* Whether a rollback of the write has begun, and so may have removed some of its files. */
 bool plans_roll_back(MemPool *pool, const TableConfig *config, const Timeline *timeline,
 					 InstantTime write);
+
+/* The writes that a completed restore or rollback has undone, rising. Returns their count. */
+size_t plans_undone_writes(MemPool *pool, const TableConfig *config, const Instant *instant,
+						   InstantTime **times);

@@ -42,12 +42,14 @@ compare_logs(const void *left, const void *right)
 	return order != 0 ? order : strcmp(a->token, b->token);
 }
 
-/* At version 6, several commits can append to one file. */
-static size_t
-merge_repeats(GroupLog *logs, size_t count)
+size_t
+group_logs_sort(GroupLog *logs, size_t count)
 {
 	size_t kept = 0;
 
+	if (count == 0)
+		return 0;
+	qsort(logs, count, sizeof(GroupLog), compare_logs);
 	for (size_t i = 1; i < count; i++)
 	{
 		GroupLog *last = &logs[kept];
@@ -78,15 +80,13 @@ follows_base_file(Archive *archive, const GroupLog *log, InstantTime base)
 }
 
 void
-slice_set_logs(MemPool *pool, const TableConfig *config, Archive *archive, GroupLog *logs,
+slice_set_logs(MemPool *pool, const TableConfig *config, Archive *archive, const GroupLog *logs,
 			   size_t count, FileSlice *slice)
 {
 	LogFile *live = NULL;
 
 	if (count == 0)
 		return;
-	qsort(logs, count, sizeof(GroupLog), compare_logs);
-	count = merge_repeats(logs, count);
 	for (size_t i = 0; i < count; i++)
 		if (follows_base_file(archive, &logs[i], slice->time))
 		{

@@ -20,6 +20,12 @@ typedef struct GroupLog
  */
 bool group_log_parse(const char *path, GroupLog *log);
 
-/* Fills the logs of a slice that has its time, or none. A file may be given several times. */
-void slice_set_logs(MemPool *pool, const TableConfig *config, Archive *archive, GroupLog *logs,
-					size_t count, FileSlice *slice);
+/*
+ * Puts them in the order of merging, and returns how many files they are: at version 6, several
+ * commits can append to one.
+ */
+size_t group_logs_sort(GroupLog *logs, size_t count);
+
+/* Fills the logs of a slice that has its time, or none, from the group's sorted ones. */
+void slice_set_logs(MemPool *pool, const TableConfig *config, Archive *archive,
+					const GroupLog *logs, size_t count, FileSlice *slice);

@@ -5,8 +5,8 @@
 #include <stdlib.h>
 #include <time.h>
 
+#include "base/calendar.h"
 #include "base/radix_sort.h"
-
 #include "storage/storage.h"
 
 #define SECONDS_DIGITS 14
@@ -65,6 +65,19 @@ instant_search(const void *array, size_t count, size_t element_size, InstantTime
 			high = middle;
 	}
 	return low;
+}
+
+static int
+compare_leading_times(const void *a, const void *b)
+{
+	return strcmp(a, b);
+}
+
+void
+instants_sort(void *array, size_t count, size_t element_size)
+{
+	if (count > 1)
+		qsort(array, count, element_size, compare_leading_times);
 }
 
 static bool
@@ -295,20 +308,56 @@ digits_at(InstantTime time, size_t start, size_t count)
 	return number;
 }
 
-static InstantTime
-millisecond_after(InstantTime time)
+static struct tm
+parts_of(InstantTime time)
 {
-	/* Hudi reads a time without milliseconds as the end of its second. */
-	int milliseconds = time.text[SECONDS_DIGITS] != '\0' ? digits_at(time, SECONDS_DIGITS, 3) : 999;
-	struct tm parts = {.tm_year = digits_at(time, 0, 4) - 1900,
+	return (struct tm){.tm_year = digits_at(time, 0, 4) - 1900,
 					   .tm_mon = digits_at(time, 4, 2) - 1,
 					   .tm_mday = digits_at(time, 6, 2),
 					   .tm_hour = digits_at(time, 8, 2),
 					   .tm_min = digits_at(time, 10, 2),
-					   .tm_sec = digits_at(time, 12, 2) + (milliseconds + 1) / 1000};
+					   .tm_sec = digits_at(time, 12, 2),
+					   .tm_isdst = -1};
+}
 
+/* Hudi reads a time without milliseconds as the end of its second. */
+static int
+milliseconds_of(InstantTime time)
+{
+	return time.text[SECONDS_DIGITS] != '\0' ? digits_at(time, SECONDS_DIGITS, 3) : 999;
+}
+
+static InstantTime
+millisecond_after(InstantTime time)
+{
+	int milliseconds = milliseconds_of(time) + 1;
+	struct tm parts = parts_of(time);
+
+	parts.tm_sec += milliseconds / 1000;
 	(void) timegm(&parts); /* carries from seconds up to years */
-	return time_from_parts(&parts, (milliseconds + 1) % 1000);
+	return time_from_parts(&parts, milliseconds % 1000);
+}
+
+InstantTime
+instant_of_moment(const TableConfig *config, int64_t microseconds)
+{
+	time_t seconds = (time_t) divide_down(microseconds, 1000000);
+	struct tm parts;
+
+	if ((config->utc_timeline ? gmtime_r : localtime_r)(&seconds, &parts) == NULL ||
+		parts.tm_year < 1000 - 1900 || parts.tm_year > 9999 - 1900)
+		return (InstantTime){0};
+	return time_from_parts(&parts, (microseconds - seconds * 1000000) / 1000);
+}
+
+int64_t
+instant_moment(const TableConfig *config, InstantTime time)
+{
+	struct tm parts = parts_of(time);
+
+	return ((int64_t) (config->utc_timeline ? timegm : mktime)(&parts) * 1000 +
+			milliseconds_of(time)) *
+		   1000;
 }
 
 InstantTime
@@ -317,15 +366,13 @@ timeline_next_time(const TableConfig *config, const Timeline *timeline)
 	InstantTime last =
 		timeline->count > 0 ? timeline->instants[timeline->count - 1].time : (InstantTime){0};
 	struct timespec now;
-	struct tm parts;
 
 	for (size_t i = 0; i < timeline->count; i++)
 		if (instant_is_set(timeline->instants[i].completion))
 			last = instant_later(last, timeline->instants[i].completion);
 	(void) clock_gettime(CLOCK_REALTIME, &now);
-	(void) (config->utc_timeline ? gmtime_r : localtime_r)(&now.tv_sec, &parts);
 
-	InstantTime time = time_from_parts(&parts, now.tv_nsec / 1000000);
+	InstantTime time = instant_of_moment(config, now.tv_sec * 1000000 + now.tv_nsec / 1000);
 
 	if (strncmp(time.text, last.text, GREATER(strlen(last.text), 1)) <= 0)
 		time = millisecond_after(last);

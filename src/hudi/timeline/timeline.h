@@ -36,6 +36,9 @@ bool instant_parse(Slice text, InstantTime *time);
 /* In a rising array of structs that begin with a time, the first at or after the one given. */
 size_t instant_search(const void *array, size_t count, size_t element_size, InstantTime time);
 
+/* Makes such an array rise. */
+void instants_sort(void *array, size_t count, size_t element_size);
+
 typedef enum InstantState
 {
 	INSTANT_REQUESTED,
@@ -91,6 +94,11 @@ bool instant_writes_data(const Instant *instant);
 
 /* The file that marks the instant's state. */
 const char *instant_path(MemPool *pool, const TableConfig *config, const Instant *instant);
+
+/* Between microseconds since 1970 and times in the table's zone. Empty outside the years 1000-9999.
+ */
+InstantTime instant_of_moment(const TableConfig *config, int64_t microseconds);
+int64_t instant_moment(const TableConfig *config, InstantTime time);
 
 /* The present in the table's zone, or else the first time after every one on the timeline. */
 InstantTime timeline_next_time(const TableConfig *config, const Timeline *timeline);

@@ -23,6 +23,7 @@
 
 /* Sets our advisory locks apart from those of pg_advisory_lock(), which use 1 and 2. */
 #define WRITER_LOCK_CLASS 0x4875
+#define COMMIT_LOCK_CLASS 0x4863
 
 /* Where the statements of a subtransaction begin. */
 typedef struct SavepointMark
@@ -104,15 +105,32 @@ push_write(const char *location, TableVersion *base, TableVersion *truncated)
 	return write;
 }
 
-void
-writer_lock(const char *location)
+/* By location and for all databases, since several relations can share one folder. */
+static LOCKTAG
+lock_of(const char *location, uint16 class)
 {
-	/* By location and for all databases, since several relations can share one folder. */
 	uint64 hash = hash_slice(slice_of_text(location), 0);
 	LOCKTAG tag;
 
-	SET_LOCKTAG_ADVISORY(tag, InvalidOid, (uint32) (hash >> 32), (uint32) hash, WRITER_LOCK_CLASS);
+	SET_LOCKTAG_ADVISORY(tag, InvalidOid, (uint32) (hash >> 32), (uint32) hash, class);
+	return tag;
+}
+
+void
+writer_lock(const char *location)
+{
+	LOCKTAG tag = lock_of(location, WRITER_LOCK_CLASS);
+
 	(void) LockAcquire(&tag, ExclusiveLock, false, false);
+}
+
+void
+writer_await_commit(const char *location)
+{
+	LOCKTAG tag = lock_of(location, COMMIT_LOCK_CLASS);
+
+	(void) LockAcquire(&tag, ShareLock, false, false);
+	(void) LockRelease(&tag, ShareLock, false);
 }
 
 static TableVersion *
@@ -316,6 +334,10 @@ stage_commits(void)
 
 		if (!is_to_commit(write))
 			continue;
+
+		LOCKTAG committing = lock_of(write->location, COMMIT_LOCK_CLASS);
+
+		(void) LockAcquire(&committing, ExclusiveLock, false, false);
 		table_errors_begin(&frame, write->table_name);
 		write->request.owner = current_commit_owner();
 		commit_stage(write->pool, &write->request, &write->pending);

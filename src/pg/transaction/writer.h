@@ -24,6 +24,10 @@ void writer_reindex(Relation foreign_table);
  */
 void writer_lock(const char *location);
 
+/* Waits for a commit of this server that may have drawn its time, until it is published or undone.
+ */
+void writer_await_commit(const char *location);
+
 /* Drops the transaction's changes, because the table's files are to be removed when it commits. */
 void writer_abandon(const char *location);
 
