@@ -109,7 +109,8 @@ require_not_undone(MemPool *pool, const CommitOrder *order, Bound bound, const I
 
 	size_t count = plans_undone_writes(pool, order->config, undoing, &undone);
 
-	if (is_restore ? count > 0 && instant_compare(undone[0], bound.time) <= 0
+	/* A restore that lists nothing may just not tell. */
+	if (is_restore ? count == 0 || instant_compare(undone[0], bound.time) <= 0
 				   : instant_is_among(undone, count, bound.time))
 		fail_with_hint(SQLSTATE_WRONG_STATE, "Start again from 'earliest'.",
 					   "Hudi table \"%s\" no longer has its version at %s: %s %s has undone it",

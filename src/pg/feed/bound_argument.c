@@ -59,14 +59,14 @@ bound_argument(FunctionCallInfo fcinfo, int number, const char *name, const Tabl
 	if (get_fn_expr_argtype(fcinfo->flinfo, number) == TIMESTAMPTZOID)
 		return bound_of_timestamp(config, PG_GETARG_TIMESTAMPTZ(number));
 
-	const char *text = text_to_cstring(PG_GETARG_TEXT_PP(number));
+	const char *given = text_to_cstring(PG_GETARG_TEXT_PP(number));
 
-	if (bound_parse(text, &bound))
+	if (bound_parse(given, &bound))
 		return bound;
-	if (!is_timestamp(text))
+	if (!is_timestamp(given))
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("invalid instant for %s: \"%s\"", name, text), errhint("%s", hint));
+				errmsg("invalid instant for %s: \"%s\"", name, given), errhint("%s", hint));
 	return bound_of_timestamp(config, DatumGetTimestampTz(DirectFunctionCall3(
-										  timestamptz_in, CStringGetDatum(text),
+										  timestamptz_in, CStringGetDatum(given),
 										  ObjectIdGetDatum(InvalidOid), Int32GetDatum(-1))));
 }
