@@ -8,6 +8,7 @@
 #include "engine/keys/index_fit.h"
 #include "engine/scan/scan.h"
 #include "hudi/keys/key_filter.h"
+#include "hudi/log/cdc_log.h"
 #include "hudi/timeline/data_folders.h"
 
 #define REINDEX_ADVICE "; CALL hudi_reindex to build it anew"
@@ -28,6 +29,7 @@ typedef struct Check
 	const char *path; /* what the step is about */
 	uint32_t group;
 	const BaseFile *file;
+	LogFile cdc_log;
 } Check;
 
 void
@@ -322,6 +324,32 @@ check_version(Check *check, MemPool *pool)
 		run_step(check, check->location, merge_logs);
 }
 
+static void
+verify_cdc_log(void *arg)
+{
+	const Check *check = arg;
+
+	cdc_log_verify(check->step_pool, &check->cdc_log);
+}
+
+/* A cleaner removes a log after its base file, and may do so at any moment. */
+static void
+check_cdc_logs(Check *check, const Commit *commit, const WriteStat *stat)
+{
+	for (size_t i = 0; i < stat->cdc_log_count; i++)
+	{
+		size_t earlier_problems = check->report->count;
+
+		pool_reset(check->step_pool);
+		check->cdc_log = (LogFile){.path = table_path(check, stat->cdc_logs[i].path),
+								   .time = commit->time,
+								   .bytes = stat->cdc_logs[i].bytes};
+		if (!run_step(check, check->cdc_log.path, verify_cdc_log) &&
+			!storage_exists(table_path(check, stat->path)))
+			check->report->count = earlier_problems;
+	}
+}
+
 /*
  * A writer begins its instant before its files, and on rollback removes it after them. So the
  * timeline is read after the listing, and a suspect must still be there after that.
@@ -362,6 +390,9 @@ check_contents(CheckReport *report, const TableConfig *config, const History *hi
 
 	if (run_step(&check, table_path(&check, HOODIE_FOLDER), open_version))
 		check_version(&check, pool);
+	for (const Commit *at = history->commits; at < history->commits + history->count; at++)
+		for (size_t i = 0; i < at->metadata->stat_count; i++)
+			check_cdc_logs(&check, at, &at->metadata->stats[i]);
 	run_step(&check, check.location, find_stray_files);
 	pool_destroy(pool);
 }

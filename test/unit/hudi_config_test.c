@@ -201,7 +201,8 @@ test_what_is_not_supported_is_refused_by_name(void **state)
 	static const Property unwritable[] = {
 		{"hoodie.table.metadata.partitions=files", "metadata table"},
 		{"hoodie.table.metadata.partitions.inflight=files", "metadata table"},
-		{"hoodie.table.cdc.enabled=true", "CDC"},
+		{"hoodie.table.cdc.enabled=true\nhoodie.table.cdc.supplemental.logging.mode=all",
+		 "logging.mode"},
 		{"hoodie.datasource.write.drop.partition.columns=TRUE", "partition columns"},
 		{"hoodie.table.type=MERGE_ON_READ", "merge-on-read"},
 		{"hoodie.index.type=BUCKET", "number of buckets"},

@@ -1,6 +1,7 @@
 /* Making one Hudi commit of a change set. */
 #include "engine/commit/commit.h"
 
+#include "engine/commit/cdc_logs.h"
 #include "engine/commit/commit_summary.h"
 #include "engine/commit/conflicts.h"
 #include "engine/commit/key_clash.h"
@@ -37,6 +38,8 @@ current_config(MemPool *pool, const CommitRequest *request)
 	if (config->version != known->version)
 		fail_conflict(config, pool_printf(pool, "another engine has changed it to table version %d",
 										  config->version));
+	if (config->has_cdc != known->has_cdc || config->cdc_mode != known->cdc_mode)
+		fail_conflict(config, "another engine has changed which change logs it keeps");
 	table_config_require_writable(config, request->drops_metadata_table);
 	return config;
 }
@@ -128,6 +131,8 @@ commit_stage(MemPool *pool, const CommitRequest *request, PendingCommit **pendin
 		*pending = NULL;
 		return;
 	}
+	if (config->has_cdc)
+		cdc_logs_write(pool, base, &applied, commit->time);
 	commit->metadata = POOL_NEW(pool, CommitMetadata);
 	*commit->metadata = commit_describe(pool, request, &applied, commit->time);
 	keep_column_ids(pool, base, commit->metadata);

@@ -261,6 +261,14 @@ pending_fail_overtaken(const PendingCommit *pending, const char *cause)
 		pending->config->location, pending->time.text, cause);
 }
 
+static const char *
+absence_of(MemPool *pool, const PendingCommit *pending, const char *relative)
+{
+	const char *path = pool_printf(pool, "%s/%s", pending->config->location, relative);
+
+	return storage_exists(path) ? NULL : pool_printf(pool, "file \"%s\" is missing", path);
+}
+
 /* Keys are not compared: the transaction has committed, and Hudi allows a key to repeat. */
 static const char *
 overtaking_cause(MemPool *pool, const PendingCommit *pending, const History *history)
@@ -276,11 +284,11 @@ overtaking_cause(MemPool *pool, const PendingCommit *pending, const History *his
 			cause = conflict_with_commit(pool, &ours, &history->commits[i]);
 	for (size_t i = 0; cause == NULL && i < metadata->stat_count; i++)
 	{
-		const char *path =
-			pool_printf(pool, "%s/%s", pending->config->location, metadata->stats[i].path);
+		const WriteStat *stat = &metadata->stats[i];
 
-		if (!storage_exists(path))
-			cause = pool_printf(pool, "file \"%s\" is missing", path);
+		cause = absence_of(pool, pending, stat->path);
+		for (size_t log = 0; cause == NULL && log < stat->cdc_log_count; log++)
+			cause = absence_of(pool, pending, stat->cdc_logs[log].path);
 	}
 	return cause;
 }

@@ -132,6 +132,20 @@ read_metadata_partitions(MemPool *pool, const Properties *properties)
 					   inflight);
 }
 
+static CdcMode
+read_cdc_mode(const Properties *properties)
+{
+	static const char *const names[] = {[CDC_BEFORE_AFTER] = CDC_MODE_BEFORE_AFTER,
+										[CDC_BEFORE] = "DATA_BEFORE",
+										[CDC_KEY_ONLY] = "OP_KEY_ONLY"};
+	const char *name = setting(properties, KEY_CDC_MODE, CDC_MODE_BEFORE_AFTER);
+
+	for (size_t mode = 0; mode < COUNT_OF(names); mode++)
+		if (strcasecmp(name, names[mode]) == 0)
+			return (CdcMode) mode;
+	return CDC_UNKNOWN;
+}
+
 static uint64_t
 hash_properties(const Properties *properties, uint64_t hash)
 {
@@ -161,7 +175,8 @@ table_config_read(MemPool *pool, const char *location)
 		.populate_meta_fields = setting(hudi, KEY_META_FIELDS, NULL) == NULL ||
 								setting_is(hudi, KEY_META_FIELDS, "true"),
 		.metadata_partitions = read_metadata_partitions(pool, hudi),
-		.has_cdc = setting_is(hudi, "hoodie.table.cdc.enabled", "true"),
+		.has_cdc = setting_is(hudi, KEY_CDC, "true"),
+		.cdc_mode = read_cdc_mode(hudi),
 		.utc_timeline = setting_is(hudi, KEY_TIMEZONE, "UTC"),
 		.created_by_us = setting_is(&properties.own, KEY_OWN_TABLE, "true"),
 		.create_schema = schema != NULL ? pool_strdup(pool, schema) : NULL,
@@ -210,8 +225,8 @@ table_config_require_writable(const TableConfig *config, bool drops_metadata_tab
 	if (config->drops_partition_columns)
 		table_refuse_writing(config, COPY_ROWS_HINT,
 							 "its partition columns are dropped from its files");
-	if (config->has_cdc)
-		table_refuse_writing(config, COPY_ROWS_HINT, "it keeps change data capture (CDC) logs");
+	if (config->has_cdc && config->cdc_mode == CDC_UNKNOWN)
+		table_refuse_writing(config, COPY_ROWS_HINT, "its " KEY_CDC_MODE " is not known");
 	require_known_generator(config);
 	index_settings_require_writable(config);
 

@@ -47,6 +47,15 @@ typedef enum IndexType
 	INDEX_BUCKET
 } IndexType;
 
+/* What a change log holds of each change. Readers take the rest from the base files. */
+typedef enum CdcMode
+{
+	CDC_BEFORE_AFTER,
+	CDC_BEFORE,
+	CDC_KEY_ONLY,
+	CDC_UNKNOWN
+} CdcMode;
+
 /* How keys are found, and for a bucket index where new ones go. */
 typedef struct IndexChoice
 {
@@ -109,6 +118,7 @@ typedef struct TableConfig
 	bool utc_timeline;
 	bool created_by_us;
 
+	CdcMode cdc_mode; /* if it has_cdc */
 	MergeMode merge_mode;
 	NameList ordering_fields;
 	const char *custom_merge; /* names the class or setting behind MERGE_CUSTOM, for the refusal */
@@ -167,8 +177,9 @@ _Noreturn void table_refuse_writing(const TableConfig *config, const char *hint,
 
 /*
  * Makes an empty copy-on-write table, durably. Takes the location, the name, the version (0 for
- * the default), the three field lists, partition_grains, key_is_global and index from `wanted`; the
- * rest is ours to choose. Fails if the folder holds anything, or Spark could not share the table.
+ * the default), the three field lists, partition_grains, key_is_global, has_cdc and index from
+ * `wanted`; the rest is ours to choose. Fails if the folder holds anything, or Spark could not
+ * share the table.
  */
 void table_config_create(const TableConfig *wanted, const TableSchema *schema);
 

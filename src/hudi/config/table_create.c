@@ -44,6 +44,11 @@ format_properties(MemPool *pool, const TableConfig *config, const TableSchema *s
 	for (size_t i = 0; i < COUNT_OF(entries); i++)
 		if (config->version >= entries[i].since_version)
 			properties_append(&text, entries[i].key, entries[i].value);
+	if (config->has_cdc)
+	{
+		properties_append(&text, KEY_CDC, "true");
+		properties_append(&text, KEY_CDC_MODE, CDC_MODE_BEFORE_AFTER);
+	}
 	properties_append(own, KEY_OWN_TABLE, "true");
 	key_settings_choose(config, schema, &text, own);
 	merge_settings_append(config, &text, own);

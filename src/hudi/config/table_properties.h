@@ -21,6 +21,9 @@
 #define KEY_META_FIELDS "hoodie.populate.meta.fields"
 #define KEY_TIMEZONE "hoodie.table.timeline.timezone"
 #define KEY_SCHEMA "hoodie.table.create.schema"
+#define KEY_CDC "hoodie.table.cdc.enabled"
+#define KEY_CDC_MODE "hoodie.table.cdc.supplemental.logging.mode"
+#define CDC_MODE_BEFORE_AFTER "DATA_BEFORE_AFTER"
 #define KEY_METADATA "hoodie.table.metadata.partitions"
 #define KEY_METADATA_INFLIGHT KEY_METADATA ".inflight"
 

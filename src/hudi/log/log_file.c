@@ -3,10 +3,7 @@
 
 #include <inttypes.h>
 
-#define MAGIC "#HUDI#"
-#define MAGIC_SIZE 6
-#define LEAD_SIZE (MAGIC_SIZE + sizeof(uint64_t))
-#define FORMAT_VERSION 1
+#define LEAD_SIZE (LOG_MAGIC_SIZE + sizeof(uint64_t))
 #define ROLLBACK_COMMAND "0"
 
 #define HEADER_READ_AHEAD (16 * KILOBYTE)
@@ -28,7 +25,7 @@ read_head(MemPool *pool, LogStream *stream, OpenLogBlock *block)
 	uint32_t version = log_stream_int(stream);
 	uint32_t type = log_stream_int(stream);
 
-	if (version != FORMAT_VERSION)
+	if (version != LOG_FORMAT_VERSION)
 		refuse_unknown(block->path, "format version", version);
 	if (type >= LOG_BLOCK_TYPE_COUNT || type == LOG_CORRUPT)
 		refuse_unknown(block->path, "type", type);
@@ -67,9 +64,9 @@ log_block_open(MemPool *pool, const LogBlock *block)
 static bool
 is_at_magic_or_end(LogStream *stream)
 {
-	Slice next = log_stream_peek(stream, MAGIC_SIZE);
+	Slice next = log_stream_peek(stream, LOG_MAGIC_SIZE);
 
-	return next.size < MAGIC_SIZE || memcmp(next.data, MAGIC, MAGIC_SIZE) == 0;
+	return next.size < LOG_MAGIC_SIZE || memcmp(next.data, LOG_MAGIC, LOG_MAGIC_SIZE) == 0;
 }
 
 /* Whether the block's two sizes agree and another block or the end follows. If so, moves there. */
@@ -78,14 +75,14 @@ pass_frame(LogStream *stream)
 {
 	if (log_stream_left(stream) < LEAD_SIZE)
 		return false;
-	log_stream_skip(stream, MAGIC_SIZE);
+	log_stream_skip(stream, LOG_MAGIC_SIZE);
 
 	uint64_t size = log_stream_long(stream);
 
 	if (size < sizeof(uint64_t) || size > log_stream_left(stream))
 		return false;
 	log_stream_skip(stream, size - sizeof(uint64_t));
-	return log_stream_long(stream) == size + MAGIC_SIZE && is_at_magic_or_end(stream);
+	return log_stream_long(stream) == size + LOG_MAGIC_SIZE && is_at_magic_or_end(stream);
 }
 
 static void
@@ -94,14 +91,14 @@ skip_to_magic(LogStream *stream)
 	for (;;)
 	{
 		Slice part = log_stream_peek(stream, CONTENT_READ_AHEAD);
-		const uint8_t *magic = memmem(part.data, part.size, MAGIC, MAGIC_SIZE);
+		const uint8_t *magic = memmem(part.data, part.size, LOG_MAGIC, LOG_MAGIC_SIZE);
 
 		if (magic != NULL || part.size == log_stream_left(stream))
 		{
 			log_stream_skip(stream, magic != NULL ? (size_t) (magic - part.data) : part.size);
 			return;
 		}
-		log_stream_skip(stream, part.size - MAGIC_SIZE);
+		log_stream_skip(stream, part.size - LOG_MAGIC_SIZE);
 	}
 }
 
@@ -198,7 +195,7 @@ read_block(MemPool *pool, MemPool *scratch, const LogFile *file, LogStream *stre
 
 	if (!is_sound)
 	{
-		stream->position = block.start + MAGIC_SIZE;
+		stream->position = block.start + LOG_MAGIC_SIZE;
 		skip_to_magic(stream);
 	}
 	block.end = stream->end = stream->position;
@@ -226,7 +223,7 @@ log_file_list_blocks(MemPool *pool, const LogFile *file, LogBlocks *list)
 					 stream.end, file->bytes);
 	if (!is_at_magic_or_end(&stream))
 		fail_damaged(file->path, "it does not start with a log block");
-	while (log_stream_left(&stream) >= MAGIC_SIZE)
+	while (log_stream_left(&stream) >= LOG_MAGIC_SIZE)
 	{
 		LogBlock block = read_block(pool, scratch, file, &stream);
 

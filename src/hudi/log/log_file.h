@@ -7,6 +7,10 @@
 #include "hudi/log/log_stream.h"
 #include "hudi/timeline/file_slices.h"
 
+#define LOG_MAGIC "#HUDI#"
+#define LOG_MAGIC_SIZE 6
+#define LOG_FORMAT_VERSION 1
+
 /* As stored. */
 typedef enum LogBlockType
 {

@@ -20,7 +20,8 @@
 	COUNT_FIELD("totalWriteErrors") TEXT_FIELD("partitionPath") COUNT_FIELD("totalLogRecords") \
 	COUNT_FIELD("totalUpdatedRecordsCompacted") COUNT_FIELD("numInserts") \
 	COUNT_FIELD("totalLogBlocks") COUNT_FIELD("totalCorruptLogBlock") \
-	COUNT_FIELD("totalRollbackBlocks") AVRO_OPTIONAL("fileSizeInBytes", "\"long\""))
+	COUNT_FIELD("totalRollbackBlocks") COUNT_FIELD("fileSizeInBytes") \
+	AVRO_OPTIONAL("cdcStats", MAP_OF("\"long\"")))
 #define COMMIT_FIELDS \
 	AVRO_OPTIONAL("partitionToWriteStats", MAP_OF(ARRAY_OF(WRITE_STAT_SCHEMA))) "," \
 	AVRO_OPTIONAL("compacted", "\"boolean\"") "," \
@@ -139,6 +140,7 @@ parse_stat(MemPool *pool, struct json_object *json, const char *partition, const
 {
 	const char *path = jsonc_text(json_object_object_get(json, "path"), "path", source);
 	struct json_object *previous = jsonc_member(json, "prevCommit", json_type_string, source);
+	struct json_object *logs = jsonc_member(json, "cdcStats", json_type_object, source);
 	WriteStat stat = {
 		.partition = partition,
 		.file_id = copy_file_id(pool, json_object_object_get(json, "fileId"), source),
@@ -152,6 +154,10 @@ parse_stat(MemPool *pool, struct json_object *json, const char *partition, const
 
 	if (previous != NULL)
 		(void) instant_parse(slice_of_text(json_object_get_string(previous)), &stat.previous);
+	for (struct lh_entry *log = first_member(logs); log != NULL; log = log->next)
+		*POOL_PUSH(pool, stat.cdc_logs, stat.cdc_log_count) =
+			(CdcLog){copy_inner_path(pool, lh_entry_k(log), source),
+					 parse_count(logs, lh_entry_k(log), source)};
 	return stat;
 }
 
@@ -277,6 +283,21 @@ list_of_partition(struct json_object *partitions, const char *partition)
 }
 
 static void
+format_cdc_logs(struct json_object *json, const WriteStat *stat)
+{
+	if (stat->cdc_log_count == 0)
+	{
+		jsonc_set_text(json, "cdcStats", NULL);
+		return;
+	}
+
+	struct json_object *logs = jsonc_set(json, "cdcStats", json_object_new_object());
+
+	for (size_t i = 0; i < stat->cdc_log_count; i++)
+		jsonc_set_number(logs, stat->cdc_logs[i].path, stat->cdc_logs[i].bytes);
+}
+
+static void
 format_stat(struct json_object *json, const WriteStat *stat)
 {
 	static const char *const log_counters[] = {
@@ -287,7 +308,7 @@ format_stat(struct json_object *json, const WriteStat *stat)
 
 	jsonc_set_text(json, "fileId", stat->file_id);
 	jsonc_set_text(json, "path", stat->path);
-	jsonc_set_text(json, "cdcStats", NULL);
+	format_cdc_logs(json, stat);
 	jsonc_set_text(json, "prevCommit",
 				   stat->previous.text[0] != '\0' ? stat->previous.text : NO_PREVIOUS);
 	jsonc_set_number(json, "numWrites", stat->rows);

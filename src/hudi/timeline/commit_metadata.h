@@ -5,6 +5,12 @@
 
 #define EXTRA_SCHEMA "schema"
 
+typedef struct CdcLog
+{
+	const char *path; /* as in WriteStat */
+	uint64_t bytes;
+} CdcLog;
+
 typedef struct WriteStat
 {
 	const char *partition;
@@ -16,6 +22,8 @@ typedef struct WriteStat
 	uint64_t updates;
 	uint64_t deletes;
 	uint64_t bytes;
+	CdcLog *cdc_logs;
+	size_t cdc_log_count;
 } WriteStat;
 
 typedef struct FileGroupName

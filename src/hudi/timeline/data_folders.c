@@ -8,6 +8,7 @@
 #include "storage/storage.h"
 
 #define BASE_FILE_SUFFIX ".parquet"
+#define CDC_LOG_SUFFIX ".cdc"
 #define PARTITION_MARKER ".hoodie_partition_metadata"
 
 const char *
@@ -49,6 +50,29 @@ join_path(MemPool *pool, const char *first, const char *second)
 {
 	return pool_printf(pool, "%s%s%s", first, first[0] != '\0' && second[0] != '\0' ? "/" : "",
 					   second);
+}
+
+const char *
+cdc_log_path(MemPool *pool, const WriteStat *base_file, InstantTime time, size_t number)
+{
+	return join_path(pool, base_file->partition,
+					 pool_printf(pool, ".%s_%s.log.%zu_0-0-0" CDC_LOG_SUFFIX, base_file->file_id,
+								 time.text, number));
+}
+
+/* False unless the entry is named .<file id>_<instant>.log.<number>_<write token>.cdc. */
+static bool
+parse_cdc_log_name(const FolderEntry *entry, Slice *file_id, InstantTime *time)
+{
+	const char *name = entry->name;
+	const char *first = strchr(name, '_');
+	const char *log = first != NULL ? strstr(first, ".log.") : NULL;
+
+	if (entry->is_folder || name[0] != '.' || log == NULL ||
+		strcmp(strrchr(name, '.'), CDC_LOG_SUFFIX) != 0)
+		return false;
+	*file_id = slice_of(name + 1, (size_t) (first - name - 1));
+	return instant_parse(slice_of(first + 1, (size_t) (log - first - 1)), time);
 }
 
 const char *
@@ -212,7 +236,8 @@ discard_files(MemPool *pool, const DataFolder *folder, InstantTime time, bool ke
 		Slice file_id;
 		InstantTime written;
 
-		if (parse_base_file_name(entry, &file_id, &written)
+		if (parse_base_file_name(entry, &file_id, &written) ||
+					parse_cdc_log_name(entry, &file_id, &written)
 				? instant_compare(written, time) == 0
 				: strncmp(entry->name, draft_prefix, strlen(draft_prefix)) == 0)
 		{

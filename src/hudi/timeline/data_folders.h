@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "hudi/timeline/timeline.h"
+#include "hudi/timeline/commit_metadata.h"
 
 typedef struct ListedFile
 {
@@ -25,8 +25,13 @@ typedef struct ListedFiles
 ListedFiles data_folders_list(MemPool *pool, const TableConfig *config);
 
 /*
- * Durably removes an instant's base files. The partitions that exist only for them go too, unless
- * another write is under way, which may have found them there and count on their markers.
+ * Durably removes an instant's base files and change logs. The partitions that exist only for them
+ * go too, unless another write is under way, which may have found them there and count on their
+ * markers.
  */
 void data_folders_discard(MemPool *pool, const TableConfig *config, InstantTime time,
 						  bool has_other_writer);
+
+/* Relative to the table, for the change logs of a base file of this instant. They count from 1. */
+const char *cdc_log_path(MemPool *pool, const WriteStat *base_file, InstantTime time,
+						 size_t number);

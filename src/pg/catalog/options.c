@@ -304,9 +304,7 @@ set_compression(DeclaredOptions *to, Option option)
 static void
 set_cdc(DeclaredOptions *to, Option option)
 {
-	if (parse_boolean(option))
-		refuse_unsupported_value(option, "Available values: false.");
-	to->cdc = CHOICE_NO;
+	to->cdc = parse_boolean(option) ? CHOICE_YES : CHOICE_NO;
 }
 
 static void

@@ -10,14 +10,21 @@
 #include "pg/transaction/writer.h"
 
 static _Noreturn void
-refuse_contradiction(const Declaration *declaration, const char *option, const char *stored)
+refuse_with_hint(const Declaration *declaration, const char *option, const char *stored,
+				 const char *hint)
 {
 	ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 			errmsg("option \"%s\" of Hudi table \"%s\" contradicts the stored table", option,
 				   declaration->name),
 			stored[0] == '\0' ? errdetail("The stored table has none.")
 							  : errdetail("The stored table has \"%s\".", stored),
-			errhint("Leave the option out to take the stored value."));
+			errhint("%s", hint));
+}
+
+static _Noreturn void
+refuse_contradiction(const Declaration *declaration, const char *option, const char *stored)
+{
+	refuse_with_hint(declaration, option, stored, "Leave the option out to take the stored value.");
 }
 
 static void
@@ -84,7 +91,10 @@ require_agreement(const Declaration *declaration, const TableConfig *stored)
 	if (choice_contradicts(given->merge_on_read, stored->merge_on_read))
 		refuse_contradiction(declaration, "table_type", stored->merge_on_read ? "mor" : "cow");
 	if (choice_contradicts(given->cdc, stored->has_cdc))
-		refuse_contradiction(declaration, "cdc", stored->has_cdc ? "true" : "false");
+		refuse_with_hint(
+			declaration, "cdc", stored->has_cdc ? "true" : "false",
+			"Whether a table keeps change logs is fixed when it is made, since Hudi needs them of "
+			"every commit. Copy its rows into a new table. hudi_table_changes works without them.");
 	if (given->table_version != 0 && given->table_version != stored->version)
 		refuse_contradiction(declaration, "table_version", psprintf("%d", stored->version));
 	require_same_index(declaration);

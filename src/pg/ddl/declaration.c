@@ -155,6 +155,7 @@ plan_stored_table(Declaration *declaration, List *primary_key)
 		.ordering_fields = given->table.ordering_fields,
 		.key_is_global = given->key_is_global != CHOICE_NO,
 		.version = given->table_version,
+		.has_cdc = given->cdc == CHOICE_YES,
 		.index = given->table.index,
 	};
 }

@@ -1,0 +1,163 @@
+/* Writing a log file. log_file.h describes a block, and its readers the content. */
+#include "hudi/log/log_writer.h"
+
+#include "avro/binary.h"
+
+#define CONTENT_VERSION 3
+
+struct LogWriter
+{
+	OutputFile *output;
+	InstantTime time;
+	LogBlockType type;
+	const char *schema;
+	ByteBuf records; /* of the block that is not yet written */
+	uint32_t count;
+	size_t record_start;
+	ByteBuf frame;
+};
+
+LogWriter *
+log_writer_create(MemPool *pool, const char *path, InstantTime time)
+{
+	LogWriter *writer = POOL_NEW(pool, LogWriter);
+
+	*writer = (LogWriter){.output = storage_create(pool, path),
+						  .time = time,
+						  .records = buf_new(pool),
+						  .frame = buf_new(pool)};
+	return writer;
+}
+
+/* Java's int. */
+static void
+store_int(uint8_t *to, size_t number)
+{
+	if (number > INT32_MAX)
+		fail(SQLSTATE_LIMIT_EXCEEDED, "a row is too large for a Hudi log file");
+	memcpy(to, &(uint32_t){__builtin_bswap32((uint32_t) number)}, sizeof(uint32_t));
+}
+
+static void
+store_long(uint8_t *to, uint64_t number)
+{
+	memcpy(to, &(uint64_t){__builtin_bswap64(number)}, sizeof(uint64_t));
+}
+
+static void
+append_int(ByteBuf *to, size_t number)
+{
+	store_int(buf_extend(to, sizeof(uint32_t)), number);
+}
+
+/* Returns where it lies. */
+static size_t
+leave_gap(ByteBuf *to, size_t size)
+{
+	(void) buf_extend(to, size);
+	return to->size - size;
+}
+
+static void
+append_header_entry(ByteBuf *to, LogHeaderKey key, const char *value)
+{
+	append_int(to, key);
+	append_int(to, strlen(value));
+	buf_append_text(to, value);
+}
+
+/* Deletes are one Avro array after its size. Other records are counted, and have a size each. */
+static void
+frame_records(LogWriter *writer)
+{
+	ByteBuf *frame = &writer->frame;
+
+	append_int(frame, CONTENT_VERSION);
+	if (writer->type != LOG_DELETES)
+	{
+		append_int(frame, writer->count);
+		return;
+	}
+
+	size_t size_at = leave_gap(frame, sizeof(uint32_t));
+
+	avro_write_long(frame, writer->count);
+	avro_write_long(&writer->records, 0);
+	store_int(frame->data + size_at,
+			  frame->size - size_at - sizeof(uint32_t) + writer->records.size);
+}
+
+static void
+write_block(LogWriter *writer)
+{
+	ByteBuf *frame = &writer->frame;
+	uint8_t tail[sizeof(uint32_t) + sizeof(uint64_t)] = {0}; /* an empty footer, and the size */
+
+	if (writer->count == 0)
+		return;
+	frame->size = 0;
+	buf_append_text(frame, LOG_MAGIC);
+	(void) leave_gap(frame, sizeof(uint64_t));
+	append_int(frame, LOG_FORMAT_VERSION);
+	append_int(frame, writer->type);
+	append_int(frame, 2);
+	append_header_entry(frame, LOG_INSTANT, writer->time.text);
+	append_header_entry(frame, LOG_SCHEMA, writer->schema);
+
+	size_t content_size_at = leave_gap(frame, sizeof(uint64_t));
+
+	frame_records(writer);
+
+	size_t content_end = frame->size + writer->records.size;
+	size_t size = content_end + sizeof(tail) - sizeof(uint64_t);
+
+	store_long(frame->data + LOG_MAGIC_SIZE, size - LOG_MAGIC_SIZE);
+	store_long(frame->data + content_size_at, content_end - content_size_at - sizeof(uint64_t));
+	store_long(tail + sizeof(uint32_t), size);
+	output_write(writer->output, frame->data, frame->size);
+	output_write(writer->output, writer->records.data, writer->records.size);
+	output_write(writer->output, tail, sizeof(tail));
+	writer->records.size = 0;
+	writer->count = 0;
+}
+
+void
+log_writer_set_kind(LogWriter *writer, LogBlockType type, const char *schema)
+{
+	if (type != writer->type || schema != writer->schema)
+		write_block(writer);
+	writer->type = type;
+	writer->schema = schema;
+}
+
+ByteBuf *
+log_writer_begin_record(LogWriter *writer)
+{
+	if (writer->type != LOG_DELETES)
+		writer->record_start = leave_gap(&writer->records, sizeof(uint32_t));
+	return &writer->records;
+}
+
+void
+log_writer_end_record(LogWriter *writer)
+{
+	ByteBuf *records = &writer->records;
+
+	if (writer->type != LOG_DELETES)
+		store_int(records->data + writer->record_start,
+				  records->size - writer->record_start - sizeof(uint32_t));
+	writer->count++;
+	if (records->size >= LOG_BLOCK_BYTES)
+		write_block(writer);
+}
+
+uint64_t
+log_writer_finish(LogWriter *writer)
+{
+	write_block(writer);
+
+	uint64_t size = output_position(writer->output);
+
+	output_finish(writer->output);
+	return size;
+}

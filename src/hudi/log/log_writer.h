@@ -1,0 +1,25 @@
+/* Writing a log file, as a stream of records that is cut into blocks of bounded size. */
+#pragma once
+
+#include "hudi/log/log_file.h"
+
+/* A block ends with the record that takes its content to this size. */
+#define LOG_BLOCK_BYTES (4 * MEGABYTE)
+
+typedef struct LogWriter LogWriter;
+
+/* Fails if the file exists. `time` is that of the write. Safe on any thread. */
+LogWriter *log_writer_create(MemPool *pool, const char *path, InstantTime time);
+
+/*
+ * Says what the next records are: LOG_AVRO or LOG_CDC records of the schema, or for LOG_DELETES
+ * Hudi's HoodieDeleteRecords, with the table's schema. The schema is not copied.
+ */
+void log_writer_set_kind(LogWriter *writer, LogBlockType type, const char *schema);
+
+/* The caller appends one record's Avro encoding to the buffer, and then ends it. */
+ByteBuf *log_writer_begin_record(LogWriter *writer);
+void log_writer_end_record(LogWriter *writer);
+
+/* Makes the content durable, and returns its size. Without records there is no block. */
+uint64_t log_writer_finish(LogWriter *writer);
