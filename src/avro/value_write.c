@@ -118,7 +118,7 @@ avro_write_value(ByteBuf *to, const AvroSchema *schema, const Field *field, Cell
 	if (schema->kind == AVRO_UNION)
 		schema = write_branch(to, schema, value.is_null);
 	if (value.is_null && schema->kind != AVRO_NULL)
-		fail(SQLSTATE_NOT_NULL_VIOLATION, "\"%s\" is null, which its Avro schema does not allow",
+		fail(SQLSTATE_NULL_KEY, "\"%s\" is null, which its Avro schema does not allow",
 			 field->name);
 	switch (schema->kind)
 	{

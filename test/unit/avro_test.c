@@ -7,6 +7,7 @@
 #include "avro/container.h"
 #include "avro/json_datum.h"
 #include "avro/value.h"
+#include "avro/value_write.h"
 #include "base/nested.h"
 #include "damage.h"
 #include "hudi/schema/schema.h"
@@ -123,6 +124,59 @@ test_values_take_their_forms_in_memory(void **state)
 
 	for (size_t i = 0; i < COUNT_OF(expected); i++)
 		assert_true(nested_next(&rest, &item) && slice_equal(item.bytes, expected[i]));
+}
+
+/* Reads the bytes by one schema, and writes the values by another. */
+static Slice
+rewritten(MemPool *pool, const char *from, Slice bytes, const char *to)
+{
+	const TableSchema *table = schema_parse(pool, quoted(pool, from), "test");
+	Slice items = read_columns(pool, quoted(pool, from), bytes);
+	Cell *cells = POOL_ARRAY(pool, Cell, table->count);
+	ByteBuf written = buf_new(pool);
+
+	for (Cell *cell = cells; nested_next(&items, cell);)
+		cell++;
+	avro_write_record(&written, parse(pool, to), table->fields + META_COLUMN_COUNT, cells);
+	return buf_slice(&written);
+}
+
+#define ONE_FIELD(type) "{'type':'record','name':'r','fields':[{'name':'x','type':" type "}]}"
+#define DECIMAL_IN(type) ONE_FIELD("{" type ",'logicalType':'decimal','precision':4,'scale':1}")
+#define OPTIONAL_MILLIS ONE_FIELD("['null',{'type':'int','logicalType':'time-millis'}]")
+
+static void
+write_null_as_required(void *pool)
+{
+	(void) rewritten(pool, OPTIONAL_MILLIS, BYTES("\0"), ONE_FIELD("'int'"));
+}
+
+static void
+write_unknown_symbol(void *pool)
+{
+	(void) rewritten(pool, ONE_FIELD("'string'"), BYTES("\2z"),
+					 ONE_FIELD("{'type':'enum','name':'e','symbols':['x']}"));
+}
+
+static void
+test_values_are_written_as_their_schema_says(void **state)
+{
+	MemPool *pool = *state;
+	const char *padded = DECIMAL_IN("'type':'fixed','name':'f','size':4");
+	const char *null_last = ONE_FIELD("[{'type':'int','logicalType':'time-millis'},'null']");
+
+	assert_true(slice_equal(rewritten(pool, schema_json, BYTES(RECORD_BYTES), schema_json),
+							BYTES(RECORD_BYTES)));
+	assert_true(slice_equal(rewritten(pool, DECIMAL_IN("'type':'bytes'"), BYTES("\2\xfe"), padded),
+							BYTES("\xff\xff\xff\xfe")));
+	assert_true(
+		slice_equal(rewritten(pool, padded, BYTES("\0\0\0\x80"), DECIMAL_IN("'type':'bytes'")),
+					BYTES("\4\0\x80")));
+	assert_true(
+		slice_equal(rewritten(pool, OPTIONAL_MILLIS, BYTES("\2\6"), null_last), BYTES("\0\6")));
+	assert_true(slice_equal(rewritten(pool, OPTIONAL_MILLIS, BYTES("\0"), null_last), BYTES("\2")));
+	expect_failure(SQLSTATE_NULL_KEY, "\"x\" is null", write_null_as_required, pool);
+	expect_failure(SQLSTATE_NOT_SUPPORTED, "does not fit", write_unknown_symbol, pool);
 }
 
 static Slice
@@ -291,6 +345,7 @@ main(void)
 	const struct CMUnitTest tests[] = {POOL_TEST(test_datums_both_ways),
 									   POOL_TEST(test_extreme_numbers_and_sized_blocks),
 									   POOL_TEST(test_values_take_their_forms_in_memory),
+									   POOL_TEST(test_values_are_written_as_their_schema_says),
 									   POOL_TEST(test_compressed_containers),
 									   POOL_TEST(test_a_commit_of_spark_is_written_back_as_it_was),
 									   POOL_TEST(test_damaged_values_and_schemas),

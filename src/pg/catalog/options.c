@@ -48,14 +48,6 @@ refuse_value(Option option, const char *hint)
 			errhint("%s", hint));
 }
 
-static _Noreturn void
-refuse_unsupported_value(Option option, const char *hint)
-{
-	ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-			errmsg("value \"%s\" of option \"%s\" is not supported", option.value, option.name),
-			errhint("%s", hint));
-}
-
 void
 option_refuse_unsupported(const char *name)
 {
