@@ -274,9 +274,10 @@ def test_clustering_and_dropped_columns_change_nothing(db, spark, lake):
     )
 
 
-@pytest.mark.parametrize("version", [6, 9])
-def test_merge_on_read(db, spark, lake, version):
-    table = Table(db, spark, lake, version, LOGGING)
+# Hudi 1.2 cannot give the changes in a version 6 table's logs.
+@pytest.mark.parametrize(("version", "engine"), [(6, "old_spark"), (9, "spark")])
+def test_merge_on_read(request, db, lake, version, engine):
+    table = Table(db, request.getfixturevalue(engine), lake, version, LOGGING)
     table.spark_write(range(9))
     table.spark_write([0, 1, 3, 9])
     table.spark_write([1, 6], "delete")
@@ -297,21 +298,17 @@ def test_merge_on_read(db, spark, lake, version):
 
 
 def test_partial_updates_and_groups_of_logs_alone(db, spark, lake):
-    buckets = {
-        "hoodie.index.type": "BUCKET",
-        "hoodie.bucket.index.num.buckets": 1,
-    }
-    table = Table(db, spark, lake, 8, LOGGING | buckets)
-    table.spark_write(range(9))
+    table = Table(db, spark, lake, 8, LOGGING)
+    table.spark_write(range(9), settings={"hoodie.index.type": "INMEMORY"})
     assert not list(table.location.glob("p=*/*.parquet"))
-    spark.set(buckets)
+    spark.set({"hoodie.index.type": "INMEMORY"})
     spark.sql(f"CREATE TABLE t USING hudi LOCATION '{table.location}'")
     spark.sql(
         "MERGE INTO t USING (SELECT id, 2L AS n, string(id % 3) AS p FROM range(4)) s"
         " ON t.id = s.id WHEN MATCHED THEN UPDATE SET n = s.n"
     )
     table.record([table.rows[key]._replace(n=2) for key in range(4)])
-    table.spark_write([0, 5], "delete")
+    table.spark_write([0, 5], "delete", {"hoodie.index.type": "INMEMORY"})
 
     table.assert_ours()
     table.assert_spark_latest_state(1, 3)
