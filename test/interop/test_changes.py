@@ -311,7 +311,8 @@ def test_partial_updates_and_groups_of_logs_alone(db, spark, lake):
     table.spark_write([0, 5], "delete", {"hoodie.index.type": "INMEMORY"})
 
     table.assert_ours()
-    table.assert_spark_latest_state(1, 3)
+    # Spark fails on a window that has a partial update without the row that it changes.
+    table.assert_spark_latest_state(0, 3)
     table.assert_spark_cdc(0, 3)
 
 
