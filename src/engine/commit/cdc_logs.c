@@ -122,10 +122,14 @@ note_moved_row(void *arg, const RowDiff *diff)
 	batch->takes_moved_row[diff->pair] |= diff->before != NULL;
 }
 
-/* Only keys are read, so that a load is not logged because its transaction also deleted a row. */
+/*
+ * A load is not logged just because its transaction also deleted a row. Where commit times tell
+ * which rows were written, this reads no values.
+ */
 static void
 omit_plain_inserts(MemPool *pool, FileBatch *batch)
 {
+	bool has_stamps = batch->job->base->config->populate_meta_fields;
 	bool has_candidate = false;
 	size_t kept = 0;
 
@@ -134,7 +138,8 @@ omit_plain_inserts(MemPool *pool, FileBatch *batch)
 	if (!has_candidate)
 		return;
 	batch->takes_moved_row = POOL_ARRAY(pool, bool, batch->count);
-	compare_files(pool, batch, (ColumnList){0}, note_moved_row);
+	compare_files(pool, batch, has_stamps ? (ColumnList){0} : batch->job->request.columns,
+				  note_moved_row);
 	for (size_t i = 0; i < batch->count; i++)
 		if (batch->takes_moved_row[i] || !has_only_inserts(batch->job, batch->files[i]))
 			batch->files[kept++] = batch->files[i];
