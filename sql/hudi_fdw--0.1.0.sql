@@ -105,6 +105,71 @@ CREATE FUNCTION hudi_latest_instant(regclass) RETURNS text
 COMMENT ON FUNCTION hudi_latest_instant(regclass) IS
     'the point that the history of a Hudi table has reached, as a bound for hudi_table_changes';
 
+CREATE FUNCTION hudi_consume_changes(source text, consumer text)
+    RETURNS TABLE (op text, instant text, committed_at timestamptz, record_key text,
+                   before jsonb, after jsonb)
+    AS 'MODULE_PATHNAME' LANGUAGE C;
+COMMENT ON FUNCTION hudi_consume_changes(text, text) IS
+    'the changes to a Hudi table that are new to a consumer, which advances with the transaction';
+
+CREATE FUNCTION hudi_consume_changes(source regclass, consumer text)
+    RETURNS TABLE (op text, instant text, committed_at timestamptz, record_key text,
+                   before jsonb, after jsonb)
+    AS 'MODULE_PATHNAME' LANGUAGE C;
+COMMENT ON FUNCTION hudi_consume_changes(regclass, text) IS
+    'the changes to a Hudi table that are new to a consumer, which advances with the transaction';
+
+CREATE FUNCTION hudi_consume_changes(source anyelement, consumer text)
+    RETURNS TABLE (op text, instant text, committed_at timestamptz, record_key text,
+                   before anyelement, after anyelement)
+    AS 'MODULE_PATHNAME' LANGUAGE C;
+COMMENT ON FUNCTION hudi_consume_changes(anyelement, text) IS
+    'the changes to a Hudi table that are new to a consumer, as rows of the table''s type';
+
+CREATE PROCEDURE hudi_consumer_reset(source regclass, consumer text)
+    AS 'MODULE_PATHNAME' LANGUAGE C;
+COMMENT ON PROCEDURE hudi_consumer_reset(regclass, text) IS
+    'makes a consumer of a Hudi table start again from the whole table';
+
+CREATE PROCEDURE hudi_consumer_drop(source regclass, consumer text)
+    AS 'MODULE_PATHNAME' LANGUAGE C;
+COMMENT ON PROCEDURE hudi_consumer_drop(regclass, text) IS 'removes a consumer of a Hudi table';
+
+CREATE FUNCTION hudi_consumer_cursors()
+    RETURNS TABLE (table_name regclass, consumer text, owner text, instant text,
+                   advanced_at timestamptz, location text, commits text)
+    AS 'MODULE_PATHNAME' LANGUAGE C STABLE;
+COMMENT ON FUNCTION hudi_consumer_cursors() IS 'hudi_consumers, with all that pg_dump has to keep';
+
+CREATE VIEW hudi_consumers AS
+    SELECT table_name, consumer, owner, instant, advanced_at FROM hudi_consumer_cursors();
+COMMENT ON VIEW hudi_consumers IS 'the consumers that you own, and those of Hudi tables that you own';
+GRANT SELECT ON hudi_consumers TO PUBLIC;
+
+-- pg_dump could not read hudi_internal.consumers for an ordinary user, nor restore its OIDs. It dumps
+-- this empty table instead, whose filter adds the user's consumers and whose trigger takes them back.
+CREATE TABLE hudi_consumer_dump (
+    table_name text,
+    consumer text,
+    owner text,
+    instant text,
+    advanced_at timestamptz,
+    location text,
+    commits text,
+    CONSTRAINT trigger_is_enabled CHECK (false)
+) USING heap;
+COMMENT ON TABLE hudi_consumer_dump IS 'always empty; carries consumers through pg_dump';
+GRANT SELECT, INSERT ON hudi_consumer_dump TO PUBLIC;
+SELECT pg_catalog.pg_extension_config_dump('hudi_consumer_dump',
+    $$UNION ALL SELECT table_name::text, consumer, owner, instant, advanced_at, location, commits
+      FROM @extschema@.hudi_consumer_cursors()$$);
+
+CREATE FUNCTION hudi_internal.hudi_consumer_restore() RETURNS trigger
+    AS 'MODULE_PATHNAME' LANGUAGE C;
+CREATE TRIGGER restore BEFORE INSERT ON hudi_consumer_dump
+    FOR EACH ROW EXECUTE FUNCTION hudi_internal.hudi_consumer_restore();
+ALTER TABLE hudi_consumer_dump ENABLE ALWAYS TRIGGER restore;
+
 CREATE PROCEDURE hudi_reindex(regclass) AS 'MODULE_PATHNAME' LANGUAGE C;
 COMMENT ON PROCEDURE hudi_reindex(regclass) IS 'builds the record index of a Hudi table anew';
 

@@ -16,6 +16,7 @@ CHECKOUT = Path(__file__).resolve().parents[1]
 SETTINGS = {"fsync": "off", "statement_timeout": "120s"}
 
 database_numbers = itertools.count()
+role_numbers = itertools.count()
 
 
 @pytest.fixture(scope="session")
@@ -60,6 +61,18 @@ def connect(cluster, database):
 def db(connect):
     """An autocommit superuser connection to the test's database."""
     return connect()
+
+
+@pytest.fixture
+def new_role(db):
+    """Makes a role that can log in, and returns its name. It goes with the cluster."""
+
+    def create():
+        name = f"role_{next(role_numbers)}"
+        db.execute(f"CREATE ROLE {name} LOGIN")
+        return name
+
+    return create
 
 
 @pytest.fixture

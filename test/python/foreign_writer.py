@@ -3,6 +3,9 @@
 import json
 import shutil
 
+from feeds import latest
+from other_engine import new_instant
+
 
 class ForeignWrite:
     """Runs statements on a copy of the table, named t, and brings their commit over in steps."""
@@ -41,6 +44,28 @@ class ForeignWrite:
         metadata["extraMetadata"] = {"schema": metadata["extraMetadata"]["schema"]}
         self.completed.write_text(json.dumps(metadata))
         return self.begin().bring(f".hoodie/{self.completed.name}")
+
+
+class LateWrite(ForeignWrite):
+    """The same for any table version, with a completion time that is drawn at the end."""
+
+    def __init__(self, cluster, db, location, statements):
+        self.cluster, self.location, self.copy = cluster, location, cluster.new_folder() / "t"
+        shutil.copytree(location, self.copy)
+        cluster.hand_over(self.copy)
+        db.execute(f"CREATE TABLE late () USING hudi WITH (location = '{self.copy}')")
+        db.execute(statements)
+        self.instant = latest(db, "late")
+        db.execute("DROP TABLE late")
+        self.bring(f"**/{self.instant}.commit.requested").bring(f"**/{self.instant}.inflight")
+        self.bring(f"*/*_{self.instant}.parquet").bring("**/.hoodie_partition_metadata")
+
+    def complete(self):
+        (completed,) = self.copy.glob(f".hoodie/**/{self.instant}*.commit")
+        suffix = f"_{new_instant()}.commit" if "_" in completed.name else ".commit"
+        folder = self.location / completed.parent.relative_to(self.copy)
+        shutil.copy(completed, folder / f"{self.instant}{suffix}")
+        self.cluster.hand_over(self.location)
 
 
 def archive(location, keep):

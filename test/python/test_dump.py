@@ -161,3 +161,27 @@ def test_options_of_an_existing_table_do_not_stop_a_restore_without_it(
 
     restore = client("pg_restore", "--exit-on-error", "--verbose", "--dbname=copy", stdin=dump)
     assert b"cannot be used until its files" in restore.stderr
+
+
+@pytest.mark.parametrize("is_superuser", [True, False])
+def test_consumers_are_restored(db, database, connect, copy, client, lake, new_role, is_superuser):
+    role = new_role()
+    db.execute(f"GRANT pg_read_server_files, pg_write_server_files TO {role}")
+    db.execute(
+        f"GRANT USAGE ON FOREIGN SERVER hudi TO {role}; GRANT ALL ON SCHEMA public TO {role}"
+    )
+    owner = connect(user=role)
+    consume = """SELECT op, record_key FROM hudi_consume_changes('"T t"', 'c')"""
+    owner.execute(
+        f"CREATE TABLE \"T t\" (id int PRIMARY KEY) USING hudi WITH (location = '{lake}')"
+    )
+    owner.execute("""SELECT hudi_consume_changes('"T t"', 'unread')""")
+    for statement in ['INSERT INTO "T t" VALUES (1)', consume, 'INSERT INTO "T t" VALUES (2)']:
+        owner.execute(statement)
+
+    user = [] if is_superuser else ["--username", role, "--inserts"]
+    dump = client("pg_dump", "--format=custom", *user, database).stdout
+    assert client("pg_restore", "--exit-on-error", "--dbname=copy", stdin=dump).stderr == b""
+    listing = "TABLE hudi_consumers ORDER BY consumer"
+    assert copy.execute(listing).fetchall() == db.execute(listing).fetchall()
+    assert copy.execute(consume).fetchall() == [("i", "2")]

@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from feeds import as_of, changes, commits, images, latest, present, replayed
-from foreign_writer import ForeignWrite, archive
+from foreign_writer import LateWrite, archive
 from judges import live_files
 from other_engine import OtherEngine, new_instant, unreadable
 from waiting import sealed_commit, sqlstate_of, wait_for, waits_for
@@ -228,28 +228,6 @@ def test_repeated_keys_and_reordered_rows(db, lake, cluster):
     found = changes(db, "cdc", start)
     assert replayed(rows, found) == present(db)
     assert Counter(change.op for change in found) == {"d": 2, "u": 2, "i": 1}
-
-
-class LateWrite(ForeignWrite):
-    """The same for any table version, with a completion time that is drawn at the end."""
-
-    def __init__(self, cluster, db, location, statements):
-        self.cluster, self.location, self.copy = cluster, location, cluster.new_folder() / "t"
-        shutil.copytree(location, self.copy)
-        cluster.hand_over(self.copy)
-        db.execute(f"CREATE TABLE late () USING hudi WITH (location = '{self.copy}')")
-        db.execute(statements)
-        self.instant = latest(db, "late")
-        db.execute("DROP TABLE late")
-        self.bring(f"**/{self.instant}.commit.requested").bring(f"**/{self.instant}.inflight")
-        self.bring(f"*/*_{self.instant}.parquet").bring("**/.hoodie_partition_metadata")
-
-    def complete(self):
-        (completed,) = self.copy.glob(f".hoodie/**/{self.instant}*.commit")
-        suffix = f"_{new_instant()}.commit" if "_" in completed.name else ".commit"
-        folder = self.location / completed.parent.relative_to(self.copy)
-        shutil.copy(completed, folder / f"{self.instant}{suffix}")
-        self.cluster.hand_over(self.location)
 
 
 @pytest.mark.parametrize("version", [6, 8, 9])

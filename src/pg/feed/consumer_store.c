@@ -54,8 +54,6 @@ cursor_of_writes(const CommittedWrites *writes)
 		cursor.count = CURSOR_COMMITS;
 		cursor.archived_before = instant_later(cursor.archived_before, cursor.times[0]);
 	}
-	cursor.pending_count = instant_search(cursor.pending, cursor.pending_count, sizeof(InstantTime),
-										  cursor.archived_before);
 	return cursor;
 }
 
@@ -67,7 +65,7 @@ append_times(StringInfo text, const InstantTime *times, size_t count)
 		appendStringInfo(text, "%s%s", i > 0 ? "," : "", times[i].text);
 }
 
-static char *
+char *
 cursor_format(const CommittedWrites *cursor)
 {
 	StringInfo text = makeStringInfo();

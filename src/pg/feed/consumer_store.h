@@ -40,5 +40,6 @@ void consumers_forget_table(Oid table);
 /* The same set in bounded space: the latest commits, and the exceptions among the earlier ones. */
 CommittedWrites cursor_of_writes(const CommittedWrites *writes);
 
-/* Palloc'd. Fails unless it is a cursor's stored form. */
+/* To and from the stored form, which is text. Palloc'd. */
+char *cursor_format(const CommittedWrites *cursor);
 CommittedWrites cursor_parse(const char *text);

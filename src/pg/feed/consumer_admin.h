@@ -1,0 +1,21 @@
+/* Naming consumers, and who may do what to one. */
+#pragma once
+
+#include "fmgr.h"
+#include "nodes/parsenodes.h"
+
+#include "pg/feed/consumer_store.h"
+
+typedef enum ConsumerUse
+{
+	CONSUMER_ADVANCE,   /* for members of its role */
+	CONSUMER_ADMINISTER /* for the table's owner too */
+} ConsumerUse;
+
+/* Locks a Hudi table on which the user has the privilege. Returns the relation that users name. */
+Oid consumer_table_lock(Oid relid, AclMode needed);
+
+const char *consumer_name_argument(FunctionCallInfo fcinfo, int position);
+
+/* Takes the consumer's lock, if the user may use it so. Its newest state, or NULL if it is new. */
+Consumer *consumer_acquire(Oid table, const char *name, ConsumerUse use);
