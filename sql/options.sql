@@ -53,7 +53,6 @@ CREATE TABLE bad (a int) USING hudi WITH (format = 'parquet', record_key = 'a');
 -- Known, and not supported
 CREATE TABLE bad (a int) USING hudi WITH (table_type = 'mor');
 CREATE TABLE bad (a int) USING hudi WITH (location = 's3://bucket/table');
-CREATE TABLE bad (a int) USING hudi WITH (retain_commits = 10);
 
 -- Changing options
 ALTER TABLE tuned RESET (table_type, table_version, index_type, meta_columns, cdc, metadata_table, format),

@@ -11,7 +11,6 @@
 #define MANIFEST_MAGIC "HUDIFDWI"
 #define MAGIC_SIZE (sizeof(MANIFEST_MAGIC) - 1)
 #define FORMAT_VERSION 2
-#define MANIFEST_SUFFIX ".state"
 
 /* Far above anything real, and low enough that sizes derived from a count cannot overflow. */
 #define MAX_COUNT ((uint64_t) 1 << 48)

@@ -3,6 +3,7 @@
 
 #include "index/record_index.h"
 
+#define MANIFEST_SUFFIX ".state"
 #define SLOTS_SUFFIX "slots"
 #define KEYS_SUFFIX "keys"
 #define DELETIONS_SUFFIX "deleted"

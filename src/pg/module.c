@@ -91,6 +91,7 @@ _PG_init(void)
 	constraints_init();
 	transaction_init();
 	recovery_init();
+	pins_init();
 	MarkGUCPrefixReserved("hudi_fdw");
 }
 

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 import psycopg
 import pytest
 
+from cleaning import clean, clean_states, data_files, live_files
 from shared_table import SECOND_WRITER, each_partner, keep_version
 from spark_client import SparkError
 from waiting import sealed_commit, sqlstate_of, wait_for
@@ -323,3 +324,75 @@ def test_schema_on_read_is_followed_while_names_keep_their_columns(db, spark, la
         table.rows()
     spark.sql("INSERT OVERWRITE t SELECT id, n, note, p FROM t")
     table.assert_read()
+
+
+@pytest.mark.parametrize(("version", "engine"), [(6, "old_spark"), (9, "spark")])
+def test_spark_goes_on_from_our_clean(request, db, lake, version, engine):
+    spark = request.getfixturevalue(engine)
+    table = Table(db, spark, lake, version, ARCHIVING).create()
+    db.execute("ALTER TABLE t SET (retain_commits = 2)")
+    db.execute("DELETE FROM t WHERE p = '2'")
+    table.model = {key: n for key, n in table.model.items() if key % 3 != 2}
+    table.upsert([0, 1], 1)
+    earliest = sorted(table.model.items())
+    table.upsert([0], 2)
+    commits = table.instants()
+    clean(db)
+    assert sorted(spark.read(table.location, "id, n", {"as.of.instant": commits[-2]})) == earliest
+    with pytest.raises(SparkError, match="Cleaner cleaned up"):
+        spark.read(table.location, "id, n", {"as.of.instant": commits[-3]})
+
+    # Spark finishes a clean of ours that was interrupted.
+    table.upsert([1], 3)
+    folder = table.location / "p=0"
+    mode = folder.stat().st_mode
+    folder.chmod(0o555)
+    with pytest.raises(psycopg.errors.InsufficientPrivilege):
+        clean(db)
+    folder.chmod(mode)
+    assert clean_states(db) == ["completed", "inflight"]
+    for n in (4, 5, 6):
+        table.spark_write([0], n)
+    assert set(clean_states(db)) == {"completed"}
+    assert not set(commits) & set(table.instants())
+    assert len(list(table.location.glob("p=1/*.parquet"))) == 1
+    table.assert_both_read()
+
+    db.execute("ALTER TABLE t SET (retain_commits = 1)")
+    clean(db)
+    live = live_files(db, table.location)
+    assert data_files(table.location) - {p.with_name(f".{p.name}.crc") for p in live} == live
+
+
+@pytest.mark.parametrize(("version", "engine"), [(6, "old_spark"), (9, "spark")])
+def test_we_clean_logs_and_spare_a_savepoint(request, db, lake, version, engine):
+    settings = LOGGING | {"hoodie.archive.automatic": False}
+    table = Table(db, request.getfixturevalue(engine), lake, version, settings)
+    compacting = {"hoodie.compact.inline": True}
+
+    def files():
+        return {path for path in data_files(table.location) if path.suffix != ".crc"}
+
+    table.spark_write(range(6), 0, "bulk_insert")
+    table.declare(options=", retain_commits = 1")
+    table.spark_write([0, 1], 1)
+    saved, saved_rows = live_files(db, table.location), dict(table.model)
+    savepoint = table.instants()[-1]
+    table.call("create_savepoint", f", commit_time => '{savepoint}'")
+    table.spark_write([2], 2, settings=compacting)
+    table.spark_write([0], 3, settings=compacting)
+    table.spark_write([1], 4)
+    before = files()
+    clean(db)
+    assert saved | live_files(db, table.location) <= files() < before
+    assert len([path for path in files() if path.parent.name == "p=0"]) == 3
+    table.assert_both_read()
+
+    table.call("rollback_to_savepoint", f", instant_time => '{savepoint}'")
+    table.model = saved_rows
+    table.assert_read()
+    table.call("delete_savepoint", f", instant_time => '{savepoint}'")
+    table.spark_write([2], 5, settings=compacting)
+    clean(db)
+    assert files() == live_files(db, table.location)
+    table.assert_both_read()

@@ -98,8 +98,8 @@ first_member(struct json_object *object)
 	return object != NULL ? json_object_get_object(object)->head : NULL;
 }
 
-static const char *
-copy_inner_path(MemPool *pool, const char *path, const char *source)
+bool
+path_is_inside_table(const char *path)
 {
 	bool escapes = path[0] == '/';
 
@@ -110,7 +110,13 @@ copy_inner_path(MemPool *pool, const char *path, const char *source)
 		escapes = length == 2 && at[0] == '.' && at[1] == '.';
 		at += length;
 	}
-	if (escapes)
+	return !escapes;
+}
+
+static const char *
+copy_inner_path(MemPool *pool, const char *path, const char *source)
+{
+	if (!path_is_inside_table(path))
 		fail_damaged(source, "path \"%s\" leads out of the table", path);
 	return pool_strdup(pool, path);
 }

@@ -52,6 +52,9 @@ typedef struct CommitMetadata
 	size_t extra_count;
 } CommitMetadata;
 
+/* Whether a path is relative, and cannot lead out of the table. */
+bool path_is_inside_table(const char *path);
+
 /* Takes JSON or Avro. `source` is the file to blame for damage. */
 CommitMetadata *commit_metadata_parse(MemPool *pool, Slice content, const char *source);
 

@@ -5,6 +5,7 @@
 #include "base/scratch.h"
 #include "hudi/config/properties.h"
 #include "hudi/timeline/file_slices.h"
+#include "hudi/timeline/slice_logs.h"
 #include "storage/storage.h"
 
 #define BASE_FILE_SUFFIX ".parquet"
@@ -281,4 +282,64 @@ data_folders_discard(MemPool *pool, const TableConfig *config, InstantTime time,
 	for (size_t f = 0; f < found.count; f++)
 		if (discard_files(pool, &found.folders[f], time, has_other_writer))
 			remove_empty_folders(pool, config, found.folders[f].partition);
+}
+
+const char **
+data_folders_partitions(MemPool *pool, const TableConfig *config, size_t *count)
+{
+	DataFolders found = {0};
+	MemPool *scratch = pool_create(pool);
+
+	find_folders(scratch, config, "", &found);
+
+	const char **partitions = POOL_ARRAY(pool, const char *, found.count);
+
+	*count = 0;
+	for (size_t f = 0; f < found.count; f++)
+		if (config->key_generator == KEYGEN_NON_PARTITIONED || is_partition(&found.folders[f]))
+			partitions[(*count)++] = pool_strdup(pool, found.folders[f].partition);
+	pool_destroy(scratch);
+	return partitions;
+}
+
+bool
+data_file_parse(const char *name, DataFile *file)
+{
+	FolderEntry entry = {.name = name};
+	GroupLog log;
+
+	*file = (DataFile){.name = name, .kind = DATA_BASE};
+	if (parse_base_file_name(&entry, &file->file_id, &file->time))
+		return true;
+	file->kind = DATA_CHANGE_LOG;
+	if (parse_cdc_log_name(&entry, &file->file_id, &file->time))
+		return true;
+	if (!group_log_parse(name, &log))
+		return false;
+	*file = (DataFile){name, DATA_LOG, log.file_id, log.file.time};
+	return true;
+}
+
+void
+data_folder_remove_file(MemPool *pool, const char *folder, const char *name)
+{
+	storage_remove(join_path(pool, folder, name));
+	storage_remove(pool_printf(pool, "%s/.%s.crc", folder, name));
+}
+
+void
+partition_remove_if_empty(MemPool *pool, const TableConfig *config, const char *partition)
+{
+	const char *folder = partition_folder(pool, config, partition);
+	FolderListing listing = storage_list_unsorted(pool, folder);
+
+	if (partition[0] == '\0' || !path_is_inside_table(partition))
+		return;
+	for (size_t i = 0; i < listing.count; i++)
+		if (listing.entries[i].is_folder ||
+			strstr(listing.entries[i].name, PARTITION_MARKER) == NULL)
+			return;
+	for (size_t i = 0; i < listing.count; i++)
+		storage_remove(join_path(pool, folder, listing.entries[i].name));
+	remove_empty_folders(pool, config, partition);
 }

@@ -35,3 +35,30 @@ void data_folders_discard(MemPool *pool, const TableConfig *config, InstantTime 
 /* Relative to the table, for the change logs of a base file of this instant. They count from 1. */
 const char *cdc_log_path(MemPool *pool, const WriteStat *base_file, InstantTime time,
 						 size_t number);
+
+/* Every partition there is. */
+const char **data_folders_partitions(MemPool *pool, const TableConfig *config, size_t *count);
+
+typedef enum DataFileKind
+{
+	DATA_BASE,
+	DATA_LOG,
+	DATA_CHANGE_LOG
+} DataFileKind;
+
+typedef struct DataFile
+{
+	const char *name;
+	DataFileKind kind;
+	Slice file_id;
+	InstantTime time; /* in its name */
+} DataFile;
+
+/* False for any other file. Keeps the name. */
+bool data_file_parse(const char *name, DataFile *file);
+
+/* With the checksum that Hadoop may keep beside it. Not durable. */
+void data_folder_remove_file(MemPool *pool, const char *folder, const char *name);
+
+/* If it holds nothing but its marker. No write may be under way. */
+void partition_remove_if_empty(MemPool *pool, const TableConfig *config, const char *partition);

@@ -61,6 +61,8 @@ inflight_begin(MemPool *pool, const TableConfig *config, InstantTime time, const
 
 	/* Copying a table can lose an empty folder. */
 	storage_make_folder(config->timeline_folder);
+	if (storage_exists(state_path(pool, config, time, ACTION_CLEAN, INSTANT_REQUESTED)))
+		return false;
 	if (!attempt(write_state_file, &requested, &failure))
 	{
 		if (strcmp(failure.sqlstate, SQLSTATE_DUPLICATE_FILE) != 0)

@@ -22,17 +22,10 @@
 #define COMMIT_ACTIONS 3
 #define WRITING_ACTIONS 6
 
-static const char *const actions[] = {ACTION_COMMIT,
-									  ACTION_REPLACE_COMMIT,
-									  ACTION_DELTA_COMMIT,
-									  ACTION_COMPACTION,
-									  ACTION_CLUSTERING,
-									  "logcompaction",
-									  "clean",
-									  ACTION_ROLLBACK,
-									  ACTION_RESTORE,
-									  ACTION_SAVEPOINT,
-									  "indexing"};
+static const char *const actions[] = {
+	ACTION_COMMIT,     ACTION_REPLACE_COMMIT, ACTION_DELTA_COMMIT, ACTION_COMPACTION,
+	ACTION_CLUSTERING, "logcompaction",       ACTION_CLEAN,        ACTION_ROLLBACK,
+	ACTION_RESTORE,    ACTION_SAVEPOINT,      "indexing"};
 
 static const char *const state_suffixes[] = {
 	[INSTANT_REQUESTED] = ".requested", [INSTANT_INFLIGHT] = ".inflight", [INSTANT_COMPLETED] = ""};
@@ -361,18 +354,28 @@ instant_moment(const TableConfig *config, InstantTime time)
 }
 
 InstantTime
+timeline_time_ago(const TableConfig *config, int64_t milliseconds)
+{
+	struct timespec now;
+
+	(void) clock_gettime(CLOCK_REALTIME, &now);
+	if (milliseconds / 1000 > now.tv_sec)
+		return (InstantTime){0};
+	return instant_of_moment(config,
+							 now.tv_sec * 1000000 + now.tv_nsec / 1000 - milliseconds * 1000);
+}
+
+InstantTime
 timeline_next_time(const TableConfig *config, const Timeline *timeline)
 {
 	InstantTime last =
 		timeline->count > 0 ? timeline->instants[timeline->count - 1].time : (InstantTime){0};
-	struct timespec now;
 
 	for (size_t i = 0; i < timeline->count; i++)
 		if (instant_is_set(timeline->instants[i].completion))
 			last = instant_later(last, timeline->instants[i].completion);
-	(void) clock_gettime(CLOCK_REALTIME, &now);
 
-	InstantTime time = instant_of_moment(config, now.tv_sec * 1000000 + now.tv_nsec / 1000);
+	InstantTime time = timeline_time_ago(config, 0);
 
 	if (strncmp(time.text, last.text, GREATER(strlen(last.text), 1)) <= 0)
 		time = millisecond_after(last);

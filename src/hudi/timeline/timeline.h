@@ -51,6 +51,7 @@ typedef enum InstantState
 #define ACTION_DELTA_COMMIT "deltacommit"
 #define ACTION_CLUSTERING "clustering"
 #define ACTION_COMPACTION "compaction"
+#define ACTION_CLEAN "clean"
 #define ACTION_ROLLBACK "rollback"
 #define ACTION_RESTORE "restore"
 #define ACTION_SAVEPOINT "savepoint"
@@ -102,3 +103,6 @@ int64_t instant_moment(const TableConfig *config, InstantTime time);
 
 /* The present in the table's zone, or else the first time after every one on the timeline. */
 InstantTime timeline_next_time(const TableConfig *config, const Timeline *timeline);
+
+/* That long before the present, in the table's zone. Empty if that is before 1970. */
+InstantTime timeline_time_ago(const TableConfig *config, int64_t milliseconds);

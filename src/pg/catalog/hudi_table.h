@@ -12,6 +12,7 @@
 #include "storage/lockdefs.h"
 #include "utils/relcache.h"
 
+#include "engine/services/retention.h"
 #include "hudi/config/table_config.h"
 #include "parquet/writer.h"
 
@@ -64,6 +65,7 @@ typedef struct TableOptions
 	IndexChoice index;
 	NameList bloom_columns;
 	bool drops_metadata_table;
+	Retention retention;
 	const char
 		*lock_folder; /* of Hudi's file-system lock; absolute. NULL if not given, or reading */
 } TableOptions;

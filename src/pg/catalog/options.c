@@ -8,6 +8,7 @@
 #include "mb/pg_wchar.h"
 #include "parser/scansup.h"
 #include "utils/builtins.h"
+#include "utils/datetime.h"
 #include "utils/varlena.h"
 
 #include "pg/catalog/location.h"
@@ -17,6 +18,9 @@
 #define LARGEST_MAX_FILE_SIZE (4096 * MEGABYTE)
 #define DEFAULT_PAGE_ROWS 4096
 #define LARGEST_PAGE_ROWS 1048576
+#define DEFAULT_RETAIN_COMMITS 100
+#define DAY_MILLISECONDS ((int64) SECS_PER_DAY * 1000)
+#define DEFAULT_RETAIN_FOR_CONSUMERS (7 * DAY_MILLISECONDS)
 
 typedef struct Keyword
 {
@@ -346,10 +350,68 @@ set_page_rows(DeclaredOptions *to, Option option)
 	to->table.page_rows = parse_count(option, LARGEST_PAGE_ROWS);
 }
 
+/* False unless the text is an interval, in any spelling that the type takes. */
+static bool
+decode_interval(const char *text, struct pg_itm_in *parts)
+{
+	char buffer[256];
+	char *fields[MAXDATEFIELDS];
+	int types[MAXDATEFIELDS];
+	int count;
+	int kind = 0;
+
+	if (ParseDateTime(text, buffer, sizeof(buffer), fields, types, MAXDATEFIELDS, &count) != 0 ||
+		DecodeInterval(fields, types, count, INTERVAL_FULL_RANGE, &kind, parts) != 0)
+		return DecodeISO8601Interval(pstrdup(text), &kind, parts) == 0;
+	return kind == DTK_DELTA;
+}
+
+/* A bare number is refused: PostgreSQL takes it for seconds, and a user may well mean days. */
+static int64
+parse_milliseconds(Option option)
+{
+	struct pg_itm_in parts = {0};
+	char *rest;
+	bool is_bare_number = strtod(option.value, &rest) != 0 && *rest == '\0';
+
+	if (pg_strcasecmp(option.value, "infinity") == 0)
+		return RETAIN_FOREVER;
+	if (is_bare_number || !decode_interval(option.value, &parts) || parts.tm_year < 0 ||
+		parts.tm_mon < 0 || parts.tm_mday < 0 || parts.tm_usec < 0)
+		refuse_value(option,
+					 "Give an interval with its unit, such as '7 days', or 0 or 'infinity'.");
+
+	double days =
+		parts.tm_year * DAYS_PER_YEAR + (double) parts.tm_mon * DAYS_PER_MONTH + parts.tm_mday;
+
+	return days > INT_MAX ? RETAIN_FOREVER
+						  : (int64) (days * DAY_MILLISECONDS) + parts.tm_usec / 1000;
+}
+
+static void
+set_retain_commits(DeclaredOptions *to, Option option)
+{
+	to->table.retention.commits = parse_count(option, INT_MAX);
+}
+
+/* Either option replaces the default, so that it alone decides. */
+static void
+set_retain_for(DeclaredOptions *to, Option option)
+{
+	to->table.retention.milliseconds = parse_milliseconds(option);
+	to->table.retention.commits = Max(to->table.retention.commits, 1);
+}
+
+static void
+set_retain_for_consumers(DeclaredOptions *to, Option option)
+{
+	to->table.retention.consumer_milliseconds = parse_milliseconds(option);
+}
+
 static const struct
 {
 	const char *name;
-	void (*parse)(DeclaredOptions *to, Option option); /* NULL if not supported */
+	void (*parse)(DeclaredOptions *to, Option option);
 } table_options[] = {
 	{"location", set_location},
 	{"record_key", set_record_key},
@@ -371,8 +433,9 @@ static const struct
 	{"bucket_columns", set_bucket_columns},
 	{"bloom_columns", set_bloom_columns},
 	{"lock_folder", set_lock_folder},
-	{"retain_commits", NULL},
-	{"retain_for", NULL},
+	{"retain_commits", set_retain_commits},
+	{"retain_for", set_retain_for},
+	{"retain_for_consumers", set_retain_for_consumers},
 };
 
 static size_t
@@ -439,6 +502,7 @@ options_parse(List *options)
 	declared->table.compression = COMPRESSION_SNAPPY;
 	declared->table.max_file_size = DEFAULT_MAX_FILE_SIZE;
 	declared->table.page_rows = DEFAULT_PAGE_ROWS;
+	declared->table.retention.consumer_milliseconds = DEFAULT_RETAIN_FOR_CONSUMERS;
 	foreach(cell, options)
 	{
 		size_t which = find_table_option(lfirst_node(DefElem, cell)->defname);
@@ -449,12 +513,12 @@ options_parse(List *options)
 			ereport(ERROR, errcode(ERRCODE_DUPLICATE_OBJECT),
 					errmsg("option \"%s\" provided more than once", name));
 		seen[which] = true;
-		if (table_options[which].parse == NULL)
-			option_refuse_unsupported(name);
 		table_options[which].parse(declared, (Option){name, trimmed(value, strlen(value))});
 	}
 	if (declared->table.is_plain_parquet)
 		check_parquet_options(options);
+	if (declared->table.retention.commits == 0)
+		declared->table.retention.commits = DEFAULT_RETAIN_COMMITS;
 	settle_index(&declared->table);
 	return declared;
 }

@@ -169,13 +169,20 @@ files_declare(const TableConfig *declared, bool is_needed)
 		fail_again(&failure);
 }
 
+static const char *
+marker_start(MemPool *pool)
+{
+	return pool_printf(pool,
+					   "version=%d\nsystem_identifier=" UINT64_FORMAT "\ndatabase=", MARKER_VERSION,
+					   GetSystemIdentifier());
+}
+
 /* A restored dump or a copied database differs in one of these, and so owns nothing. */
 static Slice
 marker_content(MemPool *pool, Oid relid)
 {
-	return slice_of_text(pool_printf(
-		pool, "version=%d\nsystem_identifier=" UINT64_FORMAT "\ndatabase=%u\nrelation=%u\n",
-		MARKER_VERSION, GetSystemIdentifier(), MyDatabaseId, relid));
+	return slice_of_text(
+		pool_printf(pool, "%s%u\nrelation=%u\n", marker_start(pool), MyDatabaseId, relid));
 }
 
 void
@@ -214,6 +221,20 @@ is_claimed_by(const char *location, Oid relid)
 
 	return attempt(read_marker, &read, &failure) &&
 		   slice_equal(read.content, marker_content(pool, relid));
+}
+
+Oid
+files_claiming_database(const char *location)
+{
+	MemPool *pool = pool_of_context(CurrentMemoryContext);
+	MarkerRead read = {.pool = pool, .path = pool_printf(pool, "%s/" MARKER_FILE, location)};
+	const char *start = marker_start(pool);
+
+	read_marker(&read);
+
+	const char *text = (const char *) read.content.data;
+
+	return strncmp(text, start, strlen(start)) == 0 ? atooid(text + strlen(start)) : InvalidOid;
 }
 
 void

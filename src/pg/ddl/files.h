@@ -20,5 +20,8 @@ void files_claim(MemPool *pool, const char *location, Oid relid);
 /* If the relation has claimed the folder, has it removed when the transaction commits. */
 void files_drop(const char *location, Oid relid);
 
+/* The database of this cluster in which a relation has claimed the folder, or InvalidOid. */
+Oid files_claiming_database(const char *location);
+
 /* Whether this transaction is going to remove the folder when it commits. */
 bool files_are_doomed(const char *location);

@@ -21,6 +21,7 @@
 #include "pg/catalog/hudi_table.h"
 #include "pg/feed/bound_argument.h"
 #include "pg/feed/feed_call.h"
+#include "pg/services/pins.h"
 #include "pg/transaction/snapshot.h"
 
 enum
@@ -234,14 +235,26 @@ put_row(void *arg, const FeedChange *change)
 	CHECK_FOR_INTERRUPTS();
 }
 
+/* A window from the beginning reads only its last version, unless every change is wanted. */
+static void
+output_read(Output *output, FeedSink sink)
+{
+	const FeedRequest *request = &output->request;
+	bool reads_start = request->window.start.count > 0 || request->mode == FEED_CDC;
+
+	pins_add(request->table->config->location,
+			 reads_start ? &request->window.start : &request->window.end);
+	feed_read(output->call->pool, request, sink, output);
+	MemoryContextDelete(output->row_context);
+}
+
 void
 feed_call_return_changes(FeedCall *call, FeedWindow window, FeedMode mode, bool omits_deletes)
 {
 	Output output = output_begin(call, window, mode);
 
 	output.request.omits_deletes = omits_deletes;
-	feed_read(call->pool, &output.request, put_change, &output);
-	MemoryContextDelete(output.row_context);
+	output_read(&output, put_change);
 }
 
 void
@@ -250,8 +263,7 @@ feed_call_return_rows(FeedCall *call, FeedWindow window)
 	Output output = output_begin(call, window, FEED_LATEST_STATE);
 
 	output.request.window.start = (CommittedWrites){0};
-	feed_read(call->pool, &output.request, put_row, &output);
-	MemoryContextDelete(output.row_context);
+	output_read(&output, put_row);
 }
 
 void

@@ -7,6 +7,7 @@
 #include "utils/rel.h"
 
 #include "pg/bridge.h"
+#include "pg/services/cleaner.h"
 #include "pg/transaction/writer.h"
 
 PG_FUNCTION_INFO_V1(hudi_reindex);
@@ -19,6 +20,21 @@ hudi_reindex(PG_FUNCTION_ARGS)
 
 	table_errors_begin(&frame, get_rel_name(user_table_of(RelationGetRelid(table))));
 	writer_reindex(table);
+	table_errors_end(&frame);
+	table_close(table, NoLock);
+	PG_RETURN_VOID();
+}
+
+PG_FUNCTION_INFO_V1(hudi_clean);
+
+Datum
+hudi_clean(PG_FUNCTION_ARGS)
+{
+	Relation table = hudi_table_open_argument(fcinfo, AccessShareLock);
+	ErrorContextCallback frame;
+
+	table_errors_begin(&frame, get_rel_name(user_table_of(RelationGetRelid(table))));
+	(void) cleaner_run(RelationGetRelid(table), true);
 	table_errors_end(&frame);
 	table_close(table, NoLock);
 	PG_RETURN_VOID();

@@ -9,6 +9,7 @@
 #include "utils/snapmgr.h"
 
 #include "pg/bridge.h"
+#include "pg/services/pins.h"
 #include "pg/transaction/intent.h"
 #include "pg/transaction/snapshot.h"
 #include "pg/transaction/writer.h"
@@ -181,6 +182,17 @@ require_intents_agree(const TableVersion *version, Snapshot snapshot)
 }
 
 static TableVersion *
+open_pinned(MemPool *pool, const char *location, const Visibility *visibility, TableVersion *known)
+{
+	pins_begin_read(location);
+
+	TableVersion *version = version_open(pool, location, visibility, known);
+
+	pins_add(location, &version->committed);
+	return version;
+}
+
+static TableVersion *
 version_for_snapshot(MemPool *pool, const char *location, Snapshot snapshot,
 					 TableVersion *writer_base)
 {
@@ -201,8 +213,8 @@ version_for_snapshot(MemPool *pool, const char *location, Snapshot snapshot,
 	else if (writer_base != NULL)
 		visibility.pinned = &writer_base->committed;
 
-	TableVersion *version = version_open(pool, location, &visibility,
-										 writer_base != NULL ? writer_base : table->recent.version);
+	TableVersion *version = open_pinned(pool, location, &visibility,
+										writer_base != NULL ? writer_base : table->recent.version);
 
 	require_intents_agree(version, snapshot);
 	remember_version(table, version);
@@ -237,8 +249,8 @@ TableVersion *
 snapshot_newest_version(MemPool *pool, const char *location, bool needs_new_index)
 {
 	TableMemory *table = table_memory(location);
-	TableVersion *version = version_open(pool, location, &published_commits,
-										 needs_new_index ? NULL : table->recent.version);
+	TableVersion *version = open_pinned(pool, location, &published_commits,
+										needs_new_index ? NULL : table->recent.version);
 
 	remember_version(table, version);
 	return version;
@@ -267,9 +279,14 @@ snapshot_history(MemPool *pool, const TableConfig *config, Snapshot snapshot)
 {
 	TableMemory *table = table_memory(config->location);
 
-	return history_read(
+	pins_begin_read(config->location);
+
+	History history = history_read(
 		pool, config,
 		&(Visibility){.sees = snapshot_sees,
 					  .arg = snapshot,
 					  .pinned = is_marked_for(table, snapshot) ? &table->answer_writes : NULL});
+
+	pins_add(config->location, &history.committed);
+	return history;
 }

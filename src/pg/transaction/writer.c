@@ -3,11 +3,9 @@
 
 #include "access/xact.h"
 #include "miscadmin.h"
-#include "storage/lock.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
-#include "base/hash.h"
 #include "engine/changes/evolve.h"
 #include "engine/commit/commit.h"
 #include "engine/keys/bucket_check.h"
@@ -17,13 +15,10 @@
 #include "pg/module.h"
 #include "pg/transaction/head_index.h"
 #include "pg/transaction/intent.h"
+#include "pg/transaction/location_lock.h"
 #include "pg/transaction/recovery.h"
 #include "pg/transaction/snapshot.h"
 #include "pg/transaction/writer.h"
-
-/* Sets our advisory locks apart from those of pg_advisory_lock(), which use 1 and 2. */
-#define WRITER_LOCK_CLASS 0x4875
-#define COMMIT_LOCK_CLASS 0x4863
 
 /* Where the statements of a subtransaction begin. */
 typedef struct SavepointMark
@@ -105,32 +100,16 @@ push_write(const char *location, TableVersion *base, TableVersion *truncated)
 	return write;
 }
 
-/* By location and for all databases, since several relations can share one folder. */
-static LOCKTAG
-lock_of(const char *location, uint16 class)
-{
-	uint64 hash = hash_slice(slice_of_text(location), 0);
-	LOCKTAG tag;
-
-	SET_LOCKTAG_ADVISORY(tag, InvalidOid, (uint32) (hash >> 32), (uint32) hash, class);
-	return tag;
-}
-
 void
 writer_lock(const char *location)
 {
-	LOCKTAG tag = lock_of(location, WRITER_LOCK_CLASS);
-
-	(void) LockAcquire(&tag, ExclusiveLock, false, false);
+	(void) location_lock(location, LOCATION_WRITER, true);
 }
 
 void
 writer_await_commit(const char *location)
 {
-	LOCKTAG tag = lock_of(location, COMMIT_LOCK_CLASS);
-
-	(void) LockAcquire(&tag, ShareLock, false, false);
-	(void) LockRelease(&tag, ShareLock, false);
+	location_await(location, LOCATION_COMMITTER);
 }
 
 static TableVersion *
@@ -334,10 +313,7 @@ stage_commits(void)
 
 		if (!is_to_commit(write))
 			continue;
-
-		LOCKTAG committing = lock_of(write->location, COMMIT_LOCK_CLASS);
-
-		(void) LockAcquire(&committing, ExclusiveLock, false, false);
+		(void) location_lock(write->location, LOCATION_COMMITTER, true);
 		table_errors_begin(&frame, write->table_name);
 		write->request.owner = current_commit_owner();
 		commit_stage(write->pool, &write->request, &write->pending);

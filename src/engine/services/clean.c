@@ -1,0 +1,426 @@
+/* Removing the files that no retained version reads. */
+#include "engine/services/clean.h"
+
+#include <inttypes.h>
+#include <time.h>
+
+#include "base/hash.h"
+#include "engine/services/clean_planner.h"
+#include "engine/services/clean_progress.h"
+#include "hudi/config/metadata_table.h"
+#include "hudi/timeline/data_folders.h"
+#include "index/prune.h"
+#include "storage/storage.h"
+
+/* A plan is built in memory, so one that has grown to this is carried out before the next. */
+#define FILES_IN_A_PLAN 20000
+
+/* One clean instant, or the removal of partitions. */
+typedef struct Step
+{
+	MemPool *pool;
+	const CleanRequest *request;
+	const char *circumstances; /* under which the plan was made */
+	InstantTime time;
+	const CleanProgress *progress;
+	bool is_done;
+
+	/* While Hudi's lock is held. */
+	void (*work)(struct Step *step);
+	const TableConfig *config;
+	Timeline timeline;
+} Step;
+
+static const char *
+own_path(MemPool *pool, const char *location, uint64_t cluster, const char *suffix)
+{
+	return pool_printf(pool, "%s/" OWN_FOLDER "/cleaner.%" PRIu64 ".%s", location, cluster, suffix);
+}
+
+/* Tables can share a lock. */
+static const char *
+lock_owner(MemPool *pool, const TableConfig *config, uint64_t cluster)
+{
+	return pool_printf(pool, "cleaner-%" PRIu64 "-%" PRIx64, cluster,
+					   hash_slice(slice_of_text(config->location), 0));
+}
+
+bool
+clean_has_claim(MemPool *pool, const char *location, uint64_t cluster)
+{
+	return storage_exists(own_path(pool, location, cluster, "lock"));
+}
+
+/* The claim must outlast any doubt about the lock. */
+void
+clean_release_claim(MemPool *pool, const TableConfig *config, uint64_t cluster)
+{
+	const char *claim = own_path(pool, config->location, cluster, "lock");
+
+	table_lock_release(table_lock_of_claim(pool, config, claim, lock_owner(pool, config, cluster)));
+	if (storage_exists(config->timeline_folder))
+		storage_sync_folder(config->timeline_folder);
+	storage_remove(claim);
+}
+
+static void
+lock_and_work(void *arg)
+{
+	Step *step = arg;
+	const CleanRequest *request = step->request;
+	const char *location = request->config->location;
+	MemPool *pool = pool_create(step->pool);
+	TableLock *lock = table_lock_claim(pool, request->config, request->lock_folder,
+									   own_path(pool, location, request->cluster, "lock"),
+									   lock_owner(pool, request->config, request->cluster));
+
+	storage_sync_folder(pool_printf(pool, "%s/" OWN_FOLDER, location));
+	table_lock_acquire(lock);
+
+	/* The file stays, and is released by its claim, whether or not the work fails. */
+	pool_destroy(pool);
+	step->config = table_config_read(step->pool, location);
+	step->timeline = timeline_read(step->pool, step->config);
+	step->work(step);
+}
+
+/* What the work does to the timeline is durable afterwards. */
+static void
+under_lock(Step *step, void (*work)(Step *step))
+{
+	Failure failure;
+
+	step->work = work;
+
+	bool has_worked = attempt(lock_and_work, step, &failure);
+
+	clean_release_claim(step->pool, step->request->config, step->request->cluster);
+	if (!has_worked)
+		fail_again(&failure);
+}
+
+static const char *
+draft_path(const Step *step)
+{
+	return own_path(step->pool, step->request->config->location, step->request->cluster, "draft");
+}
+
+static void
+write_draft(const Step *step, Slice content)
+{
+	storage_make_folder(pool_printf(step->pool, "%s/" OWN_FOLDER, step->request->config->location));
+	storage_remove(draft_path(step));
+	storage_write_file(draft_path(step), content);
+}
+
+static void
+publish_draft(const Step *step, const TableConfig *config, InstantState state,
+			  InstantTime completion)
+{
+	Instant instant = {step->time, ACTION_CLEAN, state, completion};
+
+	storage_rename(draft_path(step), instant_path(step->pool, config, &instant));
+}
+
+static void
+save_progress(MemPool *pool, const CleanRequest *request, const CleanProgress *progress)
+{
+	Step step = {.pool = pool, .request = request};
+
+	write_draft(&step, clean_progress_encode(pool, progress));
+	storage_rename(draft_path(&step), clean_progress_path(pool, request->config));
+}
+
+static const char *
+savepoints_of(MemPool *pool, const Timeline *timeline)
+{
+	ByteBuf list = buf_new(pool);
+
+	for (const Instant *at = timeline->instants; at < timeline->instants + timeline->count; at++)
+		if (instant_has_action(at, ACTION_SAVEPOINT))
+		{
+			buf_append_text(&list, list.size > 0 ? "," : "");
+			buf_append_text(&list, at->time.text);
+		}
+	return buf_text(&list);
+}
+
+/* What, besides further commits, changes the files that are needed. */
+static const char *
+circumstances_of(MemPool *pool, const Timeline *timeline)
+{
+	return pool_printf(pool, "%s;%s", savepoints_of(pool, timeline),
+					   history_last_undo(&(History){.timeline = *timeline}).text);
+}
+
+static void
+require_no_metadata_table(const CleanRequest *request, const TableConfig *config)
+{
+	if (config->has_metadata_table && !request->drops_metadata_table)
+		fail_with_hint(SQLSTATE_NOT_SUPPORTED,
+					   "Let Spark clean the table, or set its option metadata_table to 'drop'.",
+					   "cannot clean the Hudi table at \"%s\": that would leave these parts of its "
+					   "metadata table stale: %s",
+					   config->location, config->metadata_partitions);
+}
+
+static void
+settle_metadata_table(Step *step)
+{
+	require_no_metadata_table(step->request, step->config);
+	if (step->request->drops_metadata_table)
+		metadata_table_drop(step->config);
+}
+
+/* A writer of ours draws its time without the lock, and shows it first in its pending folder. */
+static InstantTime
+draw_time(const Step *step)
+{
+	InstantTime time = timeline_next_time(step->config, &step->timeline);
+	PendingCommits pending = pending_list(step->pool, step->config);
+
+	for (size_t i = 0; i < pending.count; i++)
+		if (instant_compare(pending.commits[i].time, time) == 0)
+			time = timeline_next_time(step->config, &(Timeline){&(Instant){.time = time}, 1});
+	return time;
+}
+
+static void
+request_clean(Step *step)
+{
+	if (step->config->version != step->request->config->version ||
+		strcmp(circumstances_of(step->pool, &step->timeline), step->circumstances) != 0)
+		return;
+	settle_metadata_table(step);
+	step->time = draw_time(step);
+	publish_draft(step, step->config, INSTANT_REQUESTED, (InstantTime){0});
+	step->is_done = true;
+}
+
+/* Hudi finishes any unfinished clean that it finds, so it may have been quicker. */
+static void
+complete_clean(Step *step)
+{
+	const Instant *found = timeline_find(&step->timeline, step->time, ACTION_CLEAN);
+
+	if (found == NULL || found->state == INSTANT_COMPLETED)
+	{
+		storage_remove(draft_path(step));
+		return;
+	}
+	settle_metadata_table(step);
+	publish_draft(step, step->config, INSTANT_COMPLETED,
+				  timeline_has_completion_times(step->config) ? draw_time(step) : (InstantTime){0});
+}
+
+static uint64_t
+monotonic_milliseconds(void)
+{
+	struct timespec now;
+
+	(void) clock_gettime(CLOCK_MONOTONIC, &now);
+	return (uint64_t) now.tv_sec * 1000 + (uint64_t) now.tv_nsec / 1000000;
+}
+
+static void
+remove_files(MemPool *parent, const TableConfig *config, const CleanPlan *plan)
+{
+	MemPool *pool = pool_create(parent);
+
+	for (const PlannedFile *at = plan->files; at < plan->files + plan->count; at++)
+	{
+		const char *folder = partition_folder(pool, config, at->partition);
+		bool ends_partition =
+			at + 1 == plan->files + plan->count || strcmp(at[1].partition, at->partition) != 0;
+
+		check_cancel();
+		data_folder_remove_file(pool, folder, at->name);
+		if (ends_partition && storage_exists(folder))
+			storage_sync_folder(folder);
+		pool_reset(pool);
+	}
+	pool_destroy(pool);
+}
+
+/* Takes a requested clean to its end. It can be interrupted and repeated. */
+static void
+carry_out(Step *step, const CleanPlan *plan, Slice encoded, InstantState state)
+{
+	const TableConfig *config = step->request->config;
+	uint64_t start = monotonic_milliseconds();
+
+	if (state == INSTANT_REQUESTED)
+	{
+		write_draft(step, encoded);
+		publish_draft(step, config, INSTANT_INFLIGHT, (InstantTime){0});
+	}
+	remove_files(step->pool, config, plan);
+	write_draft(step, clean_metadata_encode(step->pool, plan, step->time,
+											monotonic_milliseconds() - start));
+	under_lock(step, complete_clean);
+}
+
+static void
+finish_interrupted(MemPool *pool, const CleanRequest *request, const Timeline *timeline,
+				   CleanResult *result)
+{
+	for (const Instant *at = timeline->instants; at < timeline->instants + timeline->count; at++)
+	{
+		if (at->state == INSTANT_COMPLETED || !instant_has_action(at, ACTION_CLEAN))
+			continue;
+
+		Step step = {.pool = pool_create(pool), .request = request, .time = at->time};
+		CleanPlan plan;
+
+		if (clean_plan_read(step.pool, request->config, at->time, &plan))
+		{
+			require_no_metadata_table(request, request->config);
+			carry_out(&step, &plan, clean_plan_encode(step.pool, request->config, &plan),
+					  at->state);
+			result->files_removed += plan.count;
+			result->last_superseder = instant_later(result->last_superseder, plan.earliest);
+		}
+		pool_destroy(step.pool);
+	}
+}
+
+/* False, with nothing done, if a savepoint, a restore or an upgrade has outdated the plan. */
+static bool
+clean_files(Step *step, const CleanHorizon *horizon, CleanPlan *plan)
+{
+	const TableConfig *config = step->request->config;
+	const Timeline *timeline = &horizon->order.history.timeline;
+
+	require_no_metadata_table(step->request, config);
+
+	/* An earlier clean may have gone further than the options now allow. */
+	const Instant *earliest =
+		timeline_find(timeline, clean_last_earliest(step->pool, config, timeline), NULL);
+
+	if (earliest == NULL || instant_compare(earliest->time, horizon_earliest(horizon)) < 0)
+		earliest = timeline_find(timeline, horizon_earliest(horizon), NULL);
+	plan->earliest = earliest->time;
+	plan->earliest_action = earliest->action;
+	plan->last_commit = committed_writes_last(&horizon->order.history.committed);
+	plan->savepoints = savepoints_of(step->pool, timeline);
+
+	Slice encoded = clean_plan_encode(step->pool, config, plan);
+
+	write_draft(step, encoded);
+	under_lock(step, request_clean);
+	if (step->is_done)
+		carry_out(step, plan, encoded, INSTANT_REQUESTED);
+	return step->is_done;
+}
+
+/* Returns whether it got to the end. */
+static bool
+clean_partitions(MemPool *pool, const CleanRequest *request, const CleanHorizon *horizon,
+				 CleanProgress *progress, CleanResult *result)
+{
+	CleanPlanner *planner = planner_create(pool, horizon, progress->earliest);
+
+	for (const char *partition = planner_next_partition(planner); partition != NULL;)
+	{
+		Step step = {.pool = pool_create(pool),
+					 .request = request,
+					 .circumstances = progress->circumstances};
+		CleanPlan plan = {0};
+
+		for (; partition != NULL && plan.count < FILES_IN_A_PLAN;
+			 partition = planner_next_partition(planner))
+		{
+			check_cancel();
+			if (planner_add_partition(planner, step.pool, partition, &plan) && partition[0] != '\0')
+				*POOL_PUSH(pool, progress->emptied, progress->emptied_count) = partition;
+		}
+		if (plan.count > 0 && !clean_files(&step, horizon, &plan))
+			return false;
+		result->files_removed += plan.count;
+		result->last_superseder =
+			instant_later(result->last_superseder, planner_last_superseder(planner));
+		pool_destroy(step.pool);
+	}
+	return true;
+}
+
+/* A version uses the state of its own time, or the last one that a commit of ours names. */
+static void
+clean_index(MemPool *pool, const CleanRequest *request, const CleanHorizon *horizon)
+{
+	const History *history = &horizon->order.history;
+	InstantTime *used = POOL_ARRAY(pool, InstantTime, history->count);
+	IndexPruning pruning = {
+		.earliest = horizon_earliest(horizon), .used = used, .may_be_open = request->has_readers};
+	InstantTime named = {0};
+
+	for (size_t i = 0; i < history->count; i++)
+	{
+		const Commit *commit = &history->commits[i];
+		const char *text = commit_extra(commit->metadata, EXTRA_INDEX);
+
+		if (text != NULL)
+			(void) instant_parse(slice_of_text(text), &named);
+		if ((i + 1 >= horizon->passed ||
+			 timeline_find(&history->timeline, commit->time, ACTION_SAVEPOINT) != NULL) &&
+			(pruning.used_count == 0 || instant_compare(used[pruning.used_count - 1], named) != 0))
+			used[pruning.used_count++] = named;
+	}
+	record_index_prune(pool, request->config->location, &pruning);
+}
+
+CleanResult
+clean_run(MemPool *pool, const CleanRequest *request, const CleanHorizon *horizon)
+{
+	const Timeline *timeline = &horizon->order.history.timeline;
+	const char *circumstances = circumstances_of(pool, timeline);
+	CleanProgress progress = clean_progress_read(pool, request->config);
+	CleanResult result = {0};
+
+	finish_interrupted(pool, request, timeline, &result);
+	if (strcmp(progress.circumstances, circumstances) != 0)
+		progress.earliest = (InstantTime){0};
+	progress.circumstances = circumstances;
+	if (instant_compare(horizon_earliest(horizon), progress.earliest) > 0 &&
+		clean_partitions(pool, request, horizon, &progress, &result))
+	{
+		clean_index(pool, request, horizon);
+		progress.earliest = horizon_earliest(horizon);
+		save_progress(pool, request, &progress);
+	}
+	result.has_emptied_partitions = progress.emptied_count > 0;
+	return result;
+}
+
+/* A write that has begun may have found a partition's marker, and count on it. */
+static void
+remove_partitions(Step *step)
+{
+	for (size_t i = 0; i < step->timeline.count; i++)
+		if (step->timeline.instants[i].state != INSTANT_COMPLETED &&
+			instant_writes_data(&step->timeline.instants[i]))
+			return;
+	if (pending_list(step->pool, step->config).count > 0)
+		return;
+
+	/* A metadata table lists them, so they are left to Hudi. */
+	for (size_t i = 0; i < step->progress->emptied_count && !step->config->has_metadata_table; i++)
+		partition_remove_if_empty(step->pool, step->config, step->progress->emptied[i]);
+	step->is_done = true;
+}
+
+void
+clean_remove_emptied_partitions(MemPool *pool, const CleanRequest *request)
+{
+	CleanProgress progress = clean_progress_read(pool, request->config);
+	Step step = {.pool = pool, .request = request, .progress = &progress};
+
+	/* The host's commits are waiting, so this must not. */
+	if (progress.emptied_count == 0 ||
+		storage_exists(table_lock_path(pool, request->config, request->lock_folder)))
+		return;
+	under_lock(&step, remove_partitions);
+	progress.emptied_count = 0;
+	if (step.is_done)
+		save_progress(pool, request, &progress);
+}

@@ -1,0 +1,15 @@
+/* Removing the states that no retained version uses. */
+#pragma once
+
+#include "hudi/timeline/timeline.h"
+
+typedef struct IndexPruning
+{
+	InstantTime earliest;    /* the newest state that is no later stays, and so does all after it */
+	const InstantTime *used; /* other states that stay */
+	size_t used_count;
+	bool may_be_open; /* whether a reader may hold a state that has been written again since */
+} IndexPruning;
+
+/* Writers may go on, as long as they build on states that stay. */
+void record_index_prune(MemPool *pool, const char *location, const IndexPruning *pruning);

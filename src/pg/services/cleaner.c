@@ -1,0 +1,212 @@
+/* Cleaning a table, with regard to all that this cluster may still read. */
+#include "postgres.h"
+
+#include "access/genam.h"
+#include "access/htup_details.h"
+#include "access/reloptions.h"
+#include "access/table.h"
+#include "access/transam.h"
+#include "access/xlog.h"
+#include "catalog/pg_foreign_table.h"
+#include "commands/dbcommands.h"
+#include "miscadmin.h"
+#include "storage/procarray.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+#include "utils/rel.h"
+#include "utils/snapmgr.h"
+
+#include "pg/bridge.h"
+#include "pg/catalog/location.h"
+#include "pg/catalog/options.h"
+#include "pg/ddl/files.h"
+#include "pg/feed/consumer_needs.h"
+#include "pg/services/cleaner.h"
+#include "pg/services/pins.h"
+#include "pg/transaction/location_lock.h"
+
+/* The most cautious of the options of the relations at one location. */
+typedef struct SharedOptions
+{
+	Oid relid;
+	const char *location;
+	Retention retention;
+	bool drops_metadata_table; /* the relation's own choice */
+	bool is_committed;         /* whether the relation is */
+} SharedOptions;
+
+/* NULL unless the row is that of a Hudi table at the location. */
+static const TableOptions *
+options_at(const char *location, Relation catalog, HeapTuple row)
+{
+	Oid server = ((Form_pg_foreign_table) GETSTRUCT(row))->ftserver;
+	bool is_null;
+	Datum stored =
+		heap_getattr(row, Anum_pg_foreign_table_ftoptions, RelationGetDescr(catalog), &is_null);
+
+	if (is_null || !is_hudi_server(server))
+		return NULL;
+
+	DeclaredOptions *declared = options_parse(untransformRelOptions(stored));
+
+	if (declared->location == NULL || declared->table.is_plain_parquet ||
+		strcmp(location_resolve(server, declared->location).path, location) != 0)
+		return NULL;
+	return &declared->table;
+}
+
+static void
+add_committed_options(SharedOptions *shared)
+{
+	/* As of its first command, a transaction sees none of its own changes. */
+	PushCopiedSnapshot(GetLatestSnapshot());
+	GetActiveSnapshot()->curcid = FirstCommandId;
+
+	Relation catalog = table_open(ForeignTableRelationId, AccessShareLock);
+	SysScanDesc scan = systable_beginscan(catalog, InvalidOid, false, GetActiveSnapshot(), 0, NULL);
+	Retention *most = &shared->retention;
+
+	for (HeapTuple row; (row = systable_getnext(scan)) != NULL;)
+	{
+		const TableOptions *options = options_at(shared->location, catalog, row);
+
+		if (options == NULL)
+			continue;
+		most->commits = Max(most->commits, options->retention.commits);
+		most->milliseconds = Max(most->milliseconds, options->retention.milliseconds);
+		most->consumer_milliseconds =
+			Max(most->consumer_milliseconds, options->retention.consumer_milliseconds);
+		if (((Form_pg_foreign_table) GETSTRUCT(row))->ftrelid != shared->relid)
+			continue;
+		shared->is_committed = true;
+		shared->drops_metadata_table &= options->drops_metadata_table;
+	}
+	systable_endscan(scan);
+	table_close(catalog, AccessShareLock);
+	PopActiveSnapshot();
+}
+
+/* This database cannot see that one's options and consumers. */
+static void
+refuse_copy(const char *location)
+{
+	Oid owner = files_claiming_database(location);
+	const char *name = OidIsValid(owner) && owner != MyDatabaseId ? get_database_name(owner) : NULL;
+
+	if (name != NULL)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("cannot clean the Hudi table at \"%s\", which belongs to database \"%s\"",
+					   location, name),
+				errhint("Clean it there."));
+}
+
+/* Those of every database, and of the standbys that send feedback. */
+static void
+keep_for_snapshots(CleanHorizon *horizon)
+{
+	TransactionId xmin;
+	TransactionId catalog_xmin;
+
+	GetReplicationHorizons(&xmin, &catalog_xmin);
+
+	uint64 next = U64FromFullTransactionId(ReadNextFullTransactionId());
+
+	horizon_keep_for_snapshots(horizon, GetSystemIdentifier(),
+							   next - (uint32) ((uint32) next - xmin), next);
+}
+
+static void
+warn_of_passed(const CleanHorizon *horizon, List *consumers, const CleanResult *result)
+{
+	ListCell *cell;
+
+	foreach(cell, consumers)
+	{
+		const ConsumerNeed *consumer = lfirst(cell);
+
+		if (!horizon_is_reached(horizon, &consumer->cursor, result->last_superseder))
+			ereport(
+				WARNING,
+				errmsg("cleaning Hudi table \"%s\" has removed history that consumer \"%s\" has "
+					   "not read",
+					   horizon->order.config->location, consumer->name),
+				errdetail("That history was older than retain_for_consumers allows."),
+				errhint("Reset or drop the consumer."));
+	}
+}
+
+/*
+ * The order matters. What begins after the timeline is read needs nothing that it shows superseded,
+ * and a transaction that moves a cursor keeps its pin until the cursor is visible.
+ */
+static CleanResult
+clean_location(MemPool *pool, Oid relid, const TableOptions *options)
+{
+	const char *location = options->location;
+	const TableConfig *config = table_config_read(pool, location);
+	SharedOptions shared = {relid, location, options->retention, options->drops_metadata_table,
+							false};
+	ListCell *cell;
+
+	if (clean_has_claim(pool, location, GetSystemIdentifier()))
+		clean_release_claim(pool, config, GetSystemIdentifier());
+	add_committed_options(&shared);
+	if (!shared.is_committed)
+		return (CleanResult){0};
+
+	CleanHorizon horizon = horizon_begin(pool, config);
+	CleanRequest request = {.config = config,
+							.cluster = GetSystemIdentifier(),
+							.lock_folder = options->lock_folder,
+							.drops_metadata_table = shared.drops_metadata_table};
+
+	horizon_keep_retained(&horizon, shared.retention);
+	keep_for_snapshots(&horizon);
+	request.has_readers = pins_apply(&horizon);
+
+	List *consumers = consumer_needs(pool, location);
+
+	foreach(cell, consumers)
+		horizon_keep_for_consumer(&horizon, &((ConsumerNeed *) lfirst(cell))->cursor,
+								  shared.retention);
+
+	CleanResult result = clean_run(pool, &request, &horizon);
+
+	warn_of_passed(&horizon, consumers, &result);
+	if (result.has_emptied_partitions && location_lock(location, LOCATION_COMMITTER, false))
+	{
+		clean_remove_emptied_partitions(pool, &request);
+		location_unlock(location, LOCATION_COMMITTER);
+	}
+	return result;
+}
+
+CleanResult
+cleaner_run(Oid foreign_relid, bool waits)
+{
+	MemoryContext context =
+		AllocSetContextCreate(CurrentMemoryContext, "hudi_fdw cleaner", ALLOCSET_SMALL_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(context);
+	const TableOptions *options = table_options_of(foreign_relid, true);
+	CleanResult result = {0};
+
+	refuse_copy(options->location);
+	if (location_lock(options->location, LOCATION_CLEANER, waits))
+	{
+		result = clean_location(pool_of_context(context), foreign_relid, options);
+		location_unlock(options->location, LOCATION_CLEANER);
+	}
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(context);
+	return result;
+}
+
+void
+cleaner_recover(MemPool *pool, const char *location)
+{
+	if (!clean_has_claim(pool, location, GetSystemIdentifier()) ||
+		!location_lock(location, LOCATION_CLEANER, false))
+		return;
+	clean_release_claim(pool, table_config_read(pool, location), GetSystemIdentifier());
+	location_unlock(location, LOCATION_CLEANER);
+}

@@ -1,0 +1,19 @@
+/* Advisory locks on a table's folder. They span all databases, since relations can share one. */
+#pragma once
+
+/* The numbers set them apart from those of pg_advisory_lock(), which use 1 and 2. */
+typedef enum LocationRole
+{
+	LOCATION_WRITER = 0x4875,
+	LOCATION_COMMITTER = 0x4863, /* the writer, once it has begun to write files */
+	LOCATION_CLEANER = 0x4843
+} LocationRole;
+
+/* Held until it is unlocked or the transaction ends. False if it is taken and we are not to wait.
+ */
+bool location_lock(const char *location, LocationRole role, bool waits);
+
+void location_unlock(const char *location, LocationRole role);
+
+/* Waits until nobody else holds it. */
+void location_await(const char *location, LocationRole role);
