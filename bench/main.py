@@ -4,6 +4,7 @@ import argparse
 import sys
 from collections.abc import Callable, Collection
 
+import changes
 import scaling
 import upserts
 from contenders import CONTENDERS
@@ -36,14 +37,16 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument(
         "benchmark",
         nargs="?",
-        choices=["upsert", "memory", "index"],
+        choices=["upsert", "memory", "index", "changes"],
         default="upsert",
-        help="upserts beside other engines (the default), a backend's peak memory, or key lookups",
+        help="upserts beside other engines (the default), a backend's peak memory, key lookups,"
+        " or reading changes",
     )
     parser.add_argument(
         "--rows",
         type=positive,
-        help="in the table (upsert: 5000000; memory: 20000000; index: 10000000, and a tenth of it)",
+        help="in the table (upsert: 5000000; memory: 20000000; index: 10000000 and a tenth of it;"
+        " changes: 20000000 and a tenth of it)",
     )
     parser.add_argument("--repeats", type=positive, default=3, help="runs to take the median of")
     parser.add_argument(
@@ -74,6 +77,10 @@ def main() -> int:
     settings = {"autovacuum": "off", **dict(arguments.settings)}
     if arguments.benchmark == "memory":
         return 0 if scaling.measure_memory(settings, arguments.rows or 20_000_000) else 1
+    if arguments.benchmark == "changes":
+        return (
+            0 if changes.measure(settings, arguments.rows or 20_000_000, arguments.repeats) else 1
+        )
     if arguments.benchmark == "index":
         scaling.measure_lookups(settings, arguments.rows or 10_000_000, arguments.repeats)
         return 0

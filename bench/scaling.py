@@ -52,9 +52,11 @@ def megabytes(pid: int, field: str) -> float:
     return int(found[1]) / 1024 if found else 0
 
 
-def watch_statement(cluster: Cluster, sql: str, rows: int) -> tuple[Timing, float, float]:
+def watch_statement(
+    cluster: Cluster, sql: str, rows: int, database: str = "postgres"
+) -> tuple[Timing, float, float]:
     """Its time, its peak resident memory, and the highest sample of the anonymous part of that."""
-    with cluster.connect() as connection, ThreadPoolExecutor(1) as executor:
+    with cluster.connect(database) as connection, ThreadPoolExecutor(1) as executor:
         pid, anonymous = connection.info.backend_pid, 0.0
         running = executor.submit(timed_statement, connection, sql, rows)
         while not wait([running], timeout=0.02).done:

@@ -84,13 +84,15 @@ locate_end(const FeedCall *call, CommitOrder *order, Bound end)
 {
 	const TableConfig *config = order->config;
 	size_t count = bound_locate(order, end);
+	bool names_write = end.kind == BOUND_INSTANT &&
+					   timeline_find(&order->history.timeline, end.time, NULL) != NULL;
 
-	if (end.kind == BOUND_EARLIEST || count < order->settled ||
-		(count == order->settled && bound_names_commit(order, end)))
+	if (end.kind == BOUND_EARLIEST ||
+		(names_write ? bound_names_commit(order, end) && count <= order->settled
+					 : count < order->settled))
 		return count;
 	if (end.kind == BOUND_LATEST ||
-		(timestamp_of_instant(config, end.time) > GetCurrentTimestamp() &&
-		 timeline_find(&order->history.timeline, end.time, NULL) == NULL))
+		(!names_write && timestamp_of_instant(config, end.time) > GetCurrentTimestamp()))
 		return settled_commits(order);
 
 	TimestampTz moment = Min(timestamp_of_instant(config, end.time), GetCurrentTimestamp());
