@@ -401,6 +401,15 @@ def test_bad_calls(db, table):
     assert consumers(db) == []
 
 
+def test_a_consumer_outlives_its_role(db, table, new_role):
+    role = new_role()
+    db.execute(f"GRANT SELECT ON t TO PUBLIC; SET ROLE {role}; {READ}; RESET ROLE")
+    db.execute(f"DROP ROLE {role}")
+    assert db.execute("SELECT owner FROM hudi_consumers").fetchall() == [(None,)]
+    db.execute("CALL hudi_consumer_drop('t', 'c')")
+    assert consumers(db) == []
+
+
 def test_restoring_a_consumer_that_does_not_fit(connect, db, table, new_role):
     user, warnings = connect(user=new_role()), []
     user.add_notice_handler(lambda notice: warnings.append(notice.message_primary))
