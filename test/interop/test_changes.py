@@ -19,6 +19,7 @@ LOGGING = CDC | {
     "hoodie.datasource.compaction.async.enable": False,
     "hoodie.parquet.small.file.limit": 0,
 }
+CONSUME = "hudi_consume_changes('t', 'reader')"
 
 Row = namedtuple("Row", "id n v p added", defaults=[None])
 Commit = namedtuple("Commit", "instant rows written changes")
@@ -143,7 +144,7 @@ class Table:
         instant = self.commits[number].instant
         if self.version < 8 or number == 0:
             return instant
-        [path] = self.location.glob(f".hoodie/timeline/{instant}_*")
+        [path] = self.location.glob(f".hoodie/timeline/{instant}_*commit")
         return path.stem.split("_")[1]
 
     def ours(self, mode, start, end):
@@ -173,16 +174,15 @@ class Table:
         last = {key: c.instant for c in self.commits[start + 1 : end + 1] for key in c.written}
         return [(last[key], row) for key, row in self.commits[end].rows.items() if key in last]
 
-    def assert_ours(self, first=0, skip_cdc=()):
+    def assert_ours(self, first=0):
         """Every window, and every version."""
         for end in range(first + 1, len(self.commits)):
             for start in range(first, end):
                 for bounds in self.bounds(start, end):
                     found = [(c[1], c[3]) for c in self.ours("latest_state", *bounds)]
                     assert not difference(self.latest_state(start, end), found), (start, end)
-                    if not any(start < number <= end for number in skip_cdc):
-                        found = self.ours("cdc", *bounds)
-                        assert not difference(self.changes(start, end), found), (start, end)
+                    found = self.ours("cdc", *bounds)
+                    assert not difference(self.changes(start, end), found), (start, end)
             query = "SELECT to_jsonb(r) FROM hudi_as_of(NULL::t, %s::text) r"
             found = [row_of(row) for (row,) in self.db.execute(query, [self.commits[end].instant])]
             assert not difference(self.commits[end].rows.values(), found), end
@@ -297,33 +297,44 @@ def test_merge_on_read(request, db, lake, version, engine):
     table.assert_spark_as_of(2)
 
 
-def test_partial_updates_and_groups_of_logs_alone(db, spark, lake):
-    table = Table(db, spark, lake, 8, LOGGING)
-    table.spark_write(range(9), settings={"hoodie.index.type": "INMEMORY"})
-    assert not list(table.location.glob("p=*/*.parquet"))
-    spark.set({"hoodie.index.type": "INMEMORY"})
+def test_partial_updates(db, spark, lake):
+    table = Table(db, spark, lake, 9, LOGGING)
+    table.spark_write(range(9))
     spark.sql(f"CREATE TABLE t USING hudi LOCATION '{table.location}'")
     spark.sql(
         "MERGE INTO t USING (SELECT id, 2L AS n, string(id % 3) AS p FROM range(4)) s"
         " ON t.id = s.id WHEN MATCHED THEN UPDATE SET n = s.n"
     )
     table.record([table.rows[key]._replace(n=2) for key in range(4)])
-    table.spark_write([0, 5], "delete", {"hoodie.index.type": "INMEMORY"})
+    assert not any(b'"name":"v"' in log.read_bytes() for log in table.location.glob("*/.*.log.*"))
 
     table.assert_ours()
     # Spark fails on a window that has a partial update without the row that it changes.
-    table.assert_spark_latest_state(0, 3)
-    table.assert_spark_cdc(0, 3)
+    table.assert_spark_latest_state(0, 2)
+    table.assert_spark_cdc(1, 2)
 
 
-def assert_gone(db, query, earliest=None):
-    with pytest.raises(psycopg.Error) as caught:
+def test_groups_of_logs_alone(db, spark, lake):
+    """Spark's cdc fails on these."""
+    table = Table(db, spark, lake, 8, LOGGING | {"hoodie.index.type": "INMEMORY"})
+    table.spark_write(range(9))
+    table.spark_write([0, 1, 9])
+    table.spark_write([0, 5], "delete")
+    assert not list(table.location.glob("*/*.parquet"))
+    table.assert_ours()
+    table.assert_spark_latest_state(1, 3)
+
+
+def assert_gone(db, query, cause):
+    with pytest.raises(psycopg.errors.ObjectNotInPrerequisiteState, match=cause):
         db.execute(f"SELECT * FROM {query}")
-    print(caught.value.sqlstate, caught.value)
-    assert earliest is None or earliest in str(caught.value)
 
 
-@pytest.mark.parametrize(("version", "undo"), [(6, "rollback"), (9, "restore")])
+def usable_from(instant):
+    return f"the earliest usable instant is {instant}"
+
+
+@pytest.mark.parametrize(("version", "undo"), [(6, "restore"), (9, "rollback")])
 def test_commits_undone_under_a_cursor(db, spark, lake, version, undo):
     table = Table(db, spark, lake, version).create()
     table.upsert([0, 1])
@@ -331,18 +342,19 @@ def test_commits_undone_under_a_cursor(db, spark, lake, version, undo):
     if undo == "restore":
         table.call("create_savepoint", f", commit_time => '{kept}'")
     table.upsert([1, 2, 12], deleted=[3])
+    db.execute(f"SELECT * FROM {CONSUME}")
     undone = table.commits.pop().instant
     if undo == "restore":
         table.call("rollback_to_savepoint", f", instant_time => '{kept}'")
     else:
         spark.sql(f"CREATE TABLE t USING hudi LOCATION '{table.location}'")
         spark.sql(f"CALL rollback_to_instant(table => 't', instant_time => '{undone}')")
-    print(list(table.location.rglob("*.cdc")), undone)
     table.upsert([2, 4])
 
     for mode in ("cdc", "latest_state"):
-        assert_gone(db, f"hudi_table_changes('t', '{mode}', '{undone}')")
-    assert_gone(db, f"hudi_as_of(NULL::t, '{undone}')")
+        assert_gone(db, f"hudi_table_changes('t', '{mode}', '{undone}')", "undone")
+    assert_gone(db, f"hudi_as_of(NULL::t, '{undone}')", "undone")
+    assert_gone(db, CONSUME, "undone")
     table.assert_ours()
     table.assert_spark_cdc(0, 3)
 
@@ -350,6 +362,7 @@ def test_commits_undone_under_a_cursor(db, spark, lake, version, undo):
 @pytest.mark.parametrize("version", [6, 9])
 def test_cleaned_and_archived_history(db, spark, lake, version):
     table = Table(db, spark, lake, version).create()
+    db.execute(f"SELECT * FROM {CONSUME}")
     for _ in range(5):
         table.upsert([0, 1])
     instants = [commit.instant for commit in table.commits]
@@ -359,13 +372,17 @@ def test_cleaned_and_archived_history(db, spark, lake, version):
     table.spark_write([0, 1], settings=cleaning)
     assert logs - set(table.location.rglob("*.cdc"))
     for mode in ("cdc", "latest_state"):
-        assert_gone(db, f"hudi_table_changes('t', '{mode}', '{instants[2]}')", instants[5])
-    assert_gone(db, f"hudi_as_of(NULL::t, '{instants[2]}')", instants[5])
+        assert_gone(
+            db, f"hudi_table_changes('t', '{mode}', '{instants[2]}')", usable_from(instants[5])
+        )
+    assert_gone(db, f"hudi_as_of(NULL::t, '{instants[2]}')", usable_from(instants[5]))
+    assert_gone(db, CONSUME, usable_from(instants[5]))
     table.assert_ours(first=5)
 
     archiving = {"hoodie.keep.min.commits": 3, "hoodie.keep.max.commits": 4}
     table.spark_write([0, 1], settings=cleaning | archiving | {"hoodie.commits.archival.batch": 1})
     assert not list(table.location.glob(f".hoodie/**/{instants[2]}*commit"))
     for start in ("earliest", instants[2]):
-        assert_gone(db, f"hudi_table_changes('t', 'cdc', '{start}')", instants[6])
+        assert_gone(db, f"hudi_table_changes('t', 'cdc', '{start}')", usable_from(instants[6]))
+    assert_gone(db, CONSUME, usable_from(instants[6]))
     table.assert_ours(first=6)

@@ -127,6 +127,7 @@ def rows_by_key(path):
 def logged_changes(location, instant, stat):
     folder = location / stat["partitionPath"]
     old = new = None
+    assert len(stat["cdcStats"]) == 1, "Hudi 0.15 fails on several logs in a partition"
     for name, size in stat["cdcStats"].items():
         assert (location / name).stat().st_size == size
         for record in (r for block in log_blocks(location / name, instant) for r in block):

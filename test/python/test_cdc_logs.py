@@ -172,7 +172,7 @@ def test_the_check_reports_a_missing_or_damaged_log(db, lake, version):
     location = create(db, lake, f", table_version = {version}")
     db.execute("UPDATE t SET n = 1")
     instant = latest(db)
-    db.execute("UPDATE t SET n = 2 WHERE false; DELETE FROM t WHERE id = 1")
+    db.execute("DELETE FROM t WHERE id = 1")
     [log] = location.glob(f".*_{instant}.log.1_*.cdc")
     sound = log.read_bytes()
     for damaged in [

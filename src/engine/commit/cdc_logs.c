@@ -7,7 +7,9 @@
  */
 #include "engine/commit/cdc_logs.h"
 
+#include "engine/feed/row_store.h"
 #include "engine/feed/slice_diff.h"
+#include "engine/settings.h"
 #include "hudi/log/cdc_log.h"
 #include "hudi/timeline/data_folders.h"
 
@@ -28,10 +30,13 @@ typedef struct FileBatch
 	size_t count;
 	bool *takes_moved_row; /* by file */
 
-	MemPool *result_pool;
+	/* Deletes come before all else, and wait for their file's log: Hudi 0.15 can read only one. */
+	RowStore *deletes;
+	StoredRow last_logged_delete;
+
 	MemPool *log_pool;
-	LogWriter *log; /* NULL, or the last log of logged_stat */
-	WriteStat *logged_stat;
+	size_t logs_begun;
+	LogWriter *log; /* the last of those, until it is finished */
 } FileBatch;
 
 static const char *
@@ -76,41 +81,48 @@ compare_files(MemPool *pool, FileBatch *batch, ColumnList columns, DiffSink sink
 }
 
 static void
-close_log(FileBatch *batch)
+finish_log(FileBatch *batch)
 {
-	WriteStat *stat = batch->logged_stat;
-
 	if (batch->log == NULL)
 		return;
-	stat->cdc_logs[stat->cdc_log_count - 1].bytes = log_writer_finish(batch->log);
+	batch->files[batch->logs_begun - 1]->stat.cdc_logs->bytes = log_writer_finish(batch->log);
 	pool_reset(batch->log_pool);
 	batch->log = NULL;
-	batch->logged_stat = NULL;
 }
 
-/* One log is open at a time. A group gets a second if others came between its deletes and the rest.
- */
 static void
-open_log(FileBatch *batch, WriteStat *stat)
+begin_next_log(FileBatch *batch)
 {
-	const char *path =
-		cdc_log_path(batch->result_pool, stat, batch->job->time, stat->cdc_log_count + 1);
+	const LogJob *job = batch->job;
+	size_t file = batch->logs_begun;
+	WriteStat *stat = &batch->files[file]->stat;
+	const char *path = cdc_log_path(job->pool, stat, job->time);
 
-	close_log(batch);
-	*POOL_PUSH(batch->result_pool, stat->cdc_logs, stat->cdc_log_count) = (CdcLog){.path = path};
-	batch->log = log_writer_create(
-		batch->log_pool, absolute_path(batch->log_pool, batch->job, path), batch->job->time);
-	batch->logged_stat = stat;
+	finish_log(batch);
+	*POOL_PUSH(job->pool, stat->cdc_logs, stat->cdc_log_count) = (CdcLog){.path = path};
+	batch->log =
+		log_writer_create(batch->log_pool, absolute_path(batch->log_pool, job, path), job->time);
+	batch->logs_begun++;
+
+	/* Files share a batch only in the mode that logs no keys. */
+	for (StoredRow row = batch->last_logged_delete;
+		 row_store_next(batch->deletes, &row) && row.pair == file; batch->last_logged_delete = row)
+		cdc_log_append(batch->log, job->format, (Cell){.is_null = true},
+					   row_store_cells(batch->deletes, &row), NULL);
 }
 
 static void
 log_change(void *arg, const RowDiff *diff)
 {
 	FileBatch *batch = arg;
-	WriteStat *stat = &batch->files[diff->pair]->stat;
 
-	if (stat != batch->logged_stat)
-		open_log(batch, stat);
+	if (diff->after == NULL && diff->pair > 0)
+	{
+		(void) row_store_add(batch->deletes, diff->before, diff->pair, 0);
+		return;
+	}
+	while (batch->logs_begun <= diff->pair)
+		begin_next_log(batch);
 	cdc_log_append(batch->log, batch->job->format, diff->record_key, diff->before, diff->after);
 }
 
@@ -150,11 +162,13 @@ static void
 write_batch(const LogJob *job, WrittenFile **files, size_t count)
 {
 	MemPool *scratch = pool_create(job->pool);
-	FileBatch batch = {.job = job,
-					   .files = files,
-					   .count = count,
-					   .result_pool = job->pool,
-					   .log_pool = pool_create(scratch)};
+	SpillBudget budget = {.limit = engine_settings.work_memory / 4};
+	FileBatch batch = {
+		.job = job,
+		.files = files,
+		.count = count,
+		.deletes = row_store_create(scratch, &budget, job->base->schema, &job->request.columns),
+		.log_pool = pool_create(scratch)};
 	bool has_changes = false;
 
 	omit_plain_inserts(scratch, &batch);
@@ -162,10 +176,9 @@ write_batch(const LogJob *job, WrittenFile **files, size_t count)
 		has_changes |= files[i]->stat.inserts + files[i]->stat.updates + files[i]->stat.deletes > 0;
 	if (has_changes)
 		compare_files(scratch, &batch, job->request.columns, log_change);
-	for (size_t i = 0; i < batch.count; i++)
-		if (files[i]->stat.cdc_log_count == 0)
-			open_log(&batch, &files[i]->stat);
-	close_log(&batch);
+	while (batch.logs_begun < batch.count)
+		begin_next_log(&batch);
+	finish_log(&batch);
 	pool_destroy(scratch);
 }
 
@@ -248,6 +261,7 @@ cdc_logs_write(MemPool *pool, const TableVersion *base, const AppliedChanges *ap
 		else if (!has_only_inserts(&job, file))
 			write_batch(&job, &file, 1);
 	}
-	write_batch(&job, movers, mover_count);
+	if (mover_count > 0)
+		write_batch(&job, movers, mover_count);
 	sync_folders(pool, base->config, applied);
 }

@@ -54,11 +54,11 @@ join_path(MemPool *pool, const char *first, const char *second)
 }
 
 const char *
-cdc_log_path(MemPool *pool, const WriteStat *base_file, InstantTime time, size_t number)
+cdc_log_path(MemPool *pool, const WriteStat *base_file, InstantTime time)
 {
-	return join_path(pool, base_file->partition,
-					 pool_printf(pool, ".%s_%s.log.%zu_0-0-0" CDC_LOG_SUFFIX, base_file->file_id,
-								 time.text, number));
+	return join_path(
+		pool, base_file->partition,
+		pool_printf(pool, ".%s_%s.log.1_0-0-0" CDC_LOG_SUFFIX, base_file->file_id, time.text));
 }
 
 /* False unless the entry is named .<file id>_<instant>.log.<number>_<write token>.cdc. */

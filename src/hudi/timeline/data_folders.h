@@ -32,9 +32,8 @@ ListedFiles data_folders_list(MemPool *pool, const TableConfig *config);
 void data_folders_discard(MemPool *pool, const TableConfig *config, InstantTime time,
 						  bool has_other_writer);
 
-/* Relative to the table, for the change logs of a base file of this instant. They count from 1. */
-const char *cdc_log_path(MemPool *pool, const WriteStat *base_file, InstantTime time,
-						 size_t number);
+/* Relative to the table, for the change log of a base file of this instant. */
+const char *cdc_log_path(MemPool *pool, const WriteStat *base_file, InstantTime time);
 
 /* Every partition there is. */
 const char **data_folders_partitions(MemPool *pool, const TableConfig *config, size_t *count);
