@@ -354,7 +354,7 @@ def test_commits_undone_under_a_cursor(db, spark, lake, version, undo):
     for mode in ("cdc", "latest_state"):
         assert_gone(db, f"hudi_table_changes('t', '{mode}', '{undone}')", "undone")
     assert_gone(db, f"hudi_as_of(NULL::t, '{undone}')", "undone")
-    assert_gone(db, CONSUME, "undone")
+    assert_gone(db, CONSUME, f"no longer has commit {undone}")
     table.assert_ours()
     table.assert_spark_cdc(0, 3)
 
