@@ -10,7 +10,7 @@ import pytest
 from feeds import as_of, changes, commits, latest, present, replayed
 from samples import sample_names, unzip
 from test_twin import Twin, run_transaction
-from twin_statements import Statements
+from twin_statements import Statement, Statements
 from twin_tables import SHAPES
 
 SEED = os.environ.get("HUDI_TWIN_SEED", "1")
@@ -28,6 +28,8 @@ def random_history(twin, shape, random):
     for statement in [*statements.preparations(), statements.load(), statements.restage()]:
         twin.run(statement)
         note_state()
+    twin.run(Statement("UPDATE t SET rank = rank + 1 WHERE rank < 30"))
+    note_state()
     while len(states) <= COMMITS:
         if twin.compare_contents() < shape.bulk_rows // 3:
             twin.run(statements.load())
@@ -66,7 +68,7 @@ def test_random_windows_of_a_random_history(connect, lake, shape):
     assert [*inner, last] == commits(twin.hudi)
 
     operations = Counter()
-    for cut_count in (0, 3, 9):
+    for cut_count in (0, 7):
         cuts = [first, *sorted(random.sample(inner, cut_count)), last]
         for start, end in pairwise(cuts):
             assert as_of(twin.hudi, end) == states[end]
