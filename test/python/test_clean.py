@@ -12,7 +12,8 @@ import pytest
 from psycopg import errors
 
 from cleaning import clean, clean_states, data_files, live_files
-from other_engine import OtherEngine, new_instant, unreadable
+from other_engine import OtherEngine, file_id, new_instant, unreadable
+from throwaway import Cluster
 from waiting import sealed_commit, sqlstate_of, wait_for, waits_for
 
 CONSUME = "SELECT count(*) FROM hudi_consume_changes('t', 'next_step')"
@@ -94,6 +95,27 @@ def undeletable(folder):
         yield
     finally:
         folder.chmod(mode)
+
+
+@contextmanager
+def standby_of(primary):
+    standby = Cluster(primary.new_folder())
+    primary.stop()
+    data = shutil.copytree(primary.folder / "data", standby.folder / "data")
+    primary.start()
+    (data / "standby.signal").touch()
+    (data / "postgresql.auto.conf").write_text(
+        f"unix_socket_directories = '{standby.folder}'\n"
+        f"primary_conninfo = 'host={primary.folder} port=5432 user=postgres'\n"
+        "hot_standby_feedback = on\n"
+        "wal_receiver_status_interval = 1\n"
+    )
+    primary.hand_over(standby.folder)
+    standby.start()
+    try:
+        yield standby
+    finally:
+        standby.stop()
 
 
 def random_statement(rng, step):
@@ -217,6 +239,17 @@ def test_files_of_archived_commits_and_their_checksums(db, cluster, lake):
     table.assert_cleans_to(1)
 
 
+def test_a_large_clean_is_made_in_parts(db, lake):
+    table = Table(db, lake).load(1)
+    table.archive_before(table.versions[-1][0])
+    first, second, _ = sorted(table.versions[0][1])
+    for path, count in (first, 20_000), (second, 3):
+        for i in range(count):
+            os.link(path, path.with_name(f"{file_id(path)}_0-0-0_202001010000{i:05}.parquet"))
+    table.assert_cleans_to(1)
+    assert clean_states(db) == ["completed"] * 2
+
+
 def test_change_logs_go_with_their_base_files(db, lake):
     table = Table(db, lake, "cdc = true, retain_commits = 2").load(4)
     logs = sorted(table.location.rglob("*.cdc"))
@@ -274,6 +307,26 @@ def test_a_cursor_is_spared_under_another_engines_commits(db, connect, cluster, 
     reader.execute("COMMIT")
     clean(db)
     assert data_files(table.location) == table.files_of(table.versions[-1:])
+
+
+def test_a_standby_is_spared_and_does_not_clean(private_cluster):
+    with private_cluster.connect() as db:
+        table = Table(db, private_cluster.new_folder()).load(2)
+        seen = table.rows()
+    with (
+        standby_of(private_cluster) as standby,
+        standby.connect() as reader,
+        private_cluster.connect() as table.db,
+    ):
+        with pytest.raises(errors.ReadOnlySqlTransaction):
+            reader.execute("CALL hudi_clean('t')")
+        reader.execute("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1")
+        feedback = "SELECT FROM pg_stat_replication WHERE backend_xmin IS NOT NULL"
+        wait_for(lambda: table.db.execute(feedback).fetchall())
+        table.update(2)
+        table.db.execute("CALL hudi_clean('t')")
+        table.assert_keeps(3)
+        assert table.rows(reader) == seen
 
 
 def test_a_transaction_of_many_tables_is_spared(db, connect, cluster, lake):
@@ -361,7 +414,7 @@ def test_uncommitted_changes_remove_nothing(db, lake):
     db.execute("ALTER TABLE t SET (retain_commits = 1)")
     db.execute(CONSUME)
     table.update(1)
-    db.execute("BEGIN; CALL hudi_drop_consumer('t', 'next_step')")
+    db.execute("BEGIN; CALL hudi_consumer_drop('t', 'next_step')")
     clean(db)
     db.execute("ROLLBACK")
     table.assert_keeps(2)
