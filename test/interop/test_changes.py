@@ -226,8 +226,9 @@ def test_our_table_written_in_turn(request, db, lake, version, engine):
     table.record(rows, list(table.rows))
 
     table.assert_ours()
-    table.assert_spark_cdc(0, 9)
-    table.assert_spark_cdc(2, 4)
+    # For a replaced group, Hudi 0.15 repeats one row in place of the others, on its own tables too.
+    for window in [(0, 5), (6, 8)] if engine == "old_spark" else [(0, 9), (2, 4)]:
+        table.assert_spark_cdc(*window)
     table.assert_spark_latest_state(1, 4)
     table.assert_spark_latest_state(3, 8)
     table.assert_spark_as_of(5)
@@ -272,6 +273,28 @@ def test_clustering_and_dropped_columns_change_nothing(db, spark, lake):
     assert table.ours("cdc", table.commits[4].instant, table.commits[5].instant) == table.changes(
         4, 5
     )
+
+
+def test_our_images_are_spelled_as_sparks(db, spark, lake):
+    """Spark updates the row that we have updated, so its before image is our after image."""
+    db.execute(f"""
+        CREATE TYPE item AS (sku text, price numeric(6,2));
+        CREATE TABLE t (id int PRIMARY KEY, ok bool, f real, d float8, total numeric(20,3),
+            raw bytea, due date, at timestamptz, wall timestamp, tags text[], items item[], n int)
+        USING hudi WITH (location = '{lake}/t', table_version = 9, cdc);
+        INSERT INTO t VALUES (1)""")
+    db.execute("""
+        UPDATE t SET ok = true, f = 0.1, d = -1e300, total = -1.5, raw = '\\x00ff',
+            due = '1969-07-20', at = '1969-07-20 20:17:40.123456Z', wall = '2024-02-29 12:00',
+            tags = '{é,""}', items = ARRAY[('bolt', 1.5)::item]""")
+    spark.sql(f"CREATE TABLE t USING hudi LOCATION '{lake}/t'")
+    spark.sql("UPDATE t SET n = 1")
+    _, ours, sparks = spark.sql(
+        f"SELECT before, after FROM hudi_table_changes('{lake}/t', 'cdc', 'earliest')"
+        " ORDER BY ts_ms"
+    )
+    assert json.loads(ours[1])["items"][0]["sku"] == "bolt"
+    assert ours[1] == sparks[0]
 
 
 # Hudi 1.2 cannot give the changes in a version 6 table's logs.

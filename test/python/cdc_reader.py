@@ -117,11 +117,11 @@ def commit_metadata(location, instant):
     return file.value(file.schema(header["avro.schema"]))
 
 
-def rows_by_key(path):
-    return {
-        row["_hoodie_record_key"]: {k: v for k, v in row.items() if not k.startswith("_hoodie_")}
+def keyed_rows(path):
+    return [
+        (row["_hoodie_record_key"], {k: v for k, v in row.items() if not k.startswith("_hoodie_")})
         for row in pq.ParquetFile(path).read().to_pylist()
-    }
+    ]
 
 
 def logged_changes(location, instant, stat):
@@ -138,7 +138,7 @@ def logged_changes(location, instant, stat):
                 continue
             if old is None:
                 [previous] = folder.glob(f"{stat['fileId']}_*_{stat['prevCommit']}.parquet")
-                old, new = rows_by_key(previous), rows_by_key(location / stat["path"])
+                old, new = dict(keyed_rows(previous)), dict(keyed_rows(location / stat["path"]))
             before = None if op == "i" else record["before"] if "before" in record else old[key]
             yield op, before, None if op == "d" else new[key]
 
@@ -151,8 +151,8 @@ def changes_of(location, instant):
             yield from logged_changes(location, instant, stat)
         else:
             assert (stat["numUpdateWrites"], stat["numWrites"]) == (0, stat["numInserts"])
-            yield from (("i", None, row) for row in rows_by_key(location / stat["path"]).values())
+            yield from (("i", None, row) for _, row in keyed_rows(location / stat["path"]))
     for partition, groups in metadata.get("partitionToReplaceFileIds", {}).items():
         for group in groups:
             last = max((location / partition).glob(f"{group}_*"), key=lambda p: p.name[-25:])
-            yield from (("d", row, None) for row in rows_by_key(last).values())
+            yield from (("d", row, None) for _, row in keyed_rows(last))

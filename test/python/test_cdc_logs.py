@@ -136,6 +136,30 @@ def test_a_table_without_a_key(db, lake):
     assert not difference(expected, last_changes(db, lake / "t"))
 
 
+def test_a_table_without_meta_fields(db, lake):
+    location = create(db, lake, ", partition_by = 'p'", rows=0)
+    properties = location / ".hoodie/hoodie.properties"
+    properties.write_text(properties.read_text().replace("meta.fields=true", "meta.fields=false"))
+    db.execute("INSERT INTO t VALUES (1, 0, 'a', 'x'), (2, 0, 'b', 'x'), (3, 0, 'c', 'x')")
+    db.execute("UPDATE t SET p = 'y' WHERE id = 1; UPDATE t SET n = 1 WHERE id = 3")
+    expected = [
+        ("u", (1, 0, "a", "x"), (1, 0, "a", "y")),
+        ("u", (3, 0, "c", "x"), (3, 1, "c", "x")),
+    ]
+    assert not difference(expected, last_changes(db, location))
+
+
+def test_changes_that_outgrow_the_work_memory(db, lake):
+    location = create(db, lake, ", partition_by = 'p'", rows=3000)
+    on_both(db, "UPDATE {t} SET s = repeat(md5(id::text), 30)")
+    db.execute("SET hudi_fdw.work_mem = '1MB'")
+    old = {row[0]: row for row in db.execute("TABLE heap")}
+    on_both(db, "DELETE FROM {t} WHERE id % 2 = 0; UPDATE {t} SET p = id % 5")
+    new = {row[0]: row for row in db.execute("TABLE heap")}
+    found = [change for change in last_changes(db, location) if change[1] != change[2]]
+    assert not difference(heap_changes(old, new, False), found)
+
+
 def test_blocks_are_bounded(db, lake):
     location = create(db, lake, rows=300)
     db.execute("UPDATE t SET s = repeat(md5(id::text), 1000)")
