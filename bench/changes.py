@@ -43,7 +43,7 @@ def rows_of(numbers: str, rows: int, edition: int) -> str:
 
 def sums_of(numbers: str, rows: int, edition: int) -> tuple[object, ...]:
     sums = ", ".join(f"sum({name})" for name in CHECKED)
-    (found,) = duckdb.sql(f"SELECT {sums} FROM {rows_of(numbers, rows, edition)}").fetchall()
+    (found,) = duckdb.execute(f"SELECT {sums} FROM {rows_of(numbers, rows, edition)}").fetchall()
     return found
 
 
