@@ -44,12 +44,12 @@ row_store_is_empty(const RowStore *store)
 	return store->first == 0;
 }
 
-uint64_t
-row_store_add(RowStore *store, const Cell *row, size_t pair, uint64_t link)
+void
+row_store_add(RowStore *store, const Cell *row, size_t pair)
 {
 	Slice encoded = row_encode(store->widths, store->columns, row, &store->encoded);
 	StoredRow stored = {.address = spill_allocate(store->bytes, sizeof(StoredRow) + encoded.size),
-						.link = link,
+
 						.size = encoded.size,
 						.pair = (uint32_t) pair};
 
@@ -58,7 +58,6 @@ row_store_add(RowStore *store, const Cell *row, size_t pair, uint64_t link)
 	if (store->first == 0)
 		store->first = stored.address;
 	store->end = stored.address + sizeof(StoredRow) + encoded.size;
-	return stored.address;
 }
 
 StoredRow

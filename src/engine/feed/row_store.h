@@ -4,13 +4,20 @@
 #include "base/spill_store.h"
 #include "hudi/keys/keys.h"
 
+typedef enum Pairing
+{
+	ROW_FREE,
+	ROW_PAIRED,
+	ROW_CANCELLED /* paired with a row that is the same */
+} Pairing;
+
 typedef struct StoredRow
 {
 	uint64_t address; /* 0 for none */
 	uint64_t link;    /* the address of a row in this store or in another, or 0 */
 	uint64_t size;
 	uint32_t pair;
-	uint32_t is_taken;
+	Pairing pairing;
 } StoredRow;
 
 typedef struct RowStore RowStore;
@@ -20,12 +27,11 @@ RowStore *row_store_create(MemPool *pool, SpillBudget *budget, const TableSchema
 
 bool row_store_is_empty(const RowStore *store);
 
-/* Returns its address. */
-uint64_t row_store_add(RowStore *store, const Cell *row, size_t pair, uint64_t link);
+void row_store_add(RowStore *store, const Cell *row, size_t pair);
 
 StoredRow row_store_get(RowStore *store, uint64_t address);
 
-/* Saves its link, and whether it is taken. */
+/* Saves its link, and its pairing. */
 void row_store_update(RowStore *store, const StoredRow *row);
 
 /* Steps to the next row, or from a zeroed one to the first. False at the end. */

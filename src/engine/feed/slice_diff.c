@@ -1,9 +1,9 @@
 /*
  * The rows in which two states of some file groups differ.
  *
- * The rows that alignment leaves over are paired by key, across groups. One that has only moved
- * cancels with its old self first, so that another row with the same key cannot take that for its
- * before image.
+ * The rows that alignment leaves over are paired by key: first in step, which finds those that were
+ * updated in their place, and then across groups. There, one that has only moved cancels with its
+ * old self first, so that another row with the same key cannot take that for its before image.
  */
 #include "engine/feed/slice_diff.h"
 
@@ -23,6 +23,7 @@ typedef struct Diff
 	ColumnList values; /* those of them that are not meta columns */
 	ByteBuf record_key;
 	ByteBuf identity;
+	ByteBuf new_identity;
 	size_t pair; /* that is being read */
 
 	SpillBudget budget;
@@ -117,19 +118,8 @@ static void
 keep_old_row(void *arg, const Cell *row)
 {
 	Diff *diff = arg;
-	Slice identity = identify(diff, row, diff->pair).identity;
 
-	key_map_put(diff->last_old_rows, identity,
-				row_store_add(diff->old_rows, row, diff->pair, last_old_row(diff, identity)));
-}
-
-/* With these, a replaced group's rows keep their place among the deletes, and pair with nothing. */
-static void
-keep_replaced_row(void *arg, const Cell *row)
-{
-	Diff *diff = arg;
-
-	(void) row_store_add(diff->old_rows, row, diff->pair, 0);
+	row_store_add(diff->old_rows, row, diff->pair);
 }
 
 static void
@@ -137,7 +127,13 @@ keep_new_row(void *arg, const Cell *row)
 {
 	Diff *diff = arg;
 
-	(void) row_store_add(diff->new_rows, row, diff->pair, 0);
+	row_store_add(diff->new_rows, row, diff->pair);
+}
+
+static bool
+is_deleted_outright(const DiffRequest *request, size_t pair)
+{
+	return request->deletes_replaced_rows && request->pairs[pair].after == NULL;
 }
 
 static bool
@@ -169,15 +165,15 @@ take_old_row(Diff *diff, uint64_t address, const Cell *like)
 	{
 		StoredRow row = row_store_get(diff->old_rows, address);
 
-		if (!row.is_taken &&
+		if (row.pairing == ROW_FREE &&
 			(like == NULL || have_equal_values(diff, like, row_store_cells(diff->old_rows, &row))))
 		{
-			row.is_taken = true;
+			row.pairing = ROW_PAIRED;
 			row_store_update(diff->old_rows, &row);
 			return address;
 		}
 		address = row.link;
-		if (!row.is_taken || previous.address == 0)
+		if (row.pairing == ROW_FREE || previous.address == 0)
 			previous = row;
 		else
 		{
@@ -189,41 +185,95 @@ take_old_row(Diff *diff, uint64_t address, const Cell *like)
 }
 
 static void
-pair_rows(Diff *diff)
+pair_rows_in_step(Diff *diff)
+{
+	StoredRow new = {0};
+	bool has_new = row_store_next(diff->new_rows, &new);
+
+	for (StoredRow old = {0}; has_new && row_store_next(diff->old_rows, &old);)
+	{
+		while (has_new && new.pair < old.pair)
+			has_new = row_store_next(diff->new_rows, &new);
+		if (!has_new || new.pair != old.pair)
+			continue;
+
+		const Cell *before = row_store_cells(diff->old_rows, &old);
+		const Cell *after = row_store_cells(diff->new_rows, &new);
+		Slice identity = identify(diff, after, new.pair).identity;
+
+		diff->new_identity.size = 0;
+		buf_append(&diff->new_identity, identity.data, identity.size);
+		if (!slice_equal(buf_slice(&diff->new_identity), identify(diff, before, old.pair).identity))
+			continue;
+		old.pairing = ROW_PAIRED;
+		new.pairing = !is_stamped(diff->request, after) && have_equal_values(diff, before, after)
+						  ? ROW_CANCELLED
+						  : ROW_PAIRED;
+		new.link = old.address;
+		row_store_update(diff->old_rows, &old);
+		row_store_update(diff->new_rows, &new);
+		has_new = row_store_next(diff->new_rows, &new);
+	}
+}
+
+/* Returns whether there are any. */
+static bool
+chain_free_old_rows(Diff *diff)
+{
+	for (StoredRow row = {0}; row_store_next(diff->old_rows, &row);)
+	{
+		if (row.pairing != ROW_FREE || is_deleted_outright(diff->request, row.pair))
+			continue;
+
+		Slice identity = identify(diff, row_store_cells(diff->old_rows, &row), row.pair).identity;
+
+		row.link = last_old_row(diff, identity);
+		key_map_put(diff->last_old_rows, identity, row.address);
+		if (row.link != 0)
+			row_store_update(diff->old_rows, &row);
+	}
+	return key_map_count(diff->last_old_rows) > 0;
+}
+
+static void
+pair_rows_across_groups(Diff *diff)
 {
 	for (StoredRow row = {0}; row_store_next(diff->new_rows, &row);)
 	{
+		if (row.pairing != ROW_FREE)
+			continue;
+
 		const Cell *cells = row_store_cells(diff->new_rows, &row);
 
 		row.link = last_old_row(diff, identify(diff, cells, row.pair).identity);
-		row.is_taken =
-			!is_stamped(diff->request, cells) && take_old_row(diff, row.link, cells) != 0;
+		if (!is_stamped(diff->request, cells) && take_old_row(diff, row.link, cells) != 0)
+			row.pairing = ROW_CANCELLED;
 		if (row.link != 0)
 			row_store_update(diff->new_rows, &row);
 	}
 	for (StoredRow row = {0}; row_store_next(diff->new_rows, &row);)
-	{
-		uint64_t own = row.is_taken ? row.link : take_old_row(diff, row.link, NULL);
-
-		if (own != row.link)
+		if (row.pairing == ROW_FREE && row.link != 0)
 		{
-			row.link = own;
+			row.link = take_old_row(diff, row.link, NULL);
 			row_store_update(diff->new_rows, &row);
 		}
-	}
 }
 
 static void
 emit_kept_rows(Diff *diff)
 {
-	if (!row_store_is_empty(diff->old_rows))
-		pair_rows(diff);
+	if (!row_store_is_empty(diff->new_rows))
+	{
+		pair_rows_in_step(diff);
+		if (chain_free_old_rows(diff))
+			pair_rows_across_groups(diff);
+	}
 	for (StoredRow row = {0}; row_store_next(diff->old_rows, &row);)
-		if (!row.is_taken)
+		if (row.pairing == ROW_FREE)
 			emit(diff, row_store_cells(diff->old_rows, &row), NULL, row.pair);
 	for (StoredRow row = {0}; row_store_next(diff->new_rows, &row);)
 	{
-		if (row.is_taken)
+		if (row.pairing == ROW_CANCELLED)
 			continue;
 
 		StoredRow old = row.link != 0 ? row_store_get(diff->old_rows, row.link) : (StoredRow){0};
@@ -283,6 +333,7 @@ slices_diff(MemPool *parent, const DiffRequest *request, DiffSink sink, void *ar
 				   .arg = arg,
 				   .record_key = buf_new(pool),
 				   .identity = buf_new(pool),
+				   .new_identity = buf_new(pool),
 				   .budget.limit = engine_settings.work_memory / 2,
 				   .last_old_rows = key_map_create(pool, engine_settings.work_memory)};
 	choose_columns(pool, diff);
@@ -294,12 +345,10 @@ slices_diff(MemPool *parent, const DiffRequest *request, DiffSink sink, void *ar
 		   (diff->pair < with_old_rows || !row_store_is_empty(diff->old_rows));
 		 diff->pair++)
 	{
-		RowSink old_row = keep_old_row;
+		bool can_go_now = row_store_is_empty(diff->old_rows) &&
+						  (!has_new_rows || is_deleted_outright(request, diff->pair));
 
-		if (!has_new_rows ||
-			(request->deletes_replaced_rows && request->pairs[diff->pair].after == NULL))
-			old_row = row_store_is_empty(diff->old_rows) ? emit_delete : keep_replaced_row;
-		read_pair(pool, diff, old_row, keep_new_row);
+		read_pair(pool, diff, can_go_now ? emit_delete : keep_old_row, keep_new_row);
 	}
 	emit_kept_rows(diff);
 	for (; diff->pair < request->pair_count; diff->pair++)
