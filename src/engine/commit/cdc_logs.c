@@ -118,7 +118,7 @@ log_change(void *arg, const RowDiff *diff)
 
 	if (diff->after == NULL && diff->pair > 0)
 	{
-		(void) row_store_add(batch->deletes, diff->before, diff->pair, 0);
+		row_store_add(batch->deletes, diff->before, diff->pair);
 		return;
 	}
 	while (batch->logs_begun <= diff->pair)
