@@ -7,6 +7,7 @@
 #define EXTRA_PREVIOUS "hudi_fdw.previous"
 #define EXTRA_INDEX "hudi_fdw.index"
 #define EXTRA_NEW_COLUMNS "hudi_fdw.new_columns" /* each between commas */
+#define EXTRA_SERVICE "hudi_fdw.service" /* marks a compaction, clustering or erasure of ours */
 #define EXTRA_LAST_MOVE "hudi_fdw.last_move"
 #define EXTRA_PAGES_COPIED "hudi_fdw.pages_copied"
 #define EXTRA_PAGES_REWRITTEN "hudi_fdw.pages_rewritten"

@@ -66,6 +66,9 @@ typedef struct TableOptions
 	NameList bloom_columns;
 	bool drops_metadata_table;
 	Retention retention;
+	bool has_services_option; /* else they run only on a table that this extension made */
+	bool runs_services;
+	NameList cluster_by;
 	const char
 		*lock_folder; /* of Hudi's file-system lock; absolute. NULL if not given, or reading */
 } TableOptions;

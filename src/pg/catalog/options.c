@@ -408,6 +408,19 @@ set_retain_for_consumers(DeclaredOptions *to, Option option)
 	to->table.retention.consumer_milliseconds = parse_milliseconds(option);
 }
 
+static void
+set_services(DeclaredOptions *to, Option option)
+{
+	to->table.has_services_option = true;
+	to->table.runs_services = parse_boolean(option);
+}
+
+static void
+set_cluster_by(DeclaredOptions *to, Option option)
+{
+	to->table.cluster_by = parse_columns(option);
+}
+
 static const struct
 {
 	const char *name;
@@ -436,6 +449,8 @@ static const struct
 	{"retain_commits", set_retain_commits},
 	{"retain_for", set_retain_for},
 	{"retain_for_consumers", set_retain_for_consumers},
+	{"services", set_services},
+	{"cluster_by", set_cluster_by},
 };
 
 static size_t

@@ -6,7 +6,8 @@ typedef enum LocationRole
 {
 	LOCATION_WRITER = 0x4875,
 	LOCATION_COMMITTER = 0x4863, /* the writer, once it has begun to write files */
-	LOCATION_CLEANER = 0x4843
+	LOCATION_CLEANER = 0x4843,   /* or the archiver */
+	LOCATION_REWRITER = 0x4852   /* any other service */
 } LocationRole;
 
 /* Held until it is unlocked or the transaction ends. False if it is taken and we are not to wait.

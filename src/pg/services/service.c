@@ -1,0 +1,38 @@
+/* What the services that look after a table have in common. */
+#include "postgres.h"
+
+#include "access/table.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+
+#include "pg/bridge.h"
+#include "pg/services/service.h"
+#include "pg/transaction/writer.h"
+
+ServiceTable *
+service_table_of(Oid foreign_relid)
+{
+	ServiceTable *table = palloc(sizeof(ServiceTable));
+
+	*table = (ServiceTable){.relid = foreign_relid,
+							.name = get_rel_name(user_table_of(foreign_relid)),
+							.options = table_options_of(foreign_relid, true)};
+	return table;
+}
+
+ServiceTable *
+service_table_argument(FunctionCallInfo fcinfo)
+{
+	Relation relation = hudi_table_open_argument(fcinfo, AccessShareLock);
+	ServiceTable *table = service_table_of(RelationGetRelid(relation));
+	bool is_own_version;
+
+	table_close(relation, NoLock);
+	if (writer_changes_if_any(pool_of_context(CurrentMemoryContext), table->options->location,
+							  &is_own_version) != NULL)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_IN_USE),
+				errmsg("cannot call %s() in a transaction that writes to Hudi table \"%s\"",
+					   get_func_name(fcinfo->flinfo->fn_oid), table->name),
+				errhint("Commit first."));
+	return table;
+}

@@ -1,0 +1,31 @@
+/* What the services that look after a table have in common, whether a user or a worker runs them.
+ */
+#pragma once
+
+#include "fmgr.h"
+
+#include "pg/catalog/hudi_table.h"
+
+/* All that a service needs of the catalog, so that a worker can run it without a lock on the table.
+ */
+typedef struct ServiceTable
+{
+	Oid relid;        /* of the foreign table */
+	const char *name; /* as users know it */
+	const TableOptions *options;
+} ServiceTable;
+
+typedef enum ServiceMode
+{
+	SERVICE_NOW,   /* all that there is to do, after waiting for any other service */
+	SERVICE_IF_DUE /* only what is due, and nothing while another service runs */
+} ServiceMode;
+
+/* For a transaction that has locked the foreign table. Palloc'd. */
+ServiceTable *service_table_of(Oid foreign_relid);
+
+/*
+ * For a procedure that runs a service on its first argument: checks ownership, locks the table, and
+ * refuses on a standby, or if the transaction is read-only or has written to the table.
+ */
+ServiceTable *service_table_argument(FunctionCallInfo fcinfo);
