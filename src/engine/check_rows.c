@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "engine/keys/key_hints.h"
+#include "engine/scan/logged_keys.h"
 #include "engine/settings.h"
 
 #define ROWS_AT_ONCE 256
@@ -39,7 +40,7 @@ static const char *const fault_descriptions[FAULT_COUNT] = {
 struct RowChecker
 {
 	CheckReport *report;
-	const TableVersion *version;
+	TableVersion *version;
 	RowRules rules;
 	ColumnList columns;
 	Cell *cells;
@@ -59,7 +60,7 @@ struct RowChecker
 };
 
 RowChecker *
-row_checker_create(MemPool *pool, CheckReport *report, const TableVersion *version, RowRules rules)
+row_checker_create(MemPool *pool, CheckReport *report, TableVersion *version, RowRules rules)
 {
 	const KeyLayout *keys = version->keys;
 	int column_count = version->schema->count;
@@ -180,7 +181,7 @@ index_leads_to(RowChecker *checker, Slice key, RowId id)
 	RecordIndex *index = checker->version->index;
 	RowId found;
 
-	if (!record_index_info(index)->has_duplicates)
+	if (!record_index_info(index)->has_duplicates && !checker->version->config->merge_on_read)
 		return record_index_probe(index, key, &found) && found == id;
 	checker->copies.size = 0;
 	record_index_probe_copies(index, key, &checker->copies);
@@ -188,6 +189,17 @@ index_leads_to(RowChecker *checker, Slice key, RowId id)
 		if (load_u64(checker->copies.data + at) == id)
 			return true;
 	return false;
+}
+
+static bool
+is_deleted_by_log(const RowChecker *checker)
+{
+	TableVersion *version = checker->version;
+
+	return checker->slice->log_count > 0 &&
+		   !version_has_row(
+			   version,
+			   row_id_at(version, (uint32_t) (checker->slice - version->groups), checker->row));
 }
 
 static void
@@ -213,7 +225,7 @@ check_key(RowChecker *checker, RowId id)
 
 	Slice key = buf_slice(&checker->text);
 
-	if (checker->rules.are_ours)
+	if (checker->rules.are_ours && !is_deleted_by_log(checker))
 	{
 		expect(checker, !key_map_get(checker->seen_keys, key, &earlier), FAULT_DUPLICATE_KEY);
 		key_map_put(checker->seen_keys, key, id);

@@ -14,7 +14,7 @@ typedef struct RowRules
 } RowRules;
 
 /* Remembers keys from file to file. */
-RowChecker *row_checker_create(MemPool *pool, CheckReport *report, const TableVersion *version,
+RowChecker *row_checker_create(MemPool *pool, CheckReport *report, TableVersion *version,
 							   RowRules rules);
 
 /* How many of the rows checked so far have a key without nulls. */

@@ -239,14 +239,15 @@ record_index_probe_copies(RecordIndex *index, Slice key, ByteBuf *ids)
 	(void) find_copies(index, &wanted, &id, ids);
 }
 
-/* Without duplicates, a key's older entries were dead by the time that its newest was made. */
+/* An older entry can outlive the newest: a duplicate's, or that of a row which a log has revived.
+ */
 static inline bool
 find_entry(RecordIndex *index, const Entry *wanted, RowId *id)
 {
 	for (size_t i = index->manifest.run_count; i-- > 0;)
 		if (run_find(&index->runs[i], wanted, id))
 			return record_index_stored_row_is_live(index, *id) ||
-				   (index->manifest.info.has_duplicates && find_copies(index, wanted, id, NULL));
+				   find_copies(index, wanted, id, NULL);
 	return false;
 }
 

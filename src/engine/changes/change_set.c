@@ -165,21 +165,15 @@ use_zone(ChangeSet *changes, RowId id)
 	if (zone != NULL)
 		return zone;
 
-	const IndexState *info = record_index_info(changes->base->index);
-	uint32_t number = row_id_group(id);
+	uint32_t position;
 
-	if (number >= info->group_count || row_id_ordinal(id) >= info->groups[number].ordinals)
+	if (!row_position(changes->base, id, &position))
 		fail(SQLSTATE_INTERNAL, "a changed row is not in the table");
 
-	GroupZones *group = &changes->groups[number];
+	GroupZones *group = &changes->groups[row_id_group(id)];
 
-	if (group->zones == NULL)
-	{
-		uint32_t count = (info->groups[number].ordinals >> ZONE_BITS) + 1;
-
-		group->zones = POOL_ARRAY(changes->pool, Zone *, count);
-		group->count = count;
-	}
+	while (group->count <= row_id_ordinal(id) >> ZONE_BITS)
+		(void) POOL_PUSH(changes->pool, group->zones, group->count);
 	return group->zones[row_id_ordinal(id) >> ZONE_BITS] = zone_create(changes->log);
 }
 

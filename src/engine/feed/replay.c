@@ -136,7 +136,7 @@ side_of(MemPool *pool, const Replay *replay, const CommittedWrites *writes)
 	bool *hidden = POOL_ARRAY(pool, bool, schema->count);
 
 	for (int column = 0; column < schema->count; column++)
-		hidden[column] = (schema->is_new != NULL && schema->is_new[column]) ||
+		hidden[column] = schema_column_is_new(schema, column) ||
 						 (instant_is_set(replay->births[column]) &&
 						  !write_is_committed(writes, replay->births[column]));
 	return (DiffSide){writes, hidden};

@@ -4,6 +4,7 @@
 #include "base/hash.h"
 #include "engine/keys/index_fit.h"
 #include "engine/keys/key_search.h"
+#include "engine/scan/logged_keys.h"
 
 RecordIndex *
 version_blank_index(MemPool *pool, const TableVersion *version, uint64_t lineage)
@@ -61,11 +62,38 @@ adopt_state(MemPool *scratch, TableVersion *version, const History *history, Ins
 	return true;
 }
 
-/* Log files add and delete keys that no state knows of. */
-static bool
-can_be_indexed(const TableVersion *version)
+RowId
+row_id_at(const TableVersion *version, uint32_t group, uint32_t position)
 {
-	return !version->config->merge_on_read && !version->is_plain_parquet;
+	const FileSlice *slice = &version->groups[group];
+	RowId id;
+
+	if (position < slice->rows)
+	{
+		record_index_row_ids(version->index, group, position, 1, &id);
+		return id;
+	}
+
+	uint64_t ordinal =
+		record_index_info(version->index)->groups[group].ordinals + position - slice->rows;
+
+	if (ordinal >= MAX_ORDINALS)
+		fail_with_hint(SQLSTATE_LIMIT_EXCEEDED, "Compact the table.",
+					   "the logs of file group \"%s\" have too many rows", slice->file_id);
+	return row_id_of(group, (uint32_t) ordinal);
+}
+
+bool
+row_position(const TableVersion *version, RowId id, uint32_t *position)
+{
+	if (!row_is_log_only(version, id))
+		return record_index_row_number(version->index, id, position);
+
+	const FileSlice *slice = &version->groups[row_id_group(id)];
+
+	*position = (uint32_t) slice->rows + row_id_ordinal(id) -
+				record_index_info(version->index)->groups[row_id_group(id)].ordinals;
+	return slice->log_count > 0;
 }
 
 void
@@ -73,11 +101,11 @@ version_attach_index(MemPool *scratch, TableVersion *version, const History *his
 {
 	InstantTime named = last_named_state(history);
 
-	/* A commit that only updates rows names an earlier state, unless a rebuild has made its own. */
+	/* A commit that moves no base row names an earlier state, unless a rebuild has made its own. */
 	bool is_stored =
-		can_be_indexed(version) && (adopt_state(scratch, version, history, version->time) ||
-									(instant_compare(named, version->time) != 0 &&
-									 adopt_state(scratch, version, history, named)));
+		!version->is_plain_parquet && (adopt_state(scratch, version, history, version->time) ||
+									   (instant_compare(named, version->time) != 0 &&
+										adopt_state(scratch, version, history, named)));
 
 	if (!is_stored)
 		version->index = version_blank_index(version->pool, version, blank_lineage(version));
@@ -114,7 +142,7 @@ index_state_format(MemPool *pool, const KeyLayout *keys, IndexChoice choice)
 bool
 version_index_serves(const TableVersion *version, IndexChoice choice)
 {
-	if (!can_be_indexed(version))
+	if (version->is_plain_parquet)
 		return false;
 
 	MemPool *scratch = pool_create(version->pool);
@@ -159,7 +187,9 @@ version_index_follow_schema(TableVersion *version)
 {
 	IndexChoice choice = version_index_choice(version);
 
-	version->key_search = NULL; /* it is the original's */
+	/* These are the original's. */
+	version->key_search = NULL;
+	version->logged_keys = NULL;
 	version->index_has_keys = version_index_serves(version, (IndexChoice){.type = INDEX_RECORD});
 	if (!version_index_serves(version, choice))
 		choice.type = INDEX_BLOOM;
@@ -170,6 +200,7 @@ void
 version_drop_index_cache(TableVersion *version)
 {
 	record_index_drop_cache(version->index);
+	logged_keys_forget(version);
 	if (version->key_search != NULL)
 		key_search_forget(version->key_search);
 }

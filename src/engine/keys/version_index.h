@@ -11,6 +11,21 @@ slice_is_retired(const FileSlice *slice)
 	return slice->path == NULL && slice->log_count == 0;
 }
 
+/* For a stored row. Such a RowId means nothing in another version. */
+static inline bool
+row_is_log_only(const TableVersion *version, RowId id)
+{
+	const IndexState *info = record_index_info(version->index);
+
+	return row_id_group(id) < info->group_count &&
+		   row_id_ordinal(id) >= info->groups[row_id_group(id)].ordinals;
+}
+
+/* Between RowIds and the positions of log_merge_last_position(). False if there is no such place.
+ */
+RowId row_id_at(const TableVersion *version, uint32_t group, uint32_t position);
+bool row_position(const TableVersion *version, RowId id, uint32_t *position);
+
 /* Sets the index of a version that has all else, and puts its groups in the index's order. */
 void version_attach_index(MemPool *scratch, TableVersion *version, const History *history);
 

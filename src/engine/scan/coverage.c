@@ -1,7 +1,7 @@
 /* Telling from statistics alone whether predicates take in all rows of a file, or none. */
 #include "engine/scan/coverage.h"
 
-#include "engine/version/base_file.h"
+#include "engine/scan/log_merge.h"
 
 static bool
 must_hold(const Predicate *predicate, ValueBounds bounds)
@@ -40,6 +40,9 @@ Coverage
 file_coverage(MemPool *pool, const TableVersion *version, uint32_t group,
 			  const Predicate *predicates, int count)
 {
+	if (version->groups[group].log_count > 0)
+		return COVERS_UNKNOWN;
+
 	const BaseFile *file = base_file_open(pool, version->schema, &version->groups[group]);
 	Coverage coverage = row_group_coverage(file, 0, predicates, count);
 
@@ -47,4 +50,28 @@ file_coverage(MemPool *pool, const TableVersion *version, uint32_t group,
 		coverage =
 			coverage_of_both(coverage, row_group_coverage(file, row_group, predicates, count));
 	return coverage;
+}
+
+uint64_t
+group_row_count(MemPool *pool, const TableVersion *version, uint32_t group)
+{
+	const FileSlice *slice = &version->groups[group];
+	uint64_t rows = slice->rows;
+
+	if (slice_log_promise(slice) == LOG_UPDATES_BASE_ROWS)
+		return rows;
+
+	MemPool *scratch = pool_create(pool);
+	ColumnList none = {0};
+	LogCounters counters = {0};
+	LogMerge *merge = log_merge_run(
+		scratch, version, slice, rows > 0 ? base_file_open(scratch, version->schema, slice) : NULL,
+		&none, &counters);
+
+	for (uint64_t byte = 0; merge != NULL && byte <= slice->rows / 8; byte++)
+		rows -= (uint64_t) __builtin_popcount(log_merge_superseded(merge)[byte]);
+	while (merge != NULL && log_merge_next_row(merge) != NULL)
+		rows++;
+	pool_destroy(scratch);
+	return rows;
 }

@@ -21,3 +21,6 @@ coverage_of_both(Coverage a, Coverage b)
 /* For a group that has rows. Reads only the file's footer. */
 Coverage file_coverage(MemPool *pool, const TableVersion *version, uint32_t group,
 					   const Predicate *predicates, int count);
+
+/* With its logs merged, which reads no values but those that decide the merge. */
+uint64_t group_row_count(MemPool *pool, const TableVersion *version, uint32_t group);

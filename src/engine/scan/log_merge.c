@@ -10,6 +10,9 @@
  */
 #include "engine/scan/log_merge.h"
 
+#include <stdlib.h>
+
+#include "base/radix_sort.h"
 #include "engine/changes/row_encoding.h"
 #include "engine/scan/merge_rules.h"
 #include "engine/scan/record_buffer.h"
@@ -21,6 +24,10 @@
 
 #define KEY_BATCH_ROWS 1024
 
+/* A position and a record's address are sorted as one number. */
+#define ADDRESS_BITS 36
+#define MOST_POSITIONS ((uint32_t) 1 << (64 - ADDRESS_BITS))
+
 typedef struct BaseColumn
 {
 	ColumnCursor *cursor; /* NULL until needed */
@@ -29,6 +36,7 @@ typedef struct BaseColumn
 
 struct LogMerge
 {
+	MemPool *pool;
 	const FileSlice *slice;
 	const BaseFile *base;
 	const MergeRules *rules;
@@ -38,6 +46,12 @@ struct LogMerge
 	RecordBuffer *buffer;
 	uint8_t *superseded;
 	Cell *row;
+	uint32_t position; /* the next to deal out, and after merging that of the row */
+
+	/* Of the rows, by rising position; NULL until needed. */
+	uint32_t *positions;
+	uint64_t *addresses;
+	size_t row_count;
 
 	/* What is needed only while merging. */
 	MemPool *scratch;
@@ -132,8 +146,12 @@ add_record(LogMerge *merge, Slice key, BufferedRecord newer, bool from_delete_bl
 			newer = overlay(merge, winner, wins ? &older : &newer);
 		else if (!wins)
 			return;
+		newer.position = older.position;
 		record_buffer_remove(merge->buffer, older.address);
 	}
+	else if ((newer.position = merge->position++) >= MOST_POSITIONS)
+		fail(SQLSTATE_LIMIT_EXCEEDED, "the logs of file group \"%s\" have too many keys",
+			 merge->slice->file_id);
 	record_buffer_put(merge->buffer, key, &newer);
 }
 
@@ -286,13 +304,14 @@ meet_base_row(LogMerge *merge, Slice key, uint32_t row)
 	bit_set(merge->superseded, row);
 	if (!newer.is_partial)
 	{
-		record_buffer_settle(merge->buffer, newer.address);
+		record_buffer_settle(merge->buffer, newer.address, row);
 		return;
 	}
 	load_base_cells(merge, merge->columns, row);
 	(void) row_decode(merge->widths, newer.row.data, NULL, merge->row);
 	record_buffer_append(merge->buffer,
-						 &(BufferedRecord){.row = row_encode(merge->widths, merge->columns,
+						 &(BufferedRecord){.position = row,
+										   .row = row_encode(merge->widths, merge->columns,
 															 merge->row, &merge->encoded)});
 	record_buffer_remove(merge->buffer, newer.address);
 }
@@ -350,7 +369,9 @@ prepare_scratch(LogMerge *merge, MemPool *scratch)
 
 	merge->scratch = scratch;
 	merge->decoded.columns = POOL_ARRAY(scratch, int, count);
-	columns_add_all(&merge->decoded, merge->columns);
+	for (int i = 0; i < merge->columns->count; i++)
+		if (!schema_column_is_new(merge->rules->keys->schema, merge->columns->columns[i]))
+			merge->decoded.columns[merge->decoded.count++] = merge->columns->columns[i];
 	columns_add_all(&merge->decoded, &merge->rules->deciding_columns);
 	merge->key = merge->ordering = merge->encoded = merge->overlaid = merge->kept_ordering =
 		buf_new(scratch);
@@ -361,7 +382,8 @@ prepare_scratch(LogMerge *merge, MemPool *scratch)
 }
 
 static LogMerge *
-create_merge(MemPool *pool, const TableVersion *version, const FileSlice *slice)
+create_merge(MemPool *pool, const TableVersion *version, const FileSlice *slice,
+			 size_t memory_limit)
 {
 	LogMerge *merge = POOL_NEW(pool, LogMerge);
 	const MergeRules *rules = merge_rules_create(pool, version->keys);
@@ -369,9 +391,11 @@ create_merge(MemPool *pool, const TableVersion *version, const FileSlice *slice)
 	if (rules->field_count > MOST_ENCODED_COLUMNS)
 		fail(SQLSTATE_LIMIT_EXCEEDED, "cannot merge the logs of a table with %d columns",
 			 version->schema->count);
+	merge->pool = pool;
 	merge->slice = slice;
+	merge->position = (uint32_t) slice->rows;
 	merge->rules = rules;
-	merge->buffer = record_buffer_create(pool, engine_settings.work_memory);
+	merge->buffer = record_buffer_create(pool, memory_limit);
 	merge->superseded = new_row_bits(pool, slice);
 	merge->row = POOL_ARRAY(pool, Cell, rules->field_count);
 	merge->widths = POOL_ARRAY(pool, uint32_t, rules->field_count);
@@ -384,6 +408,15 @@ LogMerge *
 log_merge_run(MemPool *pool, const TableVersion *version, const FileSlice *slice,
 			  const BaseFile *base, const ColumnList *columns, LogCounters *counters)
 {
+	return log_merge_within(pool, version, slice, base, columns, counters,
+							engine_settings.work_memory);
+}
+
+LogMerge *
+log_merge_within(MemPool *pool, const TableVersion *version, const FileSlice *slice,
+				 const BaseFile *base, const ColumnList *columns, LogCounters *counters,
+				 size_t memory_limit)
+{
 	MemPool *scratch = pool_create(pool);
 	LogBlocks list = log_blocks_to_merge(scratch, slice, &version->committed);
 
@@ -394,7 +427,7 @@ log_merge_run(MemPool *pool, const TableVersion *version, const FileSlice *slice
 		return NULL;
 	}
 
-	LogMerge *merge = create_merge(pool, version, slice);
+	LogMerge *merge = create_merge(pool, version, slice, memory_limit);
 	MemPool *block_pool = pool_create(scratch);
 
 	merge->base = base;
@@ -422,18 +455,85 @@ log_merge_superseded(const LogMerge *merge)
 	return merge->superseded;
 }
 
+static const Cell *
+row_of(LogMerge *merge, const BufferedRecord *record)
+{
+	clear_cells(merge, merge->columns);
+	(void) row_decode(merge->widths, record->row.data, NULL, merge->row);
+	merge->position = record->position;
+	return merge->row;
+}
+
 const Cell *
 log_merge_next_row(LogMerge *merge)
 {
 	BufferedRecord record;
 
 	while (record_buffer_next(merge->buffer, &record))
-	{
-		if (record.is_delete)
-			continue;
-		clear_cells(merge, merge->columns);
-		(void) row_decode(merge->widths, record.row.data, NULL, merge->row);
-		return merge->row;
-	}
+		if (!record.is_delete)
+			return row_of(merge, &record);
 	return NULL;
+}
+
+uint32_t
+log_merge_last_position(const LogMerge *merge)
+{
+	return merge->position;
+}
+
+static void
+sort_rows(LogMerge *merge)
+{
+	for (BufferedRecord record; record_buffer_next(merge->buffer, &record);)
+	{
+		if (record.address >> ADDRESS_BITS != 0)
+			fail(SQLSTATE_LIMIT_EXCEEDED, "the logs of file group \"%s\" are too large",
+				 merge->slice->file_id);
+		if (!record.is_delete)
+			*POOL_PUSH(merge->pool, merge->addresses, merge->row_count) =
+				(uint64_t) record.position << ADDRESS_BITS | record.address;
+	}
+
+	MemPool *scratch = pool_create(merge->pool);
+
+	radix_sort(scratch, merge->addresses, merge->row_count);
+	pool_destroy(scratch);
+	merge->positions = POOL_ARRAY(merge->pool, uint32_t, merge->row_count + 1);
+	for (size_t i = 0; i < merge->row_count; i++)
+	{
+		merge->positions[i] = (uint32_t) (merge->addresses[i] >> ADDRESS_BITS);
+		merge->addresses[i] &= ((uint64_t) 1 << ADDRESS_BITS) - 1;
+	}
+}
+
+const uint32_t *
+log_merge_positions(LogMerge *merge, size_t *count)
+{
+	if (merge->positions == NULL)
+		sort_rows(merge);
+	*count = merge->row_count;
+	return merge->positions;
+}
+
+static int
+compare_positions(const void *a, const void *b)
+{
+	return (*(const uint32_t *) a > *(const uint32_t *) b) -
+		   (*(const uint32_t *) a < *(const uint32_t *) b);
+}
+
+const Cell *
+log_merge_row_at(LogMerge *merge, uint32_t position)
+{
+	size_t count;
+	const uint32_t *positions = log_merge_positions(merge, &count);
+	const uint32_t *found =
+		bsearch(&position, positions, count, sizeof(position), compare_positions);
+
+	if (found == NULL)
+		return NULL;
+
+	BufferedRecord record = record_buffer_at(merge->buffer, merge->addresses[found - positions]);
+
+	return row_of(merge, &record);
 }

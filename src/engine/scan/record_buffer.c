@@ -20,6 +20,7 @@ typedef struct RecordHead
 	bool is_delete;
 	bool is_partial;
 	uint8_t unused;
+	uint32_t position;
 	uint32_t ordering_size;
 	uint32_t row_size;
 } RecordHead;
@@ -67,7 +68,10 @@ read_record(RecordBuffer *buffer, uint64_t address, RecordHead head)
 {
 	const uint8_t *body = spill_read(buffer->records, address, record_size(head)) + sizeof(head);
 
-	return (BufferedRecord){address, head.is_delete, head.is_partial,
+	return (BufferedRecord){address,
+							head.is_delete,
+							head.is_partial,
+							head.position,
 							slice_of(body, head.ordering_size),
 							slice_of(body + head.ordering_size, head.row_size)};
 }
@@ -98,6 +102,7 @@ write_record(RecordBuffer *buffer, const BufferedRecord *record, uint8_t state)
 					   record->is_delete,
 					   record->is_partial,
 					   0,
+					   record->position,
 					   (uint32_t) record->ordering.size,
 					   (uint32_t) record->row.size};
 	uint64_t address = spill_allocate(buffer->records, record_size(head));
@@ -133,8 +138,10 @@ end_finding(RecordBuffer *buffer, uint64_t address, uint8_t state)
 }
 
 void
-record_buffer_settle(RecordBuffer *buffer, uint64_t address)
+record_buffer_settle(RecordBuffer *buffer, uint64_t address, uint32_t position)
 {
+	spill_write(buffer->records, address + offsetof(RecordHead, position), &position,
+				sizeof(position));
 	end_finding(buffer, address, SETTLED);
 }
 
@@ -171,4 +178,10 @@ record_buffer_next(RecordBuffer *buffer, BufferedRecord *record)
 		}
 	}
 	return false;
+}
+
+BufferedRecord
+record_buffer_at(RecordBuffer *buffer, uint64_t address)
+{
+	return read_record(buffer, address, read_head(buffer, address));
 }

@@ -8,6 +8,7 @@ typedef struct BufferedRecord
 	uint64_t address; /* set by the buffer */
 	bool is_delete;
 	bool is_partial;
+	uint32_t position; /* as log_merge_last_position() */
 	Slice
 		ordering; /* as in engine/scan/merge_rules.h; empty for a delete that goes by commit time */
 	Slice row;    /* from row_encode(); empty for a delete */
@@ -27,7 +28,7 @@ void record_buffer_put(RecordBuffer *buffer, Slice key, const BufferedRecord *re
 void record_buffer_append(RecordBuffer *buffer, const BufferedRecord *record);
 
 /* Leaves the record to record_buffer_next(), but no longer to be found by its key. */
-void record_buffer_settle(RecordBuffer *buffer, uint64_t address);
+void record_buffer_settle(RecordBuffer *buffer, uint64_t address, uint32_t position);
 
 void record_buffer_remove(RecordBuffer *buffer, uint64_t address);
 
@@ -36,3 +37,6 @@ uint64_t record_buffer_findable(const RecordBuffer *buffer);
 
 /* Goes once through the records that are left, oldest first. Nothing can be found after this. */
 bool record_buffer_next(RecordBuffer *buffer, BufferedRecord *record);
+
+/* One that record_buffer_next() has given. */
+BufferedRecord record_buffer_at(RecordBuffer *buffer, uint64_t address);

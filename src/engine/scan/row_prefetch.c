@@ -100,8 +100,9 @@ use_column(RowPrefetch *prefetch, int column)
 	while (values->count < prefetch->sorted_count && prefetch->bytes + vector_bytes(values) < limit)
 	{
 		check_cancel();
-		(void) row_reader_fetch(prefetch->reader, prefetch->sorted[values->count],
-								&(ColumnList){&column, 1}, prefetch->scratch_row);
+		if (!row_reader_fetch(prefetch->reader, prefetch->sorted[values->count],
+							  &(ColumnList){&column, 1}, prefetch->scratch_row))
+			prefetch->scratch_row[column] = (Cell){.is_null = true};
 		vector_append_cell(values, prefetch->scratch_row[column]);
 	}
 	prefetch->bytes += vector_bytes(values);

@@ -42,7 +42,6 @@ struct ViewScan
 	BaseFile *file; /* of the group before next_group; NULL if it has none */
 	int next_row_group;
 	LogMerge *merge; /* of the same group; NULL if it has none, or no rows are left */
-	RowId next_log_row;
 
 	MemPool *row_group_pool;
 	uint32_t row_group_start; /* in the file */
@@ -195,7 +194,6 @@ open_slice(ViewScan *scan, const FileSlice *slice)
 	if (slice->log_count > 0)
 		scan->merge = log_merge_run(scan->file_pool, version, slice, scan->file, &request->columns,
 									&request->counters->logs);
-	scan->next_log_row = row_id_of(scan->next_group - 1, (uint32_t) slice->rows);
 }
 
 static bool
@@ -467,6 +465,27 @@ read_window(ViewScan *scan)
 }
 
 static void
+offer_log_row(ViewScan *scan, const Cell *row)
+{
+	const ColumnList *columns = &scan->request.columns;
+	RowId id = NO_ROW;
+	RowChange change;
+
+	if (scan->changes_apply || scan->request.with_row_ids)
+		id = row_id_at(scan->view.version, scan->next_group - 1,
+					   log_merge_last_position(scan->merge));
+	if (!scan->changes_apply || !changes_find(scan->view.changes, id, scan->view.command, &change))
+		offer_row(scan, row, id);
+	else if (change.kind != CHANGE_DELETE)
+	{
+		for (int i = 0; i < columns->count; i++)
+			scan->cells[columns->columns[i]] = row[columns->columns[i]];
+		changes_overlay(scan->view.changes, &change, scan->cells);
+		offer_row(scan, scan->cells, id);
+	}
+}
+
+static void
 read_log_rows(ViewScan *scan)
 {
 	for (int tried = 0; tried < BATCH_ROWS && scan->batch_bytes < BATCH_BYTES; tried++)
@@ -478,7 +497,7 @@ read_log_rows(ViewScan *scan)
 			scan->merge = NULL;
 			break;
 		}
-		offer_row(scan, row, scan->next_log_row++);
+		offer_log_row(scan, row);
 	}
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "engine/changes/change_set.h"
+#include "engine/scan/row_reader.h"
 
 typedef struct TableView
 {
@@ -28,20 +29,9 @@ bool view_may_repeat_keys(const TableView *view);
 /* Appends the RowIds of all rows with the key. */
 void view_find_copies(const TableView *view, Slice key, ByteBuf *ids);
 
-/* Keeps a bounded number of files open and of pages decoded. Rising RowIds are fastest. */
-typedef struct RowReader RowReader;
-
-RowReader *row_reader_create(MemPool *pool, TableVersion *version);
-
 /*
- * Fills the given columns' cells from the base file. They last until the next call. False if the
- * version has no such row.
- */
-bool row_reader_fetch(RowReader *reader, RowId id, const ColumnList *columns, Cell *row);
-
-/*
- * The same for a row that the view sees, with its changes; other cells may be overwritten too.
- * Cells last until the next call on the reader or the change set. A pending row's meta columns
+ * row_reader_fetch() for a row that the view sees, with its changes; other cells may be overwritten
+ * too. Cells last until the next call on the reader or the change set. A pending row's meta columns
  * are null.
  */
 void view_read_row(const TableView *view, RowReader *reader, RowId id, const ColumnList *columns,

@@ -34,8 +34,7 @@ should_hold(const BaseFile *file, int column)
 	const char *name = file->schema->fields[column].name;
 	Slice avro;
 
-	if (file->slice->time.text[0] == '\0' ||
-		(file->schema->is_new != NULL && file->schema->is_new[column]) ||
+	if (file->slice->time.text[0] == '\0' || schema_column_is_new(file->schema, column) ||
 		!parquet_key_value(file->stored, FOOTER_AVRO_SCHEMA, &avro))
 		return false;
 	if (column < META_COLUMN_COUNT)

@@ -33,6 +33,12 @@ typedef struct TableSchema
 	const bool *is_new; /* NULL, or by column: not yet committed, so no file holds its values */
 } TableSchema;
 
+static inline bool
+schema_column_is_new(const TableSchema *schema, int column)
+{
+	return schema->is_new != NULL && column < schema->count && schema->is_new[column];
+}
+
 /* `fields` are the data columns. Fails on a name that Avro forbids, or that differs only in case.
  */
 TableSchema *schema_create(MemPool *pool, const char *table_name, const Field *fields, int count);

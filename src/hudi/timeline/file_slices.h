@@ -13,10 +13,22 @@ typedef struct Commit
 
 } Commit;
 
+/*
+ * What a log of ours promises in its name, which outlasts archiving: each record is for a key that
+ * exactly one row of the base file has, and wins its merge whatever the ordering values are.
+ */
+typedef enum LogPromise
+{
+	LOG_PROMISES_NOTHING,
+	LOG_EDITS_BASE_ROWS,
+	LOG_UPDATES_BASE_ROWS /* and deletes none */
+} LogPromise;
+
 typedef struct LogFile
 {
 	const char *path; /* absolute */
 	InstantTime time; /* in its name */
+	LogPromise promise;
 
 	/* What the commits on the timeline record of it; 0 where none does. */
 	uint64_t bytes;
@@ -89,6 +101,9 @@ bool file_groups_lost_files(FileGroups *all, const CommittedWrites *committed);
 
 /* For a reader whose files other engines have since removed or lost track of. */
 _Noreturn void fail_version_gone(const TableConfig *config, const char *cause);
+
+/* The weakest promise of the slice's logs, and the strongest if it has none. */
+LogPromise slice_log_promise(const FileSlice *slice);
 
 bool write_stat_is_log(const WriteStat *stat);
 

@@ -5,6 +5,35 @@
 
 #define LOG_MARK ".log."
 
+/* Added to a promise, in the place of Spark's stage number, which never gets near it. */
+#define PROMISE_MARK 2000000000
+
+const char *
+log_write_token(MemPool *pool, uint32_t task, LogPromise promise, uint32_t attempt)
+{
+	return pool_printf(pool, "%u-%u-%u", task, PROMISE_MARK + promise, attempt);
+}
+
+static LogPromise
+promise_of_token(const char *token)
+{
+	const char *dash = strchr(token, '-');
+	long number = dash != NULL ? strtol(dash + 1, NULL, 10) - PROMISE_MARK : 0;
+
+	return number == LOG_EDITS_BASE_ROWS || number == LOG_UPDATES_BASE_ROWS ? (LogPromise) number
+																			: LOG_PROMISES_NOTHING;
+}
+
+LogPromise
+slice_log_promise(const FileSlice *slice)
+{
+	LogPromise weakest = LOG_UPDATES_BASE_ROWS;
+
+	for (size_t i = 0; i < slice->log_count; i++)
+		weakest = LESSER(weakest, slice->logs[i].promise);
+	return weakest;
+}
+
 bool
 group_log_parse(const char *path, GroupLog *log)
 {
@@ -24,6 +53,7 @@ group_log_parse(const char *path, GroupLog *log)
 					  .file_id = slice_of(name + 1, (size_t) (separator - name - 1)),
 					  .version = strtoull(digits, &token, 10)};
 	log->token = token;
+	log->file.promise = promise_of_token(token);
 
 	/* A further suffix marks change data. */
 	return token != digits && strchr(token, '.') == NULL &&

@@ -16,6 +16,9 @@ typedef struct GroupLog
 	InstantTime placed_at;
 } GroupLog;
 
+/* Hudi's tokens are three numbers that each fit an int. The first and the last are the caller's. */
+const char *log_write_token(MemPool *pool, uint32_t task, LogPromise promise, uint32_t attempt);
+
 /* False unless the path ends in .<file id>_<instant>.log.<version>[_<write token>]. Keeps the path.
  */
 bool group_log_parse(const char *path, GroupLog *log);

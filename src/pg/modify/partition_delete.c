@@ -122,7 +122,7 @@ group_coverage(const Judge *judge, uint32 group)
 static bool
 is_standing(const TableView *head, uint32 group)
 {
-	return head->version->groups[group].path != NULL &&
+	return !slice_is_retired(&head->version->groups[group]) &&
 		   !changes_group_is_dropped(head->changes, group, ALL_COMMANDS);
 }
 
@@ -135,10 +135,12 @@ judge_partitions(const Judge *judge, KeyMap *coverages)
 
 	for (uint32 group = 0; group < head->version->group_count; group++)
 	{
-		if (!is_standing(head, group) || head->version->groups[group].rows == 0)
+		const FileSlice *slice = &head->version->groups[group];
+
+		if (!is_standing(head, group) || (slice->rows == 0 && slice->log_count == 0))
 			continue;
 
-		Slice partition = slice_of_text(head->version->groups[group].partition);
+		Slice partition = slice_of_text(slice->partition);
 		Coverage coverage = group_coverage(judge, group);
 		uint64 earlier;
 
@@ -165,8 +167,8 @@ drop_partitions(Target *target, KeyMap *coverages)
 			key_map_get(coverages, slice_of_text(slice->partition), &coverage) &&
 			coverage == COVERS_ALL)
 		{
+			rows += group_row_count(target->pool, head->version, group);
 			changes_drop_group(head->changes, target->statement, group);
-			rows += slice->rows;
 		}
 	}
 	return rows;

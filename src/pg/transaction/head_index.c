@@ -49,11 +49,6 @@ head_reindex(MemPool *pool, TableVersion *head, const TableOptions *options)
 {
 	IndexChoice choice = index_choice_of(options, head->config);
 
-	if (head->config->merge_on_read)
-		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				errmsg("cannot index merge-on-read Hudi table \"%s\"", options->location),
-				errdetail("Its rows are found by scanning."));
-
 	/* Checking a key's bucket needs its spelling. */
 	if (choice.type == INDEX_BUCKET)
 		key_sample_settle(head, head);
