@@ -66,7 +66,8 @@ class Cluster:
 
 @contextmanager
 def throwaway_cluster(settings: Mapping[str, str]) -> Iterator[Cluster]:
-    """Builds the extension and runs a cluster with it preloaded."""
+    """Builds the extension and runs a cluster with it preloaded, and services off unless set."""
+    settings = {"hudi_fdw.services": "off", **settings}
     # libpq would let these override the socket's folder.
     for name in ("PGHOSTADDR", "PGSERVICE"):
         os.environ.pop(name, None)
