@@ -34,7 +34,7 @@ hudi_clean(PG_FUNCTION_ARGS)
 	ErrorContextCallback frame;
 
 	table_errors_begin(&frame, get_rel_name(user_table_of(RelationGetRelid(table))));
-	(void) cleaner_run(RelationGetRelid(table), true);
+	(void) cleaner_run(service_table_of(RelationGetRelid(table)), SERVICE_NOW);
 	table_errors_end(&frame);
 	table_close(table, NoLock);
 	PG_RETURN_VOID();

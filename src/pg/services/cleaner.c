@@ -16,6 +16,7 @@
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
+#include "engine/services/clean.h"
 #include "pg/bridge.h"
 #include "pg/catalog/location.h"
 #include "pg/catalog/options.h"
@@ -181,24 +182,24 @@ clean_location(MemPool *pool, Oid relid, const TableOptions *options)
 	return result;
 }
 
-CleanResult
-cleaner_run(Oid foreign_relid, bool waits)
+bool
+cleaner_run(const ServiceTable *table, ServiceMode mode)
 {
 	MemoryContext context =
 		AllocSetContextCreate(CurrentMemoryContext, "hudi_fdw cleaner", ALLOCSET_SMALL_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(context);
-	const TableOptions *options = table_options_of(foreign_relid, true);
+	const TableOptions *options = table->options;
 	CleanResult result = {0};
 
 	refuse_copy(options->location);
-	if (location_lock(options->location, LOCATION_CLEANER, waits))
+	if (location_lock(options->location, LOCATION_CLEANER, mode == SERVICE_NOW))
 	{
-		result = clean_location(pool_of_context(context), foreign_relid, options);
+		result = clean_location(pool_of_context(context), table->relid, options);
 		location_unlock(options->location, LOCATION_CLEANER);
 	}
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(context);
-	return result;
+	return result.files_removed > 0;
 }
 
 void
