@@ -1,0 +1,10 @@
+/* Building a table's record index while writes go on. src/index/README.md says why that is safe. */
+#pragma once
+
+#include "pg/services/service.h"
+
+/*
+ * SERVICE_NOW builds it anew from the base files. SERVICE_IF_DUE builds one that is missing, has
+ * been found damaged, or is behind another engine's commits. Returns whether it stored one.
+ */
+bool reindexer_run(const ServiceTable *table, ServiceMode mode);
