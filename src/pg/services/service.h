@@ -17,8 +17,12 @@ typedef struct ServiceTable
 
 typedef enum ServiceMode
 {
-	SERVICE_NOW,   /* all that there is to do, after waiting for any other service */
-	SERVICE_IF_DUE /* only what is due, and nothing while another service runs */
+	SERVICE_NOW,    /* all that there is to do, after waiting for any other service */
+	SERVICE_IF_DUE, /* only what is due, and nothing while another service runs */
+
+	/* As the last, but it only finishes or undoes what this cluster has begun, and begins nothing.
+	 */
+	SERVICE_IF_BEGUN
 } ServiceMode;
 
 /* For a transaction that has locked the foreign table. Palloc'd. */
