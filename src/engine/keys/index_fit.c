@@ -33,13 +33,22 @@ state_named_by(const Commit *commit)
 	return text != NULL && instant_parse(slice_of_text(text), &name) ? name : (InstantTime){0};
 }
 
+/* A service's commit builds on the state of those that began after it and completed before it. */
 InstantTime
 last_named_state(const History *history)
 {
 	InstantTime name = {0};
+	size_t last = history->count;
 
-	for (size_t i = history->count; i-- > 0 && !instant_is_set(name);)
-		name = state_named_by(&history->commits[i]);
+	while (last > 0 && !instant_is_set(name))
+		name = state_named_by(&history->commits[--last]);
+	if (!instant_is_set(name) ||
+		commit_extra(history->commits[last].metadata, EXTRA_OUT_OF_ORDER) == NULL)
+		return name;
+	for (const Commit *at = history->commits; at < history->commits + last; at++)
+		if (!completed_before(at->time, history->commits[last].time,
+							  history->commits[last].metadata))
+			name = instant_later(name, state_named_by(at));
 	return name;
 }
 
@@ -108,6 +117,17 @@ match_groups(MemPool *scratch, const TableVersion *version, const History *histo
 }
 
 IndexFit
+index_fit_of_open(MemPool *scratch, const TableVersion *version, const History *history,
+				  RecordIndex *index)
+{
+	IndexFit fit = {.index = index};
+
+	if (index != NULL)
+		match_groups(scratch, version, history, &fit);
+	return fit;
+}
+
+IndexFit
 index_fit_of(MemPool *pool, MemPool *scratch, const TableVersion *version, const History *history,
 			 InstantTime name)
 {
@@ -118,9 +138,5 @@ index_fit_of(MemPool *pool, MemPool *scratch, const TableVersion *version, const
 		strcmp(failure.sqlstate, SQLSTATE_INDEX_CORRUPTED) != 0)
 		fail_again(&failure);
 
-	IndexFit fit = {.index = opening.index};
-
-	if (fit.index != NULL)
-		match_groups(scratch, version, history, &fit);
-	return fit;
+	return index_fit_of_open(scratch, version, history, opening.index);
 }

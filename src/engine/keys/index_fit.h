@@ -20,5 +20,9 @@ typedef struct IndexFit
 IndexFit index_fit_of(MemPool *pool, MemPool *scratch, const TableVersion *version,
 					  const History *history, InstantTime name);
 
-/* The state that the newest commit of ours names; empty if there is none. */
+/* The same for one that is open already. */
+IndexFit index_fit_of_open(MemPool *scratch, const TableVersion *version, const History *history,
+						   RecordIndex *index);
+
+/* The state that the commit of ours that completed last names; empty if there is none. */
 InstantTime last_named_state(const History *history);

@@ -1,13 +1,10 @@
 /* Removing the files that no retained version reads. */
 #include "engine/services/clean.h"
 
-#include <inttypes.h>
 #include <time.h>
 
-#include "base/hash.h"
 #include "engine/services/clean_planner.h"
 #include "engine/services/clean_progress.h"
-#include "hudi/config/metadata_table.h"
 #include "hudi/timeline/data_folders.h"
 #include "index/prune.h"
 #include "storage/storage.h"
@@ -24,93 +21,18 @@ typedef struct Step
 	InstantTime time;
 	const CleanProgress *progress;
 	bool is_done;
-
-	/* While Hudi's lock is held. */
-	void (*work)(struct Step *step);
-	const TableConfig *config;
-	Timeline timeline;
 } Step;
 
-static const char *
-own_path(MemPool *pool, const char *location, uint64_t cluster, const char *suffix)
-{
-	return pool_printf(pool, "%s/" OWN_FOLDER "/cleaner.%" PRIu64 ".%s", location, cluster, suffix);
-}
-
-/* Tables can share a lock. */
-static const char *
-lock_owner(MemPool *pool, const TableConfig *config, uint64_t cluster)
-{
-	return pool_printf(pool, "cleaner-%" PRIu64 "-%" PRIx64, cluster,
-					   hash_slice(slice_of_text(config->location), 0));
-}
-
-bool
-clean_has_claim(MemPool *pool, const char *location, uint64_t cluster)
-{
-	return storage_exists(own_path(pool, location, cluster, "lock"));
-}
-
-/* The claim must outlast any doubt about the lock. */
-void
-clean_release_claim(MemPool *pool, const TableConfig *config, uint64_t cluster)
-{
-	const char *claim = own_path(pool, config->location, cluster, "lock");
-
-	table_lock_release(table_lock_of_claim(pool, config, claim, lock_owner(pool, config, cluster)));
-	if (storage_exists(config->timeline_folder))
-		storage_sync_folder(config->timeline_folder);
-	storage_remove(claim);
-}
-
 static void
-lock_and_work(void *arg)
+write_draft(const Step *step, Slice content)
 {
-	Step *step = arg;
-	const CleanRequest *request = step->request;
-	const char *location = request->config->location;
-	MemPool *pool = pool_create(step->pool);
-	TableLock *lock = table_lock_claim(pool, request->config, request->lock_folder,
-									   own_path(pool, location, request->cluster, "lock"),
-									   lock_owner(pool, request->config, request->cluster));
-
-	storage_sync_folder(pool_printf(pool, "%s/" OWN_FOLDER, location));
-	table_lock_acquire(lock);
-
-	/* The file stays, and is released by its claim, whether or not the work fails. */
-	pool_destroy(pool);
-	step->config = table_config_read(step->pool, location);
-	step->timeline = timeline_read(step->pool, step->config);
-	step->work(step);
-}
-
-/* What the work does to the timeline is durable afterwards. */
-static void
-under_lock(Step *step, void (*work)(Step *step))
-{
-	Failure failure;
-
-	step->work = work;
-
-	bool has_worked = attempt(lock_and_work, step, &failure);
-
-	clean_release_claim(step->pool, step->request->config, step->request->cluster);
-	if (!has_worked)
-		fail_again(&failure);
+	service_write_draft(step->pool, &step->request->service, content);
 }
 
 static const char *
 draft_path(const Step *step)
 {
-	return own_path(step->pool, step->request->config->location, step->request->cluster, "draft");
-}
-
-static void
-write_draft(const Step *step, Slice content)
-{
-	storage_make_folder(pool_printf(step->pool, "%s/" OWN_FOLDER, step->request->config->location));
-	storage_remove(draft_path(step));
-	storage_write_file(draft_path(step), content);
+	return service_draft_path(step->pool, &step->request->service);
 }
 
 static void
@@ -128,7 +50,7 @@ save_progress(MemPool *pool, const CleanRequest *request, const CleanProgress *p
 	Step step = {.pool = pool, .request = request};
 
 	write_draft(&step, clean_progress_encode(pool, progress));
-	storage_rename(draft_path(&step), clean_progress_path(pool, request->config));
+	storage_rename(draft_path(&step), clean_progress_path(pool, request->service.config));
 }
 
 static const char *
@@ -154,63 +76,35 @@ circumstances_of(MemPool *pool, const Timeline *timeline)
 }
 
 static void
-require_no_metadata_table(const CleanRequest *request, const TableConfig *config)
+request_clean(const LockedTable *table, void *arg)
 {
-	if (config->has_metadata_table && !request->drops_metadata_table)
-		fail_with_hint(SQLSTATE_NOT_SUPPORTED,
-					   "Let Spark clean the table, or set its option metadata_table to 'drop'.",
-					   "cannot clean the Hudi table at \"%s\": that would leave these parts of its "
-					   "metadata table stale: %s",
-					   config->location, config->metadata_partitions);
-}
+	Step *step = arg;
 
-static void
-settle_metadata_table(Step *step)
-{
-	require_no_metadata_table(step->request, step->config);
-	if (step->request->drops_metadata_table)
-		metadata_table_drop(step->config);
-}
-
-/* A writer of ours draws its time without the lock, and shows it first in its pending folder. */
-static InstantTime
-draw_time(const Step *step)
-{
-	InstantTime time = timeline_next_time(step->config, &step->timeline);
-	PendingCommits pending = pending_list(step->pool, step->config);
-
-	for (size_t i = 0; i < pending.count; i++)
-		if (instant_compare(pending.commits[i].time, time) == 0)
-			time = timeline_next_time(step->config, &(Timeline){&(Instant){.time = time}, 1});
-	return time;
-}
-
-static void
-request_clean(Step *step)
-{
-	if (step->config->version != step->request->config->version ||
-		strcmp(circumstances_of(step->pool, &step->timeline), step->circumstances) != 0)
+	if (table->config->version != step->request->service.config->version ||
+		strcmp(circumstances_of(step->pool, &table->timeline), step->circumstances) != 0)
 		return;
-	settle_metadata_table(step);
-	step->time = draw_time(step);
-	publish_draft(step, step->config, INSTANT_REQUESTED, (InstantTime){0});
+	service_settle_metadata_table(table);
+	step->time = service_draw_time(table);
+	publish_draft(step, table->config, INSTANT_REQUESTED, (InstantTime){0});
 	step->is_done = true;
 }
 
 /* Hudi finishes any unfinished clean that it finds, so it may have been quicker. */
 static void
-complete_clean(Step *step)
+complete_clean(const LockedTable *table, void *arg)
 {
-	const Instant *found = timeline_find(&step->timeline, step->time, ACTION_CLEAN);
+	const Step *step = arg;
+	const Instant *found = timeline_find(&table->timeline, step->time, ACTION_CLEAN);
 
 	if (found == NULL || found->state == INSTANT_COMPLETED)
 	{
 		storage_remove(draft_path(step));
 		return;
 	}
-	settle_metadata_table(step);
-	publish_draft(step, step->config, INSTANT_COMPLETED,
-				  timeline_has_completion_times(step->config) ? draw_time(step) : (InstantTime){0});
+	service_settle_metadata_table(table);
+	publish_draft(step, table->config, INSTANT_COMPLETED,
+				  timeline_has_completion_times(table->config) ? service_draw_time(table)
+															   : (InstantTime){0});
 }
 
 static uint64_t
@@ -246,7 +140,7 @@ remove_files(MemPool *parent, const TableConfig *config, const CleanPlan *plan)
 static void
 carry_out(Step *step, const CleanPlan *plan, Slice encoded, InstantState state)
 {
-	const TableConfig *config = step->request->config;
+	const TableConfig *config = step->request->service.config;
 	uint64_t start = monotonic_milliseconds();
 
 	if (state == INSTANT_REQUESTED)
@@ -257,7 +151,7 @@ carry_out(Step *step, const CleanPlan *plan, Slice encoded, InstantState state)
 	remove_files(step->pool, config, plan);
 	write_draft(step, clean_metadata_encode(step->pool, plan, step->time,
 											monotonic_milliseconds() - start));
-	under_lock(step, complete_clean);
+	service_under_lock(step->pool, &step->request->service, complete_clean, step);
 }
 
 static void
@@ -272,10 +166,10 @@ finish_interrupted(MemPool *pool, const CleanRequest *request, const Timeline *t
 		Step step = {.pool = pool_create(pool), .request = request, .time = at->time};
 		CleanPlan plan;
 
-		if (clean_plan_read(step.pool, request->config, at->time, &plan))
+		if (clean_plan_read(step.pool, request->service.config, at->time, &plan))
 		{
-			require_no_metadata_table(request, request->config);
-			carry_out(&step, &plan, clean_plan_encode(step.pool, request->config, &plan),
+			service_require_no_metadata_table(&request->service, request->service.config);
+			carry_out(&step, &plan, clean_plan_encode(step.pool, request->service.config, &plan),
 					  at->state);
 			result->files_removed += plan.count;
 			result->last_superseder = instant_later(result->last_superseder, plan.earliest);
@@ -288,10 +182,10 @@ finish_interrupted(MemPool *pool, const CleanRequest *request, const Timeline *t
 static bool
 clean_files(Step *step, const CleanHorizon *horizon, CleanPlan *plan)
 {
-	const TableConfig *config = step->request->config;
+	const TableConfig *config = step->request->service.config;
 	const Timeline *timeline = &horizon->order.history.timeline;
 
-	require_no_metadata_table(step->request, config);
+	service_require_no_metadata_table(&step->request->service, config);
 
 	/* An earlier clean may have gone further than the options now allow. */
 	const Instant *earliest =
@@ -307,7 +201,7 @@ clean_files(Step *step, const CleanHorizon *horizon, CleanPlan *plan)
 	Slice encoded = clean_plan_encode(step->pool, config, plan);
 
 	write_draft(step, encoded);
-	under_lock(step, request_clean);
+	service_under_lock(step->pool, &step->request->service, request_clean, step);
 	if (step->is_done)
 		carry_out(step, plan, encoded, INSTANT_REQUESTED);
 	return step->is_done;
@@ -366,7 +260,7 @@ clean_index(MemPool *pool, const CleanRequest *request, const CleanHorizon *hori
 			(pruning.used_count == 0 || instant_compare(used[pruning.used_count - 1], named) != 0))
 			used[pruning.used_count++] = named;
 	}
-	record_index_prune(pool, request->config->location, &pruning);
+	record_index_prune(pool, request->service.config->location, &pruning);
 }
 
 CleanResult
@@ -374,7 +268,7 @@ clean_run(MemPool *pool, const CleanRequest *request, const CleanHorizon *horizo
 {
 	const Timeline *timeline = &horizon->order.history.timeline;
 	const char *circumstances = circumstances_of(pool, timeline);
-	CleanProgress progress = clean_progress_read(pool, request->config);
+	CleanProgress progress = clean_progress_read(pool, request->service.config);
 	CleanResult result = {0};
 
 	finish_interrupted(pool, request, timeline, &result);
@@ -394,32 +288,35 @@ clean_run(MemPool *pool, const CleanRequest *request, const CleanHorizon *horizo
 
 /* A write that has begun may have found a partition's marker, and count on it. */
 static void
-remove_partitions(Step *step)
+remove_partitions(const LockedTable *table, void *arg)
 {
-	for (size_t i = 0; i < step->timeline.count; i++)
-		if (step->timeline.instants[i].state != INSTANT_COMPLETED &&
-			instant_writes_data(&step->timeline.instants[i]))
+	Step *step = arg;
+
+	for (size_t i = 0; i < table->timeline.count; i++)
+		if (table->timeline.instants[i].state != INSTANT_COMPLETED &&
+			instant_writes_data(&table->timeline.instants[i]))
 			return;
-	if (pending_list(step->pool, step->config).count > 0)
+	if (pending_list(step->pool, table->config).count > 0)
 		return;
 
 	/* A metadata table lists them, so they are left to Hudi. */
-	for (size_t i = 0; i < step->progress->emptied_count && !step->config->has_metadata_table; i++)
-		partition_remove_if_empty(step->pool, step->config, step->progress->emptied[i]);
+	for (size_t i = 0; i < step->progress->emptied_count && !table->config->has_metadata_table; i++)
+		partition_remove_if_empty(step->pool, table->config, step->progress->emptied[i]);
 	step->is_done = true;
 }
 
 void
 clean_remove_emptied_partitions(MemPool *pool, const CleanRequest *request)
 {
-	CleanProgress progress = clean_progress_read(pool, request->config);
+	CleanProgress progress = clean_progress_read(pool, request->service.config);
 	Step step = {.pool = pool, .request = request, .progress = &progress};
 
 	/* The host's commits are waiting, so this must not. */
 	if (progress.emptied_count == 0 ||
-		storage_exists(table_lock_path(pool, request->config, request->lock_folder)))
+		storage_exists(
+			table_lock_path(pool, request->service.config, request->service.lock_folder)))
 		return;
-	under_lock(&step, remove_partitions);
+	service_under_lock(pool, &request->service, remove_partitions, &step);
 	progress.emptied_count = 0;
 	if (step.is_done)
 		save_progress(pool, request, &progress);

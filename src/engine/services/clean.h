@@ -5,13 +5,11 @@
 #pragma once
 
 #include "engine/services/clean_horizon.h"
+#include "engine/services/service_lock.h"
 
 typedef struct CleanRequest
 {
-	const TableConfig *config;
-	uint64_t cluster;
-	const char *lock_folder; /* NULL for Hudi's default */
-	bool drops_metadata_table;
+	Service service;
 	bool has_readers; /* whether any may have a state of the index open */
 } CleanRequest;
 
@@ -27,9 +25,3 @@ CleanResult clean_run(MemPool *pool, const CleanRequest *request, const CleanHor
 
 /* Leaves them for later while a write is under way. The host keeps its own commits out. */
 void clean_remove_emptied_partitions(MemPool *pool, const CleanRequest *request);
-
-/* Whether a cleaner of this cluster holds Hudi's lock, or may have died holding it. Quick. */
-bool clean_has_claim(MemPool *pool, const char *location, uint64_t cluster);
-
-/* Releases the lock of a cleaner that has died. */
-void clean_release_claim(MemPool *pool, const TableConfig *config, uint64_t cluster);

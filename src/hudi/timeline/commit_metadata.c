@@ -361,7 +361,8 @@ record_of_metadata(MemPool *pool, const CommitMetadata *metadata, const char *ac
 
 		format_stat(jsonc_push(list, json_object_new_object()), &metadata->stats[i]);
 	}
-	jsonc_set(root, "compacted", json_object_new_boolean(false));
+	jsonc_set(root, "compacted",
+			  json_object_new_boolean(strcmp(metadata->operation, "COMPACT") == 0));
 
 	struct json_object *extra = jsonc_set(root, "extraMetadata", json_object_new_object());
 

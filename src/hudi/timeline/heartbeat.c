@@ -42,7 +42,8 @@ beat(void *arg)
 	const Heartbeat *heartbeat = arg;
 
 	storage_touch(heartbeat->path);
-	table_lock_renew(heartbeat->lock);
+	if (heartbeat->lock != NULL)
+		table_lock_renew(heartbeat->lock);
 }
 
 static void *

@@ -6,7 +6,7 @@
 #include "hudi/timeline/timeline.h"
 
 /* Makes the file. Until the pool ends, a thread keeps it young, and the lock too while that is
- * held. */
+ * held. `lock` may be NULL. */
 void heartbeat_start(MemPool *pool, const TableConfig *config, InstantTime time,
 					 const TableLock *lock);
 

@@ -24,6 +24,7 @@
 #include "pg/feed/consumer_needs.h"
 #include "pg/services/cleaner.h"
 #include "pg/services/pins.h"
+#include "pg/services/rewriter.h"
 #include "pg/transaction/location_lock.h"
 
 /* The most cautious of the options of the relations at one location. */
@@ -149,17 +150,18 @@ clean_location(MemPool *pool, Oid relid, const TableOptions *options)
 							false};
 	ListCell *cell;
 
-	if (clean_has_claim(pool, location, GetSystemIdentifier()))
-		clean_release_claim(pool, config, GetSystemIdentifier());
+	services_release_dead_claims(pool, location);
 	add_committed_options(&shared);
 	if (!shared.is_committed)
 		return (CleanResult){0};
 
 	CleanHorizon horizon = horizon_begin(pool, config);
-	CleanRequest request = {.config = config,
-							.cluster = GetSystemIdentifier(),
-							.lock_folder = options->lock_folder,
-							.drops_metadata_table = shared.drops_metadata_table};
+	CleanRequest request = {.service = {.config = config,
+										.role = ROLE_CLEANER,
+										.verb = "clean",
+										.cluster = GetSystemIdentifier(),
+										.lock_folder = options->lock_folder,
+										.drops_metadata_table = shared.drops_metadata_table}};
 
 	horizon_keep_retained(&horizon, shared.retention);
 	keep_for_snapshots(&horizon);
@@ -200,14 +202,4 @@ cleaner_run(const ServiceTable *table, ServiceMode mode)
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(context);
 	return result.files_removed > 0;
-}
-
-void
-cleaner_recover(MemPool *pool, const char *location)
-{
-	if (!clean_has_claim(pool, location, GetSystemIdentifier()) ||
-		!location_lock(location, LOCATION_CLEANER, false))
-		return;
-	clean_release_claim(pool, table_config_read(pool, location), GetSystemIdentifier());
-	location_unlock(location, LOCATION_CLEANER);
 }

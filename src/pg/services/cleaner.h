@@ -5,6 +5,3 @@
 
 /* On a primary. No rollback undoes it. Returns whether it removed files. */
 bool cleaner_run(const ServiceTable *table, ServiceMode mode);
-
-/* Releases Hudi's lock if a cleaner has died holding it. Quick, and never waits. */
-void cleaner_recover(MemPool *pool, const char *location);

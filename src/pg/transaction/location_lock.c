@@ -1,10 +1,19 @@
 /* Advisory locks on a table's folder. */
 #include "postgres.h"
 
+#include "access/xact.h"
+#include "miscadmin.h"
 #include "storage/lock.h"
+#include "storage/proc.h"
+#include "storage/sinvaladt.h"
+#include "utils/resowner.h"
+#include "utils/timestamp.h"
 
 #include "base/hash.h"
 #include "pg/transaction/location_lock.h"
+
+#define POLL_MILLISECONDS 10
+#define LONGEST_TURN_MILLISECONDS 250
 
 static LOCKTAG
 tag_of(const char *location, LocationRole role)
@@ -30,6 +39,106 @@ location_unlock(const char *location, LocationRole role)
 	LOCKTAG tag = tag_of(location, role);
 
 	(void) LockRelease(&tag, ExclusiveLock, false);
+}
+
+void
+location_unlock_if_held(const char *location, LocationRole role)
+{
+	LOCKTAG tag = tag_of(location, role);
+
+	if (LockHeldByMe(&tag, ExclusiveLock))
+		location_unlock(location, role);
+}
+
+/* Only an error can take a process out of a lock's queue. */
+static bool
+queue_for(const LOCKTAG *tag, int milliseconds)
+{
+	MemoryContext context = CurrentMemoryContext;
+	ResourceOwner owner = CurrentResourceOwner;
+	int own_timeout = LockTimeout;
+	volatile bool is_granted = true;
+
+	BeginInternalSubTransaction(NULL);
+	PG_TRY();
+	{
+		LockTimeout = Max(milliseconds, 1);
+		(void) LockAcquire(tag, ExclusiveLock, false, false);
+
+		/* The timeout may have struck just as the lock came. */
+		CHECK_FOR_INTERRUPTS();
+		LockTimeout = own_timeout;
+		ReleaseCurrentSubTransaction();
+	}
+	PG_CATCH();
+	{
+		LockTimeout = own_timeout;
+		MemoryContextSwitchTo(context);
+
+		ErrorData *error = CopyErrorData();
+
+		FlushErrorState();
+		RollbackAndReleaseCurrentSubTransaction();
+		MemoryContextSwitchTo(context);
+		CurrentResourceOwner = owner;
+		if (error->sqlerrcode != ERRCODE_LOCK_NOT_AVAILABLE)
+			ReThrowError(error);
+		FreeErrorData(error);
+		is_granted = false;
+	}
+	PG_END_TRY();
+	MemoryContextSwitchTo(context);
+	CurrentResourceOwner = owner;
+	return is_granted;
+}
+
+/* For how many milliseconds the holder has itself been waiting for a lock; -1 if it is not. */
+static long
+holder_has_waited(const LOCKTAG *tag)
+{
+	int count;
+	VirtualTransactionId *holders = GetLockConflicts(tag, ExclusiveLock, &count);
+	PGPROC *holder = count > 0 ? BackendIdGetProc(holders[0].backendId) : NULL;
+
+	pfree(holders);
+	if (holder == NULL || holder->waitStatus != PROC_WAIT_STATUS_WAITING)
+		return -1;
+
+	TimestampTz since = (TimestampTz) pg_atomic_read_u64(&holder->waitStart);
+
+	return since == 0 ? 0 : TimestampDifferenceMilliseconds(since, GetCurrentTimestamp());
+}
+
+/*
+ * Polling alone would starve behind writers that follow each other closely, and would hide a
+ * deadlock. A waiter looks for one once, after deadlock_timeout, and is the victim if it finds it.
+ * So we keep out of the queue when the holder looks, and afterwards stay in it until we have.
+ */
+bool
+location_lock_yielding(const char *location, LocationRole role, int milliseconds)
+{
+	LOCKTAG tag = tag_of(location, role);
+	TimestampTz start = GetCurrentTimestamp();
+
+	while (!location_lock(location, role, false))
+	{
+		long waited = TimestampDifferenceMilliseconds(start, GetCurrentTimestamp());
+		long holder_waited = holder_has_waited(&tag);
+
+		if (milliseconds >= 0 && waited >= milliseconds)
+			return false;
+		if (LockTimeout > 0 && waited >= LockTimeout)
+			ereport(ERROR, errcode(ERRCODE_LOCK_NOT_AVAILABLE),
+					errmsg("canceling statement due to lock timeout"),
+					errdetail("A transaction is writing to the Hudi table at \"%s\".", location));
+		if (holder_waited < 0 ? queue_for(&tag, Min(DeadlockTimeout / 4, LONGEST_TURN_MILLISECONDS))
+							  : holder_waited > 2L * DeadlockTimeout &&
+									queue_for(&tag, (int) Min(2L * DeadlockTimeout, INT_MAX)))
+			break;
+		CHECK_FOR_INTERRUPTS();
+		pg_usleep(POLL_MILLISECONDS * 1000L);
+	}
+	return true;
 }
 
 void

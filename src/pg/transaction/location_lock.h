@@ -14,7 +14,16 @@ typedef enum LocationRole
  */
 bool location_lock(const char *location, LocationRole role, bool waits);
 
+/*
+ * Waits such that a deadlock with the holder costs the caller. False once `milliseconds` have
+ * passed, unless they are negative.
+ */
+bool location_lock_yielding(const char *location, LocationRole role, int milliseconds);
+
 void location_unlock(const char *location, LocationRole role);
+
+/* For cleaning up after an error. Only a lock of the current subtransaction may be held. */
+void location_unlock_if_held(const char *location, LocationRole role);
 
 /* Waits until nobody else holds it. */
 void location_await(const char *location, LocationRole role);

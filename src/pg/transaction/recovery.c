@@ -24,7 +24,7 @@
 #include "pg/bridge.h"
 #include "pg/catalog/hudi_table.h"
 #include "pg/module.h"
-#include "pg/services/cleaner.h"
+#include "pg/services/rewriter.h"
 #include "pg/transaction/intent.h"
 #include "pg/transaction/recovery.h"
 #include "pg/transaction/writer.h"
@@ -56,7 +56,7 @@ recover_location(MemPool *pool, const char *location, int level)
 {
 	PendingCommits unfinished = pending_list(pool, table_config_read(pool, location));
 
-	cleaner_recover(pool, location);
+	services_release_dead_claims(pool, location);
 	for (size_t i = 0; i < unfinished.count; i++)
 	{
 		PendingCommit *pending = &unfinished.commits[i];
@@ -126,7 +126,7 @@ recover_folder(const char *location)
 
 	if (!table_config_exists(location))
 		return;
-	cleaner_recover(pool, location);
+	services_release_dead_claims(pool, location);
 
 	/* Without the lock first, so as not to queue behind a writer for nothing. */
 	if (pending_list(pool, table_config_read(pool, location)).count == 0)

@@ -1,0 +1,371 @@
+/* The commit of a service that writes base files. */
+#include "engine/services/service_commit.h"
+
+#include <inttypes.h>
+
+#include "engine/commit/out_of_order.h"
+#include "hudi/schema/schema_on_read.h"
+#include "hudi/timeline/data_folders.h"
+#include "hudi/timeline/heartbeat.h"
+#include "hudi/timeline/inflight.h"
+#include "hudi/timeline/plans.h"
+#include "storage/storage.h"
+
+/* A note is an empty file named <format>.<cluster>.<instant>.<action>. */
+#define NOTE_FORMAT "v1"
+
+/* In the inflight file of a compaction, which any engine may roll back and run again. */
+#define EXTRA_RUNNER "hudi_fdw.runner"
+
+typedef struct Step
+{
+	ServiceCommit *commit;
+	ServiceObjection objection;
+	const char *refusal;
+	Slice inflight;
+	CommitMetadata metadata;
+} Step;
+
+static const char *
+notes_folder(MemPool *pool, const char *location)
+{
+	return pool_printf(pool, "%s/" OWN_FOLDER "/services", location);
+}
+
+static const char *
+note_prefix(MemPool *pool, uint64_t cluster)
+{
+	return pool_printf(pool, NOTE_FORMAT ".%" PRIu64 ".", cluster);
+}
+
+static const char *
+note_path(const ServiceCommit *commit)
+{
+	MemPool *pool = commit->pool;
+
+	return pool_printf(pool, "%s/%s%s.%s", notes_folder(pool, commit->service->config->location),
+					   note_prefix(pool, commit->service->cluster), commit->time.text,
+					   commit->action);
+}
+
+static bool
+is_compaction(const ServiceCommit *commit)
+{
+	return strcmp(commit->action, ACTION_COMPACTION) == 0;
+}
+
+static const char *
+state_path(const ServiceCommit *commit, const TableConfig *config, InstantState state)
+{
+	return instant_path(commit->pool, config,
+						&(Instant){.time = commit->time, .action = commit->action, .state = state});
+}
+
+static Slice
+runner_mark(const ServiceCommit *commit, const TableConfig *config)
+{
+	CommitMetadata metadata = {.operation = "COMPACT"};
+
+	commit_add_extra(commit->pool, &metadata, EXTRA_RUNNER,
+					 note_prefix(commit->pool, commit->service->cluster));
+	return commit_metadata_encode(commit->pool, config, &metadata, ACTION_COMMIT);
+}
+
+static bool
+is_inflight_as_ours(const ServiceCommit *commit, const TableConfig *config,
+					const Timeline *timeline)
+{
+	const Instant *instant = timeline_find(timeline, commit->time, commit->action);
+	const char *runner = note_prefix(commit->pool, commit->service->cluster);
+	Slice content;
+
+	if (instant == NULL || instant->state != INSTANT_INFLIGHT)
+		return false;
+	return !is_compaction(commit) ||
+		   (storage_read_file(commit->pool, state_path(commit, config, INSTANT_INFLIGHT),
+							  &content) &&
+			memmem(content.data, content.size, runner, strlen(runner)) != NULL);
+}
+
+static const char *
+find_refusal(const Step *step, const LockedTable *table)
+{
+	const ServiceCommit *commit = step->commit;
+	const Timeline *timeline = &table->timeline;
+
+	if (table->config->version != commit->service->config->version)
+		return "another engine has changed the table version";
+	if (instant_is_set(commit->time) &&
+		plans_roll_back(table->pool, table->config, timeline, commit->time))
+		return "another engine is rolling it back";
+	for (const Instant *at = timeline->instants; at < timeline->instants + timeline->count; at++)
+		if (at->state != INSTANT_COMPLETED && instant_has_action(at, ACTION_RESTORE))
+			return pool_printf(table->pool, "restore %s has not finished", at->time.text);
+	if (step->objection == NULL)
+		return NULL;
+
+	History history = history_read(table->pool, table->config, &published_commits);
+
+	return step->objection(commit, table, &history);
+}
+
+static void
+write_note(const ServiceCommit *commit)
+{
+	const char *folder = notes_folder(commit->pool, commit->service->config->location);
+
+	storage_make_folder(folder);
+	storage_write_file(note_path(commit), slice_of_text(""));
+	storage_sync_folder(folder);
+}
+
+static void
+begin_instant(const LockedTable *table, void *arg)
+{
+	Step *step = arg;
+	ServiceCommit *commit = step->commit;
+	const char *draft = service_draft_path(commit->pool, commit->service);
+	bool is_requested = instant_is_set(commit->time);
+	const Instant *plan = timeline_find(&table->timeline, commit->time, commit->action);
+
+	step->refusal = is_requested && (plan == NULL || plan->state != INSTANT_REQUESTED)
+						? "another engine has taken it up"
+						: find_refusal(step, table);
+	if (step->refusal != NULL)
+		return;
+	service_settle_metadata_table(table);
+	if (!is_requested)
+		commit->time = service_draw_time(table);
+	write_note(commit);
+
+	/* First, since Hudi rolls back an instant that has no heartbeat. */
+	heartbeat_start(commit->pool, table->config, commit->time, NULL);
+	if (!is_requested)
+		storage_rename(draft, state_path(commit, table->config, INSTANT_REQUESTED));
+	service_write_draft(commit->pool, commit->service,
+						is_compaction(commit) ? runner_mark(commit, table->config)
+											  : step->inflight);
+	storage_rename(draft, state_path(commit, table->config, INSTANT_INFLIGHT));
+}
+
+const char *
+service_commit_begin(ServiceCommit *commit, Slice requested, Slice inflight,
+					 ServiceObjection objection)
+{
+	Step step = {.commit = commit, .objection = objection, .inflight = inflight};
+
+	if (!instant_is_set(commit->time))
+		service_write_draft(commit->pool, commit->service, requested);
+	service_under_lock(commit->pool, commit->service, begin_instant, &step);
+	return step.refusal;
+}
+
+InstantTime
+service_state_name(const ServiceCommit *commit, const TableVersion *head)
+{
+	InstantTime last = instant_later(instant_later(commit->time, head->time),
+									 record_index_info(head->index)->time);
+
+	return timeline_next_time(head->config, &(Timeline){&(Instant){.time = last}, 1});
+}
+
+static const char *
+completed_action(const ServiceCommit *commit)
+{
+	if (strcmp(commit->action, ACTION_CLUSTERING) == 0)
+		return ACTION_REPLACE_COMMIT;
+	return is_compaction(commit) ? ACTION_COMMIT : commit->action;
+}
+
+static void
+complete_instant(const LockedTable *table, void *arg)
+{
+	Step *step = arg;
+	const ServiceCommit *commit = step->commit;
+	Instant completed = {commit->time, completed_action(commit), INSTANT_COMPLETED, {""}};
+
+	step->refusal = is_inflight_as_ours(commit, table->config, &table->timeline)
+						? find_refusal(step, table)
+						: "another engine has rolled it back";
+	if (step->refusal != NULL)
+		return;
+	service_settle_metadata_table(table);
+	note_out_of_order(commit->pool, &step->metadata, commit->time, &table->timeline);
+	service_write_draft(
+		commit->pool, commit->service,
+		commit_metadata_encode(commit->pool, table->config, &step->metadata, completed.action));
+	if (timeline_has_completion_times(table->config))
+		completed.completion = service_draw_time(table);
+	storage_rename(service_draft_path(commit->pool, commit->service),
+				   instant_path(commit->pool, table->config, &completed));
+}
+
+static void
+add_instant(MemPool *pool, CommitMetadata *metadata, const char *key, InstantTime time)
+{
+	if (instant_is_set(time))
+		commit_add_extra(pool, metadata, key, pool_strdup(pool, time.text));
+}
+
+const char *
+service_commit_complete(ServiceCommit *commit, const TableVersion *head, CommitMetadata metadata,
+						InstantTime index_state, ServiceObjection objection)
+{
+	MemPool *pool = commit->pool;
+	Step step = {.commit = commit, .objection = objection};
+
+	if (commit_extra(&metadata, EXTRA_SCHEMA) == NULL &&
+		(head->schema_with_ids != NULL || commit_should_record_schema(head->config, head->schema)))
+		commit_add_extra(pool, &metadata, EXTRA_SCHEMA, head->schema->avro);
+	if (head->schema_with_ids != NULL && commit_extra(&metadata, EXTRA_SCHEMA_WITH_IDS) == NULL)
+		commit_add_extra(pool, &metadata, EXTRA_SCHEMA_WITH_IDS, head->schema_with_ids);
+	commit_add_extra(pool, &metadata, EXTRA_SERVICE, commit->name);
+	add_instant(pool, &metadata, EXTRA_PREVIOUS, head->time);
+	add_instant(pool, &metadata, EXTRA_INDEX, index_state);
+	add_instant(pool, &metadata, EXTRA_LAST_MOVE, head->last_move);
+	step.metadata = metadata;
+	service_under_lock(pool, commit->service, complete_instant, &step);
+	if (step.refusal == NULL)
+	{
+		heartbeat_remove(pool, head->config, commit->time);
+		storage_remove(note_path(commit));
+	}
+	else if (instant_is_set(index_state) &&
+			 instant_compare(index_state, record_index_info(head->index)->time) != 0)
+		record_index_discard(head->config->location, index_state);
+	return step.refusal;
+}
+
+static bool
+names_file(const CommitMetadata *metadata, const char *path)
+{
+	for (size_t i = 0; metadata != NULL && i < metadata->stat_count; i++)
+		if (strcmp(metadata->stats[i].path, path) == 0)
+			return true;
+	return false;
+}
+
+/*
+ * Other files bear a compaction's time too: the logs that follow it at version 6, and those of an
+ * engine that has taken it over. Ours are known by their write token.
+ */
+static void
+discard_own_base_files(const ServiceCommit *commit, const TableConfig *config,
+					   const CommitMetadata *completed)
+{
+	MemPool *pool = pool_create(commit->pool);
+	ListedFiles listed = data_folders_list(pool, config);
+	const char *ending = strchr(base_file_name(pool, "", 0, commit->time), '-');
+
+	for (const ListedFile *at = listed.files; at < listed.files + listed.count; at++)
+		if (instant_compare(at->time, commit->time) == 0 && strstr(at->path, ending) != NULL &&
+			!names_file(completed, at->path))
+		{
+			storage_remove(pool_printf(pool, "%s/%s", config->location, at->path));
+			storage_sync_folder(partition_folder(pool, config, at->partition));
+		}
+	pool_destroy(pool);
+}
+
+/* A plan stays: at version 6 later logs are named for it, and only its base files can go with them.
+ */
+static void
+return_to_requested(const LockedTable *table, void *arg)
+{
+	const ServiceCommit *commit = arg;
+	const Instant *plan = timeline_find(&table->timeline, commit->time, commit->action);
+	bool is_ours = is_inflight_as_ours(commit, table->config, &table->timeline);
+
+	if (is_ours || plan == NULL || plan->state != INSTANT_INFLIGHT)
+		heartbeat_remove(table->pool, table->config, commit->time);
+	if (is_ours)
+		storage_remove(state_path(commit, table->config, INSTANT_INFLIGHT));
+}
+
+void
+service_commit_undo(const ServiceCommit *commit)
+{
+	MemPool *pool = commit->pool;
+
+	if (!instant_is_set(commit->time) || !storage_exists(note_path(commit)))
+		return;
+
+	const TableConfig *config = table_config_read(pool, commit->service->config->location);
+	Timeline timeline = timeline_read(pool, config);
+	const Instant *instant = timeline_find(&timeline, commit->time, NULL);
+	const CommitMetadata *completed =
+		instant != NULL && instant->state == INSTANT_COMPLETED
+			? commit_metadata_read(pool, instant_path(pool, config, instant))
+			: NULL;
+	bool may_be_archived = instant == NULL && timeline.count > 0;
+
+	for (size_t i = 0; i < timeline.count; i++)
+		may_be_archived &= !instant_is_commit(&timeline.instants[i]) ||
+						   timeline.instants[i].state != INSTANT_COMPLETED ||
+						   instant_compare(timeline.instants[i].time, commit->time) > 0 ||
+						   timeline_find(&timeline, timeline.instants[i].time, ACTION_SAVEPOINT);
+
+	if (may_be_archived || (completed != NULL && commit_extra(completed, EXTRA_SERVICE) != NULL))
+		heartbeat_remove(pool, config, commit->time);
+	else if (is_compaction(commit) || completed != NULL)
+	{
+		discard_own_base_files(commit, config, completed);
+		service_under_lock(pool, commit->service, return_to_requested, (void *) commit);
+	}
+	else
+	{
+		record_index_discard(config->location, commit->time);
+		inflight_discard(pool, config, commit->time, commit->action);
+		heartbeat_remove(pool, config, commit->time);
+	}
+	storage_remove(note_path(commit));
+}
+
+/* Only `time` and `action` are set. */
+static ServiceCommit *
+list_unfinished(MemPool *pool, const char *location, uint64_t cluster, size_t *count)
+{
+	FolderListing listing = storage_list(pool, notes_folder(pool, location));
+	const char *prefix = note_prefix(pool, cluster);
+	ServiceCommit *commits = NULL;
+
+	*count = 0;
+	for (size_t i = 0; i < listing.count; i++)
+	{
+		if (strncmp(listing.entries[i].name, prefix, strlen(prefix)) != 0)
+			continue;
+
+		const char *rest = listing.entries[i].name + strlen(prefix);
+		size_t length = strcspn(rest, ".");
+		ServiceCommit commit = {.action = rest + length + 1};
+
+		if (rest[length] == '.' && instant_parse(slice_of(rest, length), &commit.time))
+			*POOL_PUSH(pool, commits, *count) = commit;
+	}
+	return commits;
+}
+
+bool
+service_commits_exist(MemPool *pool, const char *location, uint64_t cluster)
+{
+	size_t count;
+
+	(void) list_unfinished(pool, location, cluster, &count);
+	return count > 0;
+}
+
+bool
+service_commits_recover(MemPool *pool, const Service *service)
+{
+	size_t count;
+	ServiceCommit *commits =
+		list_unfinished(pool, service->config->location, service->cluster, &count);
+
+	for (size_t i = 0; i < count; i++)
+	{
+		commits[i].pool = pool;
+		commits[i].service = service;
+		service_commit_undo(&commits[i]);
+	}
+	return count > 0;
+}

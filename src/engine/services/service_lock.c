@@ -1,0 +1,158 @@
+/* Hudi's lock, as a table service takes it. */
+#include "engine/services/service_lock.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "base/hash.h"
+#include "engine/commit/pending.h"
+#include "hudi/config/metadata_table.h"
+#include "storage/storage.h"
+
+typedef struct LockedWork
+{
+	LockedTable table;
+	void (*work)(const LockedTable *table, void *arg);
+	void *arg;
+} LockedWork;
+
+static const char *
+own_folder(MemPool *pool, const char *location)
+{
+	return pool_printf(pool, "%s/" OWN_FOLDER, location);
+}
+
+static const char *
+own_path(MemPool *pool, const char *location, const char *role, uint64_t cluster,
+		 const char *suffix)
+{
+	return pool_printf(pool, "%s/%s.%" PRIu64 ".%s", own_folder(pool, location), role, cluster,
+					   suffix);
+}
+
+/* Tables can share a lock. */
+static const char *
+lock_owner(MemPool *pool, const char *location, const char *role, uint64_t cluster)
+{
+	return pool_printf(pool, "%s-%" PRIu64 "-%" PRIx64, role, cluster,
+					   hash_slice(slice_of_text(location), 0));
+}
+
+bool
+service_has_claim(MemPool *pool, const char *location, const char *role, uint64_t cluster)
+{
+	return storage_exists(own_path(pool, location, role, cluster, "lock"));
+}
+
+/* The claim must outlast any doubt about the lock. */
+void
+service_release_claim(MemPool *pool, const TableConfig *config, const char *role, uint64_t cluster)
+{
+	const char *claim = own_path(pool, config->location, role, cluster, "lock");
+
+	table_lock_release(table_lock_of_claim(pool, config, claim,
+										   lock_owner(pool, config->location, role, cluster)));
+	if (storage_exists(config->timeline_folder))
+		storage_sync_folder(config->timeline_folder);
+	storage_remove(claim);
+}
+
+/* Making the folder must not bring back a table that has been dropped. */
+static void
+ensure_own_folder(MemPool *pool, const char *location)
+{
+	if (!table_config_exists(location))
+		fail(SQLSTATE_UNDEFINED_FILE, "there is no Hudi table at \"%s\"", location);
+	storage_make_folder(own_folder(pool, location));
+}
+
+static void
+lock_and_work(void *arg)
+{
+	LockedWork *locked = arg;
+	LockedTable *table = &locked->table;
+	const Service *service = table->service;
+	const char *location = service->config->location;
+	MemPool *pool = pool_create(table->pool);
+
+	ensure_own_folder(pool, location);
+
+	TableLock *lock =
+		table_lock_claim(pool, service->config, service->lock_folder,
+						 own_path(pool, location, service->role, service->cluster, "lock"),
+						 lock_owner(pool, location, service->role, service->cluster));
+
+	storage_sync_folder(own_folder(pool, location));
+	table_lock_acquire(lock);
+
+	/* The file stays, and is released by its claim, whether or not the work fails. */
+	pool_destroy(pool);
+	table->config = table_config_read(table->pool, location);
+	table->timeline = timeline_read(table->pool, table->config);
+	locked->work(table, locked->arg);
+}
+
+void
+service_under_lock(MemPool *pool, const Service *service,
+				   void (*work)(const LockedTable *table, void *arg), void *arg)
+{
+	LockedWork locked = {{.pool = pool, .service = service}, work, arg};
+	Failure failure;
+	bool has_worked = attempt(lock_and_work, &locked, &failure);
+
+	service_release_claim(pool, service->config, service->role, service->cluster);
+	if (!has_worked)
+		fail_again(&failure);
+}
+
+/* A writer of ours draws its time without the lock, and shows it first in its pending folder. */
+InstantTime
+service_draw_time(const LockedTable *table)
+{
+	InstantTime time = timeline_next_time(table->config, &table->timeline);
+	PendingCommits pending = pending_list(table->pool, table->config);
+
+	for (size_t i = 0; i < pending.count; i++)
+		if (instant_compare(pending.commits[i].time, time) == 0)
+			time = timeline_next_time(table->config, &(Timeline){&(Instant){.time = time}, 1});
+	return time;
+}
+
+void
+service_require_no_metadata_table(const Service *service, const TableConfig *config)
+{
+	if (!config->has_metadata_table || service->drops_metadata_table)
+		return;
+
+	char hint[sizeof(((Failure *) NULL)->hint)];
+
+	(void) snprintf(hint, sizeof(hint),
+					"Let Spark %s the table, or set its option metadata_table to 'drop'.",
+					service->verb);
+	fail_with_hint(SQLSTATE_NOT_SUPPORTED, hint,
+				   "cannot %s the Hudi table at \"%s\": that would leave these parts of its "
+				   "metadata table stale: %s",
+				   service->verb, config->location, config->metadata_partitions);
+}
+
+void
+service_settle_metadata_table(const LockedTable *table)
+{
+	service_require_no_metadata_table(table->service, table->config);
+	if (table->service->drops_metadata_table)
+		metadata_table_drop(table->config);
+}
+
+const char *
+service_draft_path(MemPool *pool, const Service *service)
+{
+	return own_path(pool, service->config->location, service->role, service->cluster, "draft");
+}
+
+void
+service_write_draft(MemPool *pool, const Service *service, Slice content)
+{
+	ensure_own_folder(pool, service->config->location);
+	storage_remove(service_draft_path(pool, service));
+	storage_write_file(service_draft_path(pool, service), content);
+}
