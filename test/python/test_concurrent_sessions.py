@@ -145,19 +145,3 @@ def test_two_relations_on_one_folder_share_their_changes_and_their_lock(db, conn
     db.execute("COMMIT")
     assert sorted(other.execute("TABLE b")) == [(1,), (2,)]
     assert other.execute("SELECT count(*) FROM hudi_timeline('a')").fetchone() == (1,)
-
-
-@pytest.mark.parametrize(
-    "write",
-    [
-        "UPDATE t SET n = 0 WHERE id = 5",
-        "INSERT INTO t VALUES (5) ON CONFLICT (id) DO UPDATE SET n = 0",
-    ],
-)
-def test_an_old_snapshot_cannot_change_rows_that_a_reindex_has_renumbered(sessions, write):
-    one, two = sessions["hudi"]
-    one.execute(FILL)
-    two.execute("BEGIN ISOLATION LEVEL REPEATABLE READ; TABLE t")
-    one.execute("DELETE FROM t WHERE id = 1")
-    one.execute("CALL public.hudi_reindex('t')")
-    assert outcome(two, write) == ("error", "40001")

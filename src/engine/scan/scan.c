@@ -10,6 +10,7 @@
 #include "engine/scan/scan.h"
 
 #include "engine/scan/pruning.h"
+#include "engine/scan/row_bridge.h"
 
 #define BATCH_ROWS 1024
 
@@ -31,15 +32,17 @@ struct ViewScan
 	TableView view;
 	ScanRequest request;
 	bool changes_apply;     /* to stored rows */
+	RowBridge *bridge;      /* NULL unless they do, and were made to another version */
 	ScanColumn *columns;    /* in the order of the request */
 	ScanColumn **of_column; /* by the schema's numbers */
 	Cell *cells;            /* likewise */
 	ScanBatch batch;
 	size_t batch_bytes;
 
-	uint32_t next_group;
+	uint32_t groups_met;
+	uint32_t group;
 	MemPool *file_pool;
-	BaseFile *file; /* of the group before next_group; NULL if it has none */
+	BaseFile *file; /* of that group; NULL if it has none */
 	int next_row_group;
 	LogMerge *merge; /* of the same group; NULL if it has none, or no rows are left */
 
@@ -99,6 +102,19 @@ view_scan_cells(MemPool *pool, const TableView *view)
 	return POOL_ARRAY(pool, Cell, count);
 }
 
+static void
+find_out_about_changes(ViewScan *scan)
+{
+	const ChangeSet *changes = scan->view.changes;
+	TableVersion *base = changes_base(changes);
+
+	scan->changes_apply = scan->view.version == base;
+	for (uint32_t group = 0; !scan->changes_apply && group < base->group_count; group++)
+		scan->changes_apply = changes_may_touch_group(changes, group);
+	if (scan->changes_apply && scan->view.version != base)
+		scan->bridge = row_bridge_between(scan->view.version, base);
+}
+
 ViewScan *
 view_scan_open(MemPool *pool, const TableView *view, const ScanRequest *request)
 {
@@ -106,8 +122,8 @@ view_scan_open(MemPool *pool, const TableView *view, const ScanRequest *request)
 	ViewScan *scan = POOL_NEW(pool, ViewScan);
 
 	scan->view = *view;
-	scan->changes_apply =
-		view->changes != NULL && versions_share_row_ids(view->version, changes_base(view->changes));
+	if (view->changes != NULL)
+		find_out_about_changes(scan);
 	scan->request = *request;
 	scan->columns = POOL_ARRAY(pool, ScanColumn, request->columns.count);
 	scan->of_column = POOL_ARRAY(pool, ScanColumn *, schema->count);
@@ -133,7 +149,7 @@ view_scan_open(MemPool *pool, const TableView *view, const ScanRequest *request)
 static void
 get_row_ids(const ViewScan *scan, uint32_t first_row, uint32_t count, RowId *ids)
 {
-	record_index_row_ids(scan->view.version->index, scan->next_group - 1, first_row, count, ids);
+	record_index_row_ids(scan->view.version->index, scan->group, first_row, count, ids);
 }
 
 /* Statistics say nothing about rows that the transaction has changed. */
@@ -145,6 +161,8 @@ may_be_changed(const ViewScan *scan, uint32_t first_row, uint32_t count)
 
 	if (!scan->changes_apply)
 		return false;
+	if (scan->bridge != NULL && !row_bridge_keeps_row_ids(scan->bridge, scan->group))
+		return true;
 	get_row_ids(scan, first_row, 1, &first);
 	get_row_ids(scan, first_row + count - 1, 1, &last);
 	return changes_may_touch(scan->view.changes, first, last);
@@ -174,7 +192,8 @@ is_dropped(const ViewScan *scan, uint32_t group)
 	/* A DELETE drops the partitions that it covers before it scans for the rest. */
 	if (scan->request.is_write_target && command != ALL_COMMANDS)
 		command++;
-	return scan->changes_apply && changes_group_is_dropped(scan->view.changes, group, command);
+	return scan->changes_apply && scan->bridge == NULL &&
+		   changes_group_is_dropped(scan->view.changes, group, command);
 }
 
 static void
@@ -203,16 +222,19 @@ open_next_slice(ViewScan *scan)
 	const ScanRequest *request = &scan->request;
 
 	scan->file = NULL;
-	while (scan->next_group < version->group_count)
+	while (scan->groups_met < (request->only != NULL ? request->only->count : version->group_count))
 	{
-		uint32_t group = scan->next_group++;
-		const FileSlice *slice = &version->groups[group];
+		scan->group =
+			request->only != NULL ? request->only->groups[scan->groups_met] : scan->groups_met;
+		scan->groups_met++;
+
+		const FileSlice *slice = &version->groups[scan->group];
 
 		if (slice_is_retired(slice))
 			continue;
 		check_cancel();
 		pool_reset(scan->file_pool);
-		if ((slice->rows > 0 || slice->log_count > 0) && !is_dropped(scan, group) &&
+		if ((slice->rows > 0 || slice->log_count > 0) && !is_dropped(scan, scan->group) &&
 			partition_may_match(scan->file_pool, version->keys, slice->partition,
 								request->predicates, request->predicate_count))
 		{
@@ -372,9 +394,12 @@ read_changed_window(ViewScan *scan, uint32_t count)
 	{
 		RowId id = scan->window_ids[done];
 		RowChange change;
-		bool changed = changes_find(scan->view.changes, id, scan->view.command, &change);
+		if (is_superseded(scan, done))
+			continue;
 
-		if ((changed && change.kind == CHANGE_DELETE) || is_superseded(scan, done))
+		bool changed = view_find_change(&scan->view, id, &change);
+
+		if (changed && change.kind == CHANGE_DELETE)
 			continue;
 		for (int i = 0; i < columns->count; i++)
 			scan->cells[columns->columns[i]] = stored_cell(&scan->columns[i], scan->row + done);
@@ -472,9 +497,8 @@ offer_log_row(ViewScan *scan, const Cell *row)
 	RowChange change;
 
 	if (scan->changes_apply || scan->request.with_row_ids)
-		id = row_id_at(scan->view.version, scan->next_group - 1,
-					   log_merge_last_position(scan->merge));
-	if (!scan->changes_apply || !changes_find(scan->view.changes, id, scan->view.command, &change))
+		id = row_id_at(scan->view.version, scan->group, log_merge_last_position(scan->merge));
+	if (!scan->changes_apply || !view_find_change(&scan->view, id, &change))
 		offer_row(scan, row, id);
 	else if (change.kind != CHANGE_DELETE)
 	{

@@ -27,12 +27,19 @@ typedef struct ScanCounters
 	uint64_t rows_rejected; /* by a predicate, after statistics had let them through */
 } ScanCounters;
 
+typedef struct GroupList
+{
+	uint32_t *groups;
+	uint32_t count;
+} GroupList;
+
 /* What this points to must outlive the scan. */
 typedef struct ScanRequest
 {
 	ColumnList columns;
 	const Predicate *predicates; /* on requested columns; a row must satisfy them all */
 	int predicate_count;
+	const GroupList *only; /* the file groups to read, in that order; NULL for all */
 	bool with_row_ids;
 	bool is_write_target;   /* of an UPDATE or DELETE */
 	ScanCounters *counters; /* added to */

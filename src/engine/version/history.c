@@ -298,26 +298,59 @@ history_slices(MemPool *pool, const TableConfig *config, const History *history)
 											 .has_archive = history->has_archive});
 }
 
-InstantTime
-history_last_extra_instant(const History *history, const char *key)
+/* The last of the first `count` commits that is no service of ours; or NULL. */
+static const Commit *
+last_write(const History *history, size_t count)
 {
-	return history->count > 0 ? extra_instant(history->commits[history->count - 1].metadata, key)
-							  : (InstantTime){0};
+	while (count > 0 && commit_is_own_service(&history->commits[count - 1]))
+		count--;
+	return count > 0 ? &history->commits[count - 1] : NULL;
+}
+
+InstantTime
+history_last_move(const History *history)
+{
+	const Commit *write = last_write(history, history->count);
+
+	return write != NULL ? extra_instant(write->metadata, EXTRA_LAST_MOVE) : (InstantTime){0};
+}
+
+/* A write names the last commit that it saw, which may be a service's that followed `before`. */
+static bool
+write_builds_on(const Commit *write, const Commit *before)
+{
+	const char *previous = commit_extra(write->metadata, EXTRA_PREVIOUS);
+
+	if (previous == NULL)
+		return false;
+	if (before == NULL)
+		return true;
+	for (const Commit *commit = before; commit < write; commit++)
+		if (strcmp(previous, commit->time.text) == 0)
+			return true;
+	return false;
 }
 
 InstantTime
 history_own_since(const History *history)
 {
-	for (size_t i = history->count; i-- > 0;)
+	for (const Commit *write = last_write(history, history->count), *before; write != NULL;
+		 write = before)
 	{
-		const Commit *commit = &history->commits[i];
-		const char *previous = commit_extra(commit->metadata, EXTRA_PREVIOUS);
-
-		if (previous == NULL ||
-			strcmp(previous, i > 0 ? history->commits[i - 1].time.text : "") != 0)
-			return commit->time;
+		before = last_write(history, (size_t) (write - history->commits));
+		if (!write_builds_on(write, before))
+			return write->time;
 	}
-	return (InstantTime){0};
+	if (history->count == 0)
+		return (InstantTime){0};
+
+	/* Nothing is known of what came before the timeline. */
+	const Commit *first = history->commits;
+
+	return commit_is_own_service(first) ||
+				   instant_is_set(extra_instant(first->metadata, EXTRA_PREVIOUS))
+			   ? first->time
+			   : (InstantTime){0};
 }
 
 InstantTime

@@ -46,10 +46,19 @@ void history_require_reaches(const History *history, const TableConfig *config,
 /* Lasts as long as the pool, and is shared: it must not be changed. */
 FileSlices history_slices(MemPool *pool, const TableConfig *config, const History *history);
 
-/* An instant that the last commit names in its extraMetadata; empty if it names none. */
-InstantTime history_last_extra_instant(const History *history, const char *key);
+static inline bool
+commit_is_own_service(const Commit *commit)
+{
+	return commit_extra(commit->metadata, EXTRA_SERVICE) != NULL;
+}
 
-/* The commit after which all are ours, each built on the one before. Empty if that is all of them.
+/* The last commit of ours that changed a row's key or partition, as far as it is known; or empty.
+ */
+InstantTime history_last_move(const History *history);
+
+/*
+ * The commit after which all are ours: services, and writes that each built on the write before.
+ * Empty if that is all of them.
  */
 InstantTime history_own_since(const History *history);
 

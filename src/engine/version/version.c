@@ -64,7 +64,10 @@ read_version(MemPool *scratch, TableVersion *version, const History *history)
 	version->commit_count = history->count;
 	version->has_archive = history->has_archive;
 	version->own_since = history_own_since(history);
-	version->last_move = history_last_extra_instant(history, EXTRA_LAST_MOVE);
+	version->last_move = history_last_move(history);
+	for (size_t i = 0; i < history->count; i++)
+		if (commit_is_own_service(&history->commits[i]))
+			*POOL_PUSH(pool, version->services, version->service_count) = history->commits[i].time;
 	version->groups = POOL_ARRAY(pool, FileSlice, files.count);
 	version->group_count = (uint32_t) files.count;
 	copy_bytes(version->groups, files.slices, files.count * sizeof(FileSlice));
@@ -121,11 +124,45 @@ versions_have_same_commits(const TableVersion *a, const TableVersion *b)
 	return a == b || committed_writes_equal(&a->committed, &b->committed);
 }
 
-bool
-version_follows_by_own_commits(const TableVersion *later, const TableVersion *earlier)
+/* Whether the later writes have all the earlier ones, and have archived none that those lack. */
+static bool
+builds_on(const CommittedWrites *later, const CommittedWrites *earlier)
 {
-	return instant_compare(earlier->time, later->own_since) >= 0 &&
-		   committed_writes_extend(&later->committed, &earlier->committed);
+	if (earlier->count > 0 &&
+		!instant_is_among(later->times, later->count, committed_writes_last(earlier)))
+		return false;
+	for (size_t i = 0; i < earlier->count; i++)
+		if (!write_is_committed(later, earlier->times[i]))
+			return false;
+	for (size_t i = 0; i < earlier->pending_count; i++)
+		if (instant_compare(earlier->pending[i], later->archived_before) < 0 &&
+			write_is_committed(later, earlier->pending[i]))
+			return false;
+	return true;
+}
+
+Succession
+version_succession(const TableVersion *later, const TableVersion *earlier)
+{
+	const CommittedWrites *writes = &later->committed;
+	Succession succession =
+		earlier->committed.count == 0 && later->has_archive ? BY_OWN_COMMITS : BY_SERVICES;
+
+	if (instant_compare(earlier->time, later->own_since) < 0 ||
+		!builds_on(writes, &earlier->committed))
+		return BY_OTHER_MEANS;
+
+	/* Only a service may complete after a commit with a later time. */
+	for (const InstantTime *time = writes->times; time < writes->times + writes->count; time++)
+	{
+		if (write_is_committed(&earlier->committed, *time) ||
+			instant_is_among(later->services, later->service_count, *time))
+			continue;
+		if (instant_compare(*time, earlier->time) < 0)
+			return BY_OTHER_MEANS;
+		succession = BY_OWN_COMMITS;
+	}
+	return succession;
 }
 
 void

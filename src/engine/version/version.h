@@ -20,6 +20,8 @@ typedef struct TableVersion
 	InstantTime own_since; /* as history_own_since() */
 	InstantTime last_undo; /* as history_last_undo() */
 	size_t commit_count;   /* of those that are not archived */
+	InstantTime *services; /* those of them that are our services', rising */
+	size_t service_count;
 	bool has_archive;
 	uint64_t circumstances;
 
@@ -34,6 +36,7 @@ typedef struct TableVersion
 	bool index_has_keys;
 	struct KeySearch *key_search;   /* finds keys in the base files in the index's stead; or NULL */
 	struct LoggedKeys *logged_keys; /* NULL until needed */
+	struct RowBridge *bridge;       /* the last one that was asked for; or NULL */
 } TableVersion;
 
 /*
@@ -46,11 +49,22 @@ TableVersion *version_open(MemPool *pool, const char *location, const Visibility
 /* The time alone does not tell, since commits can complete out of order. */
 bool versions_have_same_commits(const TableVersion *a, const TableVersion *b);
 
-/*
- * Whether only commits of ours lead from one to the other, each built on the one before. Only then
- * do _hoodie_commit_time and last_move tell what has become of a row. Quick.
- */
-bool version_follows_by_own_commits(const TableVersion *later, const TableVersion *earlier);
+/* What leads from one version to a later one. */
+typedef enum Succession
+{
+	BY_SERVICES,    /* only ours, so the rows are the same */
+	BY_OWN_COMMITS, /* and them; _hoodie_commit_time and last_move tell what has become of a row */
+	BY_OTHER_MEANS  /* another engine, a restore, or what archiving has hidden */
+} Succession;
+
+Succession version_succession(const TableVersion *later, const TableVersion *earlier);
+
+/* For the _hoodie_commit_time of a row in a version that follows by our own commits. */
+static inline bool
+row_is_newer_than(Cell commit_time, const TableVersion *version)
+{
+	return slice_compare(commit_time.bytes, slice_of_text(version->time.text)) > 0;
+}
 
 /* Fails if a change of schema by us would damage the table. */
 void version_require_evolvable(const TableVersion *version);

@@ -14,6 +14,7 @@
 #include "pg/bridge.h"
 #include "pg/column_picks.h"
 #include "pg/modify/change.h"
+#include "pg/modify/row_fate.h"
 
 /* A WHEN clause of MERGE. */
 typedef struct MergeClause
@@ -164,7 +165,7 @@ update_or_delete(Changer *changer, TupleTableSlot **plan_tuple)
 {
 	RowWriter *writer = changer->writer;
 	RowId id = changer_row_of(changer, *plan_tuple);
-	RowFate fate = target_fate_of_seen_row(writer->target, id);
+	RowFate fate = row_fate(writer->target, &id);
 
 	if (fate != ROW_UNCHANGED &&
 		(*plan_tuple = recheck_row(changer, id, fate, *plan_tuple)) == NULL)
@@ -249,7 +250,7 @@ merge(Changer *changer, TupleTableSlot *plan_tuple)
 	if (clause == NULL)
 		return false;
 
-	RowFate fate = target_fate_of_seen_row(target, id);
+	RowFate fate = row_fate(target, &id);
 
 	if (fate != ROW_UNCHANGED)
 	{

@@ -13,6 +13,7 @@
 #include "utils/typcache.h"
 
 #include "pg/modify/insert.h"
+#include "pg/modify/row_fate.h"
 
 ProjectionInfo *
 project_target_list(RowWriter *writer, List *target_list, PlanState *parent)
@@ -330,7 +331,7 @@ inserter_store(Inserter *inserter)
 	}
 	if (inserter->action == CONFLICT_FAILS)
 		target_report_duplicate(writer->target, writer->new);
-	if (IsolationUsesXactSnapshot() && target_row_is_newer(writer->target, id))
+	if (IsolationUsesXactSnapshot() && row_is_newer(writer->target, id))
 		ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
 				errmsg("could not serialize access due to concurrent update"));
 	if (inserter->action == CONFLICT_DOES_NOTHING)

@@ -6,6 +6,7 @@
 #include "engine/settings.h"
 #include "pg/bridge.h"
 #include "pg/modify/read_ahead.h"
+#include "pg/modify/row_fate.h"
 #include "pg/tuple_batch.h"
 
 /* How far ahead of its turn a row's place in the change set is fetched into the cache. */
@@ -64,7 +65,7 @@ read_batch(ReadAhead *ahead)
 		RowId *id = (RowId *) buf_extend(&ahead->ids, sizeof(RowId));
 
 		if (ahead->changer != NULL)
-			*id = changer_row_of(ahead->changer, tuple);
+			*id = row_in_head(target, changer_row_of(ahead->changer, tuple));
 		else
 			target_append_key(target, inserter_widen(ahead->inserter, tuple), &ahead->keys);
 	}

@@ -413,59 +413,9 @@ target_read(Target *target, const TableView *view, RowId id, const AttributeList
 	row_id_to_ctid(id, &slot->tts_tid);
 }
 
-/* Otherwise the snapshot's rows cannot be matched with the head's, nor with changes to those. */
-static void
-require_shared_row_ids(const Target *target)
+Cell
+target_read_cell(Target *target, RowId id, int column)
 {
-	if (!versions_share_row_ids(target->seen.version, target->latest.version) ||
-		!version_follows_by_own_commits(target->latest.version, target->seen.version))
-		ereport(
-			ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
-			errmsg("could not serialize access due to concurrent update"),
-			errdetail("Hudi table \"%s\" was truncated, reindexed or written by another engine.",
-					  target->binding->name));
-}
-
-bool
-target_row_is_newer(Target *target, RowId id)
-{
-	InstantTime seen = target->seen.version->time;
-	int column = META_COMMIT_TIME;
-	RowChange own;
-
-	/* Once this transaction has changed a row, it has dealt with what others did before. */
-	if (target->seen.version == target->latest.version ||
-		changes_find(target->latest.changes, id, ALL_COMMANDS, &own))
-		return false;
-	require_shared_row_ids(target);
-	if (instant_compare(target->latest.version->groups[row_id_group(id)].time, seen) <= 0)
-		return false;
 	read_cells(target, &target->latest, id, &(ColumnList){&column, 1});
-
-	/* Without meta fields, any row of a file that has changed may have. */
-	return target->old_cells[column].is_null ||
-		   slice_compare(target->old_cells[column].bytes, slice_of_text(seen.text)) > 0;
-}
-
-RowFate
-target_fate_of_seen_row(Target *target, RowId id)
-{
-	const TableVersion *head = target->latest.version;
-	uint32 row;
-
-	if (target->seen.version == head || (id & ROW_ID_PENDING) != 0)
-		return ROW_UNCHANGED;
-	require_shared_row_ids(target);
-	if (record_index_row_number(head->index, id, &row))
-		return target_row_is_newer(target, id) ? ROW_UPDATED : ROW_UNCHANGED;
-
-	/* Nothing leads from a moved row to its new place, so it must not pass for deleted. */
-	if (instant_compare(head->last_move, target->seen.version->time) > 0)
-		ereport(
-			ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
-			errmsg("could not serialize access due to concurrent update"),
-			errdetail(
-				"The row was deleted from Hudi table \"%s\", or its key or partition was changed.",
-				target->binding->name));
-	return ROW_DELETED;
+	return target->old_cells[column];
 }

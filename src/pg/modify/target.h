@@ -15,14 +15,6 @@ typedef struct AttributeList
 	bool has_identity; /* one of them is part of the key or of the partition */
 } AttributeList;
 
-/* What other transactions have done to a row since the statement's snapshot. */
-typedef enum RowFate
-{
-	ROW_UNCHANGED,
-	ROW_UPDATED,
-	ROW_DELETED
-} RowFate;
-
 typedef struct Target
 {
 	Relation relation;
@@ -78,8 +70,5 @@ _Noreturn void target_report_duplicate(const Target *target, TupleTableSlot *tup
 void target_read(Target *target, const TableView *view, RowId id, const AttributeList *list,
 				 TupleTableSlot *slot);
 
-/* For a row that the statement's snapshot sees. */
-RowFate target_fate_of_seen_row(Target *target, RowId id);
-
-/* For a row of the table's head: whether the statement's snapshot lacks this version of it. */
-bool target_row_is_newer(Target *target, RowId id);
+/* One stored column of a row in the head. It lasts until the next read. */
+Cell target_read_cell(Target *target, RowId id, int column);

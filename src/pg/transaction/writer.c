@@ -225,9 +225,14 @@ writer_truncate(Relation foreign_table)
 static void
 require_head_in_snapshot(MemPool *pool, const TableWrite *write)
 {
-	if (IsolationUsesXactSnapshot() &&
-		snapshot_view(pool, write->location, GetTransactionSnapshot()).version !=
-			changes_base(write->changes))
+	if (!IsolationUsesXactSnapshot())
+		return;
+
+	const TableVersion *head = changes_base(write->changes);
+	const TableVersion *seen =
+		snapshot_view(pool, write->location, GetTransactionSnapshot()).version;
+
+	if (seen != head && version_succession(head, seen) != BY_SERVICES)
 		ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
 				errmsg("could not serialize access due to concurrent update"));
 }

@@ -1,0 +1,366 @@
+/* Finding a row of one version in a later one: by its RowId, its place in a file, or its key. */
+#include "engine/scan/row_bridge.h"
+
+#include "engine/changes/evolve.h"
+#include "engine/scan/logged_keys.h"
+#include "engine/scan/scan.h"
+#include "engine/settings.h"
+
+#define NO_SUCCESSOR UINT32_MAX
+
+typedef enum Crossing
+{
+	CROSS_NOWHERE, /* a write has dropped the group */
+	CROSS_BY_KEY,
+	CROSS_BY_POSITION, /* the base file is the same */
+	CROSS_BY_ROW_ID
+} Crossing;
+
+typedef struct GroupLink
+{
+	Crossing crossing; /* for the rows of its base file */
+	uint32_t successor;
+} GroupLink;
+
+struct RowBridge
+{
+	MemPool *pool;
+	TableVersion *earlier;
+	TableVersion *later;
+	Succession succession;
+	GroupLink *links;  /* by the earlier version's groups */
+	bool *keeps_files; /* by the later one's */
+	bool keys_agree;
+
+	RowReader *earlier_reader;
+	RowReader *later_reader;
+	KeyMap *record_keys; /* NULL until needed */
+	Cell *row;
+	ByteBuf key;
+	ByteBuf candidates; /* RowIds */
+};
+
+static bool
+have_same_base_file(const FileSlice *a, const FileSlice *b)
+{
+	return a->path == NULL || b->path == NULL ? a->path == b->path : strcmp(a->path, b->path) == 0;
+}
+
+static Slice
+name_of_group(const FileSlice *slice, ByteBuf *space)
+{
+	space->size = 0;
+	buf_append(space, slice->partition, strlen(slice->partition) + 1);
+	buf_append_text(space, slice->file_id);
+	return buf_slice(space);
+}
+
+static KeyMap *
+number_groups(MemPool *pool, const TableVersion *version, ByteBuf *space)
+{
+	KeyMap *numbers = key_map_create(pool, 16 * MEGABYTE);
+
+	for (uint32_t group = 0; group < version->group_count; group++)
+		if (!slice_is_retired(&version->groups[group]))
+			key_map_put(numbers, name_of_group(&version->groups[group], space), group);
+	return numbers;
+}
+
+static bool
+services_came_between(const TableVersion *earlier, const TableVersion *later)
+{
+	for (size_t i = 0; i < later->service_count; i++)
+		if (!write_is_committed(&earlier->committed, later->services[i]))
+			return true;
+	return false;
+}
+
+static void
+link_groups(RowBridge *bridge)
+{
+	const TableVersion *earlier = bridge->earlier;
+	const TableVersion *later = bridge->later;
+	bool shares_ids = versions_share_row_ids(earlier, later);
+	Crossing if_gone = services_came_between(earlier, later) ? CROSS_BY_KEY : CROSS_NOWHERE;
+	MemPool *scratch = pool_create(bridge->pool);
+	KeyMap *numbers = number_groups(scratch, later, &bridge->key);
+
+	for (uint32_t group = 0; group < earlier->group_count; group++)
+	{
+		const FileSlice *slice = &earlier->groups[group];
+		GroupLink *link = &bridge->links[group];
+		uint64_t successor;
+
+		*link = (GroupLink){if_gone, NO_SUCCESSOR};
+		if (!key_map_get(numbers, name_of_group(slice, &bridge->key), &successor))
+			continue;
+		*link = (GroupLink){CROSS_BY_KEY, (uint32_t) successor};
+		if (have_same_base_file(slice, &later->groups[successor]))
+		{
+			link->crossing = CROSS_BY_POSITION;
+			/* We never append to a log, so a slice that has changed has more of them. */
+			bridge->keeps_files[successor] = slice->log_count == later->groups[successor].log_count;
+		}
+		if (shares_ids && successor == group)
+			link->crossing = CROSS_BY_ROW_ID;
+	}
+	pool_destroy(scratch);
+}
+
+RowBridge *
+row_bridge_between(TableVersion *earlier, TableVersion *later)
+{
+	if (earlier->bridge != NULL && earlier->bridge->earlier == earlier &&
+		earlier->bridge->later == later)
+		return earlier->bridge;
+
+	MemPool *pool = pool_create(earlier->pool);
+	RowBridge *bridge = POOL_NEW(pool, RowBridge);
+
+	version_retain(pool, later);
+	*bridge = (RowBridge){.pool = pool,
+						  .earlier = earlier,
+						  .later = later,
+						  .succession = version_succession(later, earlier),
+						  .links = POOL_ARRAY(pool, GroupLink, earlier->group_count),
+						  .keeps_files = POOL_ARRAY(pool, bool, later->group_count),
+						  .keys_agree = schema_extends(later->schema, earlier->schema),
+						  .earlier_reader = row_reader_create(pool, earlier),
+						  .later_reader = row_reader_create(pool, later),
+						  .row = POOL_ARRAY(pool, Cell, later->schema->count),
+						  .key = buf_new(pool),
+						  .candidates = buf_new(pool)};
+	link_groups(bridge);
+	return earlier->bridge = bridge;
+}
+
+Succession
+row_bridge_succession(const RowBridge *bridge)
+{
+	return bridge->succession;
+}
+
+bool
+row_bridge_keeps_row_ids(const RowBridge *bridge, uint32_t earlier_group)
+{
+	return bridge->links[earlier_group].crossing == CROSS_BY_ROW_ID;
+}
+
+bool
+row_bridge_keeps_files(const RowBridge *bridge, uint32_t later_group)
+{
+	return bridge->keeps_files[later_group];
+}
+
+/* Sets bridge->row. */
+static void
+read_earlier_row(RowBridge *bridge, RowId id, const ColumnList *columns)
+{
+	if (!row_reader_fetch(bridge->earlier_reader, id, columns, bridge->row))
+		fail(SQLSTATE_INTERNAL, "a stored row is not in the snapshot's version of the table");
+}
+
+/* False if the row has no key, or a null in it. */
+static bool
+find_by_key(RowBridge *bridge, RowId id)
+{
+	const KeyLayout *keys = bridge->later->keys;
+
+	if (keys->unique.count == 0)
+		return false;
+	read_earlier_row(bridge, id, &keys->unique);
+	for (int i = 0; i < keys->unique.count; i++)
+		if (bridge->row[keys->unique.columns[i]].is_null)
+			return false;
+	bridge->key.size = 0;
+	index_key_append(keys, bridge->row, &bridge->key);
+	view_find_copies(&(TableView){.version = bridge->later}, buf_slice(&bridge->key),
+					 &bridge->candidates);
+	return true;
+}
+
+/* The count tells a key's copies apart. */
+static Slice
+numbered_record_key(RowBridge *bridge, const FileSlice *slice, Slice record_key, uint32_t copy)
+{
+	bridge->key.size = 0;
+	buf_append(&bridge->key, &copy, sizeof(copy));
+	buf_append(&bridge->key, slice->partition, strlen(slice->partition) + 1);
+	buf_append(&bridge->key, record_key.data, record_key.size);
+	return buf_slice(&bridge->key);
+}
+
+static void
+add_record_key(RowBridge *bridge, KeyMap *map, Slice record_key, RowId id)
+{
+	const FileSlice *slice = &bridge->later->groups[row_id_group(id)];
+	uint32_t copy = 0;
+
+	for (RowId other;
+		 key_map_get(map, numbered_record_key(bridge, slice, record_key, copy), &other);)
+		copy++;
+	key_map_put(map, buf_slice(&bridge->key), id);
+}
+
+/* Of the groups to which rows can have gone. */
+static KeyMap *
+gather_record_keys(RowBridge *bridge)
+{
+	const TableVersion *later = bridge->later;
+	KeyMap *map = key_map_create(bridge->pool, engine_settings.work_memory / 2);
+	MemPool *scratch = pool_create(bridge->pool);
+	ScanCounters counters = {0};
+	GroupList wanted = {POOL_ARRAY(scratch, uint32_t, later->group_count), 0};
+
+	for (uint32_t group = 0; group < later->group_count; group++)
+		if (!bridge->keeps_files[group])
+			wanted.groups[wanted.count++] = group;
+
+	ViewScan *scan = view_scan_open(scratch, &(TableView){.version = bridge->later},
+									&(ScanRequest){.columns = {&(int){META_RECORD_KEY}, 1},
+												   .only = &wanted,
+												   .with_row_ids = true,
+												   .counters = &counters});
+
+	for (const ScanBatch *batch; (batch = view_scan_next(scan)) != NULL;)
+		for (uint32_t row = 0; row < batch->count; row++)
+			if (!vector_is_null(batch->columns, row))
+				add_record_key(bridge, map, vector_value(batch->columns, row), batch->row_ids[row]);
+	pool_destroy(scratch);
+	return map;
+}
+
+/* For rows that no index has. False if the row has no record key either. */
+static bool
+find_by_record_key(RowBridge *bridge, RowId id)
+{
+	const FileSlice *slice = &bridge->earlier->groups[row_id_group(id)];
+	const Cell *key = &bridge->row[META_RECORD_KEY];
+	RowId found;
+
+	read_earlier_row(bridge, id, &(ColumnList){&(int){META_RECORD_KEY}, 1});
+	if (key->is_null)
+		return false;
+	if (bridge->record_keys == NULL)
+		bridge->record_keys = gather_record_keys(bridge);
+	for (uint32_t copy = 0; key_map_get(
+			 bridge->record_keys, numbered_record_key(bridge, slice, key->bytes, copy), &found);
+		 copy++)
+		buf_append(&bridge->candidates, &found, sizeof(found));
+	return true;
+}
+
+/* Among copies of a key, a row that is unchanged has its sequence number. Else it is newer. */
+static RowId
+choose_copy(RowBridge *bridge, RowId id)
+{
+	int stamp[] = {META_COMMIT_TIME, META_COMMIT_SEQNO};
+	Cell theirs[META_COLUMN_COUNT];
+	RowId same = NO_ROW;
+	RowId newer = NO_ROW;
+
+	read_earlier_row(bridge, id, &(ColumnList){&(int){META_COMMIT_SEQNO}, 1});
+	for (size_t at = 0; at < bridge->candidates.size; at += sizeof(RowId))
+	{
+		RowId copy = load_u64(bridge->candidates.data + at);
+
+		if (!row_reader_fetch(bridge->later_reader, copy, &(ColumnList){stamp, 2}, theirs) ||
+			theirs[META_COMMIT_SEQNO].is_null)
+			return UNKNOWN_ROW;
+		if (cells_equal(theirs[META_COMMIT_SEQNO], bridge->row[META_COMMIT_SEQNO]))
+			same = same == NO_ROW ? copy : UNKNOWN_ROW;
+		else if (row_is_newer_than(theirs[META_COMMIT_TIME], bridge->earlier))
+			newer = newer == NO_ROW ? copy : UNKNOWN_ROW;
+	}
+	return same != NO_ROW ? same : newer;
+}
+
+/* For a row that has just been found, once, by the key in bridge->key. */
+static bool
+was_only_copy(RowBridge *bridge, RowId id)
+{
+	TableView view = {.version = bridge->earlier};
+	RowId found;
+
+	/* Some ways of finding keys learn of copies only by looking. */
+	if (version_finds_keys(bridge->earlier))
+		return view_find_key(&view, buf_slice(&bridge->key), &found) && found == id &&
+			   !view_may_repeat_keys(&view);
+
+	/* There are no sequence numbers to ask, and services lose no copy. */
+	return !bridge->earlier->config->populate_meta_fields && bridge->succession == BY_SERVICES;
+}
+
+static RowId
+cross_by_key(RowBridge *bridge, RowId id)
+{
+	bridge->candidates.size = 0;
+	if (!bridge->keys_agree)
+		return UNKNOWN_ROW;
+	if (find_by_key(bridge, id))
+	{
+		if (bridge->candidates.size == sizeof(RowId) && was_only_copy(bridge, id))
+			return load_u64(bridge->candidates.data);
+	}
+	else if (!find_by_record_key(bridge, id))
+		return UNKNOWN_ROW;
+	return choose_copy(bridge, id);
+}
+
+static Crossing
+crossing_of(const RowBridge *bridge, RowId id)
+{
+	const GroupLink *link = &bridge->links[row_id_group(id)];
+
+	if (link->successor == NO_SUCCESSOR || !row_is_log_only(bridge->earlier, id))
+		return link->crossing;
+	return bridge->keeps_files[link->successor] ? CROSS_BY_POSITION : CROSS_BY_KEY;
+}
+
+RowId
+row_bridge_cross(RowBridge *bridge, RowId id)
+{
+	Crossing crossing = crossing_of(bridge, id);
+	uint32_t successor = bridge->links[row_id_group(id)].successor;
+	uint32_t position;
+
+	if (crossing == CROSS_NOWHERE)
+		return NO_ROW;
+	if (crossing == CROSS_BY_KEY)
+		return cross_by_key(bridge, id);
+	if (crossing == CROSS_BY_POSITION)
+	{
+		if (!row_position(bridge->earlier, id, &position))
+			return NO_ROW;
+		id = row_id_at(bridge->later, successor, position);
+	}
+	return bridge->keeps_files[successor] || version_has_row(bridge->later, id) ? id : NO_ROW;
+}
+
+/* A key that comes back after a log has deleted it has its base row's RowId again. */
+bool
+row_bridge_is_exact(const RowBridge *bridge, RowId id)
+{
+	return bridge->later->keys->unique.count == 0 ||
+		   (crossing_of(bridge, id) != CROSS_BY_KEY && !bridge->later->config->merge_on_read);
+}
+
+/* A transaction changes no row that is newer than its snapshot, so a near miss finds no change. */
+bool
+view_find_change(const TableView *view, RowId id, RowChange *change)
+{
+	if (view->changes == NULL)
+		return false;
+	if (view->version != changes_base(view->changes))
+	{
+		RowBridge *bridge = row_bridge_between(view->version, changes_base(view->changes));
+
+		if (bridge->succession == BY_OTHER_MEANS)
+			return false;
+		if (crossing_of(bridge, id) != CROSS_BY_ROW_ID)
+			id = row_bridge_cross(bridge, id);
+		if (id == NO_ROW || id == UNKNOWN_ROW)
+			return false;
+	}
+	return changes_find(view->changes, id, view->command, change);
+}
