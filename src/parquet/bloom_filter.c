@@ -187,8 +187,8 @@ bloom_filter_start(MemPool *pool, uint64_t most_values)
 	return bits;
 }
 
-static void
-add_slots(ByteBuf *bits, const Vector *slots)
+void
+bloom_filter_add_slots(ByteBuf *bits, const Vector *slots)
 {
 	for (uint32_t slot = 0; slot < slots->count; slot++)
 	{
@@ -215,7 +215,7 @@ bloom_filter_add_rows(ByteBuf *bits, const ChunkOrder *order, const Vector *valu
 		page_values_reset(scratch, order->column, false);
 		shred_rows(order->node, order->leaf, values, first, LESSER(count - first, ROWS_AT_ONCE),
 				   scratch);
-		add_slots(bits, &scratch->slots);
+		bloom_filter_add_slots(bits, &scratch->slots);
 	}
 }
 
@@ -321,12 +321,12 @@ add_old_values(ByteBuf *bits, const ChunkOrder *order, Workspace *work, MemPool 
 	LeafReader *source =
 		leaf_open(pool, order->source, order->row_group, order->source_leaf, work->decoder, false);
 
-	add_slots(bits, leaf_dictionary(source));
+	bloom_filter_add_slots(bits, leaf_dictionary(source));
 	for (uint32_t page = 0; page < source->page_count; page++)
 	{
 		leaf_decode_page(source, page, &work->page);
 		if (!work->page.indexed)
-			add_slots(bits, &work->page.slots);
+			bloom_filter_add_slots(bits, &work->page.slots);
 	}
 }
 
@@ -356,7 +356,8 @@ bloom_filter_settle(const ChunkOrder *order, Workspace *work, ChunkDraft *draft)
 	bool has_old_values = order->source != NULL && !order->edit.fill;
 	uint64_t values = draft->meta.slots + order->deleted_count + order->edit.count;
 
-	if (draft->meta.bloom_filter.size > 0 || !bloom_filter_is_due(order) ||
+	if (draft->meta.bloom_filter.size > 0 || draft->bloom_filter.size > 0 ||
+		!bloom_filter_is_due(order) ||
 		(has_old_values && extend_filter(order, values, work, draft)))
 		return;
 

@@ -13,6 +13,7 @@ void bloom_filter_settle(const ChunkOrder *order, Workspace *work, ChunkDraft *d
 ByteBuf bloom_filter_start(MemPool *pool, uint64_t most_values);
 void bloom_filter_add_rows(ByteBuf *bits, const ChunkOrder *order, const Vector *values,
 						   uint32_t count, PageValues *scratch);
+void bloom_filter_add_slots(ByteBuf *bits, const Vector *slots);
 void bloom_filter_finish(ByteBuf *bits, ChunkDraft *draft);
 
 /* Whether the chunk is to have a filter. */

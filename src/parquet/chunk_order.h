@@ -23,6 +23,7 @@ typedef struct ChunkOrder
 	ParquetCodec codec;
 	uint32_t page_rows;
 	bool reencode;
+	bool afresh;
 	bool wants_bloom_filter;
 } ChunkOrder;
 

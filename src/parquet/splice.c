@@ -1,6 +1,7 @@
 /* Making one column chunk of a new row group, with as many of the old pages as can be kept. */
 #include "parquet/splice.h"
 
+#include "parquet/bloom_filter.h"
 #include "parquet/page_patch.h"
 #include "parquet/shred.h"
 #include "parquet/source.h"
@@ -110,6 +111,10 @@ encode_chunk(const ChunkOrder *order, LeafReader *source, Workspace *work, Chunk
 {
 	Splice splice = start_splice(order, source, work, draft);
 	bool reads_source = source != NULL && !order->edit.fill;
+	ByteBuf bloom_bits = {0};
+
+	if (reads_source && order->afresh && bloom_filter_is_due(order))
+		bloom_bits = bloom_filter_start(draft->pool, source->meta->slots + order->appended_count);
 
 	for (uint32_t page = 0; reads_source && page < source->page_count; page++)
 	{
@@ -120,6 +125,8 @@ encode_chunk(const ChunkOrder *order, LeafReader *source, Workspace *work, Chunk
 		page_values_expand(&work->page, &work->decoder->dictionary, &work->spare);
 		apply_edit(&splice);
 		page_remove_rows(&work->page, splice.deleted, &work->spare);
+		if (bloom_bits.size > 0)
+			bloom_filter_add_slots(&bloom_bits, &work->page.slots);
 		builder_add_page(&splice.builder, &work->page);
 		builder_flush_full(&splice.builder);
 	}
@@ -128,6 +135,12 @@ encode_chunk(const ChunkOrder *order, LeafReader *source, Workspace *work, Chunk
 	else
 		builder_add_rows(&splice.builder, order->appended, order->appended_count);
 	builder_finish(&splice.builder);
+	if (bloom_bits.size > 0)
+	{
+		bloom_filter_add_rows(&bloom_bits, order, order->appended, order->appended_count,
+							  &work->page);
+		bloom_filter_finish(&bloom_bits, draft);
+	}
 	if (source != NULL)
 		draft->meta.key_values = source->meta->key_values;
 }

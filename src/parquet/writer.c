@@ -418,7 +418,8 @@ parquet_splice_row_group(ParquetWriter *writer, int row_group, const RowGroupEdi
 		order.edit = change;
 		order.deleted_rows = edit->deleted_rows;
 		order.deleted_count = edit->deleted_count;
-		order.reencode = writer->options.reencode_all;
+		order.afresh = writer->options.afresh;
+		order.reencode = writer->options.reencode_all || order.afresh;
 		place_order(writer, plan, order);
 		for (int leaf = 0; stays_sorted && leaf < plan->node->leaf_count; leaf++)
 			stays_sorted = !old->chunks[plan->node->first_leaf + leaf].is_sort_key ||

@@ -19,9 +19,10 @@ typedef enum Compression
 
 typedef struct WriterOptions
 {
-	Compression compression;          /* of new chunks; a spliced chunk keeps its own */
-	uint32_t page_rows;               /* the most rows in a new page */
-	bool reencode_all;                /* splice without copying any page */
+	Compression compression; /* of new chunks; a spliced chunk keeps its own */
+	uint32_t page_rows;      /* the most rows in a new page */
+	bool reencode_all;       /* splice without copying any page */
+	bool afresh;             /* and keep no trace of a replaced value in a Bloom filter either */
 	const char *const *bloom_columns; /* get Bloom filters, as do chunks that had one */
 	int bloom_column_count;
 } WriterOptions;

@@ -14,6 +14,7 @@
 #define FOOTER_MIN_KEY "hoodie_min_record_key"
 #define FOOTER_MAX_KEY "hoodie_max_record_key"
 #define FOOTER_FILTER "org.apache.hudi.bloomfilter"
+#define FOOTER_OLD_FILTER "com.uber.hoodie.bloomfilter"
 #define FOOTER_FILTER_TYPE "hoodie_bloom_filter_type_code"
 #define SIMPLE_FILTER "SIMPLE"
 #define DYNAMIC_FILTER "DYNAMIC_V0"
@@ -381,6 +382,16 @@ key_filter_store(KeyFilter *filter, ParquetWriter *writer)
 	parquet_set_key_value(writer, FOOTER_MIN_KEY, filter->has_range ? &min : NULL);
 	parquet_set_key_value(writer, FOOTER_MAX_KEY, filter->has_range ? &max : NULL);
 	pool_destroy(scratch);
+}
+
+void
+key_filter_remove(ParquetWriter *writer)
+{
+	static const char *const keys[] = {FOOTER_FILTER, FOOTER_OLD_FILTER, FOOTER_FILTER_TYPE,
+									   FOOTER_MIN_KEY, FOOTER_MAX_KEY};
+
+	for (size_t i = 0; i < COUNT_OF(keys); i++)
+		parquet_set_key_value(writer, keys[i], NULL);
 }
 
 typedef struct Verification

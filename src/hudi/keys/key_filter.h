@@ -21,6 +21,9 @@ void key_filter_add(KeyFilter *filter, const Vector *record_keys);
 /* Sets the footer keys. */
 void key_filter_store(KeyFilter *filter, ParquetWriter *writer);
 
+/* Removes those that the writer has from its source. */
+void key_filter_remove(ParquetWriter *writer);
+
 /* What a file's footer says of its record keys. */
 typedef struct KeyFooter KeyFooter;
 
