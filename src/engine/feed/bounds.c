@@ -3,6 +3,7 @@
 
 #include <strings.h>
 
+#include "engine/feed/erasure.h"
 #include "engine/feed/retained.h"
 #include "hudi/timeline/plans.h"
 
@@ -63,7 +64,7 @@ bound_locate(const CommitOrder *order, Bound bound)
 		   (bound.kind == BOUND_LATEST ||
 			instant_compare(commit_position(order->commits[count]), bound.time) <= 0))
 		count++;
-	return count;
+	return count > 0 ? count : erasure_stands_for(order->pool, &order->history, bound.time);
 }
 
 static _Noreturn void

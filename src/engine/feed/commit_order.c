@@ -3,13 +3,16 @@
 
 #include <stdlib.h>
 
+#include "engine/feed/erasure.h"
 #include "hudi/timeline/archive.h"
 #include "hudi/timeline/plans.h"
 
+/* An erasure stands for the commits before its time, so no other may come before it. */
 InstantTime
 commit_position(const Commit *commit)
 {
-	return instant_is_set(commit->completion) ? commit->completion : commit->time;
+	return instant_is_set(commit->completion) && !commit_is_erasure(commit) ? commit->completion
+																			: commit->time;
 }
 
 bool
@@ -18,7 +21,7 @@ commit_is_service(const Commit *commit)
 	const char *operation = commit->metadata->operation;
 
 	return strcmp(operation, "COMPACT") == 0 || strcmp(operation, "LOG_COMPACT") == 0 ||
-		   strcmp(operation, "CLUSTER") == 0;
+		   strcmp(operation, "CLUSTER") == 0 || commit_is_erasure(commit);
 }
 
 /* A commit without a completion time awaits its publication, and has kept Hudi's lock. */
@@ -30,7 +33,7 @@ compare_completions(const void *left, const void *right)
 	int order = instant_is_set(b->completion) - instant_is_set(a->completion);
 
 	if (order == 0)
-		order = instant_compare(a->completion, b->completion);
+		order = instant_compare(commit_position(a), commit_position(b));
 	return order != 0 ? order : instant_compare(a->time, b->time);
 }
 
@@ -157,7 +160,7 @@ commit_order_is_whole(MemPool *pool, const CommitOrder *order)
 
 	if (!history->has_archive)
 		return true;
-	if (history->archive_has_files)
+	if (history->archive_has_files || commit_is_erasure(&history->commits[0]))
 		return false;
 
 	MemPool *scratch = pool_create(pool);

@@ -13,6 +13,7 @@
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
+#include "engine/feed/erasure.h"
 #include "pg/bridge.h"
 #include "pg/catalog/location.h"
 #include "pg/feed/consumer_admin.h"
@@ -176,11 +177,12 @@ return_next_window(FunctionCallInfo fcinfo, const EState *statement, Consumer *c
 {
 	FeedCall *call = feed_call_begin(fcinfo);
 	CommitOrder order = feed_call_order(call, GetActiveSnapshot());
-	FeedWindow window = {&order, consumer->cursor, order.history.committed};
+	FeedWindow window = {&order, erasure_carry_over(call->pool, &order.history, &consumer->cursor),
+						 order.history.committed};
 
 	require_resumable(consumer, window);
 
-	bool has_news = !committed_writes_equal(&window.start, &window.end);
+	bool has_news = !committed_writes_equal(&consumer->cursor, &window.end);
 
 	if (has_news)
 		feed_call_return_changes(call, window, FEED_DIFFERENCES, false);
