@@ -3,9 +3,7 @@
 
 #include "base/failure.h"
 
-static inline _Noreturn void
-fail_index_damaged(const char *path, const char *cause)
-{
-	fail_with_hint(SQLSTATE_INDEX_CORRUPTED, "Call hudi_reindex() on the table to rebuild it.",
-				   "record index file \"%s\" is damaged: %s", path, cause);
-}
+_Noreturn void fail_index_damaged(const char *path, const char *cause);
+
+/* The listener hears of each such file first, on any thread. */
+void index_damage_set_listener(void (*listener)(const char *path));

@@ -16,10 +16,11 @@ struct IndexUpdate
 {
 	MemPool *pool;
 	RecordIndex *base;
+	const RecordIndex *keyed; /* whose runs go on; usually the base */
 	IndexState info;
 	IndexedGroup *groups; /* those of `info` */
 	ByteBuf *bitmaps;     /* for each group: all its deletions if it gains any, else empty */
-	size_t run_count;     /* of the base, as far as they still count */
+	size_t run_count;     /* of `keyed`, as far as they still count */
 	bool keys_may_repeat;
 	uint32_t *new_numbers; /* for each group, if they are to be numbered afresh */
 };
@@ -45,7 +46,7 @@ index_update_begin(MemPool *pool, RecordIndex *base, InstantTime time)
 	IndexUpdate *update = POOL_NEW(pool, IndexUpdate);
 
 	update->pool = pool;
-	update->base = base;
+	update->keyed = update->base = base;
 	update->info = (IndexState){.time = time,
 								.lineage = old->lineage,
 								.key_format = old->key_format,
@@ -91,6 +92,16 @@ index_update_set_key_format(IndexUpdate *update, const char *key_format)
 		return;
 	update->info.key_format = pool_strdup(update->pool, key_format);
 	update->run_count = 0;
+}
+
+void
+index_update_take_keys(IndexUpdate *update, const RecordIndex *donor, const char *key_format)
+{
+	update->info.key_format = pool_strdup(update->pool, key_format);
+	update->info.has_duplicates = donor != NULL && record_index_info(donor)->has_duplicates;
+	update->run_count = donor != NULL ? donor->manifest.run_count : 0;
+	if (donor != NULL)
+		update->keyed = donor;
 }
 
 RowId
@@ -226,7 +237,7 @@ repeats_a_key(LiveEntries *live, const Entry *entry)
 
 	for (size_t i = 0; i < live->kept_runs; i++)
 		for (uint64_t position = 0;
-			 run_find_next(&live->update->base->runs[i], entry, &position, &other);)
+			 run_find_next(&live->update->keyed->runs[i], entry, &position, &other);)
 		{
 			require_row(live->update, other);
 			if (!row_is_deleted(live->update, other))
@@ -265,7 +276,7 @@ typedef struct MergePlan
 static MergePlan
 plan_merge(const IndexUpdate *update, uint64_t new_keys)
 {
-	const Manifest *old = &update->base->manifest;
+	const Manifest *old = &update->keyed->manifest;
 	MergePlan plan = {update->run_count, new_keys};
 	uint64_t entries = new_keys;
 	uint64_t live_rows = 0;
@@ -302,11 +313,11 @@ static void
 write_runs(MemPool *pool, const IndexUpdate *update, EntrySource *new_entries, uint64_t new_count,
 		   FileStem stem, Manifest *manifest)
 {
-	const RecordIndex *base = update->base;
+	const RecordIndex *keyed = update->keyed;
 	MergePlan plan = plan_merge(update, new_count);
 	bool had_duplicates = update->info.has_duplicates;
 	LiveEntries live = {.source.next = next_live,
-						.input = merge_entries(pool, new_entries, base->runs + plan.kept_runs,
+						.input = merge_entries(pool, new_entries, keyed->runs + plan.kept_runs,
 											   update->run_count - plan.kept_runs),
 						.update = update,
 						.kept_runs = plan.kept_runs,
@@ -314,13 +325,13 @@ write_runs(MemPool *pool, const IndexUpdate *update, EntrySource *new_entries, u
 						.found_duplicate = had_duplicates && plan.kept_runs > 0,
 						.seen.keys = buf_new(pool)};
 	Run run = run_write(&live.source, plan.entry_count,
-						writer_for(pool, base->location, stem, SLOTS_SUFFIX),
-						writer_for(pool, base->location, stem, KEYS_SUFFIX));
+						writer_for(pool, keyed->location, stem, SLOTS_SUFFIX),
+						writer_for(pool, keyed->location, stem, KEYS_SUFFIX));
 
 	manifest->info.has_duplicates = live.found_duplicate;
 	manifest->runs = POOL_ARRAY(pool, StoredRun, plan.kept_runs + 1);
 	manifest->run_count = plan.kept_runs;
-	copy_bytes(manifest->runs, base->manifest.runs, plan.kept_runs * sizeof(StoredRun));
+	copy_bytes(manifest->runs, keyed->manifest.runs, plan.kept_runs * sizeof(StoredRun));
 	if (run.entry_count > 0)
 		manifest->runs[manifest->run_count++] = (StoredRun){
 			stem, run.entry_count, run.homes, run.slots.block_count, run.keys.block_count};
@@ -357,22 +368,30 @@ renumber_groups(IndexUpdate *update, Manifest *manifest)
 	manifest->info.group_count = live;
 }
 
+static Manifest
+write_data_files(MemPool *pool, const IndexUpdate *update, EntrySource *new_entries,
+				 uint64_t new_count, FileStem stem)
+{
+	Manifest manifest = {.info = update->info};
+
+	storage_make_folder(index_folder(pool, update->base->location));
+	manifest.deletions = write_deletions(pool, update, stem);
+	write_runs(pool, update, new_entries, new_count, stem, &manifest);
+	return manifest;
+}
+
 static void
 write_state(MemPool *scratch, IndexUpdate *update, EntrySource *new_entries, uint64_t new_count)
 {
-	const char *location = update->base->location;
 	FileStem stem = {update->info.time, random_number()};
 
 	plan_renumbering(update);
 
-	Manifest manifest = {.info = update->info};
+	Manifest manifest = write_data_files(scratch, update, new_entries, new_count, stem);
 
-	storage_make_folder(index_folder(scratch, location));
-	manifest.deletions = write_deletions(scratch, update, stem);
-	write_runs(scratch, update, new_entries, new_count, stem, &manifest);
 	if (update->new_numbers != NULL)
 		renumber_groups(update, &manifest);
-	manifest_write(scratch, location, &manifest, stem);
+	manifest_write(scratch, update->base->location, &manifest, stem);
 }
 
 void
@@ -397,4 +416,21 @@ index_update_finish_anew(IndexUpdate *update, KeySorter *keys)
 	update->info.lineage = random_number();
 	write_state(scratch, update, key_sorter_drain(scratch, keys), key_sorter_count(keys));
 	pool_destroy(scratch);
+}
+
+RecordIndex *
+index_update_finish_draft(MemPool *pool, IndexUpdate *update, KeySorter *keys, size_t cache_limit)
+{
+	MemPool *scratch = pool_create(update->pool);
+
+	update->keys_may_repeat = true;
+
+	Manifest manifest =
+		write_data_files(scratch, update, key_sorter_drain(scratch, keys), key_sorter_count(keys),
+						 (FileStem){update->info.time, random_number()});
+	RecordIndex *draft =
+		record_index_of_manifest(pool, update->base->location, &manifest, cache_limit);
+
+	pool_destroy(scratch);
+	return draft;
 }

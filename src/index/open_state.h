@@ -16,6 +16,10 @@ struct RecordIndex
 	BlockBudget cache;
 };
 
+/* Opens the data files of a manifest that need not be stored, and keeps a copy of it. */
+RecordIndex *record_index_of_manifest(MemPool *pool, const char *location, const Manifest *manifest,
+									  size_t cache_limit);
+
 /* Loads them if need be. The group must exist; a retired one gives the empty set. */
 const Deletions *record_index_deletions(RecordIndex *index, uint32_t group);
 

@@ -135,6 +135,40 @@ remove_unneeded(Folder *folder, InstantTime earliest, bool manifests)
 	}
 }
 
+static void
+keep_files_of_states(Folder *folder)
+{
+	for (const IndexFile *at = folder->files; at < folder->files + folder->count; at++)
+	{
+		Failure failure;
+
+		check_cancel();
+		folder->state = at->stem.time;
+
+		/* Nobody builds on a damaged state. */
+		if (at->is_manifest && at->is_needed && !attempt(keep_files_of_state, folder, &failure) &&
+			strcmp(failure.sqlstate, SQLSTATE_INDEX_CORRUPTED) != 0)
+			fail_again(&failure);
+	}
+}
+
+void
+record_index_forget_keys(MemPool *pool, const char *location, InstantTime state)
+{
+	Folder folder = {.scratch = pool_create(pool), .location = location};
+	const char *path = index_folder(pool, location);
+
+	list_files(pool, &folder);
+	for (IndexFile *at = folder.files; at < folder.files + folder.count; at++)
+		at->is_needed = at->is_manifest && instant_compare(at->stem.time, state) == 0;
+	keep_files_of_states(&folder);
+	for (const IndexFile *at = folder.files; at < folder.files + folder.count; at++)
+		if (!at->is_needed && strcmp(strrchr(at->name, '.') + 1, DELETIONS_SUFFIX) != 0)
+			storage_remove(pool_printf(pool, "%s/%s", path, at->name));
+	if (folder.count > 0)
+		storage_sync_folder(path);
+}
+
 void
 record_index_prune(MemPool *pool, const char *location, const IndexPruning *pruning)
 {
@@ -143,18 +177,7 @@ record_index_prune(MemPool *pool, const char *location, const IndexPruning *prun
 	list_files(pool, &folder);
 	if (!choose_states(&folder, pruning))
 		return;
-	for (const IndexFile *at = folder.files; at < folder.files + folder.count; at++)
-	{
-		Failure failure;
-
-		check_cancel();
-		folder.state = at->stem.time;
-
-		/* Nobody builds on a damaged state. */
-		if (at->is_manifest && at->is_needed && !attempt(keep_files_of_state, &folder, &failure) &&
-			strcmp(failure.sqlstate, SQLSTATE_INDEX_CORRUPTED) != 0)
-			fail_again(&failure);
-	}
+	keep_files_of_states(&folder);
 	if (pruning->may_be_open && has_rewritten_state(&folder, pruning->earliest))
 		return;
 

@@ -11,5 +11,11 @@ typedef struct IndexPruning
 	bool may_be_open; /* whether a reader may hold a state that has been written again since */
 } IndexPruning;
 
+/*
+ * Under the writer's lock: durably removes all other states, and every file of keys that this one
+ * does not name. Readers hold those open, and keep the sets of deletions, which they open late.
+ */
+void record_index_forget_keys(MemPool *pool, const char *location, InstantTime state);
+
 /* Writers may go on, as long as they build on states that stay. */
 void record_index_prune(MemPool *pool, const char *location, const IndexPruning *pruning);

@@ -1,6 +1,7 @@
 /* Reading a state of the record index. */
 #include "index/record_index.h"
 
+#include "base/random.h"
 #include "index/damage.h"
 #include "index/merge.h"
 #include "index/open_state.h"
@@ -95,10 +96,52 @@ record_index_open(MemPool *pool, const char *location, InstantTime time, size_t 
 	return NULL;
 }
 
+static IndexedGroup *
+copy_groups(MemPool *pool, const IndexState *info)
+{
+	IndexedGroup *groups = POOL_ARRAY(pool, IndexedGroup, info->group_count);
+
+	for (uint32_t i = 0; i < info->group_count; i++)
+	{
+		groups[i] = info->groups[i];
+		groups[i].partition = pool_strdup(pool, groups[i].partition);
+		groups[i].file_id = pool_strdup(pool, groups[i].file_id);
+	}
+	return groups;
+}
+
+RecordIndex *
+record_index_of_manifest(MemPool *pool, const char *location, const Manifest *manifest,
+						 size_t cache_limit)
+{
+	Manifest own = *manifest;
+
+	own.info.key_format = pool_strdup(pool, own.info.key_format);
+	own.info.groups = copy_groups(pool, &own.info);
+	own.deletions = POOL_ARRAY(pool, StoredDeletions, own.info.group_count);
+	copy_bytes(own.deletions, manifest->deletions, own.info.group_count * sizeof(StoredDeletions));
+	own.runs = POOL_ARRAY(pool, StoredRun, own.run_count);
+	copy_bytes(own.runs, manifest->runs, own.run_count * sizeof(StoredRun));
+
+	RecordIndex *index = create_index(pool, location, &own, cache_limit);
+
+	if (!open_runs(index))
+		fail_index_damaged(manifest_path(pool, location, own.info.time),
+						   "one of its runs is missing");
+	return index;
+}
+
+void
+record_index_store_draft(MemPool *pool, const RecordIndex *draft)
+{
+	manifest_write(pool, draft->location, &draft->manifest,
+				   (FileStem){draft->manifest.info.time, random_number()});
+}
+
 RecordIndex *
 record_index_blank(MemPool *pool, const char *location, const IndexState *info)
 {
-	IndexedGroup *groups = POOL_ARRAY(pool, IndexedGroup, info->group_count);
+	IndexedGroup *groups = copy_groups(pool, info);
 	const char *key_format = info->key_format != NULL ? info->key_format : "";
 	Manifest manifest = {.info = {.lineage = info->lineage,
 								  .key_format = pool_strdup(pool, key_format),
@@ -110,9 +153,7 @@ record_index_blank(MemPool *pool, const char *location, const IndexState *info)
 	for (uint32_t i = 0; i < info->group_count; i++)
 	{
 		record_index_require_fit(0, info->groups[i].ordinals);
-		groups[i] = (IndexedGroup){pool_strdup(pool, info->groups[i].partition),
-								   pool_strdup(pool, info->groups[i].file_id),
-								   info->groups[i].ordinals, 0, info->groups[i].file_time};
+		groups[i].deleted = 0;
 	}
 	return create_index(pool_create(pool), location, &manifest, 0);
 }

@@ -108,6 +108,10 @@ void index_update_retire_group(IndexUpdate *update, uint32_t group);
 /* Unless the format is the base's, the base's keys are left behind. */
 void index_update_set_key_format(IndexUpdate *update, const char *key_format);
 
+/* Leaves the base's keys for those of `donor`, in which RowIds mean the same; for none if it is
+ * NULL. */
+void index_update_take_keys(IndexUpdate *update, const RecordIndex *donor, const char *key_format);
+
 /* Deals out `count` ordinals, and returns the RowId with the first. */
 RowId index_update_append_rows(IndexUpdate *update, uint32_t group, uint32_t count);
 
@@ -125,6 +129,14 @@ void index_update_finish(IndexUpdate *update, KeyMap *keys, RowIdResolver resolv
 
 /* The same for keys that may repeat each other or the base's. Always starts a new lineage. */
 void index_update_finish_anew(IndexUpdate *update, KeySorter *keys);
+
+/* The same in the base's lineage, and without a manifest, so that only the caller has the result.
+ */
+RecordIndex *index_update_finish_draft(MemPool *pool, IndexUpdate *update, KeySorter *keys,
+									   size_t cache_limit);
+
+/* Makes such a draft the stored state of its name. */
+void record_index_store_draft(MemPool *pool, const RecordIndex *draft);
 
 /* Removes what index_update_finish() wrote, or began to, for an instant that never completed. */
 void record_index_discard(const char *location, InstantTime time);

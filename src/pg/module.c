@@ -92,6 +92,7 @@ _PG_init(void)
 	transaction_init();
 	recovery_init();
 	pins_init();
+	index_news_init();
 	worker_settings_init();
 	MarkGUCPrefixReserved("hudi_fdw");
 }

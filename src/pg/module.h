@@ -9,6 +9,7 @@ void modify_init(void);
 void transaction_init(void);
 void recovery_init(void);
 void pins_init(void);
+void index_news_init(void);
 void worker_settings_init(void);
 
 void scan_add_callbacks(FdwRoutine *routine);

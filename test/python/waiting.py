@@ -1,7 +1,12 @@
 """Stopping a commit at a known point, and waiting for what other processes do."""
 
+import os
+import signal
 import time
 from contextlib import contextmanager
+
+# The roles of the advisory locks on a table's location.
+WRITER, INDEXING, ERASING = 0x4875, 0x4849, 0x4845
 
 
 def wait_for(condition):
@@ -35,3 +40,38 @@ def sealed_commit(connect, statement):
         yield writer
     finally:
         blocker.close()
+
+
+@contextmanager
+def stopped_call(db, connect, statement, holding, without, prepare=lambda: None):
+    """Yields a session that is frozen while it has some locks and lacks others.
+
+    The statement is prepared for and run again if it gets past that point unseen.
+    """
+    session = connect()
+    session.execute("SET hudi_fdw.work_mem = '256kB'")
+    pid = session.info.backend_pid
+    locks = "SELECT objsubid FROM pg_locks WHERE locktype = 'advisory' AND pid = %s"
+
+    def is_there():
+        held = {role for (role,) in db.execute(locks, [pid])}
+        return held >= holding and not held & without
+
+    def is_caught():
+        prepare()
+        session.pgconn.send_query(statement.encode())
+        while session.pgconn.is_busy():
+            if is_there():
+                os.kill(pid, signal.SIGSTOP)
+                if is_there():
+                    return True
+                os.kill(pid, signal.SIGCONT)
+            session.pgconn.consume_input()
+        assert sqlstate_of(session) is None
+        return False
+
+    assert any(is_caught() for _ in range(10))
+    try:
+        yield session
+    finally:
+        os.kill(pid, signal.SIGCONT)

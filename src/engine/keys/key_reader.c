@@ -4,6 +4,7 @@
 #include "engine/version/base_file.h"
 
 #define BATCH_ROWS 4096
+#define ROW_IDS_AT_ONCE 1024
 
 struct KeyReader
 {
@@ -16,6 +17,12 @@ struct KeyReader
 	uint32_t batch_end;
 	uint32_t next_row;
 	uint32_t row_count;
+
+	RecordIndex *index;
+	uint32_t group;
+	uint32_t first_id_row;
+	uint32_t id_count;
+	RowId ids[ROW_IDS_AT_ONCE];
 };
 
 KeyReader *
@@ -32,6 +39,8 @@ key_reader_open(MemPool *pool, const TableVersion *version, uint32_t group, uint
 						  .key = buf_new(pool),
 						  .batch_end = first_row,
 						  .next_row = first_row,
+						  .index = version->index,
+						  .group = group,
 						  .row_count = (uint32_t) file->slice->rows};
 	for (int i = 0; i < unique->count; i++)
 	{
@@ -89,4 +98,18 @@ key_reader_next(KeyReader *reader, StoredKey *key)
 		return true;
 	}
 	return false;
+}
+
+RowId
+key_reader_row_id(KeyReader *reader)
+{
+	uint32_t row = reader->next_row - 1;
+
+	if (row - reader->first_id_row >= reader->id_count)
+	{
+		reader->first_id_row = row;
+		reader->id_count = LESSER(reader->row_count - row, ROW_IDS_AT_ONCE);
+		record_index_row_ids(reader->index, reader->group, row, reader->id_count, reader->ids);
+	}
+	return reader->ids[row - reader->first_id_row];
 }

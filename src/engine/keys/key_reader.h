@@ -17,3 +17,6 @@ KeyReader *key_reader_open(MemPool *pool, const TableVersion *version, uint32_t 
 
 /* The key lasts until the next call. Skips rows with a null in theirs, which nobody can ask for. */
 bool key_reader_next(KeyReader *reader, StoredKey *key);
+
+/* Of the key that was read last, in the version's index. */
+RowId key_reader_row_id(KeyReader *reader);

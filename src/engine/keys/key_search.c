@@ -8,8 +8,6 @@
 
 #include "hudi/keys/key_filter.h"
 
-#define ROW_IDS_AT_ONCE 1024
-
 /* A footer that has been asked this often has cost about as much as reading the keys would. */
 #define TESTS_PER_ROW 4
 #define TESTS_PER_FILE 10000
@@ -223,21 +221,9 @@ read_keys(KeySearch *search, Candidate *file)
 	const TableVersion *version = search->version;
 	MemPool *pool = pool_create(search->found->pool);
 	KeyReader *reader = key_reader_open(pool, version, file->group, file->next_row);
-	uint32_t rows = (uint32_t) version->groups[file->group].rows;
-	RowId ids[ROW_IDS_AT_ONCE];
-	uint32_t first = 0;
-	uint32_t count = 0;
 
 	for (StoredKey stored; key_reader_next(reader, &stored); file->next_row = stored.row + 1)
-	{
-		if (stored.row - first >= count)
-		{
-			first = stored.row;
-			count = LESSER(rows - first, ROW_IDS_AT_ONCE);
-			record_index_row_ids(version->index, file->group, first, count, ids);
-		}
-		add_key(search, stored.key, ids[stored.row - first]);
-	}
+		add_key(search, stored.key, key_reader_row_id(reader));
 	pool_destroy(pool);
 }
 

@@ -16,7 +16,7 @@ typedef struct Reindexing
 } Reindexing;
 
 /* Under a wrong number of buckets, or wrong fields, keys would be missed and then stored twice. */
-static void
+void
 require_keys_in_bucket(MemPool *pool, const TableVersion *version, uint32_t position)
 {
 	const FileSlice *slice = &version->groups[position];
@@ -104,7 +104,7 @@ begin_reindexing(MemPool *parent, const TableVersion *version, IndexChoice choic
 						.format = index_state_format(pool, version->keys, choice)};
 }
 
-void
+static void
 reindex_version(MemPool *pool, const TableVersion *version, IndexChoice choice)
 {
 	if (version->commit_count == 0)
@@ -161,4 +161,24 @@ index_catch_up(MemPool *pool, const TableVersion *version, IndexChoice choice)
 	pool_destroy(job.pool);
 	if (!is_stored)
 		reindex_version(pool, version, choice);
+}
+
+IndexFit
+index_best_fit(MemPool *pool, const TableVersion *version, IndexChoice choice)
+{
+	Reindexing job = begin_reindexing(pool, version, choice);
+
+	choose_base(&job);
+	return job.base;
+}
+
+void
+index_number_rows(MemPool *pool, const TableVersion *version, IndexFit base)
+{
+	Reindexing job = {.pool = pool_create(pool), .version = version, .format = "", .base = base};
+
+	if (base.index == NULL)
+		job.base.index = record_index_blank(job.pool, version->config->location, &(IndexState){0});
+	store_state(&job);
+	pool_destroy(job.pool);
 }

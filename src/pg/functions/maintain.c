@@ -8,20 +8,19 @@
 
 #include "pg/bridge.h"
 #include "pg/services/cleaner.h"
-#include "pg/transaction/writer.h"
+#include "pg/services/reindexer.h"
 
 PG_FUNCTION_INFO_V1(hudi_reindex);
 
 Datum
 hudi_reindex(PG_FUNCTION_ARGS)
 {
-	Relation table = hudi_table_open_argument(fcinfo, RowExclusiveLock);
+	const ServiceTable *table = service_table_argument(fcinfo);
 	ErrorContextCallback frame;
 
-	table_errors_begin(&frame, get_rel_name(user_table_of(RelationGetRelid(table))));
-	writer_reindex(table);
+	table_errors_begin(&frame, table->name);
+	(void) reindexer_run(table, SERVICE_NOW);
 	table_errors_end(&frame);
-	table_close(table, NoLock);
 	PG_RETURN_VOID();
 }
 

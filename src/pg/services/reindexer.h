@@ -8,3 +8,9 @@
  * been found damaged, or is behind another engine's commits. Returns whether it stored one.
  */
 bool reindexer_run(const ServiceTable *table, ServiceMode mode);
+
+/*
+ * For a service that holds LOCATION_REWRITER and LOCATION_CLEANER: builds it anew, and removes
+ * every key that earlier states have stored.
+ */
+void reindexer_replace_all(MemPool *pool, const TableOptions *options);

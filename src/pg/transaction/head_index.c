@@ -4,6 +4,7 @@
 #include "engine/keys/key_sample.h"
 #include "engine/keys/reindex.h"
 #include "pg/transaction/head_index.h"
+#include "pg/transaction/location_lock.h"
 #include "pg/transaction/snapshot.h"
 
 /* Another engine may commit during each, but leaves less to do for the next. */
@@ -29,6 +30,10 @@ head_with_keys(MemPool *pool, TableVersion *head, const TableOptions *options)
 {
 	IndexChoice choice = index_choice_of(options, head->config);
 
+	/* The service that is building the index catches up with this commit. */
+	if (choice.type == INDEX_RECORD && !version_index_serves(head, choice) &&
+		location_is_taken(options->location, LOCATION_INDEXING))
+		choice.type = INDEX_BLOOM;
 	for (int round = 0; !version_index_serves(head, choice); round++)
 	{
 		if (round == MOST_CATCH_UPS)
@@ -52,6 +57,6 @@ head_reindex(MemPool *pool, TableVersion *head, const TableOptions *options)
 	/* Checking a key's bucket needs its spelling. */
 	if (choice.type == INDEX_BUCKET)
 		key_sample_settle(head, head);
-	reindex_version(pool, head, choice);
+	index_catch_up(pool, head, choice);
 	(void) snapshot_newest_version(pool, head->config->location, true);
 }

@@ -7,10 +7,7 @@
 /* How keys are to be found: as the options ask, or else as the table records. */
 IndexChoice index_choice_of(const TableOptions *options, const TableConfig *config);
 
-/* For these two, the caller holds the writer's lock. */
-
-/* The head, opened again if need be, such that it finds keys. */
+/* Under the writer's lock: the head, opened again if need be, such that it finds keys. */
 TableVersion *head_with_keys(MemPool *pool, TableVersion *head, const TableOptions *options);
 
-/* Builds the index anew, whatever state it is in. */
 void head_reindex(MemPool *pool, TableVersion *head, const TableOptions *options);

@@ -141,6 +141,15 @@ location_lock_yielding(const char *location, LocationRole role, int milliseconds
 	return true;
 }
 
+bool
+location_is_taken(const char *location, LocationRole role)
+{
+	if (!location_lock(location, role, false))
+		return true;
+	location_unlock(location, role);
+	return false;
+}
+
 void
 location_await(const char *location, LocationRole role)
 {

@@ -7,7 +7,11 @@ typedef enum LocationRole
 	LOCATION_WRITER = 0x4875,
 	LOCATION_COMMITTER = 0x4863, /* the writer, once it has begun to write files */
 	LOCATION_CLEANER = 0x4843,   /* or the archiver */
-	LOCATION_REWRITER = 0x4852   /* any other service */
+	LOCATION_REWRITER = 0x4852,  /* any other service */
+
+	/* Signs to writers, which a rewriter puts up under the writer's lock. */
+	LOCATION_INDEXING = 0x4849,
+	LOCATION_ERASING = 0x4845
 } LocationRole;
 
 /* Held until it is unlocked or the transaction ends. False if it is taken and we are not to wait.
@@ -24,6 +28,9 @@ void location_unlock(const char *location, LocationRole role);
 
 /* For cleaning up after an error. Only a lock of the current subtransaction may be held. */
 void location_unlock_if_held(const char *location, LocationRole role);
+
+/* Whether another process holds it. */
+bool location_is_taken(const char *location, LocationRole role);
 
 /* Waits until nobody else holds it. */
 void location_await(const char *location, LocationRole role);

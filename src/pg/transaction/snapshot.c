@@ -9,6 +9,7 @@
 #include "utils/snapmgr.h"
 
 #include "pg/bridge.h"
+#include "pg/services/index_news.h"
 #include "pg/services/pins.h"
 #include "pg/transaction/intent.h"
 #include "pg/transaction/snapshot.h"
@@ -38,6 +39,7 @@ typedef struct TableMemory
 	const char *location;
 	HeldVersion recent;
 	TimestampTz read_in_statement;
+	uint64 index_replacements; /* that `recent` is sure to know of */
 
 	/* Other engines' commits obey no snapshot, so its first answer has to stand. */
 	SnapshotMark mark;
@@ -97,6 +99,7 @@ table_memory(const char *location)
 	{
 		table = POOL_NEW(transaction_pool, TableMemory);
 		table->location = pool_strdup(transaction_pool, location);
+		table->index_replacements = index_news_replacements();
 		table->recent.holder = pool_create(transaction_pool);
 		table->answer.holder = pool_create(transaction_pool);
 		table->answer_pool = pool_create(transaction_pool);
@@ -249,10 +252,16 @@ TableVersion *
 snapshot_newest_version(MemPool *pool, const char *location, bool needs_new_index)
 {
 	TableMemory *table = table_memory(location);
+	uint64 replacements = index_news_replacements();
+
+	/* A writer that built on a state which has been replaced would bring it back. */
+	needs_new_index |= replacements != table->index_replacements;
+
 	TableVersion *version = open_pinned(pool, location, &published_commits,
 										needs_new_index ? NULL : table->recent.version);
 
 	remember_version(table, version);
+	table->index_replacements = replacements;
 	return version;
 }
 
