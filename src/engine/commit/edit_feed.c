@@ -1,10 +1,21 @@
-/* The updates and deletes of one file group. */
+/* What becomes of one file group's rows. */
 #include "engine/commit/edit_feed.h"
+
+#include "engine/scan/log_merge.h"
+#include "engine/settings.h"
+
+/* Rows go by their positions, as in log_merge_last_position(). */
+#define NO_POSITION UINT32_MAX
+
+/* Several threads may each be merging a group. */
+#define MERGE_MEMORY_SHARE 3
 
 struct EditFeed
 {
+	MemPool *pool;
 	const ChangeSet *changes;
 	const TableVersion *base;
+	const FileSlice *slice;
 	ChangeCursor *cursor;
 	ByteBuf updated_rows; /* uint32s, as are the other lists */
 	ByteBuf *rows;        /* of each column; empty while it shares updated_rows */
@@ -13,23 +24,67 @@ struct EditFeed
 	ColumnEdit *edits;
 	int *changed_columns;
 	Cell *cells;
+	OwnEdits own;
 
-	/* The row that is next. */
-	bool has_row;
-	uint32_t row;
+	/* The next row that the transaction has changed. */
+	uint32_t changed_row;
 	RowChange change;
+
+	/* The next that the logs have updated, deleted or added. */
+	uint32_t logged_row;
+	LogMerge *merge; /* NULL if they have none */
+	ColumnList all_columns;
+	const uint32_t *positions;
+	size_t positions_left;
+	Vector *log_only; /* by the schema */
 };
 
+static _Noreturn void
+fail_deleted(void)
+{
+	fail(SQLSTATE_SERIALIZATION_FAILURE, "could not serialize access due to concurrent delete");
+}
+
+/* A change knows its row by RowId; only now does that become a place in a file. */
 static void
-advance(EditFeed *feed)
+next_change(EditFeed *feed)
 {
 	RowId id;
 
-	feed->has_row = change_cursor_next(feed->cursor, &id, &feed->change);
+	if (!change_cursor_next(feed->cursor, &id, &feed->change))
+		feed->changed_row = NO_POSITION;
+	else if (!row_position(feed->base, id, &feed->changed_row))
+		fail_deleted();
+}
 
-	/* A change knows its row by RowId; only now does that become a place in a file. */
-	if (feed->has_row && !record_index_row_number(feed->base->index, id, &feed->row))
-		fail(SQLSTATE_SERIALIZATION_FAILURE, "could not serialize access due to concurrent delete");
+static void
+seek_logged_row(EditFeed *feed, uint32_t row)
+{
+	const uint8_t *superseded = log_merge_superseded(feed->merge);
+
+	while (row < feed->slice->rows && !bit_test(superseded, row))
+		row++;
+	for (; feed->positions_left > 0 && *feed->positions < row; feed->positions_left--)
+		feed->positions++;
+	if (row < feed->slice->rows)
+		feed->logged_row = row;
+	else
+		feed->logged_row = feed->positions_left > 0 ? *feed->positions : NO_POSITION;
+}
+
+static inline uint32_t
+next_row(const EditFeed *feed)
+{
+	return LESSER(feed->changed_row, feed->logged_row);
+}
+
+static inline void
+pass_row(EditFeed *feed, uint32_t row)
+{
+	if (feed->changed_row == row)
+		next_change(feed);
+	if (feed->logged_row == row)
+		seek_logged_row(feed, row + 1);
 }
 
 EditFeed *
@@ -40,8 +95,11 @@ edit_feed_create(MemPool *pool, const ChangeSet *changes, uint32_t group)
 	size_t columns = (size_t) base->schema->count;
 
 	*feed = (EditFeed){
+		.pool = pool,
 		.changes = changes,
 		.base = base,
+		.slice = &base->groups[group],
+		.logged_row = NO_POSITION,
 		.cursor = change_cursor_create(pool, changes),
 		.rows = POOL_ARRAY(pool, ByteBuf, columns),
 		.values = column_vectors_new(pool, base->schema),
@@ -54,14 +112,95 @@ edit_feed_create(MemPool *pool, const ChangeSet *changes, uint32_t group)
 	for (size_t column = 0; column < columns; column++)
 		feed->rows[column] = buf_new(pool);
 	change_cursor_seek_group(feed->cursor, group);
-	advance(feed);
+	next_change(feed);
 	return feed;
+}
+
+void
+edit_feed_fold_logs(EditFeed *feed, const BaseFile *source)
+{
+	const TableSchema *schema = feed->base->schema;
+	ColumnList *all = &feed->all_columns;
+
+	all->columns = POOL_ARRAY(feed->pool, int, (size_t) schema->count);
+	for (; all->count < schema->count; all->count++)
+		all->columns[all->count] = all->count;
+	feed->merge = log_merge_within(
+		feed->pool, feed->base, feed->slice, feed->slice->rows > 0 ? source : NULL, all,
+		POOL_NEW(feed->pool, LogCounters), engine_settings.work_memory / MERGE_MEMORY_SHARE);
+	if (feed->merge == NULL)
+		return;
+	feed->log_only = column_vectors_new(feed->pool, schema);
+	feed->positions = log_merge_positions(feed->merge, &feed->positions_left);
+	seek_logged_row(feed, 0);
 }
 
 bool
 edit_feed_has_rows(const EditFeed *feed)
 {
-	return feed->has_row;
+	return next_row(feed) != NO_POSITION;
+}
+
+OwnEdits
+edit_feed_own_edits(const EditFeed *feed)
+{
+	return feed->own;
+}
+
+/*
+ * Sets the cells of the next row, and lists the data columns among them. Returns their count, or
+ * -1 if the row is deleted.
+ */
+static int
+load_row(EditFeed *feed, uint32_t row)
+{
+	bool is_changed = feed->changed_row == row;
+	bool is_logged = feed->logged_row == row;
+	const Cell *logged = is_logged ? log_merge_row_at(feed->merge, row) : NULL;
+	int columns = feed->base->schema->count;
+	int count = 0;
+
+	if (is_changed && feed->change.kind == CHANGE_DELETE)
+	{
+		feed->own.deletes++;
+		return -1;
+	}
+	if (logged != NULL)
+		memcpy(feed->cells, logged, (size_t) columns * sizeof(Cell));
+	else if (is_logged || row >= feed->slice->rows)
+	{
+		if (is_changed)
+			fail_deleted();
+		return -1;
+	}
+	if (is_changed)
+	{
+		count = changes_decode(feed->changes, &feed->change, feed->changed_columns, feed->cells);
+		feed->own.updates++;
+		for (int i = 0; i < count; i++)
+			feed->own.value_bytes += GREATER(feed->cells[feed->changed_columns[i]].bytes.size, 1);
+	}
+	if (logged == NULL)
+		return count;
+	for (count = 0; META_COLUMN_COUNT + count < columns; count++)
+		feed->changed_columns[count] = META_COLUMN_COUNT + count;
+	return count;
+}
+
+/* A row that only comes from the logs keeps the commit time and the sequence number it has there.
+ */
+static void
+stamp_row(EditFeed *feed, RowStamper *stamper, uint32_t row, Vector *values)
+{
+	if (feed->changed_row != row)
+	{
+		vector_append_cell(&values[META_COMMIT_TIME], feed->cells[META_COMMIT_TIME]);
+		vector_append_cell(&values[META_COMMIT_SEQNO], feed->cells[META_COMMIT_SEQNO]);
+		return;
+	}
+	if (feed->merge != NULL)
+		vector_append_range(&values[META_COMMIT_TIME], &stamper->commit_time, 0, 1);
+	row_stamper_next(stamper, &values[META_COMMIT_SEQNO]);
 }
 
 /*
@@ -83,9 +222,8 @@ note_edited_row(EditFeed *feed, int column, uint32_t row)
 
 /* Returns the bytes of its data. */
 static size_t
-add_update(EditFeed *feed, RowStamper *stamper, uint32_t row)
+add_update(EditFeed *feed, int count, uint32_t row)
 {
-	int count = changes_decode(feed->changes, &feed->change, feed->changed_columns, feed->cells);
 	size_t bytes = 0;
 
 	for (int i = 0; i < count; i++)
@@ -97,7 +235,6 @@ add_update(EditFeed *feed, RowStamper *stamper, uint32_t row)
 		bytes += GREATER(feed->cells[column].bytes.size, 1);
 	}
 	buf_append(&feed->updated_rows, &row, sizeof(row));
-	row_stamper_next(stamper, &feed->values[META_COMMIT_SEQNO]);
 	return bytes;
 }
 
@@ -114,16 +251,20 @@ edit_feed_take(EditFeed *feed, RowStamper *stamper, uint32_t first_row, uint32_t
 		feed->rows[column].size = 0;
 		vector_clear(&feed->values[column]);
 	}
-	for (; feed->has_row && feed->row < batch.end_row; advance(feed))
+	for (uint32_t row; (row = next_row(feed)) < batch.end_row; pass_row(feed, row))
 	{
-		uint32_t row = feed->row - first_row;
+		uint32_t offset = row - first_row;
+		int count = load_row(feed, row);
 
-		if (feed->change.kind == CHANGE_DELETE)
-			buf_append(&feed->deleted_rows, &row, sizeof(row));
-		else
-			batch.value_bytes += add_update(feed, stamper, row);
+		if (count < 0)
+		{
+			buf_append(&feed->deleted_rows, &offset, sizeof(offset));
+			continue;
+		}
+		batch.value_bytes += add_update(feed, count, offset);
+		stamp_row(feed, stamper, row, feed->values);
 		if (batch.value_bytes > most_bytes)
-			batch.end_row = feed->row + 1;
+			batch.end_row = row + 1;
 	}
 
 	for (int column = 0; column < columns; column++)
@@ -136,10 +277,42 @@ edit_feed_take(EditFeed *feed, RowStamper *stamper, uint32_t first_row, uint32_t
 						 &feed->values[column], false};
 	}
 	feed->edits[META_COMMIT_TIME] = feed->edits[META_COMMIT_SEQNO];
-	feed->edits[META_COMMIT_TIME].values = &stamper->commit_time;
+	feed->edits[META_COMMIT_TIME].values =
+		feed->merge != NULL ? &feed->values[META_COMMIT_TIME] : &stamper->commit_time;
 	feed->edits[META_FILE_NAME] = (ColumnEdit){.values = &stamper->file_name, .fill = true};
 	batch.updated_count = feed->edits[META_COMMIT_SEQNO].count;
 	batch.deleted_rows = (const uint32_t *) feed->deleted_rows.data;
 	batch.deleted_count = (uint32_t) (feed->deleted_rows.size / sizeof(uint32_t));
+	return batch;
+}
+
+InsertBatch
+edit_feed_take_log_only(EditFeed *feed, RowStamper *stamper, uint32_t most_rows, size_t most_bytes)
+{
+	InsertBatch batch = {.columns = feed->log_only};
+	Vector *values = feed->log_only;
+	int columns = feed->base->schema->count;
+
+	if (values == NULL)
+		fail_deleted();
+	for (int column = 0; column < columns; column++)
+		vector_clear(&values[column]);
+	vector_append_range(&values[META_PARTITION_PATH], &stamper->partition, 0, 1);
+	vector_append_range(&values[META_FILE_NAME], &stamper->file_name, 0, 1);
+	for (uint32_t row; (row = next_row(feed)) != NO_POSITION && batch.count < most_rows &&
+					   batch.value_bytes < most_bytes;
+		 pass_row(feed, row))
+	{
+		if (load_row(feed, row) < 0)
+			continue;
+		stamp_row(feed, stamper, row, values);
+		vector_append_cell(&values[META_RECORD_KEY], feed->cells[META_RECORD_KEY]);
+		for (int column = META_COLUMN_COUNT; column < columns; column++)
+		{
+			vector_append_cell(&values[column], feed->cells[column]);
+			batch.value_bytes += GREATER(feed->cells[column].bytes.size, 1);
+		}
+		batch.count++;
+	}
 	return batch;
 }

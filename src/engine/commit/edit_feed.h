@@ -1,8 +1,11 @@
-/* The updates and deletes of one file group, handed out in row order as column edits. */
+/*
+ * What becomes of one file group's rows, handed out in row order as column edits: the records of
+ * its logs, with the transaction's updates and deletes on top.
+ */
 #pragma once
 
-#include "engine/changes/change_set.h"
-#include "engine/commit/stamper.h"
+#include "engine/commit/insert_feed.h"
+#include "engine/version/base_file.h"
 #include "parquet/writer.h"
 
 /* Row numbers count from the batch's first row. */
@@ -16,10 +19,21 @@ typedef struct EditBatch
 	uint32_t end_row;     /* in the file: the batch has all edits before it */
 } EditBatch;
 
+/* What the transaction itself has done to the rows that have been handed out. */
+typedef struct OwnEdits
+{
+	uint64_t updates;
+	uint64_t deletes;
+	uint64_t value_bytes;
+} OwnEdits;
+
 typedef struct EditFeed EditFeed;
 
-/* The index must have loaded the group. */
+/* If the transaction has changed the group, the index must have loaded it. */
 EditFeed *edit_feed_create(MemPool *pool, const ChangeSet *changes, uint32_t group);
+
+/* Adds the logs' records, before any are taken. `source` is NULL if there is no base file. */
+void edit_feed_fold_logs(EditFeed *feed, const BaseFile *source);
 
 bool edit_feed_has_rows(const EditFeed *feed);
 
@@ -29,3 +43,9 @@ bool edit_feed_has_rows(const EditFeed *feed);
  */
 EditBatch edit_feed_take(EditFeed *feed, RowStamper *stamper, uint32_t first_row, uint32_t end_row,
 						 size_t most_bytes);
+
+/* After those, the rows that only the logs have. At least one, if any survives. */
+InsertBatch edit_feed_take_log_only(EditFeed *feed, RowStamper *stamper, uint32_t most_rows,
+									size_t most_bytes);
+
+OwnEdits edit_feed_own_edits(const EditFeed *feed);

@@ -19,6 +19,7 @@
 typedef struct FileBuilder
 {
 	MemPool *pool;
+	MemPool *result_pool;
 	const WriteJob *job;
 	const TableSchema *schema;
 	WrittenFile *result;
@@ -30,7 +31,7 @@ typedef struct FileBuilder
 	InsertFeed *inserts;
 
 	/* For an existing group. */
-	BaseFile *source;
+	BaseFile *source; /* NULL if it has only logs */
 	EditFeed *edits;
 	bool carries_columns; /* some cannot be read, but only copied */
 } FileBuilder;
@@ -68,6 +69,7 @@ builder_create(MemPool *result_pool, MemPool *pool, WriteJob *job, const char *p
 		partition[0] == '\0' ? name : pool_printf(result_pool, "%s/%s", partition, name);
 
 	builder->pool = pool;
+	builder->result_pool = result_pool;
 	builder->job = job;
 	builder->schema = base->schema;
 	builder->result = POOL_NEW(result_pool, WrittenFile);
@@ -140,13 +142,36 @@ take_inserts(FileBuilder *builder, uint64_t file_rows, uint64_t file_bytes, uint
 	return batch;
 }
 
+/* The same, after the rows that only logs have. Those stay in their group, however large it gets.
+ */
+static InsertBatch
+take_appended(FileBuilder *builder, uint64_t file_rows, uint64_t file_bytes, uint32_t group_rows,
+			  uint64_t group_bytes)
+{
+	if (builder->edits == NULL || !edit_feed_has_rows(builder->edits))
+		return take_inserts(builder, file_rows, file_bytes, group_rows, group_bytes);
+	if (group_rows >= engine_settings.row_group_rows || group_bytes >= ROW_GROUP_BYTES)
+		return (InsertBatch){0};
+
+	InsertBatch batch = edit_feed_take_log_only(builder->edits, &builder->stamper,
+												engine_settings.row_group_rows - group_rows,
+												ROW_GROUP_BYTES - group_bytes);
+
+	if (batch.count == 0)
+		return take_inserts(builder, file_rows, file_bytes, group_rows, group_bytes);
+	note_keys(builder, &batch.columns[META_RECORD_KEY]);
+	builder->result->log_only_rows += batch.count;
+	builder->rows += batch.count;
+	return batch;
+}
+
 static void
 add_row_groups(FileBuilder *builder)
 {
 	for (;;)
 	{
 		InsertBatch batch =
-			take_inserts(builder, builder->rows, output_position(builder->output), 0, 0);
+			take_appended(builder, builder->rows, output_position(builder->output), 0, 0);
 
 		if (batch.count == 0)
 			return;
@@ -157,17 +182,19 @@ add_row_groups(FileBuilder *builder)
 static EditBatch
 take_edits(FileBuilder *builder, uint32_t first_row, uint32_t end_row)
 {
-	const FileSlice *slice = builder->source->slice;
 	WrittenFile *result = builder->result;
 
 	/* Only the splicer can carry a column that we cannot read, so then it gets everything. */
 	EditBatch batch = edit_feed_take(builder->edits, &builder->stamper, first_row, end_row,
 									 builder->carries_columns ? SIZE_MAX : ROW_GROUP_BYTES);
 
-	result->stat.updates += batch.updated_count;
-	result->stat.deletes += batch.deleted_count;
-	result->bytes_changed +=
-		batch.value_bytes + batch.deleted_count * slice->bytes / GREATER(slice->rows, 1);
+	if (batch.deleted_count > 0 && result->removed == NULL)
+		result->removed =
+			POOL_ARRAY(builder->result_pool, uint8_t, builder->source->slice->rows / 8 + 1);
+	for (uint32_t i = 0; i < batch.deleted_count; i++)
+		bit_set(result->removed, first_row + batch.deleted_rows[i]);
+	result->rows_edited += batch.updated_count;
+	result->rows_removed += batch.deleted_count;
 	builder->rows += batch.end_row - first_row - batch.deleted_count;
 	return batch;
 }
@@ -184,9 +211,9 @@ splice_edits(FileBuilder *builder, int row_group, const EditBatch *batch)
 	if (row_group == source->row_group_count - 1)
 	{
 		InsertBatch inserts =
-			take_inserts(builder, source->slice->rows, source->slice->bytes,
-						 parquet_row_group_rows(source->parquet, row_group) - batch->deleted_count,
-						 parquet_row_group_bytes(source->parquet, row_group));
+			take_appended(builder, source->slice->rows, source->slice->bytes,
+						  parquet_row_group_rows(source->parquet, row_group) - batch->deleted_count,
+						  parquet_row_group_bytes(source->parquet, row_group));
 
 		edit.appended_count = inserts.count;
 		edit.appended = inserts.columns;
@@ -232,12 +259,23 @@ write_row_group(FileBuilder *builder, int row_group)
 		splice_edits(builder, row_group, &batch);
 }
 
+static void
+count_own_edits(WrittenFile *result, OwnEdits own, const FileSlice *slice)
+{
+	result->stat.updates = own.updates;
+	result->stat.deletes = own.deletes;
+	result->bytes_changed += own.value_bytes + own.deletes * slice->bytes / GREATER(slice->rows, 1);
+}
+
 static WrittenFile *
 builder_finish(FileBuilder *builder)
 {
 	WrittenFile *result = builder->result;
 
 	add_row_groups(builder);
+	if (builder->edits != NULL)
+		count_own_edits(result, edit_feed_own_edits(builder->edits),
+						&changes_base(builder->job->changes)->groups[result->group]);
 	if (builder->key_filter != NULL)
 		key_filter_store(builder->key_filter, builder->writer);
 	result->pages = parquet_writer_finish(builder->writer);
@@ -251,7 +289,7 @@ builder_finish(FileBuilder *builder)
 	return result;
 }
 
-static bool
+bool
 holds_evolved_column(const WriteJob *job, const BaseFile *file)
 {
 	const NameList *evolved = &job->options.evolved_columns;
@@ -284,6 +322,47 @@ start_like_source(FileBuilder *builder)
 	}
 }
 
+static void
+start_afresh(FileBuilder *builder)
+{
+	const TableSchema *schema = builder->schema;
+	Slice avro = slice_of_text(schema->avro_with_meta);
+	Slice model = slice_of_text("avro");
+	Slice calendar = slice_of_text("3.0.0");
+
+	builder->writer =
+		parquet_writer_create(builder->pool, builder->output, schema->record_name, schema->fields,
+							  schema->count, writer_options(builder->job));
+	parquet_set_key_value(builder->writer, FOOTER_AVRO_SCHEMA, &avro);
+	parquet_set_key_value(builder->writer, "writer.model.name", &model);
+
+	/* Spark 3 refuses early dates, or shifts them, unless a file claims its calendar this way. */
+	parquet_set_key_value(builder->writer, "org.apache.spark.version", &calendar);
+
+	/* Hudi's bloom index expects a filter even in a file without rows. */
+	if (!builder->stamper.is_blank)
+		builder->key_filter = key_filter_create(builder->pool);
+}
+
+/* `deed` is worded to precede the table's name. */
+static void
+require_supported_types(const TableVersion *version, const char *deed)
+{
+	const TableSchema *schema = version->schema;
+
+	for (int column = 0; column < schema->count; column++)
+		if (schema->fields[column].type.kind == KIND_OTHER)
+			fail(SQLSTATE_NOT_SUPPORTED,
+				 "cannot %s Hudi table \"%s\": column \"%s\" has an unsupported type", deed,
+				 version->config->location, schema->fields[column].name);
+}
+
+void
+require_foldable_logs(const TableVersion *version)
+{
+	require_supported_types(version, "compact the logs of");
+}
+
 WrittenFile *
 write_group(MemPool *result_pool, WriteJob *job, uint32_t group, InsertFeed *inserts)
 {
@@ -291,8 +370,9 @@ write_group(MemPool *result_pool, WriteJob *job, uint32_t group, InsertFeed *ins
 	const FileSlice *slice = &base->groups[group];
 	MemPool *pool = pool_create(result_pool);
 	EditFeed *edits = edit_feed_create(pool, job->changes, group);
-	bool has_rows = edit_feed_has_rows(edits) || insert_feed_has_rows(inserts);
-	BaseFile *source = has_rows || job->options.evolved_columns.count > 0
+	bool has_rows =
+		slice->log_count > 0 || edit_feed_has_rows(edits) || insert_feed_has_rows(inserts);
+	BaseFile *source = slice->path != NULL && (has_rows || job->options.evolved_columns.count > 0)
 						   ? base_file_open(pool, base->schema, slice)
 						   : NULL;
 
@@ -300,6 +380,11 @@ write_group(MemPool *result_pool, WriteJob *job, uint32_t group, InsertFeed *ins
 	{
 		pool_destroy(pool);
 		return NULL;
+	}
+	if (slice->log_count > 0)
+	{
+		require_foldable_logs(base);
+		edit_feed_fold_logs(edits, source);
 	}
 
 	FileBuilder *builder = builder_create(result_pool, pool, job, slice->partition, slice->file_id);
@@ -309,11 +394,12 @@ write_group(MemPool *result_pool, WriteJob *job, uint32_t group, InsertFeed *ins
 	builder->edits = edits;
 	builder->inserts = inserts;
 	builder->source = source;
-	start_like_source(builder);
-	for (int row_group = 0; row_group < builder->source->row_group_count; row_group++)
+	if (source != NULL)
+		start_like_source(builder);
+	else
+		start_afresh(builder);
+	for (int row_group = 0; source != NULL && row_group < source->row_group_count; row_group++)
 		write_row_group(builder, row_group);
-	if (edit_feed_has_rows(edits))
-		fail(SQLSTATE_INTERNAL, "a changed row lies beyond the end of file \"%s\"", slice->path);
 	return builder_finish(builder);
 }
 
@@ -322,32 +408,17 @@ write_new_group(MemPool *result_pool, WriteJob *job, const char *partition, uint
 				InsertFeed *inserts)
 {
 	const TableVersion *base = changes_base(job->changes);
-	const TableSchema *schema = base->schema;
-	Slice avro = slice_of_text(schema->avro_with_meta);
-	Slice model = slice_of_text("avro");
-	Slice calendar = slice_of_text("3.0.0");
 
-	for (int column = 0; column < schema->count; column++)
-		if (schema->fields[column].type.kind == KIND_OTHER)
-			fail(SQLSTATE_NOT_SUPPORTED,
-				 "cannot add a file to Hudi table \"%s\": column \"%s\" has an unsupported type",
-				 base->config->location, schema->fields[column].name);
+	require_supported_types(base, "add a file to");
 	partition_ensure(base->config, partition, job->time);
 
-	MemPool *pool = pool_create(result_pool);
 	FileBuilder *builder =
-		builder_create(result_pool, pool, job, partition,
+		builder_create(result_pool, pool_create(result_pool), job, partition,
 					   has_buckets(job) ? bucket_file_id_generate(result_pool, bucket)
 										: file_id_generate(result_pool));
 
 	builder->result->group = NEW_GROUP;
 	builder->inserts = inserts;
-	builder->writer = parquet_writer_create(pool, builder->output, schema->record_name,
-											schema->fields, schema->count, writer_options(job));
-	parquet_set_key_value(builder->writer, FOOTER_AVRO_SCHEMA, &avro);
-	parquet_set_key_value(builder->writer, "writer.model.name", &model);
-
-	/* Spark 3 refuses early dates, or shifts them, unless a file claims its calendar this way. */
-	parquet_set_key_value(builder->writer, "org.apache.spark.version", &calendar);
+	start_afresh(builder);
 	return builder_finish(builder);
 }

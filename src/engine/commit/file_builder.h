@@ -28,21 +28,33 @@ typedef struct WriteJob
 
 #define NEW_GROUP UINT32_MAX
 
+/* Its rows are those left of the earlier file, then those that only logs had, then the inserts. */
 typedef struct WrittenFile
 {
 	uint32_t group; /* in the base version, or NEW_GROUP */
-	WriteStat stat;
+	WriteStat stat; /* it counts the transaction's own changes, and not those from logs */
 	WriterStats pages;
 	uint64_t bytes_changed;
-	RowId first_appended; /* left for the caller to fill */
+	uint64_t rows_edited; /* of the earlier file, by logs too, as are those removed */
+	uint64_t rows_removed;
+	uint8_t *removed; /* a bit for each row of the earlier file; NULL if none is set */
+	uint32_t log_only_rows;
+	RowId first_appended; /* of the inserts; left for the caller to fill */
 } WrittenFile;
 
 /* Whether inserts should go to this group before a new one is made. */
 bool group_has_room(const WriteJob *job, uint32_t group);
 
+/* Whether the file has a column that the commit drops, adds or retypes. */
+bool holds_evolved_column(const WriteJob *job, const BaseFile *file);
+
+/* Fails unless logs of a table with this schema can be folded into base files. */
+void require_foldable_logs(const TableVersion *version);
+
 /*
- * Durably writes a group's file with its edits, and with as many of `inserts`, which may be NULL,
- * as fit. Returns NULL if the file can stay as it is. Safe on any thread.
+ * Durably writes a group's file with its logs folded in, with its edits, and with as many of
+ * `inserts`, which may be NULL, as fit. Returns NULL if the group has no logs and its file can stay
+ * as it is. Safe on any thread.
  */
 WrittenFile *write_group(MemPool *result_pool, WriteJob *job, uint32_t group, InsertFeed *inserts);
 
