@@ -5,6 +5,7 @@
 #include "engine/keys/index_build.h"
 #include "engine/keys/key_sample.h"
 #include "index/prune.h"
+#include "pg/bridge.h"
 #include "pg/services/index_news.h"
 #include "pg/services/reindexer.h"
 #include "pg/services/rewriter.h"
@@ -179,12 +180,26 @@ build_beside_no_cleaner(MemPool *pool, const Service *service, void *arg)
 	return has_stored;
 }
 
+/* Asked without a lock, so that no other service loses its turn to it. */
+static bool
+may_be_due(const TableOptions *options)
+{
+	MemPool *pool = pool_create(pool_of_context(CurrentMemoryContext));
+	const TableVersion *head = version_open(pool, options->location, &published_commits, NULL);
+	bool is_due = index_news_has_damage(options->location) ||
+				  !version_index_serves(head, index_choice_of(options, head->config));
+
+	pool_destroy(pool);
+	return is_due;
+}
+
 bool
 reindexer_run(const ServiceTable *table, ServiceMode mode)
 {
 	/* An interrupted build leaves a state that writers can use, and files for the cleaner. */
-	return mode != SERVICE_IF_BEGUN &&
-		   rewriter_run(table, mode, "reindex", build_beside_no_cleaner,
+	if (mode == SERVICE_IF_BEGUN || (mode == SERVICE_IF_DUE && !may_be_due(table->options)))
+		return false;
+	return rewriter_run(table, mode, "reindex", build_beside_no_cleaner,
 						&(Reindexer){.options = table->options, .mode = mode});
 }
 
