@@ -180,3 +180,37 @@ COMMENT ON PROCEDURE hudi_clean(regclass) IS
 CREATE PROCEDURE hudi_enable_merge(regclass) AS 'MODULE_PATHNAME' LANGUAGE C;
 COMMENT ON PROCEDURE hudi_enable_merge(regclass) IS
     'turns a Hudi foreign table into a table that accepts MERGE, as USING hudi makes';
+
+CREATE FUNCTION hudi_internal.hudi_readable_tables() RETURNS SETOF regclass
+    AS 'MODULE_PATHNAME' LANGUAGE C ROWS 20;
+
+CREATE FUNCTION hudi_internal.hudi_table_state(regclass)
+    RETURNS TABLE (location text, table_type text, table_version integer, bytes bigint,
+                   base_files bigint, small_files bigint, log_files bigint, log_bytes bigint,
+                   instants bigint, pending_instants bigint, earliest_instant text,
+                   services boolean, services_off_reason text, last_error text,
+                   last_error_service text, last_error_at timestamptz, retry_at timestamptz,
+                   read_error text)
+    AS 'MODULE_PATHNAME' LANGUAGE C STRICT ROWS 1;
+
+-- In two steps, so that a condition on the name keeps the other tables from being opened.
+CREATE VIEW hudi_tables AS
+    SELECT table_name, state.*
+    FROM hudi_internal.hudi_readable_tables() AS table_name,
+        hudi_internal.hudi_table_state(table_name) AS state;
+COMMENT ON VIEW hudi_tables IS
+    'the size, backlog, history and last error of each Hudi table that you may read';
+GRANT SELECT ON hudi_tables TO PUBLIC;
+
+CREATE FUNCTION hudi_internal.hudi_progress()
+    RETURNS TABLE (pid integer, datid oid, relid oid, service text, automatic boolean,
+                   started_at timestamptz, phase text, total bigint, done bigint)
+    AS 'MODULE_PATHNAME' LANGUAGE C ROWS 4;
+
+CREATE VIEW hudi_stat_progress AS
+    SELECT pid, datid, datname, relid,
+        CASE WHEN datname = pg_catalog.current_database() THEN relid::regclass END AS table_name,
+        service, automatic, started_at, phase, total, done
+    FROM hudi_internal.hudi_progress() LEFT JOIN pg_catalog.pg_database d ON d.oid = datid;
+COMMENT ON VIEW hudi_stat_progress IS 'the services that workers and calls are running on Hudi tables';
+GRANT SELECT ON hudi_stat_progress TO PUBLIC;

@@ -4,16 +4,22 @@
 #include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
+#include <sys/resource.h>
+#include <time.h>
+#include <unistd.h>
 
 #include "base/failure.h"
 
 #define MAX_HELPERS 63
+#define WAIT_NANOSECONDS 50000000
+#define NANOSECONDS_IN_A_SECOND 1000000000
 
 typedef struct Job
 {
 	void (*task)(void *arg, size_t index);
 	void *arg;
 	size_t count;
+	int niceness;
 	atomic_size_t next;
 	atomic_int working; /* threads still on the job */
 	atomic_bool failed;
@@ -21,6 +27,15 @@ typedef struct Job
 } Job;
 
 static atomic_int spare_threads;
+
+/* Only the host's thread has one, so nested calls stay on the thread that makes them. */
+static _Thread_local const ParallelHost *parallel_host;
+
+void
+parallel_set_host(const ParallelHost *host)
+{
+	parallel_host = host;
+}
 
 void
 parallel_set_threads(int threads)
@@ -62,39 +77,85 @@ work_on(void *arg)
 	return NULL;
 }
 
-/* Signals must keep going to the host's thread, so a helper starts with all of them blocked. */
+/* Signals must keep going to the host's thread, so another starts with all of them blocked. */
 static bool
-start_helper(pthread_t *thread, Job *job)
+start_thread(pthread_t *thread, void *(*body)(void *job), Job *job)
 {
 	sigset_t all;
 	sigset_t before;
 
 	sigfillset(&all);
 	pthread_sigmask(SIG_SETMASK, &all, &before);
-	job->working++;
-	bool started = pthread_create(thread, NULL, work_on, job) == 0;
+	bool started = pthread_create(thread, NULL, body, job) == 0;
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
-	if (!started)
-	{
-		job->working--;
-		spare_threads++;
-	}
 	return started;
+}
+
+static bool
+start_helper(pthread_t *thread, Job *job)
+{
+	job->working++;
+	if (start_thread(thread, work_on, job))
+		return true;
+	job->working--;
+	spare_threads++;
+	return false;
+}
+
+static void
+lead_job(Job *job)
+{
+	pthread_t helpers[MAX_HELPERS];
+	size_t helper_count = 0;
+
+	while (helper_count + 1 < job->count && helper_count < MAX_HELPERS && take_spare_thread() &&
+		   start_helper(&helpers[helper_count], job))
+		helper_count++;
+	work_on(job);
+	for (size_t i = 0; i < helper_count; i++)
+		pthread_join(helpers[i], NULL);
+}
+
+/* On Linux each thread has a priority, which those that it starts inherit. */
+static void *
+lead_job_nicely(void *arg)
+{
+	Job *job = arg;
+	id_t thread = (id_t) gettid();
+
+	(void) setpriority(PRIO_PROCESS, thread, getpriority(PRIO_PROCESS, thread) + job->niceness);
+	lead_job(job);
+	return NULL;
+}
+
+static void
+await_thread(pthread_t thread)
+{
+	for (;;)
+	{
+		struct timespec until;
+
+		(void) clock_gettime(CLOCK_MONOTONIC, &until);
+		until.tv_nsec += WAIT_NANOSECONDS;
+		until.tv_sec += until.tv_nsec / NANOSECONDS_IN_A_SECOND;
+		until.tv_nsec %= NANOSECONDS_IN_A_SECOND;
+		if (pthread_clockjoin_np(thread, NULL, CLOCK_MONOTONIC, &until) == 0)
+			return;
+		parallel_host->while_waiting();
+	}
 }
 
 void
 parallel_for(size_t count, void (*task)(void *arg, size_t index), void *arg)
 {
 	Job job = {.task = task, .arg = arg, .count = count, .working = 1};
-	pthread_t helpers[MAX_HELPERS];
-	size_t helper_count = 0;
+	pthread_t leader;
 
-	while (helper_count + 1 < count && helper_count < MAX_HELPERS && take_spare_thread() &&
-		   start_helper(&helpers[helper_count], &job))
-		helper_count++;
-	work_on(&job);
-	for (size_t i = 0; i < helper_count; i++)
-		pthread_join(helpers[i], NULL);
+	job.niceness = parallel_host != NULL && count > 0 ? parallel_host->niceness() : 0;
+	if (job.niceness > 0 && start_thread(&leader, lead_job_nicely, &job))
+		await_thread(leader);
+	else
+		lead_job(&job);
 	if (job.failed)
 		fail_again(&job.failure);
 }

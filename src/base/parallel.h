@@ -12,3 +12,16 @@ void parallel_set_threads(int threads);
  * by the time this returns, or repeats the first failure.
  */
 void parallel_for(size_t count, void (*task)(void *arg, size_t index), void *arg);
+
+/*
+ * A thread cannot get its priority back, so work of low priority is given to threads of its own,
+ * while the caller waits. Both methods are called on the host's thread.
+ */
+typedef struct ParallelHost
+{
+	int (*niceness)(void);       /* to add for the job that is about to start; may be 0 */
+	void (*while_waiting)(void); /* some twenty times a second */
+} ParallelHost;
+
+/* NULL for none. Call it while no tasks run. */
+void parallel_set_host(const ParallelHost *host);

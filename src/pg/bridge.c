@@ -1,17 +1,45 @@
 /* What joins the lower layers to PostgreSQL. */
 #include "postgres.h"
 
+#include "lib/stringinfo.h"
 #include "mb/pg_wchar.h"
 #include "miscadmin.h"
+#include "storage/procsignal.h"
+#include "utils/builtins.h"
 
 #include "pg/bridge.h"
 
-/* Only reads flags, since worker threads call it too. */
+static _Thread_local bool is_servers_thread;
+static void (*before_cancel_check)(void);
+
+bool
+is_main_thread(void)
+{
+	return is_servers_thread;
+}
+
+bool
+host_wants_cancel(void)
+{
+	/* DROP DATABASE waits until every process has done this. Other threads only read flags. */
+	if (ProcSignalBarrierPending && is_main_thread() && INTERRUPTS_CAN_BE_PROCESSED())
+		ProcessProcSignalBarrier();
+	return InterruptHoldoffCount == 0 &&
+		   (ProcDiePending || (QueryCancelPending && QueryCancelHoldoffCount == 0));
+}
+
+void
+bridge_on_cancel_check(void (*call)(void))
+{
+	before_cancel_check = call;
+}
+
 static bool
 cancel_requested(void)
 {
-	return InterruptHoldoffCount == 0 &&
-		   (ProcDiePending || (QueryCancelPending && QueryCancelHoldoffCount == 0));
+	if (before_cancel_check != NULL)
+		before_cancel_check();
+	return host_wants_cancel();
 }
 
 /* A message may quote a damaged file, or be cut short within a character. */
@@ -25,6 +53,23 @@ as_valid_text(const char *bytes)
 		 (at += pg_encoding_verifymbstr(GetDatabaseEncoding(), text + at, length - at)) < length;)
 		text[at] = '?';
 	return text;
+}
+
+Datum
+text_from_disk(const char *bytes)
+{
+	int length = (int) strlen(bytes);
+	StringInfoData text;
+
+	if (pg_verify_mbstr(PG_UTF8, bytes, length, true))
+		return CStringGetTextDatum(pg_any_to_server(bytes, length, PG_UTF8));
+	initStringInfo(&text);
+	for (const char *byte = bytes; *byte != '\0'; byte++)
+		if (IS_HIGHBIT_SET(*byte))
+			appendStringInfo(&text, "\\x%02x", (unsigned char) *byte);
+		else
+			appendStringInfoChar(&text, *byte);
+	return CStringGetTextDatum(text.data);
 }
 
 static void
@@ -43,6 +88,7 @@ raise_failure(const Failure *failure)
 void
 bridge_install(void)
 {
+	is_servers_thread = true;
 	failure_set_host(raise_failure, cancel_requested);
 }
 

@@ -9,6 +9,18 @@
 /* From here on, fail() outside any attempt() raises a PostgreSQL error. */
 void bridge_install(void);
 
+/* Whether this is the thread that may call PostgreSQL. */
+bool is_main_thread(void);
+
+/* Whether check_cancel() would fail. Safe on any thread. */
+bool host_wants_cancel(void);
+
+/* Has check_cancel() begin with this, on whichever thread. NULL for nothing. */
+void bridge_on_cancel_check(void (*call)(void));
+
+/* Names on disk are bytes, which need not be valid in the database's encoding. */
+Datum text_from_disk(const char *bytes);
+
 /* A pool that ends when the context is reset or deleted. Do not destroy it by hand. */
 MemPool *pool_of_context(MemoryContext context);
 

@@ -89,11 +89,11 @@ _PG_init(void)
 	ddl_init();
 	modify_init();
 	constraints_init();
+	workers_init();
 	transaction_init();
 	recovery_init();
 	pins_init();
 	index_news_init();
-	worker_settings_init();
 	MarkGUCPrefixReserved("hudi_fdw");
 }
 

@@ -10,7 +10,7 @@ void transaction_init(void);
 void recovery_init(void);
 void pins_init(void);
 void index_news_init(void);
-void worker_settings_init(void);
+void workers_init(void); /* before transaction_init() */
 
 void scan_add_callbacks(FdwRoutine *routine);
 void modify_add_callbacks(FdwRoutine *routine);

@@ -40,6 +40,9 @@ static const int *wait_limit = &(const int){0};
 /* Tables of one transaction can share a lock, which then stays until the last releases it. */
 static TableLock *taken_locks;
 
+/* A lock can outlive its struct, and then be released by its claim. */
+static bool has_taken_any;
+
 void
 table_lock_follow_timeout(const int *milliseconds)
 {
@@ -224,6 +227,13 @@ table_lock_acquire(TableLock *lock)
 	forget_taken(lock);
 	lock->next_taken = taken_locks;
 	taken_locks = lock;
+	has_taken_any = true;
+}
+
+bool
+table_lock_any_is_held(void)
+{
+	return has_taken_any;
 }
 
 void
@@ -237,6 +247,7 @@ void
 table_lock_release(TableLock *lock)
 {
 	forget_taken(lock);
+	has_taken_any = taken_locks != NULL;
 	for (const TableLock *other = taken_locks; other != NULL; other = other->next_taken)
 		if (strcmp(other->path, lock->path) == 0)
 			return;

@@ -36,6 +36,9 @@ void table_lock_acquire(TableLock *lock);
 /* Hudi removes a lock that it finds expired, and any lock when a writer closes. */
 bool table_lock_is_held(const TableLock *lock);
 
+/* Whether this process has acquired any, and not released it. Quick. */
+bool table_lock_any_is_held(void);
+
 /* Keeps it from expiring, if it is held. Safe on any thread. */
 void table_lock_renew(const TableLock *lock);
 

@@ -11,6 +11,7 @@
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
+#include "pg/services/table_events.h"
 #include "pg/ddl/alter_columns.h"
 #include "pg/ddl/columns.h"
 #include "pg/ddl/guards.h"
@@ -26,6 +27,7 @@ typedef struct Alteration
 	AlterTableStmt *statement; /* what is left for PostgreSQL to do */
 	List *options;             /* as they are to be */
 	bool changes_options;
+	bool names_services;
 } Alteration;
 
 static bool
@@ -237,6 +239,7 @@ take_option_command(Alteration *alteration, const AlterTableCmd *command)
 		bool removes = type == AT_ResetRelOptions || option->defaction == DEFELEM_DROP;
 
 		options_require_known(option->defname);
+		alteration->names_services |= strcmp(option->defname, "services") == 0;
 		if (type == AT_GenericOptions)
 			check_option_action(alteration, option);
 		alteration->options = options_set(alteration->options, option->defname,
@@ -307,6 +310,8 @@ alter_hudi_table(const UtilityCall *call, Alteration *alteration)
 	if (is_front)
 		pair_follow_owner(alteration->relid);
 	row_rules_validate(alteration->foreign_relid, known);
+	if (alteration->changes_options)
+		workers_hear_of_options(alteration->relid, alteration->names_services);
 }
 
 static LOCKMODE

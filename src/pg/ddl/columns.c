@@ -9,6 +9,7 @@
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
+#include "pg/services/keeper.h"
 #include "pg/bridge.h"
 #include "pg/catalog/binding.h"
 #include "pg/catalog/column_name.h"
@@ -278,6 +279,7 @@ columns_store(Declaration *declaration, Oid relid)
 
 	table_errors_begin(&frame, declaration->name);
 	files_create(declaration->pool, config, bound.schema);
+	keeper_appoint(config->location, relid, true);
 	if (declaration->chose_location)
 		files_claim(declaration->pool, config->location, relid);
 	table_errors_end(&frame);

@@ -12,6 +12,7 @@
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
+#include "pg/services/table_events.h"
 #include "pg/ddl/columns.h"
 #include "pg/ddl/guards.h"
 #include "pg/ddl/pair.h"
@@ -331,6 +332,7 @@ create_pair(const UtilityCall *call, const CreateStmt *statement, bool must_be_n
 
 	pair_complete(relid, server, declaration->options, elements.primary_key);
 	validate_stored_rows(declaration, foreign_table_behind(relid), required);
+	workers_hear_of_options(relid, options_get(options, "services") != NULL);
 	return relid;
 }
 
@@ -394,5 +396,6 @@ create_foreign_table(const UtilityCall *call, const CreateForeignTableStmt *stat
 	Oid relid = get_relname_relid(name, schema);
 
 	validate_stored_rows(declaration, relid, join_stored_table(declaration, relid, NULL));
+	workers_hear_of_options(relid, options_get(declaration->options, "services") != NULL);
 	return true;
 }

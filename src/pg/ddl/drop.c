@@ -9,6 +9,8 @@
 #include "utils/memutils.h"
 #include "utils/syscache.h"
 
+#include "pg/services/keeper.h"
+#include "pg/services/yielding.h"
 #include "pg/catalog/options.h"
 #include "pg/ddl/drop.h"
 #include "pg/ddl/files.h"
@@ -66,11 +68,18 @@ drop_foreign_table(Oid relid)
 {
 	consumers_forget_table(user_table_of(relid));
 
-	/* A restore with --clean is about to declare the table again, and its dump has no rows. */
-	if (utility_is_restoring() || is_plain_parquet_table(relid))
+	if (is_plain_parquet_table(relid) ||
+		options_get(options_normalize(GetForeignTable(relid)->options), "location") == NULL)
 		return;
-	if (options_get(options_normalize(GetForeignTable(relid)->options), "location") != NULL)
-		files_drop(table_location_of(relid), user_table_of(relid));
+
+	const char *location = table_location_of(relid);
+
+	if (keeper_is(keeper_of(location), user_table_of(relid)))
+		workers_keep_out(location);
+
+	/* A restore with --clean is about to declare the table again, and its dump has no rows. */
+	if (!utility_is_restoring())
+		files_drop(location, user_table_of(relid));
 }
 
 static void

@@ -7,6 +7,7 @@
 #include "utils/memutils.h"
 
 #include "base/scratch.h"
+#include "pg/services/yielding.h"
 #include "pg/bridge.h"
 #include "pg/ddl/files.h"
 #include "pg/transaction/writer.h"
@@ -242,6 +243,7 @@ files_drop(const char *location, Oid relid)
 {
 	if (!is_claimed_by(location, relid))
 		return;
+	workers_keep_out(location);
 	writer_lock(location);
 	writer_abandon(location);
 	schedule_removal(location, true, false);

@@ -165,7 +165,7 @@ read_consumers(Snapshot snapshot, ScanKey keys, int key_count)
 	for (HeapTuple row; (row = systable_getnext(scan)) != NULL;)
 		found = lappend(found, consumer_of_row(consumers, row));
 	systable_endscan(scan);
-	table_close(consumers, NoLock);
+	table_close(consumers, AccessShareLock);
 	return found;
 }
 

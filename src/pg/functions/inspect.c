@@ -3,7 +3,6 @@
 
 #include "access/table.h"
 #include "funcapi.h"
-#include "mb/pg_wchar.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
@@ -70,24 +69,6 @@ inspect_table(FunctionCallInfo fcinfo, RowLister list_rows, bool may_show_values
 	pool_destroy(pool);
 	table_close(table, NoLock);
 	return (Datum) 0;
-}
-
-/* Names on disk are bytes, which need not be valid in the database's encoding. */
-static Datum
-text_from_disk(const char *bytes)
-{
-	int length = (int) strlen(bytes);
-	StringInfoData text;
-
-	if (pg_verify_mbstr(PG_UTF8, bytes, length, true))
-		return CStringGetTextDatum(pg_any_to_server(bytes, length, PG_UTF8));
-	initStringInfo(&text);
-	for (const char *byte = bytes; *byte != '\0'; byte++)
-		if (IS_HIGHBIT_SET(*byte))
-			appendStringInfo(&text, "\\x%02x", (unsigned char) *byte);
-		else
-			appendStringInfoChar(&text, *byte);
-	return CStringGetTextDatum(text.data);
 }
 
 /* False if the commit does not record the number. */

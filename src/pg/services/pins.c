@@ -3,15 +3,13 @@
 
 #include "access/xact.h"
 #include "miscadmin.h"
-#include "storage/ipc.h"
-#include "storage/lwlock.h"
 #include "storage/proc.h"
-#include "storage/shmem.h"
 #include "storage/spin.h"
 
 #include "base/hash.h"
 #include "pg/module.h"
 #include "pg/services/pins.h"
+#include "pg/shared_area.h"
 
 /* The last stands for every table, once the others are taken. */
 #define PINS_PER_BACKEND 16
@@ -40,10 +38,14 @@ typedef struct SharedPins
 	PinSet set;
 } SharedPins;
 
-static SharedPins *backends;
+static void
+initialize_item(void *item)
+{
+	SpinLockInit(&((SharedPins *) item)->mutex);
+}
+
+static SharedArea area = {"hudi_fdw pins", sizeof(SharedPins), true, .initialize = initialize_item};
 static PinSet own;
-static shmem_request_hook_type next_request_hook;
-static shmem_startup_hook_type next_startup_hook;
 
 static uint64
 table_number(const char *location)
@@ -54,7 +56,7 @@ table_number(const char *location)
 static void
 publish(void)
 {
-	SharedPins *shared = &backends[MyProc->pgprocno];
+	SharedPins *shared = (SharedPins *) area.memory + MyProc->pgprocno;
 
 	SpinLockAcquire(&shared->mutex);
 	shared->set = own;
@@ -64,11 +66,13 @@ publish(void)
 static PinSet
 pins_of(int backend)
 {
-	SpinLockAcquire(&backends[backend].mutex);
+	SharedPins *shared = (SharedPins *) area.memory + backend;
 
-	PinSet set = backends[backend].set;
+	SpinLockAcquire(&shared->mutex);
 
-	SpinLockRelease(&backends[backend].mutex);
+	PinSet set = shared->set;
+
+	SpinLockRelease(&shared->mutex);
 	return set;
 }
 
@@ -172,38 +176,10 @@ on_subtransaction_event(SubXactEvent event, SubTransactionId subtransaction,
 	publish();
 }
 
-static void
-request_memory(void)
-{
-	if (next_request_hook != NULL)
-		next_request_hook();
-	RequestAddinShmemSpace(mul_size(MaxBackends, sizeof(SharedPins)));
-}
-
-static void
-attach_memory(void)
-{
-	bool exists;
-
-	if (next_startup_hook != NULL)
-		next_startup_hook();
-	LWLockAcquire(AddinShmemInitLock, LW_EXCLUSIVE);
-	backends = ShmemInitStruct("hudi_fdw pins", mul_size(MaxBackends, sizeof(SharedPins)), &exists);
-	for (int i = 0; i < MaxBackends && !exists; i++)
-	{
-		backends[i].set = (PinSet){0};
-		SpinLockInit(&backends[i].mutex);
-	}
-	LWLockRelease(AddinShmemInitLock);
-}
-
 void
 pins_init(void)
 {
-	next_request_hook = shmem_request_hook;
-	shmem_request_hook = request_memory;
-	next_startup_hook = shmem_startup_hook;
-	shmem_startup_hook = attach_memory;
+	shared_area_request(&area);
 	RegisterXactCallback(on_transaction_event, NULL);
 	RegisterSubXactCallback(on_subtransaction_event, NULL);
 }

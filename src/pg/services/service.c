@@ -5,6 +5,7 @@
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
+#include "pg/services/activity.h"
 #include "pg/bridge.h"
 #include "pg/services/service.h"
 #include "pg/transaction/writer.h"
@@ -34,5 +35,10 @@ service_table_argument(FunctionCallInfo fcinfo)
 				errmsg("cannot call %s() in a transaction that writes to Hudi table \"%s\"",
 					   get_func_name(fcinfo->flinfo->fn_oid), table->name),
 				errhint("Commit first."));
+
+	const char *procedure = get_func_name(fcinfo->flinfo->fn_oid);
+	const char *service = strchr(procedure, '_');
+
+	activity_begin(user_table_of(table->relid), service != NULL ? service + 1 : procedure, false);
 	return table;
 }

@@ -41,12 +41,26 @@ location_unlock(const char *location, LocationRole role)
 	(void) LockRelease(&tag, ExclusiveLock, false);
 }
 
-void
-location_unlock_if_held(const char *location, LocationRole role)
+bool
+location_try_lock_as(const char *location, LocationRole role, LOCKMODE mode)
 {
 	LOCKTAG tag = tag_of(location, role);
 
-	if (LockHeldByMe(&tag, ExclusiveLock))
+	return LockAcquire(&tag, mode, false, true) != LOCKACQUIRE_NOT_AVAIL;
+}
+
+bool
+location_is_held(const char *location, LocationRole role)
+{
+	LOCKTAG tag = tag_of(location, role);
+
+	return LockHeldByMe(&tag, ExclusiveLock);
+}
+
+void
+location_unlock_if_held(const char *location, LocationRole role)
+{
+	if (location_is_held(location, role))
 		location_unlock(location, role);
 }
 

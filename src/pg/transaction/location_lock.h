@@ -1,6 +1,8 @@
 /* Advisory locks on a table's folder. They span all databases, since relations can share one. */
 #pragma once
 
+#include "storage/lockdefs.h"
+
 /* The numbers set them apart from those of pg_advisory_lock(), which use 1 and 2. */
 typedef enum LocationRole
 {
@@ -8,6 +10,7 @@ typedef enum LocationRole
 	LOCATION_COMMITTER = 0x4863, /* the writer, once it has begun to write files */
 	LOCATION_CLEANER = 0x4843,   /* or the archiver */
 	LOCATION_REWRITER = 0x4852,  /* any other service */
+	LOCATION_WORKERS = 0x4857,   /* shared by the workers, or by statements that keep them out */
 
 	/* Signs to writers, which a rewriter puts up under the writer's lock. */
 	LOCATION_INDEXING = 0x4849,
@@ -23,6 +26,12 @@ bool location_lock(const char *location, LocationRole role, bool waits);
  * passed, unless they are negative.
  */
 bool location_lock_yielding(const char *location, LocationRole role, int milliseconds);
+
+/* Without waiting, in a mode that others may share. Held until the transaction ends. */
+bool location_try_lock_as(const char *location, LocationRole role, LOCKMODE mode);
+
+/* Whether this process holds it. Cannot fail. */
+bool location_is_held(const char *location, LocationRole role);
 
 void location_unlock(const char *location, LocationRole role);
 

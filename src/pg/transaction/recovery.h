@@ -8,3 +8,6 @@
  * owner is not this database is left alone, and reported at `level`.
  */
 void recover_location(MemPool *pool, const char *location, int level);
+
+/* For a worker. False if a writer keeps its lock for that many milliseconds. */
+bool recover_idle_location(const char *location, int patience);

@@ -13,6 +13,7 @@
 
 #include "pg/bridge.h"
 #include "pg/module.h"
+#include "pg/services/table_events.h"
 #include "pg/transaction/head_index.h"
 #include "pg/transaction/intent.h"
 #include "pg/transaction/location_lock.h"
@@ -323,8 +324,10 @@ stage_commits(void)
 		write->request.owner = current_commit_owner();
 		commit_stage(write->pool, &write->request, &write->pending);
 		table_errors_end(&frame);
-		if (write->pending != NULL)
-			staged = lappend(staged, write);
+		if (write->pending == NULL)
+			continue;
+		staged = lappend(staged, write);
+		workers_hear_of_commit(write->location);
 	}
 	return staged;
 }

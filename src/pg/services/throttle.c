@@ -1,0 +1,107 @@
+/* Keeping a worker's service from taking the machine, or holding up other processes. */
+#include "postgres.h"
+
+#include <signal.h>
+#include <stdatomic.h>
+#include <time.h>
+
+#include "miscadmin.h"
+#include "storage/pmsignal.h"
+#include "utils/snapmgr.h"
+
+#include "base/parallel.h"
+#include "hudi/timeline/table_lock.h"
+#include "pg/bridge.h"
+#include "pg/services/throttle.h"
+#include "pg/services/worker_settings.h"
+#include "pg/transaction/location_lock.h"
+
+/* A rest follows this much work. A longer stretch was probably a wait, and counts as the most. */
+#define LEAST_WORK_MILLISECONDS 20
+#define MOST_WORK_MILLISECONDS 500
+#define NAP_MILLISECONDS 10
+
+static const char *service_location;
+
+/* When the last rest ended, or the present one will. All threads rest together. */
+static _Atomic int64 rest_end;
+static atomic_bool writers_may_wait;
+
+static int64
+clock_milliseconds(void)
+{
+	struct timespec now;
+
+	(void) clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+	return (int64) now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
+
+/* Only the main thread takes locks, and never while others are at work. */
+static void
+attend_to_server(void)
+{
+	if (!is_main_thread())
+		return;
+	writers_may_wait = table_lock_any_is_held() ||
+					   location_is_held(service_location, LOCATION_WRITER) ||
+					   location_is_held(service_location, LOCATION_COMMITTER);
+
+	/* Any look at the catalog leaves one, which would hold back vacuum for as long as we work. */
+	InvalidateCatalogSnapshot();
+	if (!PostmasterIsAlive())
+		(void) kill(MyProcPid, SIGTERM);
+}
+
+static void
+rest_if_due(void)
+{
+	int64 since = rest_end;
+	int64 now = clock_milliseconds();
+
+	if (now >= since && now - since < LEAST_WORK_MILLISECONDS)
+		return;
+	attend_to_server();
+	if (now >= since)
+	{
+		int load = writers_may_wait ? 100 : service_load_percent();
+
+		(void) atomic_compare_exchange_strong(&rest_end, &since,
+											  now + Min(now - since, MOST_WORK_MILLISECONDS) *
+														(100 - load) / load);
+	}
+	while (clock_milliseconds() < rest_end && !host_wants_cancel())
+		pg_usleep(NAP_MILLISECONDS * 1000L);
+}
+
+static int
+niceness(void)
+{
+	attend_to_server();
+	return writers_may_wait ? 0 : worker_settings.niceness;
+}
+
+static void
+while_waiting(void)
+{
+	attend_to_server();
+	(void) host_wants_cancel();
+}
+
+void
+throttle_begin(const char *location)
+{
+	static const ParallelHost host = {niceness, while_waiting};
+
+	service_location = location;
+	rest_end = clock_milliseconds();
+	attend_to_server();
+	parallel_set_host(&host);
+	bridge_on_cancel_check(rest_if_due);
+}
+
+void
+throttle_end(void)
+{
+	bridge_on_cancel_check(NULL);
+	parallel_set_host(NULL);
+}
