@@ -370,8 +370,8 @@ write_group(MemPool *result_pool, WriteJob *job, uint32_t group, InsertFeed *ins
 	const FileSlice *slice = &base->groups[group];
 	MemPool *pool = pool_create(result_pool);
 	EditFeed *edits = edit_feed_create(pool, job->changes, group);
-	bool has_rows =
-		slice->log_count > 0 || edit_feed_has_rows(edits) || insert_feed_has_rows(inserts);
+	bool has_rows = job->writes_every_group || slice->log_count > 0 || edit_feed_has_rows(edits) ||
+					insert_feed_has_rows(inserts);
 	BaseFile *source = slice->path != NULL && (has_rows || job->options.evolved_columns.count > 0)
 						   ? base_file_open(pool, base->schema, slice)
 						   : NULL;

@@ -23,6 +23,7 @@ typedef struct WriteJob
 	const ChangeSet *changes;
 	InstantTime time;
 	WriteOptions options;
+	bool writes_every_group; /* even one that could stay as it is */
 	atomic_uint next_task;
 } WriteJob;
 

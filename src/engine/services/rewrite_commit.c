@@ -1,0 +1,184 @@
+/* Giving file groups their next base files under a service's commit. */
+#include "engine/services/rewrite_commit.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "base/parallel.h"
+#include "engine/commit/apply_index.h"
+#include "engine/services/progress.h"
+#include "engine/settings.h"
+
+typedef struct Writing
+{
+	MemPool *pool;
+	WriteJob job;
+	WrittenFile **files;
+} Writing;
+
+static int
+compare_slices(const void *left, const void *right)
+{
+	const FileSlice *a = *(const FileSlice *const *) left;
+	const FileSlice *b = *(const FileSlice *const *) right;
+
+	return file_group_compare(&(FileGroupName){a->partition, a->file_id},
+							  &(FileGroupName){b->partition, b->file_id});
+}
+
+GroupFinder
+group_finder_of(MemPool *pool, const TableVersion *version)
+{
+	GroupFinder finder = {POOL_ARRAY(pool, const FileSlice *, version->group_count + 1), 0};
+
+	for (uint32_t group = 0; group < version->group_count; group++)
+		if (!slice_is_retired(&version->groups[group]))
+			finder.sorted[finder.count++] = &version->groups[group];
+	qsort((void *) finder.sorted, finder.count, sizeof(const FileSlice *), compare_slices);
+	return finder;
+}
+
+const FileSlice *
+group_find(GroupFinder finder, FileGroupName name)
+{
+	const FileSlice *wanted = &(FileSlice){.partition = name.partition, .file_id = name.file_id};
+	const FileSlice **found =
+		(const FileSlice **) bsearch((void *) &wanted, (void *) finder.sorted, finder.count,
+									 sizeof(const FileSlice *), compare_slices);
+
+	return found != NULL ? *found : NULL;
+}
+
+TableVersion *
+version_of_slices(MemPool *pool, TableVersion *version, FileSlices slices)
+{
+	TableVersion *part = version_create(pool);
+
+	version_retain(part->pool, version);
+	part->config = version->config;
+	part->schema = version->schema;
+	part->keys = version->keys;
+	part->time = version->time;
+	part->committed = version->committed;
+	part->groups = slices.slices;
+	part->group_count = (uint32_t) slices.count;
+	part->index = version_blank_index(part->pool, part, 0);
+	return part;
+}
+
+static void
+write_one_group(void *arg, size_t group)
+{
+	Writing *writing = arg;
+
+	writing->files[group] =
+		write_group(pool_create(writing->pool), &writing->job, (uint32_t) group, NULL);
+	progress_advance(1);
+}
+
+static int
+compare_partitions(const void *a, const void *b)
+{
+	return strcmp((*(WrittenFile *const *) a)->stat.partition,
+				  (*(WrittenFile *const *) b)->stat.partition);
+}
+
+Rewrite
+rewrite_groups(const ServiceCommit *commit, TableVersion *source, WriteOptions options)
+{
+	MemPool *pool = commit->pool;
+	Writing writing = {.pool = pool,
+					   .job = {.changes = change_set_create(pool, source),
+							   .time = commit->time,
+							   .options = options,
+							   .writes_every_group = true},
+					   .files = POOL_ARRAY(pool, WrittenFile *, source->group_count + 1)};
+	Rewrite rewrite = {source, writing.files, source->group_count};
+
+	progress_begin_phase("rewriting files", source->group_count);
+	parallel_for(source->group_count, write_one_group, &writing);
+
+	qsort((void *) rewrite.files, rewrite.count, sizeof(WrittenFile *), compare_partitions);
+	for (size_t i = 0; i < rewrite.count; i++)
+		if (i == 0 ||
+			compare_partitions((void *) &rewrite.files[i - 1], (void *) &rewrite.files[i]) != 0)
+			storage_sync_folder(
+				partition_folder(pool, source->config, rewrite.files[i]->stat.partition));
+	return rewrite;
+}
+
+CommitMetadata
+rewrite_describe(MemPool *pool, const Rewrite *rewrite, const char *operation)
+{
+	CommitMetadata metadata = {.operation = operation};
+	WriterStats total = {0};
+
+	for (size_t i = 0; i < rewrite->count; i++)
+	{
+		const WrittenFile *file = rewrite->files[i];
+		WriteStat *stat = POOL_PUSH(pool, metadata.stats, metadata.stat_count);
+
+		*stat = file->stat;
+		stat->updates = file->rows_edited;
+		stat->deletes = file->rows_removed;
+		stat->inserts = file->log_only_rows;
+		total.pages_copied += file->pages.pages_copied;
+		total.pages_rewritten += file->pages.pages_rewritten;
+	}
+	commit_add_extra(pool, &metadata, EXTRA_PAGES_COPIED,
+					 pool_printf(pool, "%" PRIu64, total.pages_copied));
+	commit_add_extra(pool, &metadata, EXTRA_PAGES_REWRITTEN,
+					 pool_printf(pool, "%" PRIu64, total.pages_rewritten));
+	return metadata;
+}
+
+static bool
+has_same_base_file(const FileSlice *a, const FileSlice *b)
+{
+	return a->path == NULL || b->path == NULL ? a->path == b->path : strcmp(a->path, b->path) == 0;
+}
+
+InstantTime
+rewrite_store_index(const ServiceCommit *commit, const Rewrite *rewrite, const TableVersion *head)
+{
+	const IndexState *stored = record_index_info(head->index);
+
+	if (!instant_is_set(stored->time))
+		return (InstantTime){0};
+
+	MemPool *pool = pool_create(commit->pool);
+	InstantTime name = service_state_name(commit, head);
+	IndexUpdate *update = index_update_begin(pool, head->index, name);
+	GroupFinder finder = group_finder_of(pool, head);
+	bool has_keys = stored->key_format[0] != '\0' &&
+					strcmp(stored->key_format, index_key_format(pool, head->keys)) == 0;
+	KeySorter *keys = NULL;
+
+	for (size_t i = 0; i < finder.count; i++)
+		index_update_set_file_time(update, (uint32_t) (finder.sorted[i] - head->groups),
+								   finder.sorted[i]->time);
+	for (size_t i = 0; i < rewrite->count; i++)
+	{
+		WrittenFile *file = rewrite->files[i];
+		const FileSlice *slice =
+			group_find(finder, (FileGroupName){file->stat.partition, file->stat.file_id});
+
+		if (slice == NULL || !has_same_base_file(slice, &rewrite->source->groups[file->group]))
+			continue;
+
+		uint32_t group = (uint32_t) (slice - head->groups);
+
+		index_follow_file(update, head->index, group, file, commit->time);
+		if (!has_keys || file->log_only_rows == 0)
+			continue;
+		if (keys == NULL)
+			keys = key_sorter_create(pool, engine_settings.work_memory);
+		index_add_log_only_keys(pool, head, file, group, keys);
+	}
+	if (keys != NULL)
+		index_update_finish_anew(update, keys);
+	else
+		index_update_finish(update, NULL, NULL, NULL);
+	pool_destroy(pool);
+	return name;
+}
