@@ -1,10 +1,10 @@
 /* The archived timeline of versions 8 and 9. */
 #include "hudi/timeline/archive.h"
 
-#include <stdlib.h>
-
-#include "hudi/timeline/instant_file.h"
+#include "hudi/timeline/archive_manifest.h"
 #include "parquet/reader.h"
+
+#define NO_MANIFEST (-1)
 
 typedef struct ArchivedInstant
 {
@@ -12,7 +12,7 @@ typedef struct ArchivedInstant
 	InstantTime completion;
 } ArchivedInstant;
 
-/* It is named <first time>_<last time>_<level>.parquet. */
+
 typedef struct ArchiveFile
 {
 	const char *path;
@@ -26,7 +26,7 @@ struct Archive
 {
 	MemPool *pool;
 	const char *folder;
-	bool has_manifest;
+	long manifest; /* its number, or NO_MANIFEST until it is read */
 	ArchiveFile *files;
 	size_t count;
 };
@@ -36,63 +36,53 @@ archive_open(MemPool *pool, const TableConfig *config)
 {
 	Archive *archive = POOL_NEW(pool, Archive);
 
-	*archive = (Archive){.pool = pool, .folder = config->history_folder};
+	*archive = (Archive){.pool = pool, .folder = config->history_folder, .manifest = NO_MANIFEST};
 	return archive;
-}
-
-static void
-add_file(Archive *archive, const char *name, const char *manifest)
-{
-	ArchiveFile *file = POOL_PUSH(archive->pool, archive->files, archive->count);
-	size_t length = strcspn(name, "_");
-	const char *rest = name + length + (name[length] != '\0');
-
-	if (strchr(name, '/') != NULL || !instant_parse(slice_of(name, length), &file->first) ||
-		!instant_parse(slice_of(rest, strcspn(rest, "_")), &file->last))
-		fail_damaged(manifest, "\"%s\" is not the name of a history file", name);
-	file->path = pool_printf(archive->pool, "%s/%s", archive->folder, name);
-}
-
-/* Hudi replaces the file that numbers the current manifest in two steps, so it can be absent. */
-static const char *
-current_manifest(MemPool *pool, const char *folder)
-{
-	static const char prefix[] = "manifest_";
-	FolderListing listing = storage_list_unsorted(pool, folder);
-	const char *version_path = pool_printf(pool, "%s/_version_", folder);
-	long number = -1;
-	Slice text;
-
-	if (storage_read_file(pool, version_path, &text) && text.size > 0)
-		number = strtol((const char *) text.data, NULL, 10);
-	else
-		for (size_t i = 0; i < listing.count; i++)
-			if (strncmp(listing.entries[i].name, prefix, strlen(prefix)) == 0)
-				number =
-					GREATER(number, strtol(listing.entries[i].name + strlen(prefix), NULL, 10));
-	return number < 0 ? NULL : pool_printf(pool, "%s/%s%ld", folder, prefix, number);
 }
 
 static void
 read_manifest(Archive *archive)
 {
-	const char *path = current_manifest(archive->pool, archive->folder);
+	ArchiveManifest manifest = archive_manifest_read(archive->pool, archive->folder);
 
-	archive->has_manifest = true;
-	if (path == NULL)
-		return;
-
-	struct json_object *files =
-		jsonc_member(instant_file_read(archive->pool, path, false), "files", json_type_array, path);
-
-	if (files == NULL)
-		fail_damaged(path, "it is missing, or lists no files");
-	for (size_t i = 0; i < json_object_array_length(files); i++)
+	archive->manifest = manifest.number;
+	archive->count = manifest.list.count;
+	archive->files = POOL_ARRAY(archive->pool, ArchiveFile, archive->count + 1);
+	for (size_t i = 0; i < archive->count; i++)
 	{
-		struct json_object *name =
-			json_object_object_get(json_object_array_get_idx(files, i), "fileName");
+		const ArchivePart *part = &manifest.list.parts[i];
 
-		add_file(archive, jsonc_text(name, "fileName", path), path);
+		archive->files[i] =
+			(ArchiveFile){.path = pool_printf(archive->pool, "%s/%s", archive->folder, part->name),
+						  .first = part->first,
+						  .last = part->last};
+	}
+}
+
+typedef struct Question
+{
+	Archive *archive;
+	InstantTime time; /* the answer too */
+} Question;
+
+/* A file that has gone since the manifest was read has been merged into another. */
+static InstantTime
+ask(Archive *archive, void (*answer)(void *question), InstantTime time)
+{
+	if (archive->manifest == NO_MANIFEST)
+		read_manifest(archive);
+	for (;;)
+	{
+		Question question = {archive, time};
+		long asked = archive->manifest;
+		Failure failure;
+
+		if (attempt(answer, &question, &failure))
+			return question.time;
+		if (strcmp(failure.sqlstate, SQLSTATE_UNDEFINED_FILE) == 0)
+			read_manifest(archive);
+		if (archive->manifest == asked)
+			fail_again(&failure);
 	}
 }
 
@@ -134,11 +124,13 @@ read_instants(MemPool *pool, ArchiveFile *file)
 	pool_destroy(scratch);
 }
 
-InstantTime
-archive_completion(Archive *archive, InstantTime time)
+static void
+find_completion(void *arg)
 {
-	if (!archive->has_manifest)
-		read_manifest(archive);
+	Question *question = arg;
+	Archive *archive = question->archive;
+	InstantTime time = question->time;
+
 	for (size_t i = 0; i < archive->count; i++)
 	{
 		ArchiveFile *file = &archive->files[i];
@@ -151,9 +143,17 @@ archive_completion(Archive *archive, InstantTime time)
 		size_t at = instant_search(file->instants, file->count, sizeof(ArchivedInstant), time);
 
 		if (at < file->count && instant_compare(file->instants[at].time, time) == 0)
-			return file->instants[at].completion;
-	}
-	return time;
+			{
+question->time = file->instants[at].completion;
+return;
+}
+}
+}
+
+InstantTime
+archive_completion(Archive *archive, InstantTime time)
+{
+	return ask(archive, find_completion, time);
 }
 
 /* False if the footer does not tell. */
@@ -175,14 +175,14 @@ bound_completions(MemPool *pool, const ArchiveFile *file, InstantTime *last)
 	return column >= 0;
 }
 
-InstantTime
-archive_last_completion(Archive *archive)
+static void
+find_last_completion(void *arg)
 {
+	Question *question = arg;
+	Archive *archive = question->archive;
 	MemPool *scratch = pool_create(archive->pool);
 	InstantTime last = {0};
 
-	if (!archive->has_manifest)
-		read_manifest(archive);
 	for (ArchiveFile *file = archive->files; file < archive->files + archive->count; file++)
 	{
 		pool_reset(scratch);
@@ -192,5 +192,11 @@ archive_last_completion(Archive *archive)
 			last = instant_later(last, file->instants[i].completion);
 	}
 	pool_destroy(scratch);
-	return last;
+	question->time = last;
+}
+
+InstantTime
+archive_last_completion(Archive *archive)
+{
+	return ask(archive, find_last_completion, (InstantTime){0});
 }

@@ -4,54 +4,17 @@
 #include "avro/container.h"
 #include "hudi/timeline/data_folders.h"
 #include "hudi/timeline/file_slices.h"
-#include "hudi/timeline/instant_file.h"
+#include "hudi/timeline/models.h"
 
 #define POLICY "KEEP_LATEST_COMMITS"
-#define MODEL_VERSION 2
+#define CLEAN_VERSION 2
 
 /* Hudi's incremental cleaner learns from this which savepoints have gone since. */
 #define EXTRA_SAVEPOINTS "savepointed_timestamps"
 #define EXTRA_CLEANER "hudi_fdw.cleaner"
 #define CLEANER_FORMAT "v1"
 
-/* clang-format off */
-#define TEXT "\"string\""
-#define FIELD(name, type) "{\"name\":\"" name "\",\"type\":" type "}"
-#define ARRAY_OF(type) "{\"type\":\"array\",\"items\":" type "}"
-#define MAP_OF(type) "{\"type\":\"map\",\"values\":" type "}"
-#define VERSION_FIELD FIELD("version", "[\"int\",\"null\"]")
 
-#define PLAN_SCHEMA AVRO_MODEL("HoodieCleanerPlan", \
-	AVRO_OPTIONAL("earliestInstantToRetain", AVRO_MODEL("HoodieActionInstant", \
-		FIELD("timestamp", TEXT) "," FIELD("action", TEXT) "," FIELD("state", TEXT))) "," \
-	FIELD("lastCompletedCommitTimestamp", TEXT) "," \
-	FIELD("policy", TEXT) "," \
-	AVRO_OPTIONAL("filesToBeDeletedPerPartition", MAP_OF(ARRAY_OF(TEXT))) "," \
-	VERSION_FIELD "," \
-	AVRO_OPTIONAL("filePathsToBeDeletedPerPartition", \
-		MAP_OF(ARRAY_OF(AVRO_MODEL("HoodieCleanFileInfo", \
-			AVRO_OPTIONAL("filePath", TEXT) "," \
-			AVRO_OPTIONAL("isBootstrapBaseFile", "\"boolean\""))))) "," \
-	AVRO_OPTIONAL("partitionsToBeDeleted", ARRAY_OF(TEXT)) "," \
-	AVRO_OPTIONAL("extraMetadata", MAP_OF(TEXT)))
-
-#define METADATA_SCHEMA AVRO_MODEL("HoodieCleanMetadata", \
-	FIELD("startCleanTime", TEXT) "," \
-	FIELD("timeTakenInMillis", "\"long\"") "," \
-	FIELD("totalFilesDeleted", "\"int\"") "," \
-	FIELD("earliestCommitToRetain", TEXT) "," \
-	FIELD("lastCompletedCommitTimestamp", TEXT) "," \
-	FIELD("partitionMetadata", MAP_OF(AVRO_MODEL("HoodieCleanPartitionMetadata", \
-		FIELD("partitionPath", TEXT) "," \
-		FIELD("policy", TEXT) "," \
-		FIELD("deletePathPatterns", ARRAY_OF(TEXT)) "," \
-		FIELD("successDeleteFiles", ARRAY_OF(TEXT)) "," \
-		FIELD("failedDeleteFiles", ARRAY_OF(TEXT)) "," \
-		AVRO_OPTIONAL("isPartitionDeleted", "\"boolean\"")))) "," \
-	VERSION_FIELD "," \
-	AVRO_OPTIONAL("bootstrapPartitionMetadata", MAP_OF("\"HoodieCleanPartitionMetadata\"")) "," \
-	AVRO_OPTIONAL("extraMetadata", MAP_OF(TEXT)))
-/* clang-format on */
 
 static struct json_object *
 new_record(MemPool *pool, const CleanPlan *plan)
@@ -62,7 +25,7 @@ new_record(MemPool *pool, const CleanPlan *plan)
 	jsonc_set_text(extra, EXTRA_CLEANER, CLEANER_FORMAT);
 	jsonc_set_text(extra, EXTRA_SAVEPOINTS, plan->savepoints);
 	jsonc_set_text(record, "lastCompletedCommitTimestamp", plan->last_commit.text);
-	jsonc_set_number(record, "version", MODEL_VERSION);
+	jsonc_set_number(record, "version", CLEAN_VERSION);
 	return record;
 }
 
@@ -103,7 +66,7 @@ clean_plan_encode(MemPool *pool, const TableConfig *config, const CleanPlan *pla
 								   file->name));
 		jsonc_set(info, "isBootstrapBaseFile", json_object_new_boolean(false));
 	}
-	return avro_container_write(pool, PLAN_SCHEMA, record);
+	return avro_container_write(pool, CLEAN_PLAN_MODEL, record);
 }
 
 Slice
@@ -137,7 +100,7 @@ clean_metadata_encode(MemPool *pool, const CleanPlan *plan, InstantTime time, ui
 		}
 		jsonc_push(names, json_object_new_string(file->name));
 	}
-	return avro_container_write(pool, METADATA_SCHEMA, record);
+	return avro_container_write(pool, CLEAN_METADATA_MODEL, record);
 }
 
 /* Empty if it is absent. */

@@ -1,0 +1,31 @@
+/*
+ * The live files as the archived commits left them. The list stands in for those commits, so that
+ * readers need not list folders and a lost file is still an error. It can always be done without.
+ */
+#pragma once
+
+#include "hudi/timeline/commit_metadata.h"
+#include "hudi/timeline/committed_writes.h"
+
+typedef struct ArchivedFile
+{
+	InstantTime time;  /* of a base file's commit, or where a log is placed */
+	InstantTime state; /* of the record index, if a base file's commit named one */
+	WriteStat stat;
+} ArchivedFile;
+
+typedef struct ArchivedFiles
+{
+	InstantTime before; /* a commit; the list covers all that are earlier. Empty if there is none */
+	bool are_own;       /* all those commits were ours, each built on the one before */
+	ArchivedFile *files; /* oldest file group first */
+	size_t count;
+} ArchivedFiles;
+
+const char *archived_files_path(MemPool *pool, const TableConfig *config);
+
+/* None if the stored list is missing or damaged, or is not part of that version. */
+ArchivedFiles archived_files_read(MemPool *pool, const TableConfig *config,
+								  const CommittedWrites *version);
+
+Slice archived_files_encode(MemPool *pool, const ArchivedFiles *list);
