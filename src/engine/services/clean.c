@@ -5,12 +5,15 @@
 
 #include "engine/services/clean_planner.h"
 #include "engine/services/clean_progress.h"
+#include "engine/services/progress.h"
 #include "hudi/timeline/data_folders.h"
 #include "index/prune.h"
 #include "storage/storage.h"
 
 /* A plan is built in memory, so one that has grown to this is carried out before the next. */
 #define FILES_IN_A_PLAN 20000
+
+#define LONGEST_DELAY_MILLISECONDS 300000
 
 /* One clean instant, or the removal of partitions. */
 typedef struct Step
@@ -121,6 +124,7 @@ remove_files(MemPool *parent, const TableConfig *config, const CleanPlan *plan)
 {
 	MemPool *pool = pool_create(parent);
 
+	progress_begin_phase("removing files", plan->count);
 	for (const PlannedFile *at = plan->files; at < plan->files + plan->count; at++)
 	{
 		const char *folder = partition_folder(pool, config, at->partition);
@@ -129,6 +133,7 @@ remove_files(MemPool *parent, const TableConfig *config, const CleanPlan *plan)
 
 		check_cancel();
 		data_folder_remove_file(pool, folder, at->name);
+progress_advance(1);
 		if (ends_partition && storage_exists(folder))
 			storage_sync_folder(folder);
 		pool_reset(pool);
@@ -154,10 +159,11 @@ carry_out(Step *step, const CleanPlan *plan, Slice encoded, InstantState state)
 	service_under_lock(step->pool, &step->request->service, complete_clean, step);
 }
 
-static void
-finish_interrupted(MemPool *pool, const CleanRequest *request, const Timeline *timeline,
-				   CleanResult *result)
+uint64_t
+clean_finish_interrupted(MemPool *pool, const CleanRequest *request, const Timeline *timeline)
 {
+	uint64_t removed = 0;
+
 	for (const Instant *at = timeline->instants; at < timeline->instants + timeline->count; at++)
 	{
 		if (at->state == INSTANT_COMPLETED || !instant_has_action(at, ACTION_CLEAN))
@@ -171,11 +177,11 @@ finish_interrupted(MemPool *pool, const CleanRequest *request, const Timeline *t
 			service_require_no_metadata_table(&request->service, request->service.config);
 			carry_out(&step, &plan, clean_plan_encode(step.pool, request->service.config, &plan),
 					  at->state);
-			result->files_removed += plan.count;
-			result->last_superseder = instant_later(result->last_superseder, plan.earliest);
+			removed += plan.count;
 		}
 		pool_destroy(step.pool);
 	}
+	return removed;
 }
 
 /* False, with nothing done, if a savepoint, a restore or an upgrade has outdated the plan. */
@@ -231,8 +237,6 @@ clean_partitions(MemPool *pool, const CleanRequest *request, const CleanHorizon 
 		if (plan.count > 0 && !clean_files(&step, horizon, &plan))
 			return false;
 		result->files_removed += plan.count;
-		result->last_superseder =
-			instant_later(result->last_superseder, planner_last_superseder(planner));
 		pool_destroy(step.pool);
 	}
 	return true;
@@ -263,23 +267,49 @@ clean_index(MemPool *pool, const CleanRequest *request, const CleanHorizon *hori
 	record_index_prune(pool, request->service.config->location, &pruning);
 }
 
+InstantTime
+clean_reached(MemPool *pool, const CleanHorizon *horizon)
+{
+	CleanProgress progress = clean_progress_read(pool, horizon->order.config);
+	const char *circumstances = circumstances_of(pool, &horizon->order.history.timeline);
+
+	return strcmp(progress.circumstances, circumstances) == 0 ? progress.earliest
+															  : (InstantTime){0};
+}
+
+static bool
+is_due(MemPool *pool, const CleanRequest *request, const CleanHorizon *horizon, InstantTime reached)
+{
+	const Commit *commits = horizon->order.history.commits;
+	size_t fresh = 0;
+	int64_t age;
+
+	while (fresh < horizon->passed &&
+		   instant_compare(commits[horizon->passed - 1 - fresh].time, reached) > 0)
+		fresh++;
+	return fresh > 0 && (fresh >= request->fewest_commits ||
+						 !storage_age(clean_progress_path(pool, request->service.config), &age) ||
+						 age >= LONGEST_DELAY_MILLISECONDS);
+}
+
 CleanResult
 clean_run(MemPool *pool, const CleanRequest *request, const CleanHorizon *horizon)
 {
 	const Timeline *timeline = &horizon->order.history.timeline;
 	const char *circumstances = circumstances_of(pool, timeline);
 	CleanProgress progress = clean_progress_read(pool, request->service.config);
-	CleanResult result = {0};
+	CleanResult result = {.files_removed = clean_finish_interrupted(pool, request, timeline),
+						  .was_reached = progress.earliest,
+						  .reached = progress.earliest};
 
-	finish_interrupted(pool, request, timeline, &result);
 	if (strcmp(progress.circumstances, circumstances) != 0)
 		progress.earliest = (InstantTime){0};
 	progress.circumstances = circumstances;
-	if (instant_compare(horizon_earliest(horizon), progress.earliest) > 0 &&
+	if (is_due(pool, request, horizon, progress.earliest) &&
 		clean_partitions(pool, request, horizon, &progress, &result))
 	{
 		clean_index(pool, request, horizon);
-		progress.earliest = horizon_earliest(horizon);
+		result.reached = progress.earliest = horizon_earliest(horizon);
 		save_progress(pool, request, &progress);
 	}
 	result.has_emptied_partitions = progress.emptied_count > 0;

@@ -10,6 +10,13 @@ horizon_keep_before(CleanHorizon *horizon, InstantTime time)
 		instant_search(horizon->order.history.commits, horizon->passed, sizeof(Commit), time);
 }
 
+void
+horizon_keep_through(CleanHorizon *horizon, InstantTime time)
+{
+	while (horizon->passed > 0 && instant_compare(horizon_earliest(horizon), time) > 0)
+		horizon->passed--;
+}
+
 /* Version 6 has no times of completion, so the files' ages stand in for them. */
 static bool
 completed_before_start(const CleanHorizon *horizon, const Commit *commit, const Instant *write)
@@ -134,8 +141,7 @@ horizon_is_reached(const CleanHorizon *horizon, const CommittedWrites *version, 
 
 	for (size_t i = 0; i < history->count && instant_compare(history->commits[i].time, time) <= 0;
 		 i++)
-		if (!write_is_committed(version, history->commits[i].time))
-			return false;
-	return instant_compare(time, history->committed.archived_before) >= 0 ||
-		   !instant_is_set(time) || write_is_committed(version, time);
+		if (!write_is_committed(version, history->commits[i].time) && !commit_is_service(&history->commits[i])) return false;
+	return !instant_is_set(time) || !history->has_archive ||
+instant_compare(committed_writes_last(version), history->committed.archived_before) >= 0;
 }

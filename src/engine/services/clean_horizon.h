@@ -21,6 +21,9 @@ void horizon_keep_retained(CleanHorizon *horizon, Retention retention);
 /* Keeps the versions that lack any commit from this time on. */
 void horizon_keep_before(CleanHorizon *horizon, InstantTime time);
 
+/* Keeps the versions that lack any commit after this time. */
+void horizon_keep_through(CleanHorizon *horizon, InstantTime time);
+
 /* Keeps what a snapshot reads that may not see the cluster's transactions from `oldest` to `next`.
  */
 void horizon_keep_for_snapshots(CleanHorizon *horizon, uint64_t cluster, uint64_t oldest,
@@ -33,6 +36,6 @@ void horizon_keep_for_consumer(CleanHorizon *horizon, const CommittedWrites *cur
 /* The earliest commit whose version is kept. Empty if nothing may be removed. */
 InstantTime horizon_earliest(const CleanHorizon *horizon);
 
-/* Whether the version has every commit up to this time. */
+/* Whether the version has every commit up to this time, or lacks only services. */
 bool horizon_is_reached(const CleanHorizon *horizon, const CommittedWrites *version,
 						InstantTime time);

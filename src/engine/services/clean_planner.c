@@ -34,8 +34,7 @@ struct CleanPlanner
 	InstantTime *savepoints; /* rising */
 	size_t savepoint_count;
 	Texts saved_names; /* of the files that the savepoints list */
-	InstantTime last_superseder;
-};
+	};
 
 /* A data file, and the time of its slice's base file, which is empty if there is none. */
 typedef struct SlicedFile
@@ -94,22 +93,25 @@ add_savepoint(CleanPlanner *planner, const Instant *savepoint)
 	}
 }
 
-/* A log supersedes nothing, and neither does a group's first file unless it compacts logs. */
+/* A log supersedes nothing, and neither does a group's first base file unless logs came first. */
 static void
-add_commit(CleanPlanner *planner, const Commit *commit)
+add_partitions(CleanPlanner *planner, const CommitMetadata *metadata)
 {
-	const CommitMetadata *metadata = commit->metadata;
-	bool may_compact = planner->config->merge_on_read && strcmp(commit->action, ACTION_COMMIT) == 0;
-
 	for (const WriteStat *at = metadata->stats; at < metadata->stats + metadata->stat_count; at++)
-		if (!write_stat_is_log(at) && (instant_is_set(at->previous) || may_compact))
+		if (!write_stat_is_log(at) &&
+			(instant_is_set(at->previous) || planner->config->merge_on_read))
 			add_text(planner->pool, &planner->partitions, at->partition);
 	for (size_t i = 0; i < metadata->replaced_count; i++)
-	{
 		add_text(planner->pool, &planner->partitions, metadata->replaced[i].partition);
+}
+
+/* Those that an earlier clean has passed count too: a compaction may have ended on one since. */
+static void
+add_replaced_groups(CleanPlanner *planner, const Commit *commit)
+{
+	for (size_t i = 0; i < commit->metadata->replaced_count; i++)
 		*POOL_PUSH(planner->pool, planner->replaced, planner->replaced_count) =
-			(ReplacedGroup){metadata->replaced[i], commit->time};
-	}
+			(ReplacedGroup){commit->metadata->replaced[i], commit->time};
 }
 
 CleanPlanner *
@@ -127,8 +129,10 @@ planner_create(MemPool *pool, const CleanHorizon *horizon, InstantTime since)
 		if (instant_has_action(&history->timeline.instants[i], ACTION_SAVEPOINT))
 			add_savepoint(planner, &history->timeline.instants[i]);
 	for (size_t i = 0; i < horizon->passed; i++)
-		if (instant_compare(history->commits[i].time, since) > 0)
-			add_commit(planner, &history->commits[i]);
+		{
+add_replaced_groups(planner, &history->commits[i]);
+if (instant_compare(history->commits[i].time, since) > 0) add_partitions(planner, history->commits[i].metadata);
+}
 
 	/* Nothing tells where archived commits wrote. */
 	if (history->has_archive && instant_compare(since, history->committed.archived_before) < 0)
@@ -272,7 +276,6 @@ planner_add_partition(CleanPlanner *planner, MemPool *pool, const char *partitio
 			left++;
 			continue;
 		}
-		planner->last_superseder = instant_later(planner->last_superseder, superseded);
 		for (const SlicedFile *at = first; at < end; at++)
 			*POOL_PUSH(pool, plan->files, plan->count) =
 				(PlannedFile){partition, pool_strdup(pool, at->file.name)};
@@ -281,8 +284,4 @@ planner_add_partition(CleanPlanner *planner, MemPool *pool, const char *partitio
 	return left == 0;
 }
 
-InstantTime
-planner_last_superseder(const CleanPlanner *planner)
-{
-	return planner->last_superseder;
-}
+

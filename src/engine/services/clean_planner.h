@@ -17,5 +17,4 @@ const char *planner_next_partition(CleanPlanner *planner);
 bool planner_add_partition(CleanPlanner *planner, MemPool *pool, const char *partition,
 						   CleanPlan *plan);
 
-/* The latest commit that superseded a planned file. A version that has it reads none of them. */
-InstantTime planner_last_superseder(const CleanPlanner *planner);
+

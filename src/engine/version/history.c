@@ -1,6 +1,9 @@
 /* The commits of a table that one reader sees. */
 #include "engine/version/history.h"
 
+#include "hudi/timeline/archive_format.h"
+#include "hudi/timeline/archived_files.h"
+#include "hudi/timeline/restore_instant.h"
 #include "storage/storage.h"
 
 /* A listing is not atomic, so one that does not add up is made again before it counts as damage. */
@@ -152,6 +155,77 @@ oldest_unarchived(const Timeline *timeline)
 	return found;
 }
 
+/* Of a completed commit, whether the reader sees it or not. NULL if it has gone. */
+static const CommitMetadata *
+metadata_of(const Reading *reading, const Instant *instant)
+{
+	const History *history = &reading->history;
+	size_t at = instant_search(history->commits, history->count, sizeof(Commit), instant->time);
+	size_t position = 0;
+	CachedCommit cached;
+
+	if (at < history->count && instant_compare(history->commits[at].time, instant->time) == 0)
+		return history->commits[at].metadata;
+	return table_cache_commit(history->cache, reading->pool, reading->config, instant, &position,
+							  &cached)
+			   ? cached.metadata
+			   : NULL;
+}
+
+/* Whether it is sure that no commit between the two has been archived. */
+static bool
+follows_at_once(const Reading *reading, const Instant *saved, const Instant *next)
+{
+	const CommitMetadata *metadata = metadata_of(reading, next);
+
+	if (metadata == NULL)
+		return false;
+	if (instant_compare(extra_instant(metadata, EXTRA_PREVIOUS), saved->time) == 0)
+		return true;
+	if (!reading->history.archive_has_files)
+		return commit_extra(metadata, EXTRA_SERVICE) != NULL;
+
+	InstantTime last =
+		archive_format(reading->config)->last_instant(reading->pool, reading->config);
+
+	return instant_is_set(last) && instant_compare(last, saved->time) < 0;
+}
+
+/* A savepoint on the first commits is no sign of a gap behind them. */
+static const Instant *
+first_without_gap(const Reading *reading, const Instant *oldest)
+{
+	for (const Instant *at = oldest; at-- > reading->history.timeline.instants;)
+		if (at->state == INSTANT_COMPLETED && instant_is_commit(at))
+		{
+			if (!follows_at_once(reading, at, oldest))
+				break;
+			oldest = at;
+		}
+	return oldest;
+}
+
+/* A restore takes effect with its plan, so that no reader sees a version on the way. */
+static void
+withdraw_restored(Reading *reading)
+{
+	Timeline *timeline = &reading->history.timeline;
+
+	for (const Instant *at = timeline->instants; at < timeline->instants + timeline->count; at++)
+	{
+		if (at->state == INSTANT_COMPLETED || !instant_has_action(at, ACTION_RESTORE))
+			continue;
+
+		Timeline undone = restore_plan_read(reading->pool, reading->config, at->time);
+
+		for (size_t i = 0; i < timeline->count; i++)
+			if (timeline->instants[i].state == INSTANT_COMPLETED &&
+				instant_writes_data(&timeline->instants[i]) &&
+				timeline_find(&undone, timeline->instants[i].time, NULL) != NULL)
+				timeline->instants[i].state = INSTANT_INFLIGHT;
+	}
+}
+
 /*
  * Archiving removes the oldest commit first, and its completed file last. So while the first writes
  * are as they were listed, the listing has no gap, and takes no archived commit for a pending one.
@@ -211,8 +285,9 @@ read_listing(Reading *reading)
 	history->timeline = timeline_read(pool, reading->config);
 
 	check_for_archiving(reading);
+withdraw_restored(reading);
 
-	history->cache = table_cache_use(pool, reading->config->location, &history->timeline);
+history->cache = table_cache_use(pool, reading->config->location, &history->timeline);
 	history->commits = POOL_ARRAY(pool, Commit, history->timeline.count);
 	reading->times = POOL_ARRAY(pool, InstantTime, history->timeline.count);
 	for (size_t i = 0; i < history->timeline.count && reading->bad_path == NULL; i++)
@@ -232,7 +307,9 @@ read_listing(Reading *reading)
 		return;
 	history->archive_has_files =
 		storage_list_unsorted(pool, reading->config->history_folder).count > 0;
-	history->has_archive = history->count > 0 && may_have_archive(reading, oldest->time);
+	oldest = first_without_gap(reading, oldest);
+history->whole_from = oldest->time;
+history->has_archive = history->count > 0 && may_have_archive(reading, oldest->time);
 	if (history->count > 0)
 		history->committed.archived_before = oldest->time;
 	else if (reading->barrier.metadata != NULL &&
@@ -243,8 +320,10 @@ read_listing(Reading *reading)
 History
 history_read(MemPool *pool, const TableConfig *config, const Visibility *visibility)
 {
-	for (int listings = 1;; listings++)
-	{
+	InstantTime begins_at = {0};
+
+for (int listings = 1;; listings++)
+{
 		Reading reading = {.pool = pool_create(pool), .config = config, .visibility = visibility};
 
 		read_listing(&reading);
@@ -254,6 +333,15 @@ history_read(MemPool *pool, const TableConfig *config, const Visibility *visibil
 			if (visibility->pinned != NULL && visibility->pinned->count > 0)
 				history_require_reaches(&reading.history, config, visibility->pinned);
 			return reading.history;
+		}
+
+		const Instant *oldest = oldest_unarchived(&reading.history.timeline);
+
+		/* Archiving is under way, and comes to an end. */
+		if (oldest != NULL && instant_compare(oldest->time, begins_at) > 0)
+		{
+			begins_at = oldest->time;
+			listings = 1;
 		}
 		if (listings == MOST_LISTINGS)
 			fail_damaged(reading.bad_path, "%s", reading.bad_cause);
@@ -266,8 +354,7 @@ history_require_reaches(const History *history, const TableConfig *config,
 						const CommittedWrites *earlier)
 {
 	const Timeline *timeline = &history->timeline;
-	const Instant *oldest = oldest_unarchived(timeline);
-	InstantTime boundary = oldest != NULL ? oldest->time : (InstantTime){0};
+	InstantTime boundary = history->whole_from;
 	InstantTime last = committed_writes_last(earlier);
 	bool lost_track =
 		earlier->count > 0 ? instant_compare(last, boundary) < 0 : history->archive_has_files;
@@ -351,6 +438,21 @@ history_own_since(const History *history)
 				   instant_is_set(extra_instant(first->metadata, EXTRA_PREVIOUS))
 			   ? first->time
 			   : (InstantTime){0};
+}
+
+bool
+history_is_wholly_own(MemPool *pool, const TableConfig *config, const History *history)
+{
+	InstantTime since = history_own_since(history);
+
+	if (!instant_is_set(since))
+		return true;
+
+	const Commit *first = history->commits;
+
+	return instant_compare(since, first->time) == 0 &&
+		   (commit_is_own_service(first) || commit_extra(first->metadata, EXTRA_PREVIOUS) != NULL) &&
+		   archived_files_read(pool, config, &history->committed).are_own;
 }
 
 InstantTime

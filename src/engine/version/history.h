@@ -31,7 +31,8 @@ typedef struct History
 		*commits; /* those that completed before the first of ours that the reader does not see */
 	size_t count;
 	CommittedWrites committed;
-	bool archive_has_files;
+	InstantTime whole_from; /* no commit from this one on, seen or not, has been archived */
+bool archive_has_files;
 	bool has_archive; /* false only if no commit can have been archived */
 	TableCache *cache;
 } History;
@@ -61,6 +62,9 @@ InstantTime history_last_move(const History *history);
  * Empty if that is all of them.
  */
 InstantTime history_own_since(const History *history);
+
+/* Whether that holds from the table's first commit on, archived ones included. */
+bool history_is_wholly_own(MemPool *pool, const TableConfig *config, const History *history);
 
 /* The last restore or rollback, either of which may have undone completed commits; or empty. */
 InstantTime history_last_undo(const History *history);

@@ -19,6 +19,12 @@ schema_with_ids(const CommitMetadata *metadata)
 	return schema != NULL && schema[0] != '\0' ? schema : NULL;
 }
 
+static const char *
+our_mark(const CommitMetadata *metadata)
+{
+	return commit_extra(metadata, EXTRA_OWNER);
+}
+
 static const Commit *
 last_commit_with(const History *history, const char *(*schema_of)(const CommitMetadata *metadata))
 {
@@ -68,8 +74,8 @@ latest_schema(MemPool *scratch, const TableVersion *version, const History *hist
 		return schema_parse(version->pool, any_schema(commit->metadata),
 							commit_path(scratch, config, commit));
 
-	/* Archived commits may have changed it since the table was made. */
-	if (history->has_archive)
+	/* Archived commits may have changed it, but ours leave it out only while it is as it was made. */
+	if (history->has_archive && last_commit_with(history, our_mark) == NULL)
 		schema = schema_of_newest_file(scratch, version);
 	if (schema != NULL)
 		return schema;

@@ -78,8 +78,8 @@ read_file(MemPool *pool, AvroReader *reader, ArchivedFile *file)
  * While the commit that ends the list is on the timeline, no later one has been archived and no
  * earlier one undone. Archiving that steps over a savepoint shows in archived_before.
  */
-static bool
-is_part_of(const CommittedWrites *version, InstantTime before)
+bool
+archived_files_serve(InstantTime before, const CommittedWrites *version)
 {
 	return instant_is_among(version->times, version->count, before) &&
 		   instant_compare(version->archived_before, before) <= 0 &&
@@ -105,7 +105,7 @@ archived_files_read(MemPool *pool, const TableConfig *config, const CommittedWri
 
 	InstantTime before = read_time(&reader);
 
-	if (!is_part_of(version, before))
+	if (!archived_files_serve(before, version))
 		return list;
 	list.before = before;
 	list.are_own = avro_read_boolean(&reader);

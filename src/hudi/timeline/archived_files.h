@@ -4,8 +4,7 @@
  */
 #pragma once
 
-#include "hudi/timeline/commit_metadata.h"
-#include "hudi/timeline/committed_writes.h"
+#include "hudi/timeline/file_slices.h"
 
 typedef struct ArchivedFile
 {
@@ -24,8 +23,14 @@ typedef struct ArchivedFiles
 
 const char *archived_files_path(MemPool *pool, const TableConfig *config);
 
+/* Whether a list that ends before that commit is part of the version. */
+bool archived_files_serve(InstantTime before, const CommittedWrites *version);
+
 /* None if the stored list is missing or damaged, or is not part of that version. */
 ArchivedFiles archived_files_read(MemPool *pool, const TableConfig *config,
 								  const CommittedWrites *version);
 
 Slice archived_files_encode(MemPool *pool, const ArchivedFiles *list);
+
+/* Appends the live groups' files, in their memory. `state_key` is that of extraMetadata. */
+void file_groups_list(FileGroups *all, const char *state_key, ArchivedFiles *list);

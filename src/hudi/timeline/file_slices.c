@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/hash.h"
+#include "hudi/timeline/archived_files.h"
 #include "hudi/timeline/data_folders.h"
 #include "hudi/timeline/slice_logs.h"
 #include "parquet/reader.h"
@@ -14,7 +15,9 @@ typedef struct FileGroup
 	size_t birth;             /* how many groups were met before it */
 	InstantTime time;         /* of its newest base file */
 	const char *path;         /* of that file, relative to the table; NULL if there is none */
-	const WriteStat *stat;    /* NULL if the file's commit is archived */
+	const WriteStat *stat;    /* NULL if only a listing has shown the file */
+const CommitMetadata *commit; /* NULL if that is archived */
+InstantTime archived_state;
 	const FileSlice *earlier; /* what an earlier answer had for the group, or NULL */
 	GroupLog *logs;
 	size_t log_count;
@@ -27,7 +30,8 @@ struct FileGroups
 	MemPool *pool;
 	const TableConfig *config;
 	Archive *archive;
-	FileGroup *groups;
+InstantTime listed_before; /* the stored list stands in for the commits before this */
+FileGroup *groups;
 	size_t count;
 	size_t *slots; /* a hash table of positions in `groups`, plus one */
 	size_t slot_count;
@@ -73,10 +77,12 @@ group_named(FileGroups *all, FileGroupName name)
 }
 
 static void
-offer_file(FileGroup *group, InstantTime time, const char *path, const WriteStat *stat)
+offer_file(FileGroup *group, InstantTime time, const char *path, const WriteStat *stat, const CommitMetadata *commit)
 {
 	if (instant_compare(time, group->time) < 0)
 		return;
+	group->commit = commit;
+	group->archived_state = (InstantTime){0};
 	group->time = time;
 	group->path = path;
 	group->stat = stat;
@@ -113,7 +119,7 @@ add_archived_files(FileGroups *all, const TableConfig *config, const CommittedWr
 
 		if (is_archived(committed, file->time))
 			offer_file(group_named(all, (FileGroupName){file->partition, file->file_id}),
-					   file->time, file->path, NULL);
+					   file->time, file->path, NULL, NULL);
 	}
 	for (size_t i = 0; i < listed.other_count; i++)
 	{
@@ -139,6 +145,38 @@ write_stat_is_log(const WriteStat *stat)
 }
 
 static void
+add_recorded_log(FileGroups *all, const WriteStat *stat, GroupLog *log)
+{
+	log->file.bytes = stat->bytes;
+	log->file.inserts = stat->inserts;
+	log->file.deletes = stat->deletes;
+	add_log(all, stat->partition, log);
+}
+
+static void
+add_stored_list(FileGroups *all, ArchivedFiles list)
+{
+	all->listed_before = list.before;
+	for (const ArchivedFile *file = list.files; file < list.files + list.count; file++)
+	{
+		const WriteStat *stat = &file->stat;
+		GroupLog log;
+
+		if (group_log_parse(stat->path, &log))
+		{
+			log.placed_at = file->time;
+			add_recorded_log(all, stat, &log);
+			continue;
+		}
+
+		FileGroup *group = group_named(all, (FileGroupName){stat->partition, stat->file_id});
+
+		offer_file(group, file->time, stat->path, stat, NULL);
+		group->archived_state = file->state;
+	}
+}
+
+static void
 apply_stat(FileGroups *all, const Commit *commit, const WriteStat *stat)
 {
 	GroupLog log;
@@ -146,7 +184,7 @@ apply_stat(FileGroups *all, const Commit *commit, const WriteStat *stat)
 	if (!group_log_parse(stat->path, &log))
 	{
 		offer_file(group_named(all, (FileGroupName){stat->partition, stat->file_id}), commit->time,
-				   stat->path, stat);
+				   stat->path, stat, commit->metadata);
 		return;
 	}
 
@@ -155,16 +193,15 @@ apply_stat(FileGroups *all, const Commit *commit, const WriteStat *stat)
 	log.placed_at = instant_compare(log.file.time, commit->time) == 0
 						? instant_later(commit->time, commit->completion)
 						: log.file.time;
-	log.file.bytes = stat->bytes;
-	log.file.inserts = stat->inserts;
-	log.file.deletes = stat->deletes;
-	add_log(all, stat->partition, &log);
+	add_recorded_log(all, stat, &log);
 }
 
 void
 file_groups_apply(FileGroups *all, const Commit *commit)
 {
-	for (size_t i = 0; i < commit->metadata->stat_count; i++)
+if (instant_compare(commit->time, all->listed_before) < 0)
+return;
+for (size_t i = 0; i < commit->metadata->stat_count; i++)
 		apply_stat(all, commit, &commit->metadata->stats[i]);
 	for (size_t i = 0; i < commit->metadata->replaced_count; i++)
 		group_named(all, commit->metadata->replaced[i])->replaced = true;
@@ -276,7 +313,8 @@ slice_of_group(MemPool *pool, const FileGroups *all, FileGroup *group)
 	const TableConfig *config = all->config;
 	FileSlice slice = {.partition = pool_strdup(pool, group->name.partition),
 					   .file_id = pool_strdup(pool, group->name.file_id),
-					   .time = group->time};
+					   .time = group->time,
+.archived_state = group->archived_state};
 
 	if (group->path != NULL)
 	{
@@ -301,7 +339,9 @@ file_groups_after(MemPool *pool, const TableConfig *config, const SliceRequest *
 
 	*all = (FileGroups){.pool = pool, .config = config, .archive = archive_open(pool, config)};
 	if (request->has_archive)
-		add_archived_files(all, config, request->committed);
+add_stored_list(all, archived_files_read(pool, config, request->committed));
+if (request->has_archive && !instant_is_set(all->listed_before))
+add_archived_files(all, config, request->committed);
 	for (size_t i = 0; i < request->count; i++)
 		file_groups_apply(all, &request->commits[i]);
 	for (size_t i = 0;
@@ -348,7 +388,10 @@ file_slices_after(MemPool *pool, const TableConfig *config, const SliceRequest *
 	FileGroups *all = file_groups_after(pool_create(pool), config, request);
 	size_t live = 0;
 
-	if (request->has_archive && file_groups_lost_files(all, request->committed))
+	/* A stored list can lack only files that some commit on the timeline has superseded. */
+	if (request->has_archive &&
+		(!instant_is_set(all->listed_before) || request->committed->pending_count > 0) &&
+		file_groups_lost_files(all, request->committed))
 		fail_version_gone(config, "some of its files have been cleaned");
 	for (size_t i = 0; i < all->count; i++)
 		if (is_live(&all->groups[i]))
@@ -362,4 +405,49 @@ file_slices_after(MemPool *pool, const TableConfig *config, const SliceRequest *
 		result.slices[i] = slice_of_group(pool, all, &all->groups[i]);
 	pool_destroy(all->pool);
 	return result;
+}
+
+static void
+list_group(FileGroups *all, FileGroup *group, const char *state_key, ArchivedFiles *list)
+{
+	FileSlice slice = slice_of_group(all->pool, all, group);
+	WriteStat named = {.partition = slice.partition, .file_id = slice.file_id};
+	const char *state = group->commit != NULL ? commit_extra(group->commit, state_key) : NULL;
+	size_t next_log = 0;
+
+	if (slice.path != NULL)
+	{
+		ArchivedFile *file = POOL_PUSH(all->pool, list->files, list->count);
+
+		*file = (ArchivedFile){slice.time, slice.archived_state, named};
+		file->stat.path = group->path;
+		file->stat.rows = slice.rows;
+		file->stat.bytes = slice.bytes;
+		if (state != NULL)
+			(void) instant_parse(slice_of_text(state), &file->state);
+	}
+	for (const GroupLog *log = group->logs; next_log < slice.log_count; log++)
+	{
+		if (strcmp(slice.logs[next_log].path + strlen(all->config->location) + 1, log->file.path) != 0)
+			continue;
+
+		ArchivedFile *file = POOL_PUSH(all->pool, list->files, list->count);
+
+		*file = (ArchivedFile){.time = log->placed_at, .stat = named};
+		if (!instant_is_set(file->time))
+			file->time = archive_completion(all->archive, log->file.time);
+		file->stat.path = log->file.path;
+		file->stat.bytes = log->file.bytes;
+		file->stat.inserts = log->file.inserts;
+		file->stat.deletes = log->file.deletes;
+		next_log++;
+	}
+}
+
+void
+file_groups_list(FileGroups *all, const char *state_key, ArchivedFiles *list)
+{
+	for (size_t i = 0; i < all->count; i++)
+		if (is_live(&all->groups[i]))
+			list_group(all, &all->groups[i], state_key, list);
 }

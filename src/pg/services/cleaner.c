@@ -11,21 +11,24 @@
 #include "commands/dbcommands.h"
 #include "miscadmin.h"
 #include "storage/procarray.h"
+#include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
-#include "engine/services/clean.h"
 #include "pg/bridge.h"
 #include "pg/catalog/location.h"
 #include "pg/catalog/options.h"
 #include "pg/ddl/files.h"
 #include "pg/feed/consumer_needs.h"
+#include "pg/module.h"
 #include "pg/services/cleaner.h"
 #include "pg/services/pins.h"
 #include "pg/services/rewriter.h"
 #include "pg/transaction/location_lock.h"
+
+static int clean_after_commits;
 
 /* The most cautious of the options of the relations at one location. */
 typedef struct SharedOptions
@@ -88,22 +91,19 @@ add_committed_options(SharedOptions *shared)
 	PopActiveSnapshot();
 }
 
-/* This database cannot see that one's options and consumers. */
-static void
-refuse_copy(const char *location)
+void
+refuse_copy(const char *location, const char *verb)
 {
 	Oid owner = files_claiming_database(location);
 	const char *name = OidIsValid(owner) && owner != MyDatabaseId ? get_database_name(owner) : NULL;
 
 	if (name != NULL)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				errmsg("cannot clean the Hudi table at \"%s\", which belongs to database \"%s\"",
-					   location, name),
-				errhint("Clean it there."));
+				errmsg("cannot %s the Hudi table at \"%s\", which belongs to database \"%s\"",
+					   verb, location, name), errhint("Do it there."));
 }
 
-/* Those of every database, and of the standbys that send feedback. */
-static void
+void
 keep_for_snapshots(CleanHorizon *horizon)
 {
 	TransactionId xmin;
@@ -126,10 +126,11 @@ warn_of_passed(const CleanHorizon *horizon, List *consumers, const CleanResult *
 	{
 		const ConsumerNeed *consumer = lfirst(cell);
 
-		if (!horizon_is_reached(horizon, &consumer->cursor, result->last_superseder))
+		if (horizon_is_reached(horizon, &consumer->cursor, result->was_reached) &&
+!horizon_is_reached(horizon, &consumer->cursor, result->reached))
 			ereport(
 				WARNING,
-				errmsg("cleaning Hudi table \"%s\" has removed history that consumer \"%s\" has "
+				errmsg("cleaning Hudi table \"%s\" has given up history that consumer \"%s\" has "
 					   "not read",
 					   horizon->order.config->location, consumer->name),
 				errdetail("That history was older than retain_for_consumers allows."),
@@ -141,65 +142,96 @@ warn_of_passed(const CleanHorizon *horizon, List *consumers, const CleanResult *
  * The order matters. What begins after the timeline is read needs nothing that it shows superseded,
  * and a transaction that moves a cursor keeps its pin until the cursor is visible.
  */
-static CleanResult
-clean_location(MemPool *pool, Oid relid, const TableOptions *options)
+static bool
+survey_table(MemPool *pool, const ServiceTable *table, ServiceMode mode, CleanerSurvey *survey)
 {
-	const char *location = options->location;
-	const TableConfig *config = table_config_read(pool, location);
-	SharedOptions shared = {relid, location, options->retention, options->drops_metadata_table,
-							false};
+	const TableOptions *options = table->options;
+	SharedOptions shared = {table->relid, options->location, options->retention,
+							options->drops_metadata_table, false};
 	ListCell *cell;
 
-	services_release_dead_claims(pool, location);
 	add_committed_options(&shared);
 	if (!shared.is_committed)
-		return (CleanResult){0};
+		return false;
 
-	CleanHorizon horizon = horizon_begin(pool, config);
-	CleanRequest request = {.service = {.config = config,
-										.role = ROLE_CLEANER,
-										.verb = "clean",
-										.cluster = GetSystemIdentifier(),
-										.lock_folder = options->lock_folder,
-										.drops_metadata_table = shared.drops_metadata_table}};
+	const TableConfig *config = table_config_read(pool, options->location);
 
-	horizon_keep_retained(&horizon, shared.retention);
-	keep_for_snapshots(&horizon);
-	request.has_readers = pins_apply(&horizon);
-
-	List *consumers = consumer_needs(pool, location);
-
-	foreach(cell, consumers)
-		horizon_keep_for_consumer(&horizon, &((ConsumerNeed *) lfirst(cell))->cursor,
+	*survey = (CleanerSurvey){
+		.horizon = horizon_begin(pool, config),
+		.request = {.service = {.config = config,
+								.role = ROLE_CLEANER,
+								.verb = "clean",
+								.cluster = GetSystemIdentifier(),
+								.lock_folder = options->lock_folder,
+								.drops_metadata_table = shared.drops_metadata_table},
+					.fewest_commits = mode == SERVICE_NOW ? 1 : clean_after_commits}};
+	horizon_keep_retained(&survey->horizon, shared.retention);
+	keep_for_snapshots(&survey->horizon);
+	survey->request.has_readers = pins_apply(&survey->horizon);
+	survey->consumers = consumer_needs(pool, options->location);
+	foreach(cell, survey->consumers)
+		horizon_keep_for_consumer(&survey->horizon, &((ConsumerNeed *) lfirst(cell))->cursor,
 								  shared.retention);
+	return true;
+}
 
-	CleanResult result = clean_run(pool, &request, &horizon);
+bool
+cleaner_take_turn(const ServiceTable *table, ServiceMode mode, CleanerWork work)
+{
+	const char *location = table->options->location;
 
-	warn_of_passed(&horizon, consumers, &result);
+	if (mode != SERVICE_IF_BEGUN)
+		refuse_copy(location, "clean");
+	if (!location_lock(location, LOCATION_CLEANER, mode == SERVICE_NOW))
+		return false;
+
+	MemoryContext context =
+		AllocSetContextCreate(CurrentMemoryContext, "hudi_fdw cleaner", ALLOCSET_SMALL_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(context);
+	MemPool *pool = pool_of_context(context);
+	CleanerSurvey survey;
+
+	services_release_dead_claims(pool, location);
+
+	bool has_worked = survey_table(pool, table, mode, &survey) && work(pool, &survey, mode);
+
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(context);
+	location_unlock(location, LOCATION_CLEANER);
+	return has_worked;
+}
+
+static bool
+clean_table(MemPool *pool, CleanerSurvey *survey, ServiceMode mode)
+{
+	const CleanRequest *request = &survey->request;
+	const char *location = request->service.config->location;
+
+	if (mode == SERVICE_IF_BEGUN)
+		return clean_finish_interrupted(pool, request, &survey->horizon.order.history.timeline) > 0;
+
+	CleanResult result = clean_run(pool, request, &survey->horizon);
+
+	warn_of_passed(&survey->horizon, survey->consumers, &result);
 	if (result.has_emptied_partitions && location_lock(location, LOCATION_COMMITTER, false))
 	{
-		clean_remove_emptied_partitions(pool, &request);
+		clean_remove_emptied_partitions(pool, request);
 		location_unlock(location, LOCATION_COMMITTER);
 	}
-	return result;
+	return result.files_removed > 0;
 }
 
 bool
 cleaner_run(const ServiceTable *table, ServiceMode mode)
 {
-	MemoryContext context =
-		AllocSetContextCreate(CurrentMemoryContext, "hudi_fdw cleaner", ALLOCSET_SMALL_SIZES);
-	MemoryContext caller = MemoryContextSwitchTo(context);
-	const TableOptions *options = table->options;
-	CleanResult result = {0};
+	return cleaner_take_turn(table, mode, clean_table);
+}
 
-	refuse_copy(options->location);
-	if (location_lock(options->location, LOCATION_CLEANER, mode == SERVICE_NOW))
-	{
-		result = clean_location(pool_of_context(context), table->relid, options);
-		location_unlock(options->location, LOCATION_CLEANER);
-	}
-	MemoryContextSwitchTo(caller);
-	MemoryContextDelete(context);
-	return result.files_removed > 0;
+void
+cleaner_init(void)
+{
+	DefineCustomIntVariable("hudi_fdw.clean_after_commits",
+							"Sets how many commits past their retention make a worker clean.",
+							"Fewer are cleaned five minutes after the last clean.",
+							&clean_after_commits, 25, 1, INT_MAX, PGC_SUSET, 0, NULL, NULL, NULL);
 }

@@ -1,0 +1,33 @@
+/* The files of savepoints and restores: HoodieSavepointMetadata, HoodieRestorePlan and so on. */
+#pragma once
+
+#include "hudi/timeline/clean_instant.h"
+
+typedef struct PlannedFiles
+{
+	PlannedFile *files;
+	size_t count;
+} PlannedFiles;
+
+Slice savepoint_encode(MemPool *pool, const char *user, PlannedFiles saved);
+
+/* `undone` rises. */
+Slice restore_plan_encode(MemPool *pool, InstantTime savepoint, Timeline undone);
+
+/* The writes that it undoes, with their actions, rising. None if the plan has gone. */
+Timeline restore_plan_read(MemPool *pool, const TableConfig *config, InstantTime restore);
+
+typedef struct UndoneFile
+{
+	InstantTime write;
+	PlannedFile file;
+} UndoneFile;
+
+typedef struct UndoneFiles
+{
+	UndoneFile *files;
+	size_t count;
+} UndoneFiles;
+
+Slice restore_metadata_encode(MemPool *pool, const TableConfig *config, InstantTime restore,
+							  Timeline undone, UndoneFiles removed);
