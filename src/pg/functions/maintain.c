@@ -7,6 +7,7 @@
 #include "utils/rel.h"
 
 #include "pg/bridge.h"
+#include "pg/services/archiver.h"
 #include "pg/services/cleaner.h"
 #include "pg/services/reindexer.h"
 
@@ -33,7 +34,10 @@ hudi_clean(PG_FUNCTION_ARGS)
 	ErrorContextCallback frame;
 
 	table_errors_begin(&frame, get_rel_name(user_table_of(RelationGetRelid(table))));
-	(void) cleaner_run(service_table_of(RelationGetRelid(table)), SERVICE_NOW);
+	const ServiceTable *served = service_table_of(RelationGetRelid(table));
+
+(void) cleaner_run(served, SERVICE_NOW);
+(void) archiver_run(served, SERVICE_NOW);
 	table_errors_end(&frame);
 	table_close(table, NoLock);
 	PG_RETURN_VOID();

@@ -34,11 +34,11 @@ instant_argument(FunctionCallInfo fcinfo)
 		ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
 				errmsg("the instant must not be null"));
 
-	const char *text = text_to_cstring(PG_GETARG_TEXT_PP(1));
+	const char *digits = text_to_cstring(PG_GETARG_TEXT_PP(1));
 
-	if (!instant_parse(slice_of_text(text), &time))
+	if (!instant_parse(slice_of_text(digits), &time))
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("invalid instant: \"%s\"", text),
+				errmsg("invalid instant: \"%s\"", digits),
 				errhint("Give all the digits of an instant that hudi_timeline() shows."));
 	return time;
 }

@@ -5,6 +5,7 @@
 #include "miscadmin.h"
 #include "utils/memutils.h"
 
+#include "engine/services/restore.h"
 #include "pg/bridge.h"
 #include "pg/services/rewriter.h"
 #include "pg/transaction/location_lock.h"
@@ -36,11 +37,23 @@ release_dead_claim(MemPool *pool, const char *location, const char *role, Locati
 	location_unlock(location, lock);
 }
 
+/* A running restore holds the writer's lock. */
+static void
+finish_dead_restore(MemPool *pool, const char *location)
+{
+	if (!restore_is_begun(pool, location, GetSystemIdentifier()) ||
+		!location_lock(location, LOCATION_WRITER, false))
+		return;
+	restore_finish(pool, table_config_read(pool, location), GetSystemIdentifier());
+	location_unlock(location, LOCATION_WRITER);
+}
+
 void
 services_release_dead_claims(MemPool *pool, const char *location)
 {
 	release_dead_claim(pool, location, ROLE_CLEANER, LOCATION_CLEANER);
 	release_dead_claim(pool, location, ROLE_REWRITER, LOCATION_REWRITER);
+finish_dead_restore(pool, location);
 }
 
 static void
