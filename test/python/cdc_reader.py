@@ -46,6 +46,7 @@ class Avro(io.BytesIO):
         def remember(node):
             if node.get("type") == "record":
                 self.named[".".join(filter(None, [node.get("namespace"), node["name"]]))] = node
+                self.named[node["name"]] = node
             return node
 
         return json.loads(text, object_hook=remember)
@@ -79,16 +80,16 @@ class Avro(io.BytesIO):
         return LOGICAL.get(schema.get("logicalType"), lambda same: same)(value)
 
 
-def log_blocks(path, instant):
+def log_blocks(path, instant=None, kind=CDC_BLOCK):
     """The records of each block."""
     data = path.read_bytes()
     log = Avro(data)
     while (start := log.tell()) < len(data):
         assert log.read(6) == b"#HUDI#"
         end = log.unpack(">q") + log.tell()
-        assert (log.unpack(">i"), log.unpack(">i")) == (1, CDC_BLOCK)
+        assert (log.unpack(">i"), log.unpack(">i")) == (1, kind)
         header = {log.unpack(">i"): log.read(log.unpack(">i")) for _ in range(log.unpack(">i"))}
-        assert header[INSTANT].decode() == instant
+        assert instant in (None, header[INSTANT].decode())
         schema = log.schema(header[SCHEMA])
         content_end = log.unpack(">q") + log.tell()
         assert log.unpack(">i") == 3

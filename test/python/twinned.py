@@ -1,13 +1,13 @@
 """A Hudi table beside a heap table that gets the same statements, and its timeline's files."""
 
-import io
 import json
-import struct
 
-import fastavro
 import pyarrow.parquet as pq
 import pytest
 
+from cdc_reader import log_blocks
+
+AVRO_BLOCK = 3
 each_kind = pytest.mark.parametrize(
     ("kind", "version"), [("cow", 6), ("cow", 9), ("mor", 6), ("mor", 8)]
 )
@@ -73,7 +73,8 @@ class Twinned:
             return sorted(
                 (entry["commitTime"], entry["actionType"])
                 for path in self.archive.glob(".commits_.archive.*")
-                for entry in log_records(path.read_bytes())
+                for block in log_blocks(path, kind=AVRO_BLOCK)
+                for entry in block
                 if entry["actionState"] == "COMPLETED"
             )
         number = (self.archive / "_version_").read_text()
@@ -84,19 +85,3 @@ class Twinned:
             for file in files
             for row in pq.read_table(self.archive / file["fileName"]).to_pylist()
         )
-
-
-def log_records(content):
-    stream = io.BytesIO(content)
-
-    def take(form):
-        return struct.unpack(form, stream.read(struct.calcsize(form)))
-
-    while stream.tell() < len(content):
-        magic, _, _, kind, entries = take(">6sqiii")
-        assert (magic, kind) == (b"#HUDI#", 3)
-        header = {take(">i")[0]: stream.read(take(">i")[0]) for _ in range(entries)}
-        schema = fastavro.parse_schema(json.loads(header[2]))
-        for _ in range(take(">qii")[2]):
-            yield fastavro.schemaless_reader(io.BytesIO(stream.read(take(">i")[0])), schema)
-        take(">iq")
