@@ -175,7 +175,20 @@ COMMENT ON PROCEDURE hudi_reindex(regclass) IS 'builds the record index of a Hud
 
 CREATE PROCEDURE hudi_clean(regclass) AS 'MODULE_PATHNAME' LANGUAGE C;
 COMMENT ON PROCEDURE hudi_clean(regclass) IS
-    'removes the files of a Hudi table that no retained version needs';
+    'removes the files of a Hudi table that no retained version needs, and archives its timeline';
+
+CREATE PROCEDURE hudi_savepoint(regclass) AS 'MODULE_PATHNAME' LANGUAGE C;
+COMMENT ON PROCEDURE hudi_savepoint(regclass) IS 'keeps the newest version of a Hudi table for a restore';
+
+CREATE PROCEDURE hudi_savepoint(regclass, instant text) AS 'MODULE_PATHNAME' LANGUAGE C;
+COMMENT ON PROCEDURE hudi_savepoint(regclass, text) IS 'keeps a version of a Hudi table for a restore';
+
+CREATE PROCEDURE hudi_savepoint_drop(regclass, instant text) AS 'MODULE_PATHNAME' LANGUAGE C;
+COMMENT ON PROCEDURE hudi_savepoint_drop(regclass, text) IS 'removes a savepoint of a Hudi table';
+
+CREATE PROCEDURE hudi_restore(regclass, instant text) AS 'MODULE_PATHNAME' LANGUAGE C;
+COMMENT ON PROCEDURE hudi_restore(regclass, text) IS
+    'undoes the commits of a Hudi table that followed a savepoint';
 
 CREATE PROCEDURE hudi_enable_merge(regclass) AS 'MODULE_PATHNAME' LANGUAGE C;
 COMMENT ON PROCEDURE hudi_enable_merge(regclass) IS

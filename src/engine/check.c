@@ -151,7 +151,8 @@ open_version(void *arg)
 static bool
 is_wholly_ours(const Check *check)
 {
-	return check->config->created_by_us && history_is_wholly_own(check->step_pool, check->config, check->history);
+	return check->config->created_by_us &&
+		   history_is_wholly_own(check->step_pool, check->config, check->history);
 }
 
 /* After another engine's commit, even one with an earlier instant, no state need fit. */

@@ -93,6 +93,8 @@ _PG_init(void)
 	transaction_init();
 	recovery_init();
 	pins_init();
+	cleaner_init();
+	archiver_init();
 	index_news_init();
 	MarkGUCPrefixReserved("hudi_fdw");
 }

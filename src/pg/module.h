@@ -9,6 +9,8 @@ void modify_init(void);
 void transaction_init(void);
 void recovery_init(void);
 void pins_init(void);
+void cleaner_init(void);
+void archiver_init(void);
 void index_news_init(void);
 void workers_init(void); /* before transaction_init() */
 

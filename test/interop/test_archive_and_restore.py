@@ -19,7 +19,8 @@ META_CLIENT = (
     ").build()"
 )
 each_case = pytest.mark.parametrize(
-    ("kind", "version", "engine"), [("mor", 6, "old_spark"), ("cow", 6, "spark"), ("mor", 9, "spark")]
+    ("kind", "version", "engine"),
+    [("mor", 6, "old_spark"), ("cow", 6, "spark"), ("mor", 9, "spark")],
 )
 
 

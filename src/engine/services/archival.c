@@ -95,7 +95,8 @@ may_leave_with_commits(const Timeline *timeline, const Instant *instant, const A
 {
 	if (instant->state != INSTANT_COMPLETED ||
 		instant_compare(instant->completion, plan->completed_before) >= 0 ||
-		!(instant_has_action(instant, ACTION_CLEAN) || instant_has_action(instant, ACTION_ROLLBACK)))
+		!(instant_has_action(instant, ACTION_CLEAN) ||
+		  instant_has_action(instant, ACTION_ROLLBACK)))
 		return false;
 	for (const Instant *at = instant + 1; at < timeline->instants + timeline->count; at++)
 		if (at->state == INSTANT_COMPLETED && instant_has_action(at, instant->action))

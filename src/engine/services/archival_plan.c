@@ -18,8 +18,6 @@ keep_for_savepoints(CleanHorizon *horizon)
 			horizon_keep_before(horizon, timeline->instants[i].time);
 }
 
-
-
 /* Services do not carry the schema, nor all that our commits pass on to each other. */
 static size_t
 commits_before_last_write(const History *history)
@@ -161,7 +159,8 @@ archival_list_files(MemPool *pool, const CommitOrder *order, size_t count)
 	const TableConfig *config = order->config;
 	const History *history = &order->history;
 	const CommittedWrites *committed = &history->committed;
-	bool has_archived = history->has_archive && (history->archive_has_files || config->created_by_us);
+	bool has_archived =
+		history->has_archive && (history->archive_has_files || config->created_by_us);
 
 	/* Where Hudi could append to a log, it voids a failed write's blocks in a file of no commit. */
 	if (config->merge_on_read && !config->created_by_us && !timeline_has_completion_times(config))

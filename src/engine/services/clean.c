@@ -133,7 +133,7 @@ remove_files(MemPool *parent, const TableConfig *config, const CleanPlan *plan)
 
 		check_cancel();
 		data_folder_remove_file(pool, folder, at->name);
-progress_advance(1);
+		progress_advance(1);
 		if (ends_partition && storage_exists(folder))
 			storage_sync_folder(folder);
 		pool_reset(pool);

@@ -141,7 +141,9 @@ horizon_is_reached(const CleanHorizon *horizon, const CommittedWrites *version, 
 
 	for (size_t i = 0; i < history->count && instant_compare(history->commits[i].time, time) <= 0;
 		 i++)
-		if (!write_is_committed(version, history->commits[i].time) && !commit_is_service(&history->commits[i])) return false;
+		if (!write_is_committed(version, history->commits[i].time) &&
+			!commit_is_service(&history->commits[i]))
+			return false;
 	return !instant_is_set(time) || !history->has_archive ||
-instant_compare(committed_writes_last(version), history->committed.archived_before) >= 0;
+		   instant_compare(committed_writes_last(version), history->committed.archived_before) >= 0;
 }

@@ -34,7 +34,7 @@ struct CleanPlanner
 	InstantTime *savepoints; /* rising */
 	size_t savepoint_count;
 	Texts saved_names; /* of the files that the savepoints list */
-	};
+};
 
 /* A data file, and the time of its slice's base file, which is empty if there is none. */
 typedef struct SlicedFile
@@ -129,10 +129,11 @@ planner_create(MemPool *pool, const CleanHorizon *horizon, InstantTime since)
 		if (instant_has_action(&history->timeline.instants[i], ACTION_SAVEPOINT))
 			add_savepoint(planner, &history->timeline.instants[i]);
 	for (size_t i = 0; i < horizon->passed; i++)
-		{
-add_replaced_groups(planner, &history->commits[i]);
-if (instant_compare(history->commits[i].time, since) > 0) add_partitions(planner, history->commits[i].metadata);
-}
+	{
+		add_replaced_groups(planner, &history->commits[i]);
+		if (instant_compare(history->commits[i].time, since) > 0)
+			add_partitions(planner, history->commits[i].metadata);
+	}
 
 	/* Nothing tells where archived commits wrote. */
 	if (history->has_archive && instant_compare(since, history->committed.archived_before) < 0)
@@ -283,5 +284,3 @@ planner_add_partition(CleanPlanner *planner, MemPool *pool, const char *partitio
 	pool_destroy(scratch);
 	return left == 0;
 }
-
-

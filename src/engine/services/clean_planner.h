@@ -16,5 +16,3 @@ const char *planner_next_partition(CleanPlanner *planner);
  */
 bool planner_add_partition(CleanPlanner *planner, MemPool *pool, const char *partition,
 						   CleanPlan *plan);
-
-

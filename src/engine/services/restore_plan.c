@@ -7,7 +7,6 @@
 #include "hudi/timeline/data_folders.h"
 #include "hudi/timeline/heartbeat.h"
 
-
 typedef struct Search
 {
 	MemPool *pool;
@@ -56,7 +55,8 @@ undone_writer_of_log(const Search *search, MemPool *pool, const char *folder, co
 		if (is_undone(search, block->time))
 			writer = block->time;
 		else
-			has_kept_block |= block->type != LOG_CORRUPT && instant_compare(block->time, search->savepoint) <= 0;
+			has_kept_block |=
+				block->type != LOG_CORRUPT && instant_compare(block->time, search->savepoint) <= 0;
 	}
 	if (instant_is_set(writer) && has_kept_block)
 		refuse(search->config, SQLSTATE_NOT_SUPPORTED, "Restore it with Spark.",
@@ -159,7 +159,8 @@ require_same_columns(MemPool *pool, const CommitOrder *order, const CommittedWri
 	if (column != NULL)
 		refuse(config, SQLSTATE_WRONG_STATE,
 			   "Change the columns back first, or copy the rows of hudi_as_of() into the table.",
-			   pool_printf(pool, "column \"%s\" has been added, dropped or changed since the savepoint",
+			   pool_printf(pool,
+						   "column \"%s\" has been added, dropped or changed since the savepoint",
 						   column));
 }
 
@@ -183,7 +184,8 @@ require_no_obstacle(MemPool *pool, const CommitOrder *order, const CommittedWrit
 	const TableConfig *config = order->config;
 
 	if (instant_has_action(instant, ACTION_SAVEPOINT) && !write_is_committed(kept, instant->time))
-		refuse(config, SQLSTATE_WRONG_STATE, "Drop the later savepoints with hudi_savepoint_drop().",
+		refuse(config, SQLSTATE_WRONG_STATE,
+			   "Drop the later savepoints with hudi_savepoint_drop().",
 			   pool_printf(pool, "it has a later savepoint at %s", instant->time.text));
 	if (instant->state != INSTANT_COMPLETED &&
 		(instant_has_action(instant, ACTION_RESTORE) ||

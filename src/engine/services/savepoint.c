@@ -148,8 +148,7 @@ savepoint_create(MemPool *pool, const Service *service, const CommitOrder *order
 	bound_require_known(pool, order, (Bound){BOUND_INSTANT, time}, true);
 	service_write_draft(pool, service,
 						savepoint_encode(pool, user, files_to_save(pool, order, &version)));
-	service_under_lock(pool, service, publish_savepoint,
-					   &(Saving){time, &order->history.timeline});
+	service_under_lock(pool, service, publish_savepoint, &(Saving){time, &order->history.timeline});
 	return true;
 }
 

@@ -285,9 +285,9 @@ read_listing(Reading *reading)
 	history->timeline = timeline_read(pool, reading->config);
 
 	check_for_archiving(reading);
-withdraw_restored(reading);
+	withdraw_restored(reading);
 
-history->cache = table_cache_use(pool, reading->config->location, &history->timeline);
+	history->cache = table_cache_use(pool, reading->config->location, &history->timeline);
 	history->commits = POOL_ARRAY(pool, Commit, history->timeline.count);
 	reading->times = POOL_ARRAY(pool, InstantTime, history->timeline.count);
 	for (size_t i = 0; i < history->timeline.count && reading->bad_path == NULL; i++)
@@ -308,8 +308,8 @@ history->cache = table_cache_use(pool, reading->config->location, &history->time
 	history->archive_has_files =
 		storage_list_unsorted(pool, reading->config->history_folder).count > 0;
 	oldest = first_without_gap(reading, oldest);
-history->whole_from = oldest->time;
-history->has_archive = history->count > 0 && may_have_archive(reading, oldest->time);
+	history->whole_from = oldest->time;
+	history->has_archive = history->count > 0 && may_have_archive(reading, oldest->time);
 	if (history->count > 0)
 		history->committed.archived_before = oldest->time;
 	else if (reading->barrier.metadata != NULL &&
@@ -322,8 +322,8 @@ history_read(MemPool *pool, const TableConfig *config, const Visibility *visibil
 {
 	InstantTime begins_at = {0};
 
-for (int listings = 1;; listings++)
-{
+	for (int listings = 1;; listings++)
+	{
 		Reading reading = {.pool = pool_create(pool), .config = config, .visibility = visibility};
 
 		read_listing(&reading);
@@ -451,7 +451,8 @@ history_is_wholly_own(MemPool *pool, const TableConfig *config, const History *h
 	const Commit *first = history->commits;
 
 	return instant_compare(since, first->time) == 0 &&
-		   (commit_is_own_service(first) || commit_extra(first->metadata, EXTRA_PREVIOUS) != NULL) &&
+		   (commit_is_own_service(first) ||
+			commit_extra(first->metadata, EXTRA_PREVIOUS) != NULL) &&
 		   archived_files_read(pool, config, &history->committed).are_own;
 }
 

@@ -32,7 +32,7 @@ typedef struct History
 	size_t count;
 	CommittedWrites committed;
 	InstantTime whole_from; /* no commit from this one on, seen or not, has been archived */
-bool archive_has_files;
+	bool archive_has_files;
 	bool has_archive; /* false only if no commit can have been archived */
 	TableCache *cache;
 } History;

@@ -74,7 +74,8 @@ latest_schema(MemPool *scratch, const TableVersion *version, const History *hist
 		return schema_parse(version->pool, any_schema(commit->metadata),
 							commit_path(scratch, config, commit));
 
-	/* Archived commits may have changed it, but ours leave it out only while it is as it was made. */
+	/* Archived commits may have changed it, but ours leave it out only while it is as it was made.
+	 */
 	if (history->has_archive && last_commit_with(history, our_mark) == NULL)
 		schema = schema_of_newest_file(scratch, version);
 	if (schema != NULL)

@@ -12,7 +12,6 @@ typedef struct ArchivedInstant
 	InstantTime completion;
 } ArchivedInstant;
 
-
 typedef struct ArchiveFile
 {
 	const char *path;
@@ -143,11 +142,11 @@ find_completion(void *arg)
 		size_t at = instant_search(file->instants, file->count, sizeof(ArchivedInstant), time);
 
 		if (at < file->count && instant_compare(file->instants[at].time, time) == 0)
-			{
-question->time = file->instants[at].completion;
-return;
-}
-}
+		{
+			question->time = file->instants[at].completion;
+			return;
+		}
+	}
 }
 
 InstantTime

@@ -14,8 +14,6 @@
 #define EXTRA_CLEANER "hudi_fdw.cleaner"
 #define CLEANER_FORMAT "v1"
 
-
-
 static struct json_object *
 new_record(MemPool *pool, const CleanPlan *plan)
 {

@@ -12,12 +12,12 @@
 typedef struct FileGroup
 {
 	FileGroupName name;
-	size_t birth;             /* how many groups were met before it */
-	InstantTime time;         /* of its newest base file */
-	const char *path;         /* of that file, relative to the table; NULL if there is none */
-	const WriteStat *stat;    /* NULL if only a listing has shown the file */
-const CommitMetadata *commit; /* NULL if that is archived */
-InstantTime archived_state;
+	size_t birth;                 /* how many groups were met before it */
+	InstantTime time;             /* of its newest base file */
+	const char *path;             /* of that file, relative to the table; NULL if there is none */
+	const WriteStat *stat;        /* NULL if only a listing has shown the file */
+	const CommitMetadata *commit; /* NULL if that is archived */
+	InstantTime archived_state;
 	const FileSlice *earlier; /* what an earlier answer had for the group, or NULL */
 	GroupLog *logs;
 	size_t log_count;
@@ -30,8 +30,8 @@ struct FileGroups
 	MemPool *pool;
 	const TableConfig *config;
 	Archive *archive;
-InstantTime listed_before; /* the stored list stands in for the commits before this */
-FileGroup *groups;
+	InstantTime listed_before; /* the stored list stands in for the commits before this */
+	FileGroup *groups;
 	size_t count;
 	size_t *slots; /* a hash table of positions in `groups`, plus one */
 	size_t slot_count;
@@ -77,7 +77,8 @@ group_named(FileGroups *all, FileGroupName name)
 }
 
 static void
-offer_file(FileGroup *group, InstantTime time, const char *path, const WriteStat *stat, const CommitMetadata *commit)
+offer_file(FileGroup *group, InstantTime time, const char *path, const WriteStat *stat,
+		   const CommitMetadata *commit)
 {
 	if (instant_compare(time, group->time) < 0)
 		return;
@@ -199,9 +200,9 @@ apply_stat(FileGroups *all, const Commit *commit, const WriteStat *stat)
 void
 file_groups_apply(FileGroups *all, const Commit *commit)
 {
-if (instant_compare(commit->time, all->listed_before) < 0)
-return;
-for (size_t i = 0; i < commit->metadata->stat_count; i++)
+	if (instant_compare(commit->time, all->listed_before) < 0)
+		return;
+	for (size_t i = 0; i < commit->metadata->stat_count; i++)
 		apply_stat(all, commit, &commit->metadata->stats[i]);
 	for (size_t i = 0; i < commit->metadata->replaced_count; i++)
 		group_named(all, commit->metadata->replaced[i])->replaced = true;
@@ -313,8 +314,7 @@ slice_of_group(MemPool *pool, const FileGroups *all, FileGroup *group)
 	const TableConfig *config = all->config;
 	FileSlice slice = {.partition = pool_strdup(pool, group->name.partition),
 					   .file_id = pool_strdup(pool, group->name.file_id),
-					   .time = group->time,
-.archived_state = group->archived_state};
+					   .time = group->time};
 
 	if (group->path != NULL)
 	{
@@ -339,9 +339,9 @@ file_groups_after(MemPool *pool, const TableConfig *config, const SliceRequest *
 
 	*all = (FileGroups){.pool = pool, .config = config, .archive = archive_open(pool, config)};
 	if (request->has_archive)
-add_stored_list(all, archived_files_read(pool, config, request->committed));
-if (request->has_archive && !instant_is_set(all->listed_before))
-add_archived_files(all, config, request->committed);
+		add_stored_list(all, archived_files_read(pool, config, request->committed));
+	if (request->has_archive && !instant_is_set(all->listed_before))
+		add_archived_files(all, config, request->committed);
 	for (size_t i = 0; i < request->count; i++)
 		file_groups_apply(all, &request->commits[i]);
 	for (size_t i = 0;
@@ -419,7 +419,7 @@ list_group(FileGroups *all, FileGroup *group, const char *state_key, ArchivedFil
 	{
 		ArchivedFile *file = POOL_PUSH(all->pool, list->files, list->count);
 
-		*file = (ArchivedFile){slice.time, slice.archived_state, named};
+		*file = (ArchivedFile){slice.time, group->archived_state, named};
 		file->stat.path = group->path;
 		file->stat.rows = slice.rows;
 		file->stat.bytes = slice.bytes;
@@ -428,7 +428,8 @@ list_group(FileGroups *all, FileGroup *group, const char *state_key, ArchivedFil
 	}
 	for (const GroupLog *log = group->logs; next_log < slice.log_count; log++)
 	{
-		if (strcmp(slice.logs[next_log].path + strlen(all->config->location) + 1, log->file.path) != 0)
+		if (strcmp(slice.logs[next_log].path + strlen(all->config->location) + 1, log->file.path) !=
+			0)
 			continue;
 
 		ArchivedFile *file = POOL_PUSH(all->pool, list->files, list->count);

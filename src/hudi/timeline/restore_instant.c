@@ -147,8 +147,8 @@ restore_metadata_encode(MemPool *pool, const TableConfig *config, InstantTime re
 	struct json_object *record = jsonc_new_root(pool);
 	struct json_object *rollbacks =
 		jsonc_set(record, "hoodieRestoreMetadata", json_object_new_object());
-	int64_t taken = instant_moment(config, timeline_time_ago(config, 0)) -
-					instant_moment(config, restore);
+	int64_t taken =
+		instant_moment(config, timeline_time_ago(config, 0)) - instant_moment(config, restore);
 
 	jsonc_set_text(record, "startRestoreTime", restore.text);
 	jsonc_set_number(record, "timeTakenInMillis", (uint64_t) GREATER(taken / 1000, 0));

@@ -36,8 +36,8 @@ hudi_clean(PG_FUNCTION_ARGS)
 	table_errors_begin(&frame, get_rel_name(user_table_of(RelationGetRelid(table))));
 	const ServiceTable *served = service_table_of(RelationGetRelid(table));
 
-(void) cleaner_run(served, SERVICE_NOW);
-(void) archiver_run(served, SERVICE_NOW);
+	(void) cleaner_run(served, SERVICE_NOW);
+	(void) archiver_run(served, SERVICE_NOW);
 	table_errors_end(&frame);
 	table_close(table, NoLock);
 	PG_RETURN_VOID();

@@ -124,15 +124,15 @@ fit_index(MemPool *pool, const TableOptions *options)
 
 typedef struct RestoreCall
 {
-const ServiceTable *table;
-InstantTime savepoint;
+	const ServiceTable *table;
+	InstantTime savepoint;
 } RestoreCall;
 
 static bool
 restore_table(MemPool *pool, const Service *rewriter, void *arg)
 {
 	const RestoreCall *call = arg;
-const ServiceTable *table = call->table;
+	const ServiceTable *table = call->table;
 	const char *location = table->options->location;
 
 	(void) location_lock(location, LOCATION_CLEANER, true);

@@ -99,8 +99,9 @@ refuse_copy(const char *location, const char *verb)
 
 	if (name != NULL)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				errmsg("cannot %s the Hudi table at \"%s\", which belongs to database \"%s\"",
-					   verb, location, name), errhint("Do it there."));
+				errmsg("cannot %s the Hudi table at \"%s\", which belongs to database \"%s\"", verb,
+					   location, name),
+				errhint("Do it there."));
 }
 
 void
@@ -127,7 +128,7 @@ warn_of_passed(const CleanHorizon *horizon, List *consumers, const CleanResult *
 		const ConsumerNeed *consumer = lfirst(cell);
 
 		if (horizon_is_reached(horizon, &consumer->cursor, result->was_reached) &&
-!horizon_is_reached(horizon, &consumer->cursor, result->reached))
+			!horizon_is_reached(horizon, &consumer->cursor, result->reached))
 			ereport(
 				WARNING,
 				errmsg("cleaning Hudi table \"%s\" has given up history that consumer \"%s\" has "

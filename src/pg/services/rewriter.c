@@ -53,7 +53,7 @@ services_release_dead_claims(MemPool *pool, const char *location)
 {
 	release_dead_claim(pool, location, ROLE_CLEANER, LOCATION_CLEANER);
 	release_dead_claim(pool, location, ROLE_REWRITER, LOCATION_REWRITER);
-finish_dead_restore(pool, location);
+	finish_dead_restore(pool, location);
 }
 
 static void

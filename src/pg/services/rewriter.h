@@ -22,5 +22,6 @@ TableVersion *rewriter_lock_head(MemPool *pool, const char *location, bool insis
 
 void rewriter_unlock_head(const char *location);
 
-/* Releases Hudi's lock if any service has died holding it, and finishes an interrupted restore. Quick if there is neither. */
+/* Releases Hudi's lock if any service has died holding it, and finishes an interrupted restore.
+ * Quick if there is neither. */
 void services_release_dead_claims(MemPool *pool, const char *location);
