@@ -173,6 +173,10 @@ ALTER TABLE hudi_consumer_dump ENABLE ALWAYS TRIGGER restore;
 CREATE PROCEDURE hudi_reindex(regclass) AS 'MODULE_PATHNAME' LANGUAGE C;
 COMMENT ON PROCEDURE hudi_reindex(regclass) IS 'builds the record index of a Hudi table anew';
 
+CREATE PROCEDURE hudi_compact(regclass) AS 'MODULE_PATHNAME' LANGUAGE C;
+COMMENT ON PROCEDURE hudi_compact(regclass) IS
+    'folds the log files of a Hudi table into its base files';
+
 CREATE PROCEDURE hudi_clean(regclass) AS 'MODULE_PATHNAME' LANGUAGE C;
 COMMENT ON PROCEDURE hudi_clean(regclass) IS
     'removes the files of a Hudi table that no retained version needs, and archives its timeline';

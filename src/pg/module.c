@@ -12,6 +12,7 @@
 #include "pg/bridge.h"
 #include "pg/module.h"
 #include "pg/scan/constraints.h"
+#include "pg/services/compactor.h"
 #include "storage/storage.h"
 
 PG_MODULE_MAGIC;
@@ -94,6 +95,7 @@ _PG_init(void)
 	recovery_init();
 	pins_init();
 	cleaner_init();
+	compactor_init();
 	archiver_init();
 	index_news_init();
 	MarkGUCPrefixReserved("hudi_fdw");

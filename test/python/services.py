@@ -11,6 +11,7 @@ EAGER = {
     "hudi_fdw.service_delay": "10ms",
     "hudi_fdw.service_load": "100",
     "hudi_fdw.service_niceness": "1",
+    "hudi_fdw.compact_after_logs": "1",
 }
 
 WORKERS = "SELECT datname FROM pg_stat_activity WHERE backend_type = 'hudi_fdw worker'"

@@ -274,6 +274,26 @@ require_unpublished_found(const Reading *reading)
 	}
 }
 
+/* A service that began before the barrier and completed after it has built on the barrier's index.
+ */
+static void
+hide_late_services(Reading *reading)
+{
+	History *history = &reading->history;
+	size_t kept = 0;
+
+	for (const Commit *at = history->commits; at < history->commits + history->count; at++)
+		if (commit_is_own_service(at) && !may_be_seen(reading, at->time))
+			*POOL_PUSH(reading->pool, reading->others, reading->other_count) = at->time;
+		else
+		{
+			reading->times[kept] = at->time;
+			history->commits[kept++] = *at;
+		}
+	history->count = kept;
+	instants_sort(reading->others, reading->other_count, sizeof(InstantTime));
+}
+
 static void
 read_listing(Reading *reading)
 {
@@ -296,6 +316,8 @@ read_listing(Reading *reading)
 		if (instant_writes_data(&history->timeline.instants[i]))
 			read_write(reading, &history->timeline.instants[i]);
 	}
+	if (reading->barrier.metadata != NULL)
+		hide_late_services(reading);
 	history->committed = (CommittedWrites){.times = reading->times,
 										   .count = history->count,
 										   .pending = reading->others,
