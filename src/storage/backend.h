@@ -18,6 +18,8 @@ typedef struct StorageBackend
 	/* Appends as much of a range as it cheaply can, perhaps nothing, and returns how much. */
 	uint64_t (*copy)(void *output, const void *input, uint64_t offset, uint64_t size);
 	void (*finish)(void *output);
+	void (*close)(void *output);
+	void (*sync_file)(const char *path);
 
 	/* In any order. */
 	FolderListing (*list)(MemPool *pool, const char *folder);

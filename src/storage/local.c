@@ -231,17 +231,34 @@ local_copy(void *output, const void *input, uint64_t offset, uint64_t size)
 }
 
 static void
-local_finish(void *output)
+close_written(LocalFile *file)
 {
-	LocalFile *file = output;
 	int descriptor = file->descriptor;
 
-	/* An empty file is only a name. */
-	if (file->written > 0 && !sync_descriptor(descriptor))
-		fail_errno("could not fsync file \"%s\"", file->path);
 	file->descriptor = -1;
 	if (close(descriptor) != 0 && errno != EINTR)
 		fail_errno("could not close file \"%s\"", file->path);
+}
+
+static void
+local_finish(void *output)
+{
+	LocalFile *file = output;
+
+	/* An empty file is only a name. */
+	if (file->written > 0 && !sync_descriptor(file->descriptor))
+		fail_errno("could not fsync file \"%s\"", file->path);
+	close_written(file);
+}
+
+static void
+local_close(void *output)
+{
+	LocalFile *file = output;
+
+	if (*fsync_enabled)
+		(void) sync_file_range(file->descriptor, 0, 0, SYNC_FILE_RANGE_WRITE);
+	close_written(file);
 }
 
 static void
@@ -405,21 +422,34 @@ local_try_clone(const char *from, const char *to)
 }
 
 static void
-local_sync_folder(const char *path)
+sync_path(const char *path, bool is_folder)
 {
-	int descriptor = open_path(path, O_RDONLY | O_DIRECTORY);
+	const char *kind = is_folder ? "folder" : "file";
+	int descriptor = open_path(path, O_RDONLY | (is_folder ? O_DIRECTORY : 0));
 
 	if (descriptor < 0)
-		fail_errno("could not open folder \"%s\"", path);
+		fail_errno("could not open %s \"%s\"", kind, path);
 
 	/* EINVAL comes from file systems that have no need to sync folders. */
-	bool synced = sync_descriptor(descriptor) || errno == EINVAL;
+	bool synced = sync_descriptor(descriptor) || (is_folder && errno == EINVAL);
 	int code = errno;
 
 	close(descriptor);
 	errno = code;
 	if (!synced)
-		fail_errno("could not fsync folder \"%s\"", path);
+		fail_errno("could not fsync %s \"%s\"", kind, path);
+}
+
+static void
+local_sync_file(const char *path)
+{
+	sync_path(path, false);
+}
+
+static void
+local_sync_folder(const char *path)
+{
+	sync_path(path, true);
 }
 
 static bool
@@ -532,6 +562,8 @@ const StorageBackend local_storage = {
 	.write = local_write,
 	.copy = local_copy,
 	.finish = local_finish,
+	.close = local_close,
+	.sync_file = local_sync_file,
 	.list = local_list,
 	.exists = local_exists,
 	.is_folder = is_folder,

@@ -165,13 +165,31 @@ output_position(const OutputFile *file)
 	return file->position;
 }
 
+static void
+end_output(OutputFile *file, void (*end)(void *output))
+{
+	flush_buffer(file);
+	end(file->handle);
+	pool_release(file->buffer);
+	file->buffer = NULL;
+}
+
 void
 output_finish(OutputFile *file)
 {
-	flush_buffer(file);
-	file->backend->finish(file->handle);
-	pool_release(file->buffer);
-	file->buffer = NULL;
+	end_output(file, file->backend->finish);
+}
+
+void
+output_close(OutputFile *file)
+{
+	end_output(file, file->backend->close);
+}
+
+void
+storage_sync_file(const char *path)
+{
+	backend_of(path)->sync_file(path);
 }
 
 bool

@@ -43,6 +43,13 @@ uint64_t output_position(const OutputFile *file);
 /* Makes the content durable, and closes. The name is durable after storage_sync_folder(). */
 void output_finish(OutputFile *file);
 
+/*
+ * The same in two steps, for many small files: once all are on their way to the disk, the first
+ * sync leaves little to do for the others.
+ */
+void output_close(OutputFile *file);
+void storage_sync_file(const char *path);
+
 /* False if there is no such file. A zero byte follows the content. */
 bool storage_read_file(MemPool *pool, const char *path, Slice *content);
 

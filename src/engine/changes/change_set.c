@@ -413,6 +413,22 @@ changes_keys(const ChangeSet *changes)
 	return changes->keys;
 }
 
+void
+changes_revive(ChangeSet *changes, uint32_t statement, RowId stored, RowId pending)
+{
+	RowChange change;
+	ChangeKind kind =
+		changes_find(changes, stored, ALL_COMMANDS, &change) ? CHANGE_UPDATE : CHANGE_INSERT;
+
+	(void) find_earlier_change(find_zone(changes, pending), pending, &change);
+	changes_overlay(changes, &change, changes->merged_row);
+
+	Slice encoded = encode_columns(changes, &changes->data_columns, changes->merged_row);
+
+	zone_append(use_zone(changes, stored), row_in_zone(stored), statement, kind, encoded, 0);
+	changes_delete(changes, statement, pending, false);
+}
+
 bool
 changes_earlier_with_key(const ChangeSet *changes, RowId *pending)
 {

@@ -103,6 +103,12 @@ KeyMap *changes_keys(const ChangeSet *changes);
 /* Steps from a pending row to the one that had its key before; false if there was none. */
 bool changes_earlier_with_key(const ChangeSet *changes, RowId *pending);
 
+/*
+ * Makes a pending row the new content of a deleted stored row that has its key. That row's change
+ * is then an update if the transaction had deleted it, and else an insert.
+ */
+void changes_revive(ChangeSet *changes, uint32_t statement, RowId stored, RowId pending);
+
 /* changes_overlay() that also lists the columns, and returns how many. Safe on any thread. */
 int changes_decode(const ChangeSet *changes, const RowChange *change, int *columns, Cell *row);
 

@@ -1,10 +1,11 @@
-/* The one write path: turning a change set into base files and an index state. */
+/* The one write path: turning a change set into base files, logs and an index state. */
 #include "engine/commit/apply.h"
 
 #include <stdlib.h>
 
 #include "base/parallel.h"
 #include "engine/commit/apply_index.h"
+#include "engine/commit/log_builder.h"
 #include "hudi/keys/bucket.h"
 
 /*
@@ -17,10 +18,12 @@ typedef struct Task
 	uint32_t bucket;
 	size_t *runs;
 	size_t run_count;
+	uint64_t inserts; /* at most */
 	uint32_t *groups;
 	size_t group_count;
 	WrittenFile **files;
 	size_t file_count;
+	WrittenFile *log;
 } Task;
 
 typedef struct Plan
@@ -32,6 +35,7 @@ typedef struct Plan
 	KeyMap *insert_tasks; /* their numbers, by destination_key() */
 	ByteBuf destination;
 	RunPlacements *placed;
+	LogPlan *logs; /* NULL for copy-on-write */
 } Plan;
 
 static size_t
@@ -61,50 +65,94 @@ plan_inserts(Plan *plan)
 		Task *task = &plan->tasks[number];
 
 		*POOL_PUSH(plan->pool, task->runs, task->run_count) = run;
+		task->inserts += rows.count;
 	}
+}
+
+static uint32_t
+bucket_of_group(const TableVersion *base, const FileSlice *slice)
+{
+	uint32_t bucket = 0;
+
+	if (base->config->index.type == INDEX_BUCKET && !bucket_of_file_id(slice->file_id, &bucket))
+		fail(SQLSTATE_WRONG_STATE, "file \"%s\" belongs to no bucket of the table's index",
+			 slice->path != NULL ? slice->path : slice->logs[0].path);
+	return bucket;
+}
+
+/* The inserts that could go to the group, or NULL. */
+static Task *
+inserts_for(Plan *plan, uint32_t group)
+{
+	const TableVersion *base = changes_base(plan->job.changes);
+	const FileSlice *slice = &base->groups[group];
+	Slice destination =
+		destination_key(slice->partition, bucket_of_group(base, slice), &plan->destination);
+	uint64_t number;
+
+	return key_map_get(plan->insert_tasks, destination, &number) ? &plan->tasks[number] : NULL;
+}
+
+static bool
+stays_in_table(const Plan *plan, uint32_t group)
+{
+	return !changes_group_is_dropped(plan->job.changes, group, ALL_COMMANDS) &&
+		   !slice_is_retired(&changes_base(plan->job.changes)->groups[group]);
+}
+
+/* A bucket has one group, so its inserts have nowhere else to go. */
+static void
+plan_logs(Plan *plan, ChangeSet *changes, const Timeline *timeline)
+{
+	const TableVersion *base = changes_base(changes);
+
+	plan->logs = log_plan_create(plan->pool, &plan->job, timeline);
+	for (uint32_t group = 0; group < base->group_count; group++)
+	{
+		const Task *task = stays_in_table(plan, group) ? inserts_for(plan, group) : NULL;
+
+		if (task != NULL && base->config->index.type == INDEX_BUCKET)
+		{
+			plan->logs->groups[group].runs = task->runs;
+			plan->logs->groups[group].run_count = task->run_count;
+		}
+	}
+	log_plan_decide(plan->pool, plan->logs, changes);
 }
 
 static void
 plan_group(Plan *plan, uint32_t group)
 {
 	const TableVersion *base = changes_base(plan->job.changes);
-	const FileSlice *slice = &base->groups[group];
 	bool is_edited = changes_may_touch_group(plan->job.changes, group);
-	uint32_t bucket = 0;
-	uint64_t number;
+	bool needs_work = is_edited || plan->job.options.evolved_columns.count > 0;
+	Task *task = inserts_for(plan, group);
 
-	if (base->config->index.type == INDEX_BUCKET && !bucket_of_file_id(slice->file_id, &bucket))
-		fail(SQLSTATE_WRONG_STATE, "file \"%s\" belongs to no bucket of the table's index",
-			 slice->path);
-
-	bool takes_inserts =
-		group_has_room(&plan->job, group) &&
-		key_map_get(plan->insert_tasks,
-					destination_key(slice->partition, bucket, &plan->destination), &number);
-
-	if (!is_edited && !takes_inserts && plan->job.options.evolved_columns.count == 0)
+	if (!group_has_room(&plan->job, group))
+		task = NULL;
+	if (plan->logs != NULL)
+	{
+		if (task != NULL && !log_plan_offer_inserts(plan->logs, group, task->inserts))
+			task = NULL;
+		needs_work = plan->logs->groups[group].fate != GROUP_STAYS;
+	}
+	if (task == NULL && !needs_work)
 		return;
 	if (is_edited)
 		record_index_load_group(base->index, group);
-
-	Task *task = &plan->tasks[takes_inserts ? number : add_task(plan, slice->partition, bucket)];
-
+	if (task == NULL)
+		task = &plan->tasks[add_task(plan, base->groups[group].partition, 0)];
 	*POOL_PUSH(plan->pool, task->groups, task->group_count) = group;
 }
 
 static void
-plan_tasks(Plan *plan, AppliedChanges *applied)
+plan_groups(Plan *plan, AppliedChanges *applied)
 {
-	const TableVersion *base = changes_base(plan->job.changes);
-
-	plan->insert_tasks = key_map_create(plan->pool, 16 * MEGABYTE);
-	plan->destination = buf_new(plan->pool);
-	plan_inserts(plan);
-	for (uint32_t group = 0; group < base->group_count; group++)
+	for (uint32_t group = 0; group < changes_base(plan->job.changes)->group_count; group++)
 	{
 		if (changes_group_is_dropped(plan->job.changes, group, ALL_COMMANDS))
 			*POOL_PUSH(plan->pool, applied->dropped, applied->dropped_count) = group;
-		else if (base->groups[group].path != NULL)
+		else if (stays_in_table(plan, group))
 			plan_group(plan, group);
 	}
 }
@@ -115,6 +163,14 @@ run_task(void *arg, size_t number)
 	Plan *plan = arg;
 	Task *task = &plan->tasks[number];
 	MemPool *result_pool = pool_create(plan->pool);
+
+	if (plan->logs != NULL && task->group_count > 0 &&
+		plan->logs->groups[task->groups[0]].fate == GROUP_GETS_LOG)
+	{
+		task->log = write_log(result_pool, plan->logs, task->groups[0]);
+		return;
+	}
+
 	MemPool *scratch = pool_create(result_pool);
 	InsertFeed *inserts = NULL;
 
@@ -151,7 +207,8 @@ sync_partitions(Plan *plan)
 	{
 		const Task *task = &plan->tasks[i];
 
-		if (task->file_count > 0 && (synced == NULL || strcmp(synced, task->partition) != 0))
+		if ((task->file_count > 0 || task->log != NULL) &&
+			(synced == NULL || strcmp(synced, task->partition) != 0))
 		{
 			synced = task->partition;
 			storage_sync_folder(partition_folder(plan->pool, config, synced));
@@ -159,23 +216,55 @@ sync_partitions(Plan *plan)
 	}
 }
 
-AppliedChanges
-apply_changes(MemPool *pool, const ChangeSet *changes, InstantTime time, WriteOptions options)
+static void
+sync_log(void *arg, size_t number)
 {
-	Plan plan = {.pool = pool, .job = {.changes = changes, .time = time, .options = options}};
+	const char *const *paths = arg;
+
+	storage_sync_file(paths[number]);
+}
+
+/* Syncs that wait at the same time share a flush of the disk. */
+static void
+sync_logs(MemPool *pool, const TableConfig *config, const AppliedChanges *applied)
+{
+	const char **paths = POOL_ARRAY(pool, const char *, applied->log_count);
+
+	for (size_t i = 0; i < applied->log_count; i++)
+		paths[i] = pool_printf(pool, "%s/%s", config->location, applied->logs[i]->stat.path);
+	parallel_for(applied->log_count, sync_log, (void *) paths);
+}
+
+AppliedChanges
+apply_changes(MemPool *pool, ChangeSet *changes, InstantTime time, WriteOptions options,
+			  const Timeline *timeline)
+{
+	TableVersion *base = changes_base(changes);
+	Plan plan = {.pool = pool,
+				 .job = {.changes = changes, .time = time, .options = options},
+				 .insert_tasks = key_map_create(pool, 16 * MEGABYTE),
+				 .destination = buf_new(pool)};
 	AppliedChanges applied = {0};
 
-	/* The threads allocate from arenas of their own, and could not reuse what statements freed. */
-	version_drop_index_cache(changes_base(changes));
-	pool_return_free_memory();
 	plan.placed = POOL_ARRAY(pool, RunPlacements, changes_pending_run_count(changes));
-	plan.tasks = POOL_ARRAY(
-		pool, Task, changes_pending_run_count(changes) + changes_base(changes)->group_count);
-	plan_tasks(&plan, &applied);
+	plan.tasks = POOL_ARRAY(pool, Task, changes_pending_run_count(changes) + base->group_count);
+	plan_inserts(&plan);
+	if (base->config->merge_on_read)
+		plan_logs(&plan, changes, timeline);
+
+	/* The threads allocate from arenas of their own, and could not reuse what statements freed. */
+	version_drop_index_cache(base);
+	pool_return_free_memory();
+	plan_groups(&plan, &applied);
 	parallel_for(plan.task_count, run_task, &plan);
-	for (size_t i = 0; i < plan.task_count; i++)
-		for (size_t j = 0; j < plan.tasks[i].file_count; j++)
-			*POOL_PUSH(pool, applied.files, applied.file_count) = plan.tasks[i].files[j];
+	for (const Task *task = plan.tasks; task < plan.tasks + plan.task_count; task++)
+	{
+		for (size_t i = 0; i < task->file_count; i++)
+			*POOL_PUSH(pool, applied.files, applied.file_count) = task->files[i];
+		if (task->log != NULL)
+			*POOL_PUSH(pool, applied.logs, applied.log_count) = task->log;
+	}
+	sync_logs(pool, base->config, &applied);
 	sync_partitions(&plan);
 	applied.index_time = apply_to_index(pool, &plan.job, &applied, plan.placed);
 	return applied;

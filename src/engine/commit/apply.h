@@ -1,17 +1,22 @@
-/* The one write path: turning a change set into base files and an index state. */
+/* The one write path: turning a change set into base files, logs and an index state. */
 #pragma once
 
 #include "engine/commit/file_builder.h"
 
 typedef struct AppliedChanges
 {
-	WrittenFile **files;
+	WrittenFile **files; /* base files */
 	size_t file_count;
+	WrittenFile **logs;
+	size_t log_count;
 	uint32_t *dropped; /* groups of the base that are gone, with all their rows */
 	size_t dropped_count;
 	InstantTime index_time; /* of the state that fits the result */
 } AppliedChanges;
 
-/* Writes durably, under an instant that is inflight. The change set is of no use afterwards. */
-AppliedChanges apply_changes(MemPool *pool, const ChangeSet *changes, InstantTime time,
-							 WriteOptions options);
+/*
+ * Writes durably, under an instant that is inflight, and was drawn after all on the timeline. The
+ * change set is of no use afterwards.
+ */
+AppliedChanges apply_changes(MemPool *pool, ChangeSet *changes, InstantTime time,
+							 WriteOptions options, const Timeline *timeline);

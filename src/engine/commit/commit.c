@@ -123,7 +123,8 @@ commit_stage(MemPool *pool, const CommitRequest *request, PendingCommit **pendin
 		*pending = commit;
 	} while (!pending_begin(pool, commit, commit_replace_operation(request), request->lock_folder));
 
-	AppliedChanges applied = apply_changes(pool, request->changes, commit->time, request->options);
+	AppliedChanges applied =
+		apply_changes(pool, request->changes, commit->time, request->options, &timeline);
 
 	if (commit_came_to_nothing(request, &applied))
 	{

@@ -6,7 +6,7 @@
 
 typedef struct CommitRequest
 {
-	const ChangeSet *changes;
+	ChangeSet *changes;
 	TableVersion *truncated; /* the version whose files the changes replace, or NULL */
 	WriteOptions options;
 	CommitOwner owner;

@@ -3,6 +3,8 @@
 
 #include <inttypes.h>
 
+#include "hudi/timeline/inflight.h"
+
 static bool
 replaces_files(const CommitRequest *request)
 {
@@ -10,7 +12,7 @@ replaces_files(const CommitRequest *request)
 
 	for (uint32_t group = 0; request->truncated != NULL && group < request->truncated->group_count;
 		 group++)
-		if (request->truncated->groups[group].path != NULL)
+		if (!slice_is_retired(&request->truncated->groups[group]))
 			return true;
 	for (uint32_t group = 0; group < base->group_count; group++)
 		if (changes_group_is_dropped(request->changes, group, ALL_COMMANDS))
@@ -27,13 +29,15 @@ commit_has_work(const CommitRequest *request)
 bool
 commit_came_to_nothing(const CommitRequest *request, const AppliedChanges *applied)
 {
-	return applied->file_count == 0 && !request->changes_schema && !replaces_files(request);
+	return applied->file_count + applied->log_count == 0 && !request->changes_schema &&
+		   !replaces_files(request);
 }
 
 const char *
 commit_action(const CommitRequest *request)
 {
-	return commit_replace_operation(request) != NULL ? ACTION_REPLACE_COMMIT : ACTION_COMMIT;
+	return inflight_action(changes_base(request->changes)->config,
+						   commit_replace_operation(request));
 }
 
 const char *
@@ -72,7 +76,7 @@ operation_name(const CommitRequest *request, const WriteStat *total)
 static uint64_t
 add_replaced(MemPool *pool, CommitMetadata *metadata, const FileSlice *slice)
 {
-	if (slice->path != NULL)
+	if (!slice_is_retired(slice))
 		*POOL_PUSH(pool, metadata->replaced, metadata->replaced_count) =
 			(FileGroupName){slice->partition, slice->file_id};
 	return slice->rows;
@@ -107,9 +111,10 @@ commit_describe(MemPool *pool, const CommitRequest *request, const AppliedChange
 	WrittenFile total = {0};
 	uint64_t rows_dropped = 0;
 
-	for (size_t i = 0; i < applied->file_count; i++)
+	for (size_t i = 0; i < applied->file_count + applied->log_count; i++)
 	{
-		const WrittenFile *file = applied->files[i];
+		const WrittenFile *file =
+			i < applied->file_count ? applied->files[i] : applied->logs[i - applied->file_count];
 
 		*POOL_PUSH(pool, metadata.stats, metadata.stat_count) = file->stat;
 		total.stat.inserts += file->stat.inserts;

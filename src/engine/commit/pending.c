@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "engine/commit/conflicts.h"
+#include "engine/commit/out_of_order.h"
 #include "hudi/config/metadata_table.h"
 #include "hudi/timeline/heartbeat.h"
 #include "hudi/timeline/inflight.h"
@@ -89,6 +90,7 @@ parse_name(char *name, PendingCommit *pending)
 	return name != NULL && strcmp(format, NAME_FORMAT) == 0 &&
 		   instant_parse(slice_of_text(time), &pending->time) &&
 		   (strcmp(pending->action, ACTION_COMMIT) == 0 ||
+			strcmp(pending->action, ACTION_DELTA_COMMIT) == 0 ||
 			strcmp(pending->action, ACTION_REPLACE_COMMIT) == 0) &&
 		   owner_parse(name, &pending->owner);
 }
@@ -139,23 +141,6 @@ pending_begin(MemPool *pool, PendingCommit *pending, const char *operation, cons
 	return false;
 }
 
-/* The earlier writes that are unfinished, and the later ones that have completed. */
-static const char *
-out_of_order(MemPool *pool, InstantTime time, const Timeline *timeline)
-{
-	ByteBuf list = buf_new(pool);
-
-	for (const Instant *at = timeline->instants; at < timeline->instants + timeline->count; at++)
-		if (instant_writes_data(at) &&
-			(at->state == INSTANT_COMPLETED ? instant_compare(at->time, time) > 0
-											: instant_compare(at->time, time) < 0))
-		{
-			buf_append_text(&list, list.size > 0 ? "," : "");
-			buf_append_text(&list, at->time.text);
-		}
-	return buf_text(&list);
-}
-
 /* Whole or not at all, since it may replace what a committed transaction has left. */
 static void
 store_metadata(MemPool *pool, PendingCommit *pending, const CommitMetadata *metadata,
@@ -176,10 +161,8 @@ void
 pending_prepare(MemPool *pool, PendingCommit *pending, const Timeline *timeline)
 {
 	CommitMetadata metadata = *pending->metadata;
-	const char *exceptions = out_of_order(pool, pending->time, timeline);
 
-	if (exceptions[0] != '\0')
-		commit_add_extra(pool, &metadata, EXTRA_OUT_OF_ORDER, exceptions);
+	note_out_of_order(pool, &metadata, pending->time, timeline);
 	store_metadata(pool, pending, &metadata, timeline);
 }
 

@@ -260,3 +260,13 @@ row_reader_fetch(RowReader *reader, RowId id, const ColumnList *columns, Cell *r
 	read_base_row(reader, group, position, columns, row);
 	return true;
 }
+
+void
+row_reader_fetch_base(RowReader *reader, RowId id, const ColumnList *columns, Cell *row)
+{
+	uint32_t number;
+
+	if (!record_index_row_number(reader->version->index, id, &number))
+		fail(SQLSTATE_INTERNAL, "a stored row is not in its base file");
+	read_base_row(reader, row_id_group(id), number, columns, row);
+}

@@ -13,3 +13,6 @@ RowReader *row_reader_create(MemPool *pool, TableVersion *version);
 
 /* Fills the given columns' cells. They last until the next call. False if there is no such row. */
 bool row_reader_fetch(RowReader *reader, RowId id, const ColumnList *columns, Cell *row);
+
+/* The same for a row of a base file, without regard to the logs. */
+void row_reader_fetch_base(RowReader *reader, RowId id, const ColumnList *columns, Cell *row);

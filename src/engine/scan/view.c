@@ -3,21 +3,14 @@
 
 #include "engine/keys/key_search.h"
 #include "engine/scan/logged_keys.h"
-
-static bool
-find_stored_change(const TableView *view, RowId id, RowChange *change)
-{
-	return view->changes != NULL &&
-		   versions_share_row_ids(view->version, changes_base(view->changes)) &&
-		   changes_find(view->changes, id, view->command, change);
-}
+#include "engine/scan/row_bridge.h"
 
 static inline bool
 is_deleted(const TableView *view, RowId stored)
 {
 	RowChange change;
 
-	return find_stored_change(view, stored, &change) && change.kind == CHANGE_DELETE;
+	return view_find_change(view, stored, &change) && change.kind == CHANGE_DELETE;
 }
 
 bool
@@ -31,15 +24,21 @@ view_may_repeat_keys(const TableView *view)
 									   : record_index_info(version->index)->has_duplicates;
 }
 
+void
+version_find_base_copies(TableVersion *version, Slice key, ByteBuf *ids)
+{
+	if (version->key_search != NULL)
+		key_search_find_copies(version->key_search, key, ids);
+	else
+		record_index_probe_copies(version->index, key, ids);
+}
+
 static void
 find_stored_copies(TableVersion *version, Slice key, ByteBuf *ids)
 {
 	size_t start = ids->size;
 
-	if (version->key_search != NULL)
-		key_search_find_copies(version->key_search, key, ids);
-	else
-		record_index_probe_copies(version->index, key, ids);
+	version_find_base_copies(version, key, ids);
 	if (!logs_leave_keys_alone(version))
 		logs_correct_copies(version, key, ids, start);
 }
@@ -169,7 +168,7 @@ view_read_row(const TableView *view, RowReader *reader, RowId id, const ColumnLi
 	}
 	else if (!row_reader_fetch(reader, id, columns, row))
 		fail(SQLSTATE_INTERNAL, "a stored row is not in the table's version");
-	else if (!find_stored_change(view, id, &change))
+	else if (!view_find_change(view, id, &change))
 		return;
 	changes_overlay(view->changes, &change, row);
 }

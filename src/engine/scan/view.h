@@ -26,6 +26,9 @@ void view_find_stored_keys(const TableView *view, const Vector *keys, RowId *ids
 /* False if each key that has been found so far has one row. Other engines can store more. */
 bool view_may_repeat_keys(const TableView *view);
 
+/* Appends the RowIds of the base files' rows with the key, which logs may have deleted. */
+void version_find_base_copies(TableVersion *version, Slice key, ByteBuf *ids);
+
 /* Appends the RowIds of all rows with the key. */
 void view_find_copies(const TableView *view, Slice key, ByteBuf *ids);
 

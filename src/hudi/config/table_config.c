@@ -220,8 +220,6 @@ require_known_generator(const TableConfig *config)
 void
 table_config_require_writable(const TableConfig *config, bool drops_metadata_table)
 {
-	if (config->merge_on_read)
-		table_refuse_writing(config, COPY_ROWS_HINT, "it is a merge-on-read table");
 	if (config->drops_partition_columns)
 		table_refuse_writing(config, COPY_ROWS_HINT,
 							 "its partition columns are dropped from its files");

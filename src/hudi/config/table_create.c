@@ -26,7 +26,7 @@ format_properties(MemPool *pool, const TableConfig *config, const TableSchema *s
 		int since_version;
 	} entries[] = {
 		{KEY_NAME, config->name, 6},
-		{KEY_TYPE, "COPY_ON_WRITE", 6},
+		{KEY_TYPE, config->merge_on_read ? "MERGE_ON_READ" : "COPY_ON_WRITE", 6},
 		{KEY_VERSION, version, 6},
 		{"hoodie.table.initial.version", version, 8},
 		{KEY_TABLE_FORMAT, "native", 9},

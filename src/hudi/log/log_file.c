@@ -180,6 +180,8 @@ describe_sound(MemPool *pool, Describing *work, LogBlock *block)
 	if (header[LOG_POSITIONS] != NULL && header[LOG_POSITIONS_BASE] != NULL &&
 		header[LOG_POSITIONS_BASE][0] != '\0')
 		block->positions_base = header_instant(&work->head, LOG_POSITIONS_BASE);
+	else if (header[LOG_POSITIONS] != NULL && instant_is_set(block->file->writer))
+		block->positions_base = block->file->time; /* at version 6 only the name can tell */
 	if (header[LOG_COMPACTED_INSTANTS] != NULL)
 		block->compacted_instants = pool_printf(pool, ",%s,", header[LOG_COMPACTED_INSTANTS]);
 }

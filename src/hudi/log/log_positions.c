@@ -119,3 +119,71 @@ log_positions_read(MemPool *pool, const OpenLogBlock *block, uint64_t base_rows)
 	require(&decoder, decoder.rest.size == 0);
 	return decoder.positions;
 }
+
+static void
+append_number(ByteBuf *to, uint64_t number, size_t size)
+{
+	for (size_t i = 0; i < size; i++)
+		buf_append_byte(to, (uint8_t) (number >> 8 * i));
+}
+
+static size_t
+container_length(const uint32_t *rows, const uint32_t *end)
+{
+	size_t count = 1;
+
+	while (rows + count < end && rows[count] / CONTAINER_SPAN == rows[0] / CONTAINER_SPAN)
+		count++;
+	return count;
+}
+
+static void
+append_container(ByteBuf *to, const uint32_t *rows, size_t count)
+{
+	if (count <= LARGEST_ARRAY)
+	{
+		for (size_t i = 0; i < count; i++)
+			append_number(to, rows[i], 2);
+		return;
+	}
+
+	uint8_t *bits = memset(buf_extend(to, CONTAINER_SPAN / 8), 0, CONTAINER_SPAN / 8);
+
+	for (size_t i = 0; i < count; i++)
+		bit_set(bits, rows[i] % CONTAINER_SPAN);
+}
+
+const char *
+log_positions_format(MemPool *pool, LogPositions positions)
+{
+	const uint32_t *end = positions.rows + positions.count;
+	ByteBuf bytes = buf_new(pool);
+	ByteBuf offsets = buf_new(pool);
+	ByteBuf contents = buf_new(pool);
+	size_t containers = 0;
+
+	for (const uint32_t *at = positions.rows; at < end; at += container_length(at, end))
+		containers++;
+	append_number(&bytes, 1, 8);
+	append_number(&bytes, 0, 4);
+	append_number(&bytes, COOKIE_WITHOUT_RUNS, 4);
+	append_number(&bytes, containers, 4);
+	for (const uint32_t *at = positions.rows; at < end;)
+	{
+		size_t count = container_length(at, end);
+
+		append_number(&bytes, *at / CONTAINER_SPAN, 2);
+		append_number(&bytes, count - 1, 2);
+
+		/* From the cookie, after which each container has 8 bytes of heads and offsets. */
+		append_number(&offsets, 8 + 8 * containers + contents.size, 4);
+		append_container(&contents, at, count);
+		at += count;
+	}
+	buf_append(&bytes, offsets.data, offsets.size);
+	buf_append(&bytes, contents.data, contents.size);
+
+	Slice text = base64_encode(pool, &bytes);
+
+	return pool_strndup(pool, text.data, text.size);
+}

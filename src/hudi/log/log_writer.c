@@ -2,6 +2,7 @@
 #include "hudi/log/log_writer.h"
 
 #include "avro/binary.h"
+#include "hudi/log/log_positions.h"
 
 #define CONTENT_VERSION 3
 
@@ -11,7 +12,11 @@ struct LogWriter
 	InstantTime time;
 	LogBlockType type;
 	const char *schema;
-	ByteBuf records; /* of the block that is not yet written */
+	bool is_partial;
+	InstantTime positions_base;
+	MemPool *header_pool;
+	ByteBuf positions; /* uint32s */
+	ByteBuf records;   /* of the block that is not yet written */
 	uint32_t count;
 	size_t record_start;
 	ByteBuf frame;
@@ -24,6 +29,8 @@ log_writer_create(MemPool *pool, const char *path, InstantTime time)
 
 	*writer = (LogWriter){.output = storage_create(pool, path),
 						  .time = time,
+						  .header_pool = pool_create(pool),
+						  .positions = buf_new(pool),
 						  .records = buf_new(pool),
 						  .frame = buf_new(pool)};
 	return writer;
@@ -59,11 +66,34 @@ leave_gap(ByteBuf *to, size_t size)
 }
 
 static void
-append_header_entry(ByteBuf *to, LogHeaderKey key, const char *value)
+append_header(LogWriter *writer)
 {
-	append_int(to, key);
-	append_int(to, strlen(value));
-	buf_append_text(to, value);
+	const char *values[LOG_HEADER_KEY_COUNT] = {[LOG_INSTANT] = writer->time.text,
+												[LOG_SCHEMA] = writer->schema,
+												[LOG_IS_PARTIAL] =
+													writer->is_partial ? "true" : NULL};
+	size_t count_at = leave_gap(&writer->frame, sizeof(uint32_t));
+	size_t count = 0;
+
+	if (writer->positions.size > 0)
+	{
+		values[LOG_POSITIONS] = log_positions_format(
+			writer->header_pool,
+			(LogPositions){(uint32_t *) writer->positions.data, writer->count});
+		if (instant_is_set(writer->positions_base))
+			values[LOG_POSITIONS_BASE] = writer->positions_base.text;
+	}
+	for (size_t key = 0; key < LOG_HEADER_KEY_COUNT; key++)
+	{
+		if (values[key] == NULL)
+			continue;
+		append_int(&writer->frame, key);
+		append_int(&writer->frame, strlen(values[key]));
+		buf_append_text(&writer->frame, values[key]);
+		count++;
+	}
+	store_int(writer->frame.data + count_at, count);
+	pool_reset(writer->header_pool);
 }
 
 /* Deletes are one Avro array after its size. Other records are counted, and have a size each. */
@@ -100,9 +130,7 @@ write_block(LogWriter *writer)
 	(void) leave_gap(frame, sizeof(uint64_t));
 	append_int(frame, LOG_FORMAT_VERSION);
 	append_int(frame, writer->type);
-	append_int(frame, 2);
-	append_header_entry(frame, LOG_INSTANT, writer->time.text);
-	append_header_entry(frame, LOG_SCHEMA, writer->schema);
+	append_header(writer);
 
 	size_t content_size_at = leave_gap(frame, sizeof(uint64_t));
 
@@ -117,7 +145,7 @@ write_block(LogWriter *writer)
 	output_write(writer->output, frame->data, frame->size);
 	output_write(writer->output, writer->records.data, writer->records.size);
 	output_write(writer->output, tail, sizeof(tail));
-	writer->records.size = 0;
+	writer->records.size = writer->positions.size = 0;
 	writer->count = 0;
 }
 
@@ -128,6 +156,26 @@ log_writer_set_kind(LogWriter *writer, LogBlockType type, const char *schema)
 		write_block(writer);
 	writer->type = type;
 	writer->schema = schema;
+	writer->is_partial = false;
+}
+
+void
+log_writer_set_partial_kind(LogWriter *writer, const char *schema)
+{
+	log_writer_set_kind(writer, LOG_AVRO, schema);
+	writer->is_partial = true;
+}
+
+void
+log_writer_name_base(LogWriter *writer, InstantTime base)
+{
+	writer->positions_base = base;
+}
+
+void
+log_writer_add_position(LogWriter *writer, uint32_t row)
+{
+	buf_append(&writer->positions, &row, sizeof(row));
 }
 
 ByteBuf *
@@ -155,9 +203,14 @@ uint64_t
 log_writer_finish(LogWriter *writer)
 {
 	write_block(writer);
-
-	uint64_t size = output_position(writer->output);
-
 	output_finish(writer->output);
-	return size;
+	return output_position(writer->output);
+}
+
+uint64_t
+log_writer_close(LogWriter *writer)
+{
+	write_block(writer);
+	output_close(writer->output);
+	return output_position(writer->output);
 }

@@ -17,9 +17,24 @@ LogWriter *log_writer_create(MemPool *pool, const char *path, InstantTime time);
  */
 void log_writer_set_kind(LogWriter *writer, LogBlockType type, const char *schema);
 
+/* For LOG_AVRO records that have only some of the table's columns. From version 8. */
+void log_writer_set_partial_kind(LogWriter *writer, const char *schema);
+
+/*
+ * Gives the row of the base file that the next record is for. Within a kind, rows must rise, and be
+ * given for all records or for none.
+ */
+void log_writer_add_position(LogWriter *writer, uint32_t row);
+
+/* Says in each block which base file that is. Hudi 0.x fails on such a header. */
+void log_writer_name_base(LogWriter *writer, InstantTime base);
+
 /* The caller appends one record's Avro encoding to the buffer, and then ends it. */
 ByteBuf *log_writer_begin_record(LogWriter *writer);
 void log_writer_end_record(LogWriter *writer);
 
 /* Makes the content durable, and returns its size. Without records there is no block. */
 uint64_t log_writer_finish(LogWriter *writer);
+
+/* The same, but the caller must call storage_sync_file(). */
+uint64_t log_writer_close(LogWriter *writer);

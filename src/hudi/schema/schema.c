@@ -305,3 +305,20 @@ schema_retype_column(MemPool *pool, const TableSchema *schema, int column, Value
 		json_object_object_del(avro, "default");
 	return finish_edit(pool, &edit, schema, field.name);
 }
+
+const char *
+schema_partial_avro(MemPool *pool, const TableSchema *schema, const bool *is_kept)
+{
+	MemPool *scratch = pool_create(pool);
+	struct json_object *record =
+		jsonc_parse(scratch, slice_of_text(schema->avro_with_meta), schema->record_name);
+
+	for (int column = schema->count; column-- > 0;)
+		if (!is_kept[column])
+			json_object_array_del_idx(json_object_object_get(record, "fields"), (size_t) column, 1);
+
+	const char *avro = jsonc_format(pool, record, false);
+
+	pool_destroy(scratch);
+	return avro;
+}

@@ -55,6 +55,10 @@ TableSchema *schema_drop_column(MemPool *pool, const TableSchema *schema, int co
 TableSchema *schema_retype_column(MemPool *pool, const TableSchema *schema, int column,
 								  ValueType type);
 
+/* Like avro_with_meta, with only the columns that are marked. One may lose a named type that way.
+ */
+const char *schema_partial_avro(MemPool *pool, const TableSchema *schema, const bool *is_kept);
+
 /* Fails, naming the column, unless Hudi could merge a base file that we made for this schema. */
 void schema_require_writable(const TableSchema *schema);
 

@@ -222,6 +222,22 @@ marker_is_from(MemPool *pool, const char *path, InstantTime time)
 	return created != NULL && strcmp(created, time.text) == 0;
 }
 
+/* False for a file that is no data, and for another engine's log. */
+static bool
+find_writer(const FolderEntry *entry, InstantTime *writer)
+{
+	Slice file_id;
+	GroupLog log;
+
+	if (parse_base_file_name(entry, &file_id, writer) ||
+		parse_cdc_log_name(entry, &file_id, writer))
+		return true;
+	if (entry->is_folder || !group_log_parse(entry->name, &log))
+		return false;
+	*writer = log.file.writer;
+	return instant_is_set(*writer);
+}
+
 /* Returns whether the folder was the instant's alone, and so has no files left. */
 static bool
 discard_files(MemPool *pool, const DataFolder *folder, InstantTime time, bool keeps_marker)
@@ -234,11 +250,9 @@ discard_files(MemPool *pool, const DataFolder *folder, InstantTime time, bool ke
 	for (size_t i = 0; i < folder->listing.count; i++)
 	{
 		const FolderEntry *entry = &folder->listing.entries[i];
-		Slice file_id;
 		InstantTime written;
 
-		if (parse_base_file_name(entry, &file_id, &written) ||
-					parse_cdc_log_name(entry, &file_id, &written)
+		if (find_writer(entry, &written)
 				? instant_compare(written, time) == 0
 				: strncmp(entry->name, draft_prefix, strlen(draft_prefix)) == 0)
 		{

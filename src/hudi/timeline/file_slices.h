@@ -28,6 +28,8 @@ typedef struct LogFile
 {
 	const char *path; /* absolute */
 	InstantTime time; /* in its name */
+	uint64_t version;
+	InstantTime writer; /* the commit, if the log is one of ours; else empty */
 	LogPromise promise;
 
 	/* What the commits on the timeline record of it; 0 where none does. */

@@ -41,10 +41,18 @@ replace_request(MemPool *pool, const char *operation)
 	return avro_container_write(pool, REPLACE_REQUEST_SCHEMA, request);
 }
 
+const char *
+inflight_action(const TableConfig *config, const char *operation)
+{
+	if (operation != NULL)
+		return ACTION_REPLACE_COMMIT;
+	return config->merge_on_read ? ACTION_DELTA_COMMIT : ACTION_COMMIT;
+}
+
 bool
 inflight_begin(MemPool *pool, const TableConfig *config, InstantTime time, const char *operation)
 {
-	const char *action = operation != NULL ? ACTION_REPLACE_COMMIT : ACTION_COMMIT;
+	const char *action = inflight_action(config, operation);
 	StateFile requested = {state_path(pool, config, time, action, INSTANT_REQUESTED),
 						   slice_of_text("")};
 	StateFile inflight = {state_path(pool, config, time, action, INSTANT_INFLIGHT),

@@ -10,6 +10,9 @@
 bool inflight_begin(MemPool *pool, const TableConfig *config, InstantTime time,
 					const char *operation);
 
-/* Durably removes the commit's base files, and then its timeline files. */
+/* The action of such a commit. */
+const char *inflight_action(const TableConfig *config, const char *operation);
+
+/* Durably removes the commit's base files and logs, and then its timeline files. */
 void inflight_discard(MemPool *pool, const TableConfig *config, InstantTime time,
 					  const char *action);

@@ -105,6 +105,54 @@ planned_groups_include(const PlannedGroups *planned, FileGroupName name)
 										 file_group_compare) != NULL;
 }
 
+static void
+add_compacted_groups(MemPool *pool, const Plan *plan, InstantTime time, PlannedCompactions *planned)
+{
+	struct json_object *operations =
+		jsonc_member(plan->record, "operations", json_type_array, plan->path);
+
+	for (size_t i = 0; i < length_of(operations); i++)
+	{
+		struct json_object *operation = json_object_array_get_idx(operations, i);
+		FileGroupName name = {copy_text(pool, operation, "partitionPath", plan),
+							  copy_text(pool, operation, "fileId", plan)};
+
+		*POOL_PUSH(pool, planned->groups, planned->count) = (PlannedCompaction){name, time};
+	}
+}
+
+PlannedCompactions
+plans_of_compaction(MemPool *pool, const TableConfig *config, const Timeline *timeline)
+{
+	PlannedCompactions planned = {0};
+
+	for (const Instant *at = timeline->instants; at < timeline->instants + timeline->count; at++)
+	{
+		if (at->state == INSTANT_COMPLETED || !instant_has_action(at, ACTION_COMPACTION))
+			continue;
+
+		MemPool *scratch = pool_create(pool);
+		Plan plan = read_plan(scratch, config, at);
+
+		add_compacted_groups(pool, &plan, at->time, &planned);
+		pool_destroy(scratch);
+	}
+	if (planned.count > 1)
+		qsort(planned.groups, planned.count, sizeof(PlannedCompaction), file_group_compare);
+	return planned;
+}
+
+InstantTime
+planned_compaction_of(const PlannedCompactions *planned, FileGroupName name)
+{
+	const PlannedCompaction *found = planned->count == 0
+										 ? NULL
+										 : bsearch(&name, planned->groups, planned->count,
+												   sizeof(PlannedCompaction), file_group_compare);
+
+	return found != NULL ? found->time : (InstantTime){0};
+}
+
 bool
 plans_roll_back(MemPool *pool, const TableConfig *config, const Timeline *timeline,
 				InstantTime write)

@@ -21,6 +21,25 @@ PlannedGroups plans_of_clustering(MemPool *pool, const TableConfig *config,
 
 bool planned_groups_include(const PlannedGroups *planned, FileGroupName name);
 
+typedef struct PlannedCompaction
+{
+	FileGroupName group;
+	InstantTime time;
+} PlannedCompaction;
+
+typedef struct PlannedCompactions
+{
+	PlannedCompaction *groups; /* sorted by file_group_compare() */
+	size_t count;
+} PlannedCompactions;
+
+/* The file groups that pending compactions are to rewrite. */
+PlannedCompactions plans_of_compaction(MemPool *pool, const TableConfig *config,
+									   const Timeline *timeline);
+
+/* Empty if none is pending for the group. */
+InstantTime planned_compaction_of(const PlannedCompactions *planned, FileGroupName name);
+
 /* Whether a rollback of the write has begun, and so may have removed some of its files. */
 bool plans_roll_back(MemPool *pool, const TableConfig *config, const Timeline *timeline,
 					 InstantTime write);

@@ -1,27 +1,55 @@
 /* The log files of one file group. */
 #include "hudi/timeline/slice_logs.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
 #define LOG_MARK ".log."
 
-/* Added to a promise, in the place of Spark's stage number, which never gets near it. */
-#define PROMISE_MARK 2000000000
+/*
+ * Hudi's write token is three numbers that each fit an int. Ours has the date and the time of day
+ * of its commit, by which a rollback finds the log at version 6. Between them is a mark that
+ * Spark's stage number never gets near. That holds the promise and the log's version, since at
+ * version 6 Hudi 1.x gives its next log the token of the one before.
+ */
+#define OWN_MARK 2000000000
+#define MARKED_VERSIONS 10000000
+#define DATE_DIGITS 8
+#define MARK_DIGITS 10
+#define TIME_DIGITS 9
 
-const char *
-log_write_token(MemPool *pool, uint32_t task, LogPromise promise, uint32_t attempt)
+static uint64_t
+mark_of_version(uint64_t version)
 {
-	return pool_printf(pool, "%u-%u-%u", task, PROMISE_MARK + promise, attempt);
+	return OWN_MARK + version % MARKED_VERSIONS * 10;
 }
 
-static LogPromise
-promise_of_token(const char *token)
+const char *
+log_file_name(MemPool *pool, const char *file_id, const LogFile *log)
 {
-	const char *dash = strchr(token, '-');
-	long number = dash != NULL ? strtol(dash + 1, NULL, 10) - PROMISE_MARK : 0;
+	return pool_printf(pool, ".%s_%s" LOG_MARK "%" PRIu64 "_%.*s-%" PRIu64 "-%s", file_id,
+					   log->time.text, log->version, DATE_DIGITS, log->writer.text,
+					   mark_of_version(log->version) + log->promise,
+					   log->writer.text + DATE_DIGITS);
+}
 
-	return number == LOG_EDITS_BASE_ROWS || number == LOG_UPDATES_BASE_ROWS ? (LogPromise) number
-																			: LOG_PROMISES_NOTHING;
+/* `token` has the underscore before it. */
+static void
+read_own_token(const char *token, LogFile *log)
+{
+	char digits[DATE_DIGITS + TIME_DIGITS];
+
+	if (strlen(token) != 3 + DATE_DIGITS + MARK_DIGITS + TIME_DIGITS)
+		return;
+
+	const char *mark = token + 2 + DATE_DIGITS;
+	uint64_t promise = strtoull(mark, NULL, 10) - mark_of_version(log->version);
+
+	memcpy(digits, token + 1, DATE_DIGITS);
+	memcpy(digits + DATE_DIGITS, mark + MARK_DIGITS + 1, TIME_DIGITS);
+	if (promise <= LOG_UPDATES_BASE_ROWS &&
+		instant_parse(slice_of(digits, sizeof(digits)), &log->writer))
+		log->promise = (LogPromise) promise;
 }
 
 LogPromise
@@ -51,9 +79,9 @@ group_log_parse(const char *path, GroupLog *log)
 
 	*log = (GroupLog){.file.path = path,
 					  .file_id = slice_of(name + 1, (size_t) (separator - name - 1)),
-					  .version = strtoull(digits, &token, 10)};
+					  .file.version = strtoull(digits, &token, 10)};
 	log->token = token;
-	log->file.promise = promise_of_token(token);
+	read_own_token(token, &log->file);
 
 	/* A further suffix marks change data. */
 	return token != digits && strchr(token, '.') == NULL &&
@@ -68,7 +96,7 @@ compare_logs(const void *left, const void *right)
 	int order = instant_compare(a->file.time, b->file.time);
 
 	if (order == 0)
-		order = (a->version > b->version) - (a->version < b->version);
+		order = (a->file.version > b->file.version) - (a->file.version < b->file.version);
 	return order != 0 ? order : strcmp(a->token, b->token);
 }
 

@@ -8,7 +8,6 @@ typedef struct GroupLog
 {
 	LogFile file; /* its path is relative to the table */
 	Slice file_id;
-	uint64_t version;
 	const char *token;
 
 	/* It belongs to the newest base file that is not after this. Empty if only the archive knows.
@@ -16,8 +15,8 @@ typedef struct GroupLog
 	InstantTime placed_at;
 } GroupLog;
 
-/* Hudi's tokens are three numbers that each fit an int. The first and the last are the caller's. */
-const char *log_write_token(MemPool *pool, uint32_t task, LogPromise promise, uint32_t attempt);
+/* For a log of ours, from its time, version, writer and promise. */
+const char *log_file_name(MemPool *pool, const char *file_id, const LogFile *log);
 
 /* False unless the path ends in .<file id>_<instant>.log.<version>[_<write token>]. Keeps the path.
  */

@@ -160,7 +160,7 @@ agreement_reach(Declaration *declaration)
 		wanted.index = declared_buckets(declaration);
 
 	/* Readers need no buckets, and a write is refused until they are recorded. */
-	if (widens_scope || (adds_buckets && !wanted.merge_on_read &&
-						 location_allows(&declaration->location, GetUserId(), true)))
+	if (widens_scope ||
+		(adds_buckets && location_allows(&declaration->location, GetUserId(), true)))
 		record_in_folder(declaration, &wanted, widens_scope);
 }

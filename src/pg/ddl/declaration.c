@@ -155,6 +155,7 @@ plan_stored_table(Declaration *declaration, List *primary_key)
 		.ordering_fields = given->table.ordering_fields,
 		.key_is_global = given->key_is_global != CHOICE_NO,
 		.version = given->table_version,
+		.merge_on_read = given->merge_on_read == CHOICE_YES,
 		.has_cdc = given->cdc == CHOICE_YES,
 		.index = given->table.index,
 	};
@@ -226,10 +227,6 @@ declaration_for_existing(Oid foreign_relid)
 void
 declaration_require_creatable(const Declaration *declaration)
 {
-	if (declaration->declared->merge_on_read == CHOICE_YES)
-		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				errmsg("creating a merge-on-read table is not supported"),
-				errhint("Leave table_type out, or give the location of an existing table."));
 	check_buckets(declaration, &declaration->config);
 }
 

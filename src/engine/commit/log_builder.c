@@ -1,0 +1,393 @@
+/* Writing the next log of one file group: its deletes, and then its records, which share a shape.
+ */
+#include "engine/commit/log_builder.h"
+
+#include "avro/value_write.h"
+#include "engine/scan/row_reader.h"
+#include "hudi/log/log_writer.h"
+#include "hudi/timeline/slice_logs.h"
+
+/* Branches of the unions in Hudi's HoodieDeleteRecord. */
+#define BRANCH_STRING 1
+#define BRANCH_INT 2
+
+typedef struct LogBuilder
+{
+	MemPool *pool;
+	const LogPlan *plan;
+	const TableVersion *base;
+	const FileSlice *slice;
+	const GroupPlan *group;
+	uint32_t number;
+	WrittenFile *result;
+	LogWriter *writer;
+	bool has_positions;
+	bool can_spell_keys;
+
+	ColumnList shape;    /* the columns of a record */
+	const char *partial; /* their schema, unless they are all */
+	RowStamper stamper;
+	Vector sequence_number;
+	ChangeCursor *cursor;
+	RowReader *reader;
+
+	/* For the row at hand. */
+	Cell *row;
+	ColumnList given;
+	bool *is_given;
+	ColumnList missing;
+	ByteBuf key;
+} LogBuilder;
+
+/*
+ * Under event time, Hudi fills a partial record's gaps from records that have lost to it. And a
+ * change query takes a record for the whole row.
+ */
+static bool
+may_be_partial(const LogBuilder *builder)
+{
+	const TableConfig *config = builder->base->config;
+	const MergeRules *rules = builder->plan->rules;
+
+	return config->version >= 8 && config->merge_mode == MERGE_BY_COMMIT_TIME && !config->has_cdc &&
+		   rules->is_deleted.column < 0 && rules->marker.column < 0 &&
+		   !builder->group->has_log_only_rows && builder->group->run_count == 0;
+}
+
+static void
+parse_partial_schema(void *arg)
+{
+	const LogBuilder *builder = arg;
+
+	(void) avro_schema_parse(builder->pool, slice_of_text(builder->partial), "");
+}
+
+static void
+choose_shape(LogBuilder *builder)
+{
+	const TableSchema *schema = builder->base->schema;
+	bool *is_kept = POOL_ARRAY(builder->pool, bool, schema->count);
+	bool omits_values = false;
+	Failure failure;
+
+	for (int column = 0; column < schema->count; column++)
+	{
+		is_kept[column] = column < META_COLUMN_COUNT
+							  ? column <= META_RECORD_KEY
+							  : builder->group->is_set[column] &&
+									!columns_include(&builder->base->keys->key, column);
+		omits_values |= column >= META_COLUMN_COUNT && !builder->group->is_set[column];
+	}
+	if (omits_values && may_be_partial(builder))
+	{
+		builder->partial = schema_partial_avro(builder->pool, schema, is_kept);
+		if (!attempt(parse_partial_schema, builder, &failure))
+			builder->partial = NULL;
+	}
+	for (int column = 0; column < schema->count; column++)
+		if (is_kept[column] || builder->partial == NULL)
+			builder->shape.columns[builder->shape.count++] = column;
+}
+
+/* Where writers can differ in a key's spelling, only the stored one is sure to meet its row. */
+static bool
+keys_have_one_spelling(const KeyLayout *keys)
+{
+	for (int i = 0; i < keys->key.count; i++)
+		if (!type_has_one_spelling(keys->schema->fields[keys->key.columns[i]].type))
+			return false;
+	return keys->key.count > 0 && keys->obstacle == NULL && keys->config->created_by_us;
+}
+
+static void
+spell_key(LogBuilder *builder)
+{
+	builder->key.size = 0;
+	record_key_append(builder->base->keys, builder->row, &builder->key);
+	builder->row[META_RECORD_KEY] = (Cell){.bytes = buf_slice(&builder->key)};
+}
+
+static void
+take_change(LogBuilder *builder, const RowChange *change)
+{
+	const TableSchema *schema = builder->base->schema;
+
+	memset(builder->is_given, 0, (size_t) schema->count * sizeof(bool));
+	builder->given.count =
+		changes_decode(builder->plan->job->changes, change, builder->given.columns, builder->row);
+	for (int i = 0; i < builder->given.count; i++)
+	{
+		int column = builder->given.columns[i];
+
+		builder->is_given[column] = true;
+		builder->result->bytes_changed += GREATER(builder->row[column].bytes.size, 1);
+	}
+}
+
+static bool
+is_key_given(const LogBuilder *builder)
+{
+	const ColumnList *key = &builder->base->keys->key;
+
+	for (int i = 0; i < key->count; i++)
+		if (!builder->is_given[key->columns[i]])
+			return false;
+	return builder->can_spell_keys;
+}
+
+/* Reads no file if the change has given all. No log changes a key, so for that alone none is read.
+ */
+static void
+complete_row(LogBuilder *builder, RowId id, const ColumnList *wanted)
+{
+	ColumnList *missing = &builder->missing;
+	bool needs_logs = row_is_log_only(builder->base, id);
+
+	missing->count = 0;
+	for (int i = 0; i < wanted->count; i++)
+		if (wanted->columns[i] >= META_COLUMN_COUNT && !builder->is_given[wanted->columns[i]])
+		{
+			missing->columns[missing->count++] = wanted->columns[i];
+			needs_logs |= !columns_include(&builder->base->keys->key, wanted->columns[i]);
+		}
+	if (is_key_given(builder))
+		spell_key(builder);
+	else
+		missing->columns[missing->count++] = META_RECORD_KEY;
+	if (!needs_logs)
+		row_reader_fetch_base(builder->reader, id, missing, builder->row);
+	else if (!row_reader_fetch(builder->reader, id, missing, builder->row))
+		fail(SQLSTATE_INTERNAL, "a changed row is not in the table");
+	if (builder->row[META_RECORD_KEY].is_null)
+		fail_damaged(builder->slice->path, "a row has no record key");
+}
+
+static void
+add_position(LogBuilder *builder, RowId id)
+{
+	uint32_t position;
+
+	if (builder->has_positions && row_position(builder->base, id, &position))
+		log_writer_add_position(builder->writer, position);
+}
+
+/* An ordering value of int 0 makes the delete stand whatever it meets, and yield to what follows.
+ */
+static void
+append_delete(LogBuilder *builder)
+{
+	ByteBuf *to = log_writer_begin_record(builder->writer);
+
+	avro_write_long(to, BRANCH_STRING);
+	avro_write_bytes(to, builder->row[META_RECORD_KEY].bytes);
+	avro_write_long(to, BRANCH_STRING);
+	avro_write_bytes(to, slice_of_text(builder->slice->partition));
+	avro_write_long(to, BRANCH_INT);
+	avro_write_long(to, 0);
+	log_writer_end_record(builder->writer);
+}
+
+static void
+append_record(LogBuilder *builder)
+{
+	ByteBuf *to = log_writer_begin_record(builder->writer);
+	Cell *row = builder->row;
+
+	row[META_COMMIT_TIME] = vector_cell(&builder->stamper.commit_time, 0);
+	row[META_COMMIT_SEQNO] = vector_cell(&builder->sequence_number, 0);
+	row[META_PARTITION_PATH] = vector_cell(&builder->stamper.partition, 0);
+	row[META_FILE_NAME] = vector_cell(&builder->stamper.file_name, 0);
+	for (int i = 0; i < builder->shape.count; i++)
+	{
+		int column = builder->shape.columns[i];
+
+		avro_write_value(to, builder->plan->avro->members[column].type,
+						 &builder->base->schema->fields[column], row[column]);
+	}
+	log_writer_end_record(builder->writer);
+}
+
+static void
+draw_sequence_number(LogBuilder *builder)
+{
+	if (builder->result->stat.rows++ % ZONE_ROWS == 0)
+		check_cancel();
+	vector_clear(&builder->sequence_number);
+	row_stamper_next(&builder->stamper, &builder->sequence_number);
+}
+
+static void
+write_deletes(LogBuilder *builder)
+{
+	const FileSlice *slice = builder->slice;
+	RowChange change;
+	RowId id;
+
+	log_writer_set_kind(builder->writer, LOG_DELETES, builder->base->schema->avro_with_meta);
+	for (change_cursor_seek_group(builder->cursor, builder->number);
+		 change_cursor_next(builder->cursor, &id, &change);)
+	{
+		if (change.kind != CHANGE_DELETE)
+			continue;
+		if (builder->result->stat.deletes++ % ZONE_ROWS == 0)
+			check_cancel();
+		take_change(builder, &change);
+		complete_row(builder, id, &(ColumnList){0});
+		add_position(builder, id);
+		append_delete(builder);
+	}
+	builder->result->bytes_changed +=
+		builder->result->stat.deletes * slice->bytes / GREATER(slice->rows, 1);
+}
+
+static void
+write_updates(LogBuilder *builder)
+{
+	RowChange change;
+	RowId id;
+
+	for (change_cursor_seek_group(builder->cursor, builder->number);
+		 change_cursor_next(builder->cursor, &id, &change);)
+	{
+		if (change.kind == CHANGE_DELETE)
+			continue;
+		builder->result->stat.inserts += change.kind == CHANGE_INSERT;
+		builder->result->stat.updates += change.kind == CHANGE_UPDATE;
+		take_change(builder, &change);
+		complete_row(builder, id, &builder->shape);
+		draw_sequence_number(builder);
+		add_position(builder, id);
+		append_record(builder);
+	}
+}
+
+static void
+write_inserts(LogBuilder *builder, size_t run)
+{
+	RowChange change;
+	RowId id;
+
+	for (change_cursor_seek_run(builder->cursor, run);
+		 change_cursor_next(builder->cursor, &id, &change);)
+	{
+		if (change.kind == CHANGE_DELETE)
+			continue;
+		builder->result->stat.inserts++;
+		take_change(builder, &change);
+		spell_key(builder);
+		draw_sequence_number(builder);
+		append_record(builder);
+	}
+}
+
+static bool
+has_bucket_inserts(const LogBuilder *builder)
+{
+	RowChange change;
+	RowId id;
+
+	for (size_t i = 0; i < builder->group->run_count; i++)
+		for (change_cursor_seek_run(builder->cursor, builder->group->runs[i]);
+			 change_cursor_next(builder->cursor, &id, &change);)
+			if (change.kind != CHANGE_DELETE)
+				return true;
+	return false;
+}
+
+/* A pending compaction may drop the base row of a key that comes back. */
+static LogPromise
+promise_of(const LogBuilder *builder)
+{
+	const GroupPlan *group = builder->group;
+
+	if (group->has_log_only_rows || (group->revives_rows && instant_is_set(group->compaction)) ||
+		has_bucket_inserts(builder))
+		return LOG_PROMISES_NOTHING;
+	return group->has_deletes ? LOG_EDITS_BASE_ROWS : LOG_UPDATES_BASE_ROWS;
+}
+
+static LogFile
+next_log(const LogBuilder *builder)
+{
+	const FileSlice *slice = builder->slice;
+	InstantTime time = builder->plan->job->time;
+	LogFile log = {.time = time, .version = 1, .writer = time, .promise = promise_of(builder)};
+
+	if (builder->base->config->version >= 8)
+		return log;
+	log.time = instant_later(slice->time, builder->group->compaction);
+	for (size_t i = 0; i < slice->log_count; i++)
+		if (instant_compare(slice->logs[i].time, log.time) == 0)
+			log.version = GREATER(log.version, slice->logs[i].version + 1);
+	return log;
+}
+
+static void
+start_file(MemPool *result_pool, LogBuilder *builder)
+{
+	const FileSlice *slice = builder->slice;
+	const TableConfig *config = builder->base->config;
+	LogFile log = next_log(builder);
+	const char *name = log_file_name(result_pool, slice->file_id, &log);
+	const char *path = slice->partition[0] == '\0'
+						   ? name
+						   : pool_printf(result_pool, "%s/%s", slice->partition, name);
+
+	builder->result = POOL_NEW(result_pool, WrittenFile);
+	builder->result->group = builder->number;
+	builder->result->stat = (WriteStat){.partition = slice->partition,
+										.file_id = slice->file_id,
+										.path = path,
+										.previous = log.time};
+	builder->writer = log_writer_create(
+		builder->pool, pool_printf(builder->pool, "%s/%s", config->location, path), log.writer);
+
+	/* At version 6 a block cannot say which base file it means, so the log's name must. */
+	builder->has_positions = log.promise != LOG_PROMISES_NOTHING &&
+							 (config->version >= 8 || instant_compare(log.time, slice->time) == 0);
+	if (config->version >= 8)
+		log_writer_name_base(builder->writer, slice->time);
+}
+
+WrittenFile *
+write_log(MemPool *result_pool, const LogPlan *plan, uint32_t group)
+{
+	MemPool *pool = pool_create(result_pool);
+	const FileSlice *slice = &plan->base->groups[group];
+	int columns = plan->base->schema->count;
+	LogBuilder builder = {
+		.pool = pool,
+		.plan = plan,
+		.base = plan->base,
+		.slice = slice,
+		.group = &plan->groups[group],
+		.number = group,
+		.can_spell_keys = keys_have_one_spelling(plan->base->keys),
+		.shape.columns = POOL_ARRAY(pool, int, columns),
+		.stamper = row_stamper_new(pool, plan->job->time, plan->job->next_task++, slice->partition,
+								   slice->file_id),
+		.sequence_number = vector_new(pool, 0),
+		.cursor = change_cursor_create(pool, plan->job->changes),
+		.reader = row_reader_create(pool, plan->base),
+		.row = POOL_ARRAY(pool, Cell, columns),
+		.given.columns = POOL_ARRAY(pool, int, columns),
+		.is_given = POOL_ARRAY(pool, bool, columns),
+		.missing.columns = POOL_ARRAY(pool, int, columns),
+		.key = buf_new(pool),
+	};
+
+	choose_shape(&builder);
+	start_file(result_pool, &builder);
+	if (builder.group->has_deletes)
+		write_deletes(&builder);
+	if (builder.partial != NULL)
+		log_writer_set_partial_kind(builder.writer, builder.partial);
+	else
+		log_writer_set_kind(builder.writer, LOG_AVRO, plan->base->schema->avro_with_meta);
+	write_updates(&builder);
+	for (size_t i = 0; i < builder.group->run_count; i++)
+		write_inserts(&builder, builder.group->runs[i]);
+	builder.result->stat.bytes = log_writer_close(builder.writer);
+	pool_destroy(pool);
+	return builder.result;
+}
