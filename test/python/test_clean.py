@@ -152,6 +152,7 @@ def replayed(db, rows, start):
 @pytest.mark.parametrize(("version", "kept"), [(6, 1), (6, 4), (8, 2), (9, 3)])
 def test_a_random_history_keeps_just_its_last_versions(db, lake, version, kept):
     rng = random.Random(version * kept)
+    db.execute("SET hudi_fdw.archive_keep_commits = 100")
     table = Table(db, lake, f"table_version = {version}, retain_commits = {kept}").load()
     for step in range(1, 50):
         table.write(random_statement(rng, step))

@@ -5,6 +5,7 @@
 
 #include "engine/services/progress.h"
 #include "engine/services/restore_plan.h"
+#include "hudi/timeline/archived_files.h"
 #include "hudi/timeline/data_folders.h"
 #include "hudi/timeline/heartbeat.h"
 #include "hudi/timeline/instant_states.h"
@@ -21,6 +22,7 @@ typedef struct Restore
 	Timeline undone;
 	const Timeline *planned_on;
 	UndoneFiles files;
+	bool outdates_file_list;
 	bool is_unfinished;
 } Restore;
 
@@ -70,6 +72,10 @@ request_restore(const LockedTable *table, void *arg)
 		fail_with_hint(SQLSTATE_SERIALIZATION_FAILURE, "Stop the table's other writers, and retry.",
 					   "cannot restore Hudi table \"%s\": another engine is changing it", location);
 	service_settle_metadata_table(table);
+
+	/* An archival that stopped short may have listed files of the commits to undo. */
+	if (restore->outdates_file_list)
+		storage_remove(archived_files_path(table->pool, table->config));
 	restore->time = service_draw_time(table);
 	put_file(table, note_path(table->pool, location, service->cluster),
 			 slice_of_text(pool_printf(table->pool, NOTE_FORMAT "%s\n%s", restore->time.text,
@@ -91,6 +97,9 @@ restore_begin(MemPool *pool, const Service *service, InstantTime savepoint)
 
 	if (restore.undone.count == 0)
 		return false;
+	restore.outdates_file_list =
+		instant_compare(archived_files_read(pool, config, &order.history.committed).before,
+						restore.undone.instants[0].time) >= 0;
 	service_under_lock(pool, service, request_restore, &restore);
 	return true;
 }
