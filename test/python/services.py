@@ -12,6 +12,9 @@ EAGER = {
     "hudi_fdw.service_load": "100",
     "hudi_fdw.service_niceness": "1",
     "hudi_fdw.compact_after_logs": "1",
+    "hudi_fdw.clean_after_commits": "1",
+    "hudi_fdw.archive_after_commits": "1",
+    "hudi_fdw.archive_keep_commits": "1",
 }
 
 WORKERS = "SELECT datname FROM pg_stat_activity WHERE backend_type = 'hudi_fdw worker'"

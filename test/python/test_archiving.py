@@ -7,9 +7,11 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from psycopg import errors
 
-from cleaning import clean, live_files
-from judges import assert_readers_agree
+from cleaning import clean, data_files, live_files
+from judges import assert_readers_agree, read_with_hudi_rs
 from other_engine import new_instant
+from services import EAGER
+from throwaway import throwaway_cluster
 from twinned import Twinned, each_kind
 from waiting import wait_for
 
@@ -249,3 +251,27 @@ def test_readers_and_writers_never_fail_beside_it(db, connect, lake, kind, versi
             future.result()
     assert len(table.archived()) > 10
     assert db.execute("SELECT * FROM hudi_check('t')").fetchall() == []
+
+
+def test_workers_clean_and_archive_in_batches():
+    settings = {"hudi_fdw.clean_after_commits": "10", "hudi_fdw.archive_after_commits": "20"}
+    with throwaway_cluster(EAGER | settings) as cluster, cluster.connect() as db:
+        table = Twinned(db, cluster.new_folder())
+        for _ in range(7):
+            table.update(10)
+            wait_for(lambda: len(data_files(table.location)) <= 3 + 11)
+        wait_for(lambda: len(table.instants()) <= 2 + 10 + 20)
+        db.execute("ALTER TABLE t SET (services = off)")
+        clean(db)
+        cleans = [instant for instant, action in table.archived() if action == "clean"]
+        assert 2 <= len(cleans + table.instants("clean")) <= 9
+        assert len(list(table.archive.iterdir())) <= 4
+        table.assert_sound()
+
+
+def test_hudi_rs_misses_archived_files_from_version_8(db, lake):
+    """The limit that the manual states."""
+    table = Twinned(db, lake, version=8)
+    table.update(3)
+    clean(db)
+    assert sum(part.num_rows for part in read_with_hudi_rs(table.location)) == 10
