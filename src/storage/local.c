@@ -29,6 +29,21 @@ typedef struct LocalFile
 
 static const bool *fsync_enabled = &(const bool){true};
 
+static int pacing_pools;
+
+static void
+stop_pacing(void *arg)
+{
+	pacing_pools--;
+}
+
+void
+storage_pace_writes(MemPool *pool)
+{
+	pool_defer(pool, stop_pacing, NULL);
+	pacing_pools++;
+}
+
 void
 storage_follow_fsync_setting(const bool *enabled)
 {
@@ -167,6 +182,17 @@ local_create(MemPool *pool, const char *path)
 	return file;
 }
 
+/* An error that this reports, fsync() no longer would. */
+static void
+await_writeback(const LocalFile *file)
+{
+	if (file->written_back > 0 &&
+		sync_file_range(file->descriptor, 0, (off_t) file->written_back,
+						SYNC_FILE_RANGE_WAIT_BEFORE) != 0 &&
+		errno != ENOSYS && errno != EINTR)
+		fail_errno("could not write to file \"%s\"", file->path);
+}
+
 static void
 note_written(LocalFile *file, size_t size)
 {
@@ -177,6 +203,9 @@ note_written(LocalFile *file, size_t size)
 
 	if (*fsync_enabled && boundary > file->written_back)
 	{
+		if (pacing_pools > 0)
+			await_writeback(file);
+
 		/* Only a hint: fsync() reports any error. */
 		(void) sync_file_range(file->descriptor, (off_t) file->written_back,
 							   (off_t) (boundary - file->written_back), SYNC_FILE_RANGE_WRITE);

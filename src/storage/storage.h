@@ -9,6 +9,12 @@
 /* While *enabled is false, as under PostgreSQL's fsync = off, nothing is made durable. */
 void storage_follow_fsync_setting(const bool *enabled);
 
+/*
+ * Until the pool ends, no file has more than a few megabytes on their way to the disk, behind which
+ * another process's fsync() would have to wait. Call it while no thread writes.
+ */
+void storage_pace_writes(MemPool *pool);
+
 /* Files are closed with their pool. */
 typedef struct InputFile InputFile;
 typedef struct OutputFile OutputFile;

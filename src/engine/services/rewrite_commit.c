@@ -95,6 +95,7 @@ rewrite_groups(const ServiceCommit *commit, TableVersion *source, WriteOptions o
 					   .files = POOL_ARRAY(pool, WrittenFile *, source->group_count + 1)};
 	Rewrite rewrite = {source, writing.files, source->group_count};
 
+	storage_pace_writes(pool);
 	progress_begin_phase("rewriting files", source->group_count);
 	parallel_for(source->group_count, write_one_group, &writing);
 
