@@ -8,7 +8,7 @@ import pytest
 from psycopg import errors
 
 from cleaning import clean, data_files, live_files
-from judges import assert_readers_agree, read_with_hudi_rs
+from judges import assert_readers_agree
 from other_engine import new_instant
 from services import EAGER
 from throwaway import throwaway_cluster
@@ -36,7 +36,7 @@ def test_the_timeline_levels_off_and_the_archive_has_the_rest(db, connect, lake,
     assert len(list(table.archive.iterdir())) <= (9 if version == 6 else 23)
     assert len(list(table.timeline.glob("2*"))) == 3 * len(active)
     table.assert_sound(connect())
-    if (kind, version) == ("cow", 6):
+    if kind == "cow":
         assert_readers_agree(db, "t", table.location, "heap")
 
     # The list of files only saves work.
@@ -256,6 +256,7 @@ def test_readers_and_writers_never_fail_beside_it(db, connect, lake, kind, versi
 def test_workers_clean_and_archive_in_batches():
     settings = {"hudi_fdw.clean_after_commits": "10", "hudi_fdw.archive_after_commits": "20"}
     with throwaway_cluster(EAGER | settings) as cluster, cluster.connect() as db:
+        db.execute("CREATE EXTENSION hudi_fdw")
         table = Twinned(db, cluster.new_folder())
         for _ in range(7):
             table.update(10)
@@ -267,11 +268,3 @@ def test_workers_clean_and_archive_in_batches():
         assert 2 <= len(cleans + table.instants("clean")) <= 9
         assert len(list(table.archive.iterdir())) <= 4
         table.assert_sound()
-
-
-def test_hudi_rs_misses_archived_files_from_version_8(db, lake):
-    """The limit that the manual states."""
-    table = Twinned(db, lake, version=8)
-    table.update(3)
-    clean(db)
-    assert sum(part.num_rows for part in read_with_hudi_rs(table.location)) == 10

@@ -59,7 +59,7 @@ def test_a_restore_gives_the_saved_rows_after_cleaning(db, connect, lake, kind, 
         assert live_files(db, table.location) == files
         assert not (table.location / "p=9").exists()
         table.assert_sound(connect())
-        if (kind, version) == ("cow", 6):
+        if kind == "cow":
             assert_readers_agree(db, "t", table.location, "heap")
         with pytest.raises(errors.UniqueViolation):
             db.execute(f"INSERT INTO t VALUES ({table.rows()[0][0]}, 0, 0)")

@@ -64,9 +64,11 @@ group_fits(const IndexState *info, const IndexedGroup *group, const FileSlice *s
 
 	size_t at = instant_search(history->commits, history->count, sizeof(Commit), slice->time);
 
-	return at < history->count && instant_compare(history->commits[at].time, slice->time) == 0 &&
-		   instant_compare(slice->time, info->time) > 0 &&
-		   instant_compare(state_named_by(&history->commits[at]), info->time) == 0;
+	bool is_active =
+		at < history->count && instant_compare(history->commits[at].time, slice->time) == 0;
+	InstantTime named = is_active ? state_named_by(&history->commits[at]) : slice->archived_state;
+
+	return instant_compare(slice->time, info->time) > 0 && instant_compare(named, info->time) == 0;
 }
 
 static int

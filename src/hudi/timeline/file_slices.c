@@ -314,7 +314,8 @@ slice_of_group(MemPool *pool, const FileGroups *all, FileGroup *group)
 	const TableConfig *config = all->config;
 	FileSlice slice = {.partition = pool_strdup(pool, group->name.partition),
 					   .file_id = pool_strdup(pool, group->name.file_id),
-					   .time = group->time};
+					   .time = group->time,
+					   .archived_state = group->archived_state};
 
 	if (group->path != NULL)
 	{

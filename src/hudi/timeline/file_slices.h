@@ -49,8 +49,9 @@ typedef struct FileSlice
 	uint64_t bytes;
 	const LogFile *logs; /* in the order of merging */
 	size_t log_count;
-	const Cell *path_values; /* by the schema, for columns that the file lacks; NULL for nulls */
-	bool awaits_clustering;  /* another engine has planned to replace it, so it must not change */
+	InstantTime archived_state; /* of the index, as the base file's commit named it, if archived */
+	const Cell *path_values;    /* by the schema, for columns that the file lacks; NULL for nulls */
+	bool awaits_clustering; /* another engine has planned to replace it, so it must not change */
 } FileSlice;
 
 typedef struct FileSlices
