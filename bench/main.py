@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection
 
 import changes
 import scaling
+import steady
 import upserts
 from contenders import CONTENDERS
 from workload import CELLS
@@ -37,10 +38,10 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument(
         "benchmark",
         nargs="?",
-        choices=["upsert", "memory", "index", "changes"],
+        choices=["upsert", "memory", "index", "changes", "steady"],
         default="upsert",
         help="upserts beside other engines (the default), a backend's peak memory, key lookups,"
-        " or reading changes",
+        " reading changes, or a long run of one-row commits",
     )
     parser.add_argument(
         "--rows",
@@ -48,6 +49,7 @@ def parse_arguments() -> argparse.Namespace:
         help="in the table (upsert: 5000000; memory: 20000000; index: 10000000 and a tenth of it;"
         " changes: 20000000 and a tenth of it)",
     )
+    parser.add_argument("--commits", type=positive, default=10_000, help="for steady")
     parser.add_argument("--repeats", type=positive, default=3, help="runs to take the median of")
     parser.add_argument(
         "--cells", type=names_from(CELLS), default=list(CELLS), help=f"some of {','.join(CELLS)}"
@@ -81,6 +83,8 @@ def main() -> int:
         return (
             0 if changes.measure(settings, arguments.rows or 20_000_000, arguments.repeats) else 1
         )
+    if arguments.benchmark == "steady":
+        return 0 if steady.measure(settings, arguments.commits) else 1
     if arguments.benchmark == "index":
         scaling.measure_lookups(settings, arguments.rows or 10_000_000, arguments.repeats)
         return 0
