@@ -194,6 +194,10 @@ CREATE PROCEDURE hudi_restore(regclass, instant text) AS 'MODULE_PATHNAME' LANGU
 COMMENT ON PROCEDURE hudi_restore(regclass, text) IS
     'undoes the commits of a Hudi table that followed a savepoint';
 
+CREATE PROCEDURE hudi_erase(regclass, force boolean DEFAULT false) AS 'MODULE_PATHNAME' LANGUAGE C;
+COMMENT ON PROCEDURE hudi_erase(regclass, boolean) IS
+    'removes every deleted and overwritten value of a Hudi table, with its history';
+
 CREATE PROCEDURE hudi_enable_merge(regclass) AS 'MODULE_PATHNAME' LANGUAGE C;
 COMMENT ON PROCEDURE hudi_enable_merge(regclass) IS
     'turns a Hudi foreign table into a table that accepts MERGE, as USING hudi makes';

@@ -16,6 +16,8 @@
 /* Leaves ordinals for one more file's worth of rows. */
 #define MOST_ORDINALS_TO_APPEND (MAX_ORDINALS / 2)
 
+#define KEYS_AT_ONCE 4096
+
 typedef struct FileBuilder
 {
 	MemPool *pool;
@@ -33,7 +35,8 @@ typedef struct FileBuilder
 	/* For an existing group. */
 	BaseFile *source; /* NULL if it has only logs */
 	EditFeed *edits;
-	bool carries_columns; /* some cannot be read, but only copied */
+	bool carries_columns;   /* some cannot be read, but only copied */
+	ColumnCursor *old_keys; /* if the source's filter is not to go on */
 } FileBuilder;
 
 /* A bucket has one file group, however large that grows. */
@@ -88,6 +91,7 @@ writer_options(const WriteJob *job)
 	return (WriterOptions){.compression = job->options.compression,
 						   .page_rows = job->options.page_rows,
 						   .reencode_all = !engine_settings.splice,
+						   .afresh = job->options.afresh,
 						   .bloom_columns = job->options.bloom_columns.names,
 						   .bloom_column_count = job->options.bloom_columns.count};
 }
@@ -179,6 +183,25 @@ add_row_groups(FileBuilder *builder)
 	}
 }
 
+static void
+note_surviving_keys(FileBuilder *builder, uint32_t first_row, const EditBatch *batch)
+{
+	Vector keys = vector_new(builder->pool, 0);
+
+	for (uint32_t row = first_row, deleted = 0; row < batch->end_row;)
+	{
+		uint32_t end = deleted < batch->deleted_count ? first_row + batch->deleted_rows[deleted]
+													  : batch->end_row;
+		uint32_t count = LESSER(end - row, KEYS_AT_ONCE);
+
+		vector_clear(&keys);
+		column_cursor_read(builder->old_keys, row, count, &keys);
+		key_filter_add(builder->key_filter, &keys);
+		row += GREATER(count, 1);
+		deleted += count == 0;
+	}
+}
+
 static EditBatch
 take_edits(FileBuilder *builder, uint32_t first_row, uint32_t end_row)
 {
@@ -193,6 +216,8 @@ take_edits(FileBuilder *builder, uint32_t first_row, uint32_t end_row)
 			POOL_ARRAY(builder->result_pool, uint8_t, builder->source->slice->rows / 8 + 1);
 	for (uint32_t i = 0; i < batch.deleted_count; i++)
 		bit_set(result->removed, first_row + batch.deleted_rows[i]);
+	if (builder->old_keys != NULL)
+		note_surviving_keys(builder, first_row, &batch);
 	result->rows_edited += batch.updated_count;
 	result->rows_removed += batch.deleted_count;
 	builder->rows += batch.end_row - first_row - batch.deleted_count;
@@ -278,6 +303,8 @@ builder_finish(FileBuilder *builder)
 						&changes_base(builder->job->changes)->groups[result->group]);
 	if (builder->key_filter != NULL)
 		key_filter_store(builder->key_filter, builder->writer);
+	if (builder->source == NULL || builder->job->options.afresh)
+		base_file_mark_afresh(builder->writer, result->stat.path);
 	result->pages = parquet_writer_finish(builder->writer);
 	output_finish(builder->output);
 	result->stat.rows = result->pages.rows;
@@ -320,6 +347,13 @@ start_like_source(FileBuilder *builder)
 		avro = slice_of_text(builder->schema->avro_with_meta);
 		parquet_set_key_value(builder->writer, FOOTER_AVRO_SCHEMA, &avro);
 	}
+	if (!builder->job->options.afresh)
+		return;
+	key_filter_remove(builder->writer);
+	if (builder->stamper.is_blank)
+		return;
+	builder->key_filter = key_filter_create(builder->pool);
+	builder->old_keys = column_cursor_open(builder->pool, source, META_RECORD_KEY);
 }
 
 static void

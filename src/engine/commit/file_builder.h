@@ -13,6 +13,7 @@ typedef struct WriteOptions
 	uint32_t page_rows;
 	uint64_t max_file_size;
 
+	bool afresh; /* copies no page, dictionary, statistic or filter */
 	NameList bloom_columns;
 	NameList evolved_columns; /* a file that holds one of these is rewritten, changed or not */
 } WriteOptions;

@@ -149,7 +149,7 @@ compaction_schedule(ServiceCommit *commit, const TableVersion *head, const Compa
 }
 
 /* Hudi 0.x compacts without one, and then nothing shows that it has died. */
-static bool
+bool
 heartbeat_has_expired(MemPool *pool, const TableConfig *config, InstantTime time)
 {
 	return !heartbeat_is_alive(pool, config, time) &&

@@ -3,6 +3,10 @@
 
 #include <inttypes.h>
 
+#include "hudi/timeline/compaction_plan.h"
+
+#define FOOTER_AFRESH "hudi_fdw.afresh"
+
 BaseFile *
 base_file_open(MemPool *pool, const TableSchema *schema, const FileSlice *slice)
 {
@@ -162,4 +166,21 @@ column_cursor_read(ColumnCursor *cursor, uint32_t first_row, uint32_t count, Vec
 		else
 			row += read_from_new_page(cursor, row, end - row, values);
 	}
+}
+
+void
+base_file_mark_afresh(ParquetWriter *writer, const char *path)
+{
+	Slice name = slice_of_text(file_name_of(path));
+
+	parquet_set_key_value(writer, FOOTER_AFRESH, &name);
+}
+
+bool
+base_file_is_afresh(const ParquetReader *reader, const char *path)
+{
+	Slice name;
+
+	return parquet_key_value(reader, FOOTER_AFRESH, &name) &&
+		   slice_equal(name, slice_of_text(file_name_of(path)));
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "engine/keys/version_index.h"
+#include "parquet/writer.h"
 
 #define FOOTER_AVRO_SCHEMA "parquet.avro.schema"
 
@@ -24,6 +25,10 @@ int base_file_column(const BaseFile *file, int column);
 ValueBounds base_file_bounds(const BaseFile *file, int row_group, int column);
 
 int base_file_row_group_of(const BaseFile *file, uint32_t row);
+
+/* For a file of which nothing was copied from another. One that copies from it loses the mark. */
+void base_file_mark_afresh(ParquetWriter *writer, const char *path);
+bool base_file_is_afresh(const ParquetReader *reader, const char *path);
 
 /* Reads one column of a file in runs of rows, decoding each page once while rows only rise. */
 typedef struct ColumnCursor ColumnCursor;

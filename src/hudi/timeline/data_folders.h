@@ -4,6 +4,8 @@
 
 #include "hudi/timeline/commit_metadata.h"
 
+#define PARTITION_MARKER ".hoodie_partition_metadata"
+
 typedef struct ListedFile
 {
 	const char *partition;

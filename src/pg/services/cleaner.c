@@ -24,6 +24,7 @@
 #include "pg/feed/consumer_needs.h"
 #include "pg/module.h"
 #include "pg/services/cleaner.h"
+#include "pg/services/eraser.h"
 #include "pg/services/pins.h"
 #include "pg/services/rewriter.h"
 #include "pg/transaction/location_lock.h"
@@ -168,7 +169,7 @@ survey_table(MemPool *pool, const ServiceTable *table, ServiceMode mode, Cleaner
 					.fewest_commits = mode == SERVICE_NOW ? 1 : clean_after_commits}};
 	horizon_keep_retained(&survey->horizon, shared.retention);
 	keep_for_snapshots(&survey->horizon);
-	survey->request.has_readers = pins_apply(&survey->horizon);
+	survey->request.has_readers = pins_apply(&survey->horizon, true);
 	survey->consumers = consumer_needs(pool, options->location);
 	foreach(cell, survey->consumers)
 		horizon_keep_for_consumer(&survey->horizon, &((ConsumerNeed *) lfirst(cell))->cursor,
@@ -194,7 +195,9 @@ cleaner_take_turn(const ServiceTable *table, ServiceMode mode, CleanerWork work)
 
 	services_release_dead_claims(pool, location);
 
-	bool has_worked = survey_table(pool, table, mode, &survey) && work(pool, &survey, mode);
+	bool has_worked = eraser_resume(pool, table);
+
+	has_worked |= survey_table(pool, table, mode, &survey) && work(pool, &survey, mode);
 
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(context);

@@ -41,27 +41,43 @@ new_commit(const Compactor *compactor, InstantTime time)
 						   .time = time};
 }
 
-static bool
-carry_out(const Compactor *compactor, ServiceCommit *commit, TableVersion *source)
+WriteOptions
+compactor_write_options(const TableOptions *options)
 {
-	const TableOptions *options = compactor->table->options;
-	Rewrite rewrite = rewrite_groups(commit, source,
-									 (WriteOptions){.compression = options->compression,
-													.page_rows = options->page_rows,
-													.max_file_size = options->max_file_size,
-													.bloom_columns = options->bloom_columns});
+	return (WriteOptions){.compression = options->compression,
+						  .page_rows = options->page_rows,
+						  .max_file_size = options->max_file_size,
+						  .bloom_columns = options->bloom_columns};
+}
+
+const char *
+compactor_rewrite(ServiceCommit *commit, TableVersion *source, WriteOptions options,
+				  ServiceObjection objection)
+{
+	const char *location = source->config->location;
+	Rewrite rewrite = rewrite_groups(commit, source, options);
 	CommitMetadata metadata = rewrite_describe(commit->pool, &rewrite, "COMPACT");
 
 	progress_begin_phase("committing", 0);
 
-	TableVersion *head = rewriter_lock_head(commit->pool, compactor->location, true);
+	TableVersion *head = rewriter_lock_head(commit->pool, location, true);
 	const char *refusal = service_commit_complete(
-		commit, head, metadata, rewrite_store_index(commit, &rewrite, head), NULL);
+		commit, head, metadata, rewrite_store_index(commit, &rewrite, head), objection);
 
-	rewriter_unlock_head(compactor->location);
+	rewriter_unlock_head(location);
+	if (refusal != NULL)
+		service_commit_undo(commit);
+	return refusal;
+}
+
+static bool
+carry_out(const Compactor *compactor, ServiceCommit *commit, TableVersion *source)
+{
+	const char *refusal =
+		compactor_rewrite(commit, source, compactor_write_options(compactor->table->options), NULL);
+
 	if (refusal == NULL)
 		return true;
-	service_commit_undo(commit);
 	ereport(compactor->mode == SERVICE_NOW ? WARNING : LOG,
 			errmsg("gave up compaction %s of Hudi table \"%s\", because %s", commit->time.text,
 				   compactor->table->name, refusal));
@@ -184,15 +200,10 @@ compact_anew(const Compactor *compactor)
 }
 
 static bool
-compact(MemPool *pool, const Service *service, void *arg)
+take_up_plans(MemPool *pool, const Service *service, Compactor *compactor)
 {
-	Compactor *compactor = arg;
-	bool has_worked = false;
-
-	if (!service->config->merge_on_read)
-		return false;
-
 	Timeline timeline = timeline_read(pool, service->config);
+	bool has_worked = false;
 
 	compactor->service = service;
 	compactor->pool = pool_create(pool);
@@ -202,6 +213,27 @@ compact(MemPool *pool, const Service *service, void *arg)
 			has_worked |= take_up_plan(compactor, at);
 			pool_reset(compactor->pool);
 		}
+	return has_worked;
+}
+
+void
+compactor_finish_plans(MemPool *pool, const ServiceTable *table, const Service *service)
+{
+	(void) take_up_plans(
+		pool, service,
+		&(Compactor){.table = table, .mode = SERVICE_NOW, .location = table->options->location});
+}
+
+static bool
+compact(MemPool *pool, const Service *service, void *arg)
+{
+	Compactor *compactor = arg;
+
+	if (!service->config->merge_on_read)
+		return false;
+
+	bool has_worked = take_up_plans(pool, service, compactor);
+
 	return (compactor->mode != SERVICE_IF_BEGUN && compact_anew(compactor)) || has_worked;
 }
 

@@ -1,11 +1,7 @@
 /* What the server's processes tell each other of record indexes. */
 #include "postgres.h"
 
-#include "miscadmin.h"
 #include "port/atomics.h"
-#include "storage/ipc.h"
-#include "storage/lwlock.h"
-#include "storage/shmem.h"
 
 #include "base/hash.h"
 #include "index/damage.h"
@@ -13,6 +9,7 @@
 #include "pg/bridge.h"
 #include "pg/module.h"
 #include "pg/services/index_news.h"
+#include "pg/shared_area.h"
 
 /* Damage that is pushed out of its slot, or forgotten in a restart, is simply met again. */
 #define DAMAGE_SLOTS 64
@@ -23,20 +20,35 @@ typedef struct IndexNews
 	pg_atomic_uint64 damaged[DAMAGE_SLOTS]; /* hashes of folders */
 } IndexNews;
 
-static IndexNews *news;
-static shmem_request_hook_type next_request_hook;
-static shmem_startup_hook_type next_startup_hook;
+static void
+initialize(void *item)
+{
+	IndexNews *all = item;
+
+	pg_atomic_init_u64(&all->replacements, 0);
+	for (int i = 0; i < DAMAGE_SLOTS; i++)
+		pg_atomic_init_u64(&all->damaged[i], 0);
+}
+
+static SharedArea area = {"hudi_fdw index news", sizeof(IndexNews), false,
+						  .initialize = initialize};
+
+static IndexNews *
+news(void)
+{
+	return area.memory;
+}
 
 uint64
 index_news_replacements(void)
 {
-	return pg_atomic_read_u64(&news->replacements);
+	return pg_atomic_read_u64(&news()->replacements);
 }
 
 void
 index_news_note_replacement(void)
 {
-	(void) pg_atomic_fetch_add_u64(&news->replacements, 1);
+	(void) pg_atomic_fetch_add_u64(&news()->replacements, 1);
 }
 
 static void
@@ -45,7 +57,7 @@ note_damage(const char *path)
 	const char *slash = strrchr(path, '/');
 	uint64 folder = hash_slice(slice_of(path, slash != NULL ? (size_t) (slash - path) : 0), 0);
 
-	pg_atomic_write_u64(&news->damaged[folder % DAMAGE_SLOTS], folder);
+	pg_atomic_write_u64(&news()->damaged[folder % DAMAGE_SLOTS], folder);
 }
 
 static uint64
@@ -60,7 +72,7 @@ index_news_has_damage(const char *location)
 {
 	uint64 folder = folder_of(location);
 
-	return pg_atomic_read_u64(&news->damaged[folder % DAMAGE_SLOTS]) == folder;
+	return pg_atomic_read_u64(&news()->damaged[folder % DAMAGE_SLOTS]) == folder;
 }
 
 void
@@ -68,39 +80,12 @@ index_news_clear_damage(const char *location)
 {
 	uint64 folder = folder_of(location);
 
-	(void) pg_atomic_compare_exchange_u64(&news->damaged[folder % DAMAGE_SLOTS], &folder, 0);
-}
-
-static void
-request_memory(void)
-{
-	if (next_request_hook != NULL)
-		next_request_hook();
-	RequestAddinShmemSpace(sizeof(IndexNews));
-}
-
-static void
-attach_memory(void)
-{
-	bool exists;
-
-	if (next_startup_hook != NULL)
-		next_startup_hook();
-	LWLockAcquire(AddinShmemInitLock, LW_EXCLUSIVE);
-	news = ShmemInitStruct("hudi_fdw index news", sizeof(IndexNews), &exists);
-	if (!exists)
-		pg_atomic_init_u64(&news->replacements, 0);
-	for (int i = 0; i < DAMAGE_SLOTS && !exists; i++)
-		pg_atomic_init_u64(&news->damaged[i], 0);
-	LWLockRelease(AddinShmemInitLock);
+	(void) pg_atomic_compare_exchange_u64(&news()->damaged[folder % DAMAGE_SLOTS], &folder, 0);
 }
 
 void
 index_news_init(void)
 {
-	next_request_hook = shmem_request_hook;
-	shmem_request_hook = request_memory;
-	next_startup_hook = shmem_startup_hook;
-	shmem_startup_hook = attach_memory;
+	shared_area_request(&area);
 	index_damage_set_listener(note_damage);
 }

@@ -11,6 +11,7 @@
 #include "utils/timestamp.h"
 
 #include "base/scratch.h"
+#include "engine/services/erase_purge.h"
 #include "engine/services/service_commit.h"
 #include "pg/bridge.h"
 #include "pg/services/activity.h"
@@ -72,7 +73,9 @@ find_leftovers(MemPool *pool, void *arg)
 	Leftovers *leftovers = arg;
 	Timeline timeline = timeline_read(pool, table_config_read(pool, leftovers->location));
 
-	leftovers->may_exist = service_commits_exist(pool, leftovers->location, GetSystemIdentifier());
+	leftovers->may_exist =
+		service_commits_exist(pool, leftovers->location, GetSystemIdentifier()) ||
+		purge_is_unfinished(pool, leftovers->location);
 	for (size_t i = 0; i < timeline.count; i++)
 		leftovers->may_exist |= timeline.instants[i].state != INSTANT_COMPLETED;
 }

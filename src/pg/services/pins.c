@@ -133,14 +133,14 @@ outwait_read(int backend, uint64 table, PinSet *set)
 }
 
 bool
-pins_apply(CleanHorizon *horizon)
+pins_apply(CleanHorizon *horizon, bool counts_own)
 {
 	uint64 table = table_number(horizon->order.config->location);
 	bool is_pinned = false;
 
 	for (int backend = 0; backend < MaxBackends; backend++)
 	{
-		PinSet set = pins_of(backend);
+		PinSet set = counts_own || backend != MyProc->pgprocno ? pins_of(backend) : (PinSet){0};
 
 		if (backend != MyProc->pgprocno && !outwait_read(backend, table, &set))
 			horizon_keep_before(horizon, (InstantTime){0});

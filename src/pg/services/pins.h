@@ -12,5 +12,5 @@ void pins_begin_read(const char *location);
 /* Keeps the version, and all later ones, until the transaction ends. */
 void pins_add(const char *location, const CommittedWrites *version);
 
-/* Moves the horizon back to every transaction's pins. Returns whether there are any. */
-bool pins_apply(CleanHorizon *horizon);
+/* Moves the horizon back to transactions' pins. Returns whether there are any. */
+bool pins_apply(CleanHorizon *horizon, bool counts_own);

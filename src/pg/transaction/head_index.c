@@ -48,15 +48,3 @@ head_with_keys(MemPool *pool, TableVersion *head, const TableOptions *options)
 	version_choose_index(head, choice);
 	return head;
 }
-
-void
-head_reindex(MemPool *pool, TableVersion *head, const TableOptions *options)
-{
-	IndexChoice choice = index_choice_of(options, head->config);
-
-	/* Checking a key's bucket needs its spelling. */
-	if (choice.type == INDEX_BUCKET)
-		key_sample_settle(head, head);
-	index_catch_up(pool, head, choice);
-	(void) snapshot_newest_version(pool, head->config->location, true);
-}

@@ -9,5 +9,3 @@ IndexChoice index_choice_of(const TableOptions *options, const TableConfig *conf
 
 /* Under the writer's lock: the head, opened again if need be, such that it finds keys. */
 TableVersion *head_with_keys(MemPool *pool, TableVersion *head, const TableOptions *options);
-
-void head_reindex(MemPool *pool, TableVersion *head, const TableOptions *options);

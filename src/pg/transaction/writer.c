@@ -278,21 +278,6 @@ writer_changes_if_any(MemPool *pool, const char *location, bool *is_own_version)
 }
 
 void
-writer_reindex(Relation foreign_table)
-{
-	const TableOptions *options = table_options_of(RelationGetRelid(foreign_table), true);
-	const char *location = options->location;
-	MemPool *scratch = pool_create(pool_of_context(CurrentMemoryContext));
-
-	if (find_write(location) != NULL)
-		ereport(ERROR, errcode(ERRCODE_OBJECT_IN_USE),
-				errmsg("cannot reindex Hudi table \"%s\" in a transaction that writes to it",
-					   RelationGetRelationName(foreign_table)));
-	head_reindex(scratch, lock_head(scratch, location), options);
-	pool_destroy(scratch);
-}
-
-void
 writer_abandon(const char *location)
 {
 	TableWrite *write = find_write(location);
@@ -322,6 +307,7 @@ stage_commits(void)
 		(void) location_lock(write->location, LOCATION_COMMITTER, true);
 		table_errors_begin(&frame, write->table_name);
 		write->request.owner = current_commit_owner();
+		write->request.options.afresh = location_is_taken(write->location, LOCATION_ERASING);
 		commit_stage(write->pool, &write->request, &write->pending);
 		table_errors_end(&frame);
 		if (write->pending == NULL)

@@ -17,9 +17,6 @@ void writer_truncate(Relation foreign_table);
 /* Gives the changes a base with another schema. `origins` is as for version_evolved(). */
 void writer_change_schema(Relation foreign_table, const TableSchema *schema, const int *origins);
 
-/* Builds the record index anew, as the table's only writer. */
-void writer_reindex(Relation foreign_table);
-
 /* Waits until no other transaction is writing to the location, and keeps them out until this ends.
  */
 void writer_lock(const char *location);
