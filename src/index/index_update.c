@@ -22,7 +22,9 @@ struct IndexUpdate
 	ByteBuf *bitmaps;     /* for each group: all its deletions if it gains any, else empty */
 	size_t run_count;     /* of `keyed`, as far as they still count */
 	bool keys_may_repeat;
-	uint32_t *new_numbers; /* for each group, if they are to be numbered afresh */
+	uint32_t *new_numbers; /* for each group, if some are to be numbered afresh */
+	uint32_t first_renumbered;
+	size_t runs_before_renumbered; /* the oldest, which know no group from that one on */
 };
 
 static uint32_t
@@ -227,6 +229,7 @@ typedef struct LiveEntries
 	size_t kept_runs;
 	bool seeks_duplicate;
 	bool found_duplicate;
+	uint32_t group_limit;
 	SeenKeys seen;
 } LiveEntries;
 
@@ -262,6 +265,7 @@ next_live(EntrySource *source, Entry *entry)
 		if (update->new_numbers != NULL)
 			entry->value = row_id_of(update->new_numbers[row_id_group(entry->value)],
 									 row_id_ordinal(entry->value));
+		live->group_limit = GREATER(live->group_limit, row_id_group(entry->value) + 1);
 		return true;
 	}
 	return false;
@@ -286,13 +290,16 @@ plan_merge(const IndexUpdate *update, uint64_t new_keys)
 	for (uint32_t i = 0; i < update->info.group_count; i++)
 		live_rows += update->groups[i].ordinals - update->groups[i].deleted;
 
-	bool merges_all = entries > 2 * live_rows || update->new_numbers != NULL;
+	size_t most_kept = update->new_numbers != NULL ? update->runs_before_renumbered : SIZE_MAX;
+
+	if (entries > 2 * live_rows)
+		most_kept = 0;
 
 	for (; plan.kept_runs > 0; plan.kept_runs--)
 	{
 		uint64_t next = old->runs[plan.kept_runs - 1].entry_count;
 
-		if (!merges_all &&
+		if (plan.kept_runs <= most_kept &&
 			(new_keys == 0 || next >= GREATER(plan.entry_count * RUN_GROWTH, SMALLEST_KEPT_RUN)))
 			break;
 		plan.entry_count += next;
@@ -333,39 +340,73 @@ write_runs(MemPool *pool, const IndexUpdate *update, EntrySource *new_entries, u
 	manifest->run_count = plan.kept_runs;
 	copy_bytes(manifest->runs, keyed->manifest.runs, plan.kept_runs * sizeof(StoredRun));
 	if (run.entry_count > 0)
-		manifest->runs[manifest->run_count++] = (StoredRun){
-			stem, run.entry_count, run.homes, run.slots.block_count, run.keys.block_count};
+		manifest->runs[manifest->run_count++] = (StoredRun){stem,
+															run.entry_count,
+															run.homes,
+															run.slots.block_count,
+															run.keys.block_count,
+															live.group_limit};
 }
 
-/* No run may be left that knows the old numbers, so this costs a merge of them all. */
+static uint32_t
+count_retired(const IndexUpdate *update, uint32_t first, uint32_t end)
+{
+	uint32_t count = 0;
+
+	for (uint32_t i = first; i < end; i++)
+		count += group_is_retired(&update->groups[i]);
+	return count;
+}
+
+static bool
+stays_listed(const IndexUpdate *update, uint32_t group)
+{
+	return group < update->first_renumbered || !group_is_retired(&update->groups[group]);
+}
+
+/*
+ * No run may be left that knows an old number. Small groups come and go long after the large runs
+ * were written, so those stay, with all the groups that they know, if few of these are retired.
+ */
 static void
 plan_renumbering(IndexUpdate *update)
 {
 	uint32_t count = update->info.group_count;
-	uint32_t *numbers = POOL_ARRAY(update->pool, uint32_t, count);
-	uint32_t live = 0;
+	uint32_t retired = count_retired(update, 0, count);
+	uint32_t most_retired = GREATER(count - retired, MOST_RETIRED_GROUPS);
+	uint32_t spared = 0;
 
-	for (uint32_t i = 0; i < count; i++)
-		if (!group_is_retired(&update->groups[i]))
-			numbers[i] = live++;
-	if (count - live <= GREATER(live, MOST_RETIRED_GROUPS))
+	if (retired <= most_retired)
 		return;
-	update->new_numbers = numbers;
+	for (; update->runs_before_renumbered < update->run_count; update->runs_before_renumbered++)
+	{
+		uint32_t limit =
+			LESSER(update->keyed->manifest.runs[update->runs_before_renumbered].group_limit, count);
+
+		spared += count_retired(update, update->first_renumbered, limit);
+		if (spared > most_retired / 2)
+			break;
+		update->first_renumbered = GREATER(update->first_renumbered, limit);
+	}
+	update->new_numbers = POOL_ARRAY(update->pool, uint32_t, count);
+	for (uint32_t i = 0, next = 0; i < count; i++)
+		if (stays_listed(update, i))
+			update->new_numbers[i] = next++;
 	update->info.lineage = random_number();
 }
 
 static void
 renumber_groups(IndexUpdate *update, Manifest *manifest)
 {
-	uint32_t live = 0;
+	uint32_t kept = 0;
 
 	for (uint32_t i = 0; i < update->info.group_count; i++)
-		if (!group_is_retired(&update->groups[i]))
+		if (stays_listed(update, i))
 		{
-			manifest->deletions[live] = manifest->deletions[i];
-			update->groups[live++] = update->groups[i];
+			manifest->deletions[kept] = manifest->deletions[i];
+			update->groups[kept++] = update->groups[i];
 		}
-	manifest->info.group_count = live;
+	manifest->info.group_count = kept;
 }
 
 static Manifest
@@ -408,14 +449,20 @@ index_update_finish(IndexUpdate *update, KeyMap *keys, RowIdResolver resolve, vo
 }
 
 void
-index_update_finish_anew(IndexUpdate *update, KeySorter *keys)
+index_update_finish_sorted(IndexUpdate *update, KeySorter *keys)
 {
 	MemPool *scratch = pool_create(update->pool);
 
 	update->keys_may_repeat = true;
-	update->info.lineage = random_number();
 	write_state(scratch, update, key_sorter_drain(scratch, keys), key_sorter_count(keys));
 	pool_destroy(scratch);
+}
+
+void
+index_update_finish_anew(IndexUpdate *update, KeySorter *keys)
+{
+	update->info.lineage = random_number();
+	index_update_finish_sorted(update, keys);
 }
 
 RecordIndex *

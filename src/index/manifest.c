@@ -10,7 +10,8 @@
 
 #define MANIFEST_MAGIC "HUDIFDWI"
 #define MAGIC_SIZE (sizeof(MANIFEST_MAGIC) - 1)
-#define FORMAT_VERSION 2
+#define FORMAT_VERSION 3
+#define VERSION_WITHOUT_GROUP_LIMITS 2
 
 /* Far above anything real, and low enough that sizes derived from a count cannot overflow. */
 #define MAX_COUNT ((uint64_t) 1 << 48)
@@ -84,6 +85,7 @@ put_run(ByteBuf *to, const StoredRun *run)
 	put_number(to, run->homes);
 	put_number(to, run->slot_blocks);
 	put_number(to, run->key_blocks);
+	put_number(to, run->group_limit);
 }
 
 void
@@ -115,6 +117,7 @@ typedef struct ManifestReader
 {
 	const char *path;
 	Slice rest;
+	uint64_t version;
 } ManifestReader;
 
 static const uint8_t *
@@ -190,6 +193,9 @@ take_run(ManifestReader *reader, StoredRun *run)
 	run->homes = take_number(reader, MAX_COUNT);
 	run->slot_blocks = take_number(reader, MAX_COUNT);
 	run->key_blocks = take_number(reader, MAX_COUNT);
+	run->group_limit = reader->version == VERSION_WITHOUT_GROUP_LIMITS
+						   ? MAX_FILE_GROUPS
+						   : (uint32_t) take_number(reader, MAX_FILE_GROUPS);
 }
 
 static void
@@ -232,7 +238,8 @@ manifest_read(MemPool *pool, const char *location, InstantTime time, Manifest *m
 		fail_index_damaged(reader.path, "it has the wrong checksum");
 	if (memcmp(take_bytes(&reader, MAGIC_SIZE), MANIFEST_MAGIC, MAGIC_SIZE) != 0)
 		fail_index_damaged(reader.path, "it is not a manifest");
-	if (take_number(&reader, UINT64_MAX) != FORMAT_VERSION)
+	reader.version = take_number(&reader, UINT64_MAX);
+	if (reader.version != FORMAT_VERSION && reader.version != VERSION_WITHOUT_GROUP_LIMITS)
 		return false;
 	*manifest = (Manifest){.info.time = time};
 	take_contents(pool, &reader, manifest);

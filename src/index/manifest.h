@@ -21,7 +21,8 @@ typedef struct StoredRun
 	uint64_t entry_count;
 	uint64_t homes;
 	uint64_t slot_blocks;
-	uint64_t key_blocks; /* without any, there is no file of keys */
+	uint64_t key_blocks;  /* without any, there is no file of keys */
+	uint32_t group_limit; /* all its entries are in groups with lower numbers */
 } StoredRun;
 
 typedef struct StoredDeletions

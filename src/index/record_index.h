@@ -127,7 +127,10 @@ typedef bool (*RowIdResolver)(void *arg, uint64_t value, RowId *id);
  */
 void index_update_finish(IndexUpdate *update, KeyMap *keys, RowIdResolver resolve, void *arg);
 
-/* The same for keys that may repeat each other or the base's. Always starts a new lineage. */
+/* The same for keys that may repeat each other or the base's. */
+void index_update_finish_sorted(IndexUpdate *update, KeySorter *keys);
+
+/* The same, always in a new lineage. */
 void index_update_finish_anew(IndexUpdate *update, KeySorter *keys);
 
 /* The same in the base's lineage, and without a manifest, so that only the caller has the result.
