@@ -177,6 +177,14 @@ CREATE PROCEDURE hudi_compact(regclass) AS 'MODULE_PATHNAME' LANGUAGE C;
 COMMENT ON PROCEDURE hudi_compact(regclass) IS
     'folds the log files of a Hudi table into its base files';
 
+CREATE PROCEDURE hudi_cluster(regclass, columns text DEFAULT NULL) AS 'MODULE_PATHNAME' LANGUAGE C;
+COMMENT ON PROCEDURE hudi_cluster(regclass, text) IS
+    'sorts the rows of a Hudi table by some columns, and merges its small files';
+CREATE PROCEDURE hudi_cluster(regclass, columns text[])
+    AS 'MODULE_PATHNAME', 'hudi_cluster_by_array' LANGUAGE C;
+COMMENT ON PROCEDURE hudi_cluster(regclass, text[]) IS
+    'sorts the rows of a Hudi table by some columns, and merges its small files';
+
 CREATE PROCEDURE hudi_clean(regclass) AS 'MODULE_PATHNAME' LANGUAGE C;
 COMMENT ON PROCEDURE hudi_clean(regclass) IS
     'removes the files of a Hudi table that no retained version needs, and archives its timeline';

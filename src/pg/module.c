@@ -12,6 +12,7 @@
 #include "pg/bridge.h"
 #include "pg/module.h"
 #include "pg/scan/constraints.h"
+#include "pg/services/clusterer.h"
 #include "pg/services/compactor.h"
 #include "storage/storage.h"
 
@@ -96,6 +97,7 @@ _PG_init(void)
 	pins_init();
 	cleaner_init();
 	compactor_init();
+	clusterer_init();
 	archiver_init();
 	index_news_init();
 	MarkGUCPrefixReserved("hudi_fdw");

@@ -12,9 +12,11 @@ struct InsertFeed
 	RunPlacements *placed;
 	Vector *columns;
 	Cell *row;
+	RowStream stored; /* instead of changes, if it has a function */
 
 	/* The row that is next. */
 	bool has_row;
+	const Cell *stored_row;
 	RowId id;
 	RowChange change;
 };
@@ -54,6 +56,24 @@ insert_feed_create(MemPool *pool, const ChangeSet *changes, const size_t *runs, 
 		.row = POOL_ARRAY(pool, Cell, (size_t) base->schema->count),
 	};
 	advance(feed);
+	return feed;
+}
+
+static void
+advance_stored(InsertFeed *feed)
+{
+	feed->stored_row = feed->stored.next(feed->stored.arg);
+	feed->has_row = feed->stored_row != NULL;
+}
+
+InsertFeed *
+insert_feed_of_stored_rows(MemPool *pool, const KeyLayout *keys, RowStream rows)
+{
+	InsertFeed *feed = POOL_NEW(pool, InsertFeed);
+
+	*feed = (InsertFeed){
+		.keys = keys, .columns = column_vectors_new(pool, keys->schema), .stored = rows};
+	advance_stored(feed);
 	return feed;
 }
 
@@ -104,6 +124,23 @@ append_row(InsertFeed *feed, RowStamper *stamper)
 	return bytes;
 }
 
+/* The same. */
+static size_t
+append_stored_row(InsertFeed *feed)
+{
+	const Cell *row = feed->stored_row;
+	size_t bytes = 0;
+
+	for (int column = 0; column < feed->keys->schema->count; column++)
+	{
+		if (column != META_PARTITION_PATH && column != META_FILE_NAME)
+			vector_append_cell(&feed->columns[column], row[column]);
+		if (column >= META_COLUMN_COUNT)
+			bytes += row[column].is_null ? 1 : GREATER(row[column].bytes.size, 1);
+	}
+	return bytes;
+}
+
 InsertBatch
 insert_feed_take(InsertFeed *feed, const InsertTarget *target)
 {
@@ -112,15 +149,24 @@ insert_feed_take(InsertFeed *feed, const InsertTarget *target)
 
 	for (int column = 0; column < feed->keys->schema->count; column++)
 		vector_clear(&columns[column]);
-	vector_append_range(&columns[META_COMMIT_TIME], &target->stamper->commit_time, 0, 1);
+	if (feed->stored.next == NULL)
+		vector_append_range(&columns[META_COMMIT_TIME], &target->stamper->commit_time, 0, 1);
 	vector_append_range(&columns[META_PARTITION_PATH], &target->stamper->partition, 0, 1);
 	vector_append_range(&columns[META_FILE_NAME], &target->stamper->file_name, 0, 1);
 	while (feed->has_row)
 	{
-		batch.value_bytes += append_row(feed, target->stamper);
-		record_placement(feed, target, target->appended + batch.count++);
-		advance(feed);
-		if (batch.count >= target->most_rows ||
+		if (feed->stored.next != NULL)
+		{
+			batch.value_bytes += append_stored_row(feed);
+			advance_stored(feed);
+		}
+		else
+		{
+			batch.value_bytes += append_row(feed, target->stamper);
+			record_placement(feed, target, target->appended + batch.count);
+			advance(feed);
+		}
+		if (++batch.count >= target->most_rows ||
 			batch.value_bytes + columns[META_RECORD_KEY].values.size >= target->most_bytes)
 			break;
 	}

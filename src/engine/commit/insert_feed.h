@@ -42,6 +42,16 @@ typedef struct InsertFeed InsertFeed;
 InsertFeed *insert_feed_create(MemPool *pool, const ChangeSet *changes, const size_t *runs,
 							   size_t run_count, MemPool *result_pool, RunPlacements *placed);
 
+/* Whole rows, each of which lasts until the next call. NULL ends them. */
+typedef struct RowStream
+{
+	const Cell *(*next)(void *arg);
+	void *arg;
+} RowStream;
+
+/* For rows that only move to another file, and keep their commit time, sequence number and key. */
+InsertFeed *insert_feed_of_stored_rows(MemPool *pool, const KeyLayout *keys, RowStream rows);
+
 /* A NULL feed has none. */
 bool insert_feed_has_rows(const InsertFeed *feed);
 

@@ -13,6 +13,8 @@ typedef struct Reindexing
 	IndexChoice choice;
 	const char *format;
 	IndexFit base;
+	InstantTime name; /* of the state */
+	bool keeps_lineage;
 } Reindexing;
 
 /* Under a wrong number of buckets, or wrong fields, keys would be missed and then stored twice. */
@@ -70,7 +72,7 @@ store_state(void *arg)
 	const TableVersion *version = job->version;
 	const IndexState *old = record_index_info(job->base.index);
 	uint32_t old_count = job->base.positions != NULL ? old->group_count : 0;
-	IndexUpdate *update = index_update_begin(job->pool, job->base.index, version->time);
+	IndexUpdate *update = index_update_begin(job->pool, job->base.index, job->name);
 	KeySorter *keys = key_sorter_create(job->pool, engine_settings.work_memory);
 	bool *is_kept = POOL_ARRAY(job->pool, bool, version->group_count);
 
@@ -90,7 +92,7 @@ store_state(void *arg)
 	for (uint32_t position = 0; position < version->group_count; position++)
 		if (!is_kept[position] && !slice_is_retired(&version->groups[position]))
 			add_group(job, update, keys, position);
-	index_update_finish_anew(update, keys);
+	(job->keeps_lineage ? index_update_finish_sorted : index_update_finish_anew)(update, keys);
 }
 
 static Reindexing
@@ -101,7 +103,8 @@ begin_reindexing(MemPool *parent, const TableVersion *version, IndexChoice choic
 	return (Reindexing){.pool = pool,
 						.version = version,
 						.choice = choice,
-						.format = index_state_format(pool, version->keys, choice)};
+						.format = index_state_format(pool, version->keys, choice),
+						.name = version->time};
 }
 
 static void
@@ -175,10 +178,32 @@ index_best_fit(MemPool *pool, const TableVersion *version, IndexChoice choice)
 void
 index_number_rows(MemPool *pool, const TableVersion *version, IndexFit base)
 {
-	Reindexing job = {.pool = pool_create(pool), .version = version, .format = "", .base = base};
+	Reindexing job = {.pool = pool_create(pool),
+					  .version = version,
+					  .format = "",
+					  .base = base,
+					  .name = version->time};
 
 	if (base.index == NULL)
 		job.base.index = record_index_blank(job.pool, version->config->location, &(IndexState){0});
+	store_state(&job);
+	pool_destroy(job.pool);
+}
+
+void
+index_store_beyond_fit(MemPool *pool, const TableVersion *version, IndexFit base, InstantTime name,
+					   bool keeps_lineage)
+{
+	const char *format = index_key_format(pool, version->keys);
+	Reindexing job = {
+		.pool = pool_create(pool),
+		.version = version,
+		.choice.type = INDEX_RECORD,
+		.format = strcmp(format, record_index_info(base.index)->key_format) == 0 ? format : "",
+		.base = base,
+		.name = name,
+		.keeps_lineage = keeps_lineage};
+
 	store_state(&job);
 	pool_destroy(job.pool);
 }

@@ -17,4 +17,11 @@ void index_number_rows(MemPool *pool, const TableVersion *version, IndexFit base
  * none. */
 IndexFit index_best_fit(MemPool *pool, const TableVersion *version, IndexChoice choice);
 
+/*
+ * Stores a state as `name` for a version that need not exist yet, with keys if `base` has them. It
+ * may keep the lineage only if `base` is the head's own state.
+ */
+void index_store_beyond_fit(MemPool *pool, const TableVersion *version, IndexFit base,
+							InstantTime name, bool keeps_lineage);
+
 void require_keys_in_bucket(MemPool *pool, const TableVersion *version, uint32_t position);

@@ -5,8 +5,7 @@
 #include "engine/scan/logged_keys.h"
 #include "engine/scan/scan.h"
 #include "engine/settings.h"
-
-#define NO_SUCCESSOR UINT32_MAX
+#include "engine/version/group_names.h"
 
 typedef enum Crossing
 {
@@ -41,32 +40,6 @@ struct RowBridge
 };
 
 static bool
-have_same_base_file(const FileSlice *a, const FileSlice *b)
-{
-	return a->path == NULL || b->path == NULL ? a->path == b->path : strcmp(a->path, b->path) == 0;
-}
-
-static Slice
-name_of_group(const FileSlice *slice, ByteBuf *space)
-{
-	space->size = 0;
-	buf_append(space, slice->partition, strlen(slice->partition) + 1);
-	buf_append_text(space, slice->file_id);
-	return buf_slice(space);
-}
-
-static KeyMap *
-number_groups(MemPool *pool, const TableVersion *version, ByteBuf *space)
-{
-	KeyMap *numbers = key_map_create(pool, 16 * MEGABYTE);
-
-	for (uint32_t group = 0; group < version->group_count; group++)
-		if (!slice_is_retired(&version->groups[group]))
-			key_map_put(numbers, name_of_group(&version->groups[group], space), group);
-	return numbers;
-}
-
-static bool
 services_came_between(const TableVersion *earlier, const TableVersion *later)
 {
 	for (size_t i = 0; i < later->service_count; i++)
@@ -83,26 +56,22 @@ link_groups(RowBridge *bridge)
 	bool shares_ids = versions_share_row_ids(earlier, later);
 	Crossing if_gone = services_came_between(earlier, later) ? CROSS_BY_KEY : CROSS_NOWHERE;
 	MemPool *scratch = pool_create(bridge->pool);
-	KeyMap *numbers = number_groups(scratch, later, &bridge->key);
+	GroupNames *names = group_names_of(scratch, later);
 
 	for (uint32_t group = 0; group < earlier->group_count; group++)
 	{
 		const FileSlice *slice = &earlier->groups[group];
 		GroupLink *link = &bridge->links[group];
-		uint64_t successor;
+		uint32_t successor = group_names_find(names, slice->partition, slice->file_id);
 
-		*link = (GroupLink){if_gone, NO_SUCCESSOR};
-		if (!key_map_get(numbers, name_of_group(slice, &bridge->key), &successor))
+		*link = (GroupLink){successor == NO_GROUP ? if_gone : CROSS_BY_KEY, successor};
+		if (successor == NO_GROUP)
 			continue;
-		*link = (GroupLink){CROSS_BY_KEY, (uint32_t) successor};
-		if (have_same_base_file(slice, &later->groups[successor]))
-		{
-			link->crossing = CROSS_BY_POSITION;
-			/* We never append to a log, so a slice that has changed has more of them. */
-			bridge->keeps_files[successor] = slice->log_count == later->groups[successor].log_count;
-		}
+		bridge->keeps_files[successor] = group_names_find_unchanged(names, slice) != NO_GROUP;
 		if (shares_ids && successor == group)
 			link->crossing = CROSS_BY_ROW_ID;
+		else if (slices_share_base_file(slice, &later->groups[successor]))
+			link->crossing = CROSS_BY_POSITION;
 	}
 	pool_destroy(scratch);
 }
@@ -312,7 +281,7 @@ crossing_of(const RowBridge *bridge, RowId id)
 {
 	const GroupLink *link = &bridge->links[row_id_group(id)];
 
-	if (link->successor == NO_SUCCESSOR || !row_is_log_only(bridge->earlier, id))
+	if (link->successor == NO_GROUP || !row_is_log_only(bridge->earlier, id))
 		return link->crossing;
 	return bridge->keeps_files[link->successor] ? CROSS_BY_POSITION : CROSS_BY_KEY;
 }

@@ -148,15 +148,6 @@ compaction_schedule(ServiceCommit *commit, const TableVersion *head, const Compa
 		object_to_plan);
 }
 
-/* Hudi 0.x compacts without one, and then nothing shows that it has died. */
-bool
-heartbeat_has_expired(MemPool *pool, const TableConfig *config, InstantTime time)
-{
-	return !heartbeat_is_alive(pool, config, time) &&
-		   storage_exists(pool_printf(pool, "%s/" HOODIE_FOLDER "/.heartbeat/%s", config->location,
-									  time.text));
-}
-
 static void
 reclaim(const LockedTable *table, void *arg)
 {

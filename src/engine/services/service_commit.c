@@ -198,6 +198,8 @@ complete_instant(const LockedTable *table, void *arg)
 		completed.completion = service_draw_time(table);
 	storage_rename(service_draft_path(commit->pool, commit->service),
 				   instant_path(commit->pool, table->config, &completed));
+	if (commit->sequel != NULL)
+		commit->sequel(commit, table);
 }
 
 static void

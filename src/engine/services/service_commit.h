@@ -32,6 +32,9 @@ struct ServiceCommit
 						   compaction a commit */
 	void *arg;          /* for objections */
 	InstantTime time;   /* set beforehand only to take up a plan that is requested already */
+
+	/* If set, called once it has completed, while Hudi's lock is still held. */
+	void (*sequel)(const ServiceCommit *commit, const LockedTable *table);
 };
 
 /*

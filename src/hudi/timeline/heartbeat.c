@@ -119,3 +119,12 @@ heartbeat_is_alive(MemPool *pool, const TableConfig *config, InstantTime time)
 	return storage_age(heartbeat_path(pool, config, time), &age) &&
 		   age <= LONGEST_SILENCE_MILLISECONDS;
 }
+
+bool
+heartbeat_has_expired(MemPool *pool, const TableConfig *config, InstantTime time)
+{
+	int64_t age;
+
+	return storage_age(heartbeat_path(pool, config, time), &age) &&
+		   age > LONGEST_SILENCE_MILLISECONDS;
+}

@@ -14,3 +14,6 @@ void heartbeat_remove(MemPool *pool, const TableConfig *config, InstantTime time
 
 /* By Hudi's default settings. */
 bool heartbeat_is_alive(MemPool *pool, const TableConfig *config, InstantTime time);
+
+/* False without a heartbeat too: a writer that expects no others keeps none. */
+bool heartbeat_has_expired(MemPool *pool, const TableConfig *config, InstantTime time);

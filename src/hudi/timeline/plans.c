@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 
+#include "hudi/timeline/cluster_instant.h"
 #include "hudi/timeline/instant_file.h"
 
 /* A plan is in its instant's requested file, which is blamed for damage. */
@@ -74,7 +75,9 @@ plans_is_service(MemPool *pool, const TableConfig *config, const Instant *instan
 
 	Plan plan = read_plan(pool, config, instant);
 
-	return jsonc_member(plan.record, "clusteringPlan", json_type_object, plan.path) != NULL;
+	return jsonc_member(plan.record, "clusteringPlan", json_type_object, plan.path) != NULL ||
+		   jsonc_member(jsonc_member(plan.record, "extraMetadata", json_type_object, plan.path),
+						EXTRA_CLUSTERER, json_type_string, plan.path) != NULL;
 }
 
 PlannedGroups

@@ -9,6 +9,7 @@
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
+#include "engine/services/row_sorter.h"
 #include "pg/services/keeper.h"
 #include "pg/bridge.h"
 #include "pg/catalog/binding.h"
@@ -204,6 +205,26 @@ check_bloom_columns(const BoundColumns *bound)
 	}
 }
 
+static void
+check_cluster_columns(const BoundColumns *bound)
+{
+	const Declaration *declaration = bound->declaration;
+	NameList names = declaration->declared->table.cluster_by;
+
+	if (names.count > 0 && declaration->config.index.type == INDEX_BUCKET)
+		refuse_for_table(declaration->name, "cluster_by together with a bucket index",
+						 "Its buckets decide which file each row is in.");
+	for (int i = 0; i < names.count; i++)
+	{
+		int column = find_data_column(bound, names.names[i], "cluster_by");
+
+		if (!type_is_sortable(bound->schema->fields[column].type))
+			refuse_for_table(declaration->name,
+							 psprintf("clustering by column \"%s\"", names.names[i]),
+							 "Arrays, maps and structs have no order in Parquet.");
+	}
+}
+
 void
 columns_check(const Declaration *declaration, Oid relid)
 {
@@ -221,6 +242,7 @@ columns_check(const Declaration *declaration, Oid relid)
 	check_parts(&bound, declaration->unique, PART_KEY);
 	check_parts(&bound, declaration->declared->table.ordering_fields, PART_ORDERING);
 	check_bloom_columns(&bound);
+	check_cluster_columns(&bound);
 	table_close(relation, NoLock);
 }
 
@@ -272,6 +294,7 @@ columns_store(Declaration *declaration, Oid relid)
 	config->index.bucket_fields = check_parts(&bound, config->index.bucket_fields, PART_KEY);
 	config->ordering_fields = check_parts(&bound, config->ordering_fields, PART_ORDERING);
 	check_bloom_columns(&bound);
+	check_cluster_columns(&bound);
 	table_close(relation, NoLock);
 	location_require_access(&declaration->location, GetUserId(), true, declaration->name);
 

@@ -17,6 +17,7 @@
 #include "pg/services/activity.h"
 #include "pg/services/archiver.h"
 #include "pg/services/cleaner.h"
+#include "pg/services/clusterer.h"
 #include "pg/services/compactor.h"
 #include "pg/services/keeper.h"
 #include "pg/services/look.h"
@@ -48,7 +49,7 @@ recover(const ServiceTable *table, ServiceMode mode)
 static const WorkerService services[] = {
 	{"recover", LANE_TIDY, recover},          {"clean", LANE_TIDY, cleaner_run},
 	{"archive", LANE_TIDY, archiver_run},     {"reindex", LANE_REWRITE, reindexer_run},
-	{"compact", LANE_REWRITE, compactor_run},
+	{"compact", LANE_REWRITE, compactor_run}, {"cluster", LANE_REWRITE, clusterer_run_by_option},
 };
 
 typedef struct Look
