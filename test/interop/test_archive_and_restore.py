@@ -27,6 +27,7 @@ each_case = pytest.mark.parametrize(
 class Shared(Twinned):
     def share(self, spark):
         self.spark = spark
+        self.is_old = "0.15" in str(spark.folder)
         self.settings = keep_version(self.version)
         spark.set(self.settings)
         return self
@@ -36,6 +37,7 @@ class Shared(Twinned):
             "hoodie.table.name": "t",
             "hoodie.datasource.write.operation": "upsert",
             "hoodie.datasource.write.recordkey.field": "id",
+            "hoodie.datasource.write.precombine.field": "id" if self.is_old else "",
             "hoodie.datasource.write.partitionpath.field": "p",
             "hoodie.datasource.write.hive_style_partitioning": True,
         }
@@ -48,7 +50,7 @@ class Shared(Twinned):
             "[(i.getTimestamp() if old else i.requestedTime(), i.getAction()) for i in"
             f" {META_CLIENT}.getArchivedTimeline().filterCompletedInstants().getInstants()]",
             path=str(self.location),
-            old="0.15" in str(self.spark.folder),
+            old=self.is_old,
         )
         return sorted(map(tuple, instants))
 

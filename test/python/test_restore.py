@@ -8,6 +8,7 @@ from psycopg import errors
 from cleaning import clean, data_files, live_files
 from judges import assert_readers_agree
 from other_engine import new_instant
+from test_clean import undeletable
 from twinned import Twinned, each_kind
 from waiting import sqlstate_of, wait_for, waits_for
 
@@ -123,12 +124,8 @@ def test_the_next_writer_finishes_an_interrupted_restore(db, connect, lake, kind
     saved = save(table)
     table.write("UPDATE {} SET n = 5")
     table.update(2)
-    folder = table.location / "p=1"
-    mode = folder.stat().st_mode
-    folder.chmod(0o555)
-    with pytest.raises(errors.InsufficientPrivilege):
+    with undeletable(table.location / "p=1"), pytest.raises(errors.InsufficientPrivilege):
         restore(table, saved)
-    folder.chmod(mode)
     restore_heap(table, saved)
     table.assert_sound(connect())
     db.execute("DELETE FROM t WHERE id = 99")
@@ -142,12 +139,8 @@ def test_a_crash_leaves_the_old_version_or_the_saved_one(private_cluster, has_pl
         saved = save(table)
         table.update(3)
         files = {path: path.read_bytes() for path in table.timeline.glob("2*")}
-        folder = table.location / "p=0"
-        mode = folder.stat().st_mode
-        folder.chmod(0o555)
-        with pytest.raises(errors.InsufficientPrivilege):
+        with undeletable(table.location / "p=0"), pytest.raises(errors.InsufficientPrivilege):
             restore(table, saved)
-        folder.chmod(mode)
 
         # Back to just before the plan was published, or just after.
         for path in files:
@@ -222,4 +215,55 @@ def test_bad_calls_change_nothing(db, connect, new_role, lake):
         with pytest.raises(errors.InsufficientPrivilege):
             stranger.execute(f"CALL {procedure}('t', '{kept}')")
     assert table.instants("savepoint") == [kept]
+    table.assert_sound()
+
+
+@pytest.mark.parametrize("version", [6, 9])
+@pytest.mark.parametrize("is_finished", [False, True])
+@pytest.mark.parametrize("is_planned_first", [False, True])
+def test_a_compaction_across_the_savepoint(db, lake, version, is_finished, is_planned_first):
+    table = Twinned(db, lake, "mor", version)
+    table.write("UPDATE {} SET n = 1")
+    saved = None if is_planned_first else save(table)
+    with undeletable(table.location / "p=1"), pytest.raises(errors.InsufficientPrivilege):
+        db.execute("CALL hudi_compact('t')")
+    table.write("UPDATE {} SET n = 2 WHERE id < 9")
+    saved = saved or save(table)
+    table.write("UPDATE {} SET n = 3 WHERE id < 5")
+    if is_finished:
+        db.execute("CALL hudi_compact('t')")
+        table.update(3)
+    clean(db)
+    restore(table, saved)
+    table.assert_sound()
+    assert len(table.instants("compaction")) == (is_planned_first and not is_finished)
+    db.execute("CALL hudi_compact('t')")
+    table.update()
+    table.assert_sound()
+
+
+def test_a_savepoint_on_the_first_commit_before_a_service(db, lake):
+    table = Twinned(db, lake, "mor", options="retain_commits = 1")
+    table.update(2)
+    clean(db)
+    saved = save(table)
+    consume(db, "reader")
+    db.execute("CALL hudi_compact('t')")
+    table.update()
+    assert table.instants()[0] == saved
+    assert consume(db, "reader") == 1
+    restore(table, saved)
+    assert_restored(table, saved)
+
+
+def test_a_savepoint_that_spark_has_archived_past_is_refused(db, lake):
+    table = Twinned(db, lake)
+    saved = save(table)
+    table.update(3, key=1)
+    table.update()
+    for instant in table.instants()[1:-1]:
+        for path in table.timeline.glob(f"{instant}.*"):
+            path.unlink()
+    with pytest.raises(errors.ObjectNotInPrerequisiteState, match="archived"):
+        restore(table, saved)
     table.assert_sound()

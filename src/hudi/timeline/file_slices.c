@@ -107,7 +107,7 @@ is_archived(const CommittedWrites *committed, InstantTime time)
 
 /*
  * At version 6 a log is named for its base file, so one that is named for an archived commit can
- * hold archived writes, and the commands that rolled others back.
+ * hold archived writes, and the commands that rolled others back. Ours name their writer.
  */
 static void
 add_archived_files(FileGroups *all, const TableConfig *config, const CommittedWrites *committed)
@@ -127,7 +127,8 @@ add_archived_files(FileGroups *all, const TableConfig *config, const CommittedWr
 		GroupLog log;
 
 		if (!group_log_parse(listed.others[i].path, &log) ||
-			instant_compare(log.file.time, committed->archived_before) >= 0)
+			instant_compare(log.file.time, committed->archived_before) >= 0 ||
+			(instant_is_set(log.file.writer) && !is_archived(committed, log.file.writer)))
 			continue;
 		if (!timeline_has_completion_times(config))
 			log.placed_at = log.file.time;

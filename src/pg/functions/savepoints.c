@@ -14,6 +14,7 @@
 #include "engine/services/savepoint.h"
 #include "pg/bridge.h"
 #include "pg/services/cleaner.h"
+#include "pg/services/eraser.h"
 #include "pg/services/rewriter.h"
 #include "pg/transaction/head_index.h"
 #include "pg/transaction/location_lock.h"
@@ -60,6 +61,7 @@ begin_as_cleaner(MemPool *pool, const ServiceTable *table)
 {
 	(void) location_lock(table->options->location, LOCATION_CLEANER, true);
 	services_release_dead_claims(pool, table->options->location);
+	(void) eraser_resume(pool, table);
 	return describe_service(pool, table, ROLE_CLEANER, "clean");
 }
 
@@ -135,7 +137,7 @@ restore_table(MemPool *pool, const Service *rewriter, void *arg)
 	const ServiceTable *table = call->table;
 	const char *location = table->options->location;
 
-	(void) location_lock(location, LOCATION_CLEANER, true);
+	(void) begin_as_cleaner(pool, table);
 	writer_lock(location);
 	recover_location(pool, location, ERROR);
 
