@@ -290,8 +290,15 @@ test_a_commit_is_written_as_spark_writes_it(void **state)
 static void
 test_a_commit_reads_back(void **state)
 {
-	WriteStat stat = {"a=\"é\"", "id", "a=\"é\"/..f", {"20260101000000001"}, 1ULL << 40, 2, 3,
-					  4,         5};
+	WriteStat stat = {.partition = "a=\"é\"",
+					  .file_id = "id",
+					  .path = "a=\"é\"/..f",
+					  .previous = {"20260101000000001"},
+					  .rows = 1ULL << 40,
+					  .inserts = 2,
+					  .updates = 3,
+					  .deletes = 4,
+					  .bytes = 5};
 	CommitMetadata written = {.operation = "UPSERT", .stats = &stat, .stat_count = 1};
 
 	commit_add_extra(*state, &written, "schema", "");

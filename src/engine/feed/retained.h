@@ -10,7 +10,7 @@ FileGroups *version_groups(MemPool *pool, const CommitOrder *order, const Commit
 bool slice_has_files(const FileSlice *slice);
 
 /* The fewest commits from which every later version can be read. 0 if that is all of history. */
-size_t earliest_retained(MemPool *pool, const CommitOrder *order);
+size_t earliest_retained(MemPool *parent, const CommitOrder *order);
 
 /* Names the earliest usable instant. `cause` is "cleaned" or "archived". */
 _Noreturn void fail_history_gone(MemPool *pool, const CommitOrder *order, const char *cause);

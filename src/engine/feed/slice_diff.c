@@ -84,9 +84,9 @@ identify(Diff *diff, const Cell *row, size_t pair)
 }
 
 static void
-emit(Diff *diff, const Cell *before, const Cell *after, size_t pair)
+emit_new(Diff *diff, const Cell *before, const Cell *after, size_t pair)
 {
-	RowDiff result = identify(diff, after != NULL ? after : before, pair);
+	RowDiff result = identify(diff, after, pair);
 
 	result.before = before;
 	result.after = after;
@@ -94,15 +94,24 @@ emit(Diff *diff, const Cell *before, const Cell *after, size_t pair)
 }
 
 static void
+emit_gone(Diff *diff, const Cell *before, size_t pair)
+{
+	RowDiff result = identify(diff, before, pair);
+
+	result.before = before;
+	diff->sink(diff->arg, &result);
+}
+
+static void
 emit_insert(void *arg, const Cell *row)
 {
-	emit(arg, NULL, row, ((Diff *) arg)->pair);
+	emit_new(arg, NULL, row, ((Diff *) arg)->pair);
 }
 
 static void
 emit_delete(void *arg, const Cell *row)
 {
-	emit(arg, row, NULL, ((Diff *) arg)->pair);
+	emit_gone(arg, row, ((Diff *) arg)->pair);
 }
 
 /* 0 if there is none. */
@@ -270,7 +279,7 @@ emit_kept_rows(Diff *diff)
 	}
 	for (StoredRow row = {0}; row_store_next(diff->old_rows, &row);)
 		if (row.pairing == ROW_FREE)
-			emit(diff, row_store_cells(diff->old_rows, &row), NULL, row.pair);
+			emit_gone(diff, row_store_cells(diff->old_rows, &row), row.pair);
 	for (StoredRow row = {0}; row_store_next(diff->new_rows, &row);)
 	{
 		if (row.pairing == ROW_CANCELLED)
@@ -278,8 +287,8 @@ emit_kept_rows(Diff *diff)
 
 		StoredRow old = row.link != 0 ? row_store_get(diff->old_rows, row.link) : (StoredRow){0};
 
-		emit(diff, row.link != 0 ? row_store_cells(diff->old_rows, &old) : NULL,
-			 row_store_cells(diff->new_rows, &row), row.pair);
+		emit_new(diff, row.link != 0 ? row_store_cells(diff->old_rows, &old) : NULL,
+				 row_store_cells(diff->new_rows, &row), row.pair);
 	}
 }
 

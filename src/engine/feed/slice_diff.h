@@ -48,4 +48,4 @@ typedef struct RowDiff
 typedef void (*DiffSink)(void *arg, const RowDiff *diff);
 
 /* Gives the deletes and then the rest, each in the order of the pairs. Memory is bounded. */
-void slices_diff(MemPool *pool, const DiffRequest *request, DiffSink sink, void *arg);
+void slices_diff(MemPool *parent, const DiffRequest *request, DiffSink sink, void *arg);
