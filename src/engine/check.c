@@ -10,6 +10,7 @@
 #include "hudi/keys/key_filter.h"
 #include "hudi/log/cdc_log.h"
 #include "hudi/timeline/data_folders.h"
+#include "hudi/timeline/slice_logs.h"
 
 #define REINDEX_ADVICE "; CALL hudi_reindex to build it anew"
 
@@ -351,6 +352,22 @@ check_cdc_logs(Check *check, const Commit *commit, const WriteStat *stat)
 	}
 }
 
+static void
+report_if_stray(const Check *check, const History *history, const char *relative, InstantTime time,
+				const char *kind)
+{
+	if (write_is_committed(&history->committed, time) ||
+		timeline_find(&history->timeline, time, NULL) != NULL)
+		return;
+
+	const char *path = table_path(check, relative);
+
+	if (storage_exists(path))
+		report_problem(
+			check->report, path,
+			pool_printf(check->step_pool, "the %s file belongs to no known instant", kind));
+}
+
 /*
  * A writer begins its instant before its files, and on rollback removes it after them. So the
  * timeline is read after the listing, and a suspect must still be there after that.
@@ -363,17 +380,15 @@ find_stray_files(void *arg)
 	History history = history_read(check->step_pool, check->config, &published_commits);
 
 	for (size_t i = 0; i < listed.count; i++)
+		report_if_stray(check, &history, listed.files[i].path, listed.files[i].time, "base");
+
+	/* Other engines leave the logs of failed writes in place. */
+	for (size_t i = 0; i < listed.other_count; i++)
 	{
-		InstantTime time = listed.files[i].time;
+		GroupLog log;
 
-		if (write_is_committed(&history.committed, time) ||
-			timeline_find(&history.timeline, time, NULL) != NULL)
-			continue;
-
-		const char *path = table_path(check, listed.files[i].path);
-
-		if (storage_exists(path))
-			report_problem(check->report, path, "the base file belongs to no known instant");
+		if (group_log_parse(listed.others[i].path, &log) && instant_is_set(log.file.writer))
+			report_if_stray(check, &history, log.file.path, log.file.writer, "log");
 	}
 }
 

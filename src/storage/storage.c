@@ -113,6 +113,38 @@ storage_create(MemPool *pool, const char *path)
 }
 
 static void
+write_to_memory(void *output, const void *data, size_t size)
+{
+	buf_append(output, data, size);
+}
+
+static uint64_t
+copy_nothing(void *output, const void *input, uint64_t offset, uint64_t size)
+{
+	return 0;
+}
+
+static void
+end_nothing(void *output)
+{
+}
+
+OutputFile *
+output_to_memory(MemPool *pool, ByteBuf *content)
+{
+	static const StorageBackend memory = {.write = write_to_memory,
+										  .copy = copy_nothing,
+										  .finish = end_nothing,
+										  .close = end_nothing};
+	OutputFile *file = POOL_NEW(pool, OutputFile);
+
+	file->backend = &memory;
+	file->buffer = pool_resize(pool, NULL, OUTPUT_BUFFER_SIZE);
+	file->handle = content;
+	return file;
+}
+
+static void
 flush_buffer(OutputFile *file)
 {
 	file->backend->write(file->handle, file->buffer, file->buffered);

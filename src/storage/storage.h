@@ -39,6 +39,9 @@ void input_read(const InputFile *file, uint64_t offset, void *to, size_t size);
  */
 OutputFile *storage_create(MemPool *pool, const char *path);
 
+/* A file that is only a buffer, which has it all once it is finished. */
+OutputFile *output_to_memory(MemPool *pool, ByteBuf *content);
+
 void output_write(OutputFile *file, const void *data, size_t size);
 
 /* Appends a range of another file, by the cheapest means that the storage has. */

@@ -22,6 +22,8 @@ LOGICAL = {
 class Avro(io.BytesIO):
     """A decoder that follows the Avro specification."""
 
+    logical = LOGICAL
+
     def __init__(self, data):
         super().__init__(data)
         self.named = {}
@@ -77,7 +79,7 @@ class Avro(io.BytesIO):
         value = self.plain(schema["type"], schema)
         if schema.get("logicalType") == "decimal":
             return Decimal(f"{int.from_bytes(value, signed=True)}e-{schema['scale']}")
-        return LOGICAL.get(schema.get("logicalType"), lambda same: same)(value)
+        return self.logical.get(schema.get("logicalType"), lambda same: same)(value)
 
 
 def log_blocks(path, instant=None, kind=CDC_BLOCK):

@@ -1,5 +1,6 @@
 """Reads a Hudi table with other engines, and compares what they see with a heap table."""
 
+import re
 from collections import Counter
 from decimal import Decimal
 from pathlib import Path
@@ -8,6 +9,8 @@ import duckdb
 import pyarrow as pa
 import pyarrow.parquet as pq
 from hudi import HudiTable
+
+from log_reader import merged_rows, plain_rows
 
 # By PostgreSQL's type: an expression for the exact value that a reader should find, and its type.
 MICROSECONDS = "(extract(epoch FROM {}) * 1000000)::bigint"
@@ -22,8 +25,20 @@ STORED_AS = {
 }
 
 
-def live_files(db, table):
-    return [Path(path) for (path,) in db.execute("SELECT path FROM hudi_files(%s)", [table])]
+def live_files(db, table, kind="base"):
+    query = "SELECT path FROM hudi_files(%s) WHERE kind = %s"
+    return [Path(path) for (path,) in db.execute(query, [table, kind])]
+
+
+def live_slices(db, table):
+    """The base file, or None, and the logs of each file group."""
+    slices = {}
+    for path, kind, *group in db.execute(
+        "SELECT path, kind, partition, file_id FROM hudi_files(%s)", [table]
+    ):
+        files = slices.setdefault(tuple(group), {"base": [], "log": []})
+        files[kind].append(Path(path))
+    return [(next(iter(files["base"]), None), files["log"]) for files in slices.values()]
 
 
 def read_with_pyarrow(files):
@@ -67,8 +82,23 @@ def difference(expected, found):
     )
 
 
+def ordering_field(location):
+    properties = Path(location, ".hoodie/hoodie.properties").read_text()
+    found = re.search(r"^hoodie.table.(?:precombine.field|ordering.fields)=(\w+)", properties, re.M)
+    return found and found[1]
+
+
+def merged_with_logs(slices, read_files, location):
+    for base, logs in slices:
+        rows = [row for part in read_files([base] if base else []) for row in plain_rows(part)]
+        yield from merged_rows((base, rows), logs, ordering_field(location))
+
+
 def assert_readers_agree(db, table, location, heap_table):
-    """pyarrow, DuckDB and hudi-rs must each find the heap table's rows in the Hudi table."""
+    """pyarrow, DuckDB and hudi-rs must each find the heap table's rows in the Hudi table.
+
+    Where there are logs, log_reader merges them with pyarrow's rows, and the others are left out.
+    """
     columns = db.execute(
         "SELECT attname, atttypid::regtype::text FROM pg_attribute"
         " WHERE attrelid = %s::regclass AND attnum > 0 AND NOT attisdropped ORDER BY attnum",
@@ -76,7 +106,13 @@ def assert_readers_agree(db, table, location, heap_table):
     ).fetchall()
     outputs = ", ".join(STORED_AS.get(kind, ["{}"])[0].format(name) for name, kind in columns)
     expected = [exact(row) for row in db.execute(f"SELECT {outputs} FROM {heap_table}")]
-    files = live_files(db, table)
+    slices = live_slices(db, table)
+    if any(logs for _, logs in slices):
+        rows = merged_with_logs(slices, read_with_pyarrow, location)
+        wrong = difference(expected, (exact(row[name] for name, _ in columns) for row in rows))
+        assert not wrong, f"the merged logs disagree with the heap:{wrong}"
+        return
+    files = [base for base, _ in slices]
     for reader, parts in {
         "pyarrow": read_with_pyarrow(files),
         "DuckDB": read_with_duckdb(files),

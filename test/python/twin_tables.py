@@ -133,6 +133,7 @@ TIME_KEY = (
 )
 
 TINY_FILES = {"page_rows": "16", "max_file_size": "64kB"}
+MERGE_ON_READ = {"table_type": "mor"}
 TINY_ROW_GROUPS = {"hudi_fdw.row_group_rows": "48"}
 
 
@@ -220,5 +221,34 @@ SHAPES = (
         {"hudi_fdw.work_mem": "256kB", "hudi_fdw.row_group_rows": "1000"},
         data=DATA_COLUMNS[7:12],
         bulk_rows=4000,
+    ),
+    Shape("logs", TEXT_KEY, MERGE_ON_READ | TINY_FILES, TINY_ROW_GROUPS),
+    Shape(
+        "partial_logs",
+        COMPOSITE_KEY,
+        MERGE_ON_READ | {"table_version": "9", "page_rows": "16"},
+        data=DATA_COLUMNS[::2],
+        partition=(REGION,),
+    ),
+    Shape(
+        "ordered_logs",
+        BIGINT_KEY,
+        MERGE_ON_READ
+        | {"table_version": "8", "on_duplicate": "upsert", "ordering_fields": RANK.name},
+        data=DATA_COLUMNS[1::3],
+    ),
+    Shape(
+        "bucket_logs",
+        INTEGER_KEY,
+        MERGE_ON_READ | {"index_type": "bucket", "buckets": "3"},
+        data=DATA_COLUMNS[2::3],
+        partition=(SHARD,),
+    ),
+    Shape(
+        "keyless_logs",
+        INTEGER_KEY,
+        MERGE_ON_READ | {"table_version": "9"},
+        data=DATA_COLUMNS[::4],
+        unique=False,
     ),
 )

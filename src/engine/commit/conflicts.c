@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "hudi/timeline/plans.h"
+#include "hudi/timeline/slice_logs.h"
 
 /* A bucket's file ids begin with its number. */
 #define BUCKET_DIGITS 8
@@ -60,6 +61,59 @@ overwrites_partitions(const CommitMetadata *metadata)
 	return is_operation(metadata, "INSERT_OVERWRITE") || is_operation(metadata, "DELETE_PARTITION");
 }
 
+/*
+ * Whether readers find our file once a compaction of its group has completed. A key that a log
+ * brings back has then lost its base row, which would break the log's promise.
+ */
+static bool
+outlasts_compaction(const Candidate *ours, const WriteStat *stat, InstantTime compaction)
+{
+	GroupLog log;
+
+	if (!group_log_parse(stat->path, &log))
+		return instant_compare(ours->time, compaction) > 0;
+	if (stat->inserts > 0 && log.file.promise != LOG_PROMISES_NOTHING)
+		return false;
+	return timeline_has_completion_times(ours->config) ||
+		   instant_compare(log.file.time, compaction) >= 0;
+}
+
+static const char *
+conflict_with_compaction_plans(MemPool *pool, const Candidate *ours, const Timeline *timeline)
+{
+	PlannedCompactions planned = plans_of_compaction(pool, ours->config, timeline);
+
+	for (size_t i = 0; planned.count > 0 && i < ours->metadata->stat_count; i++)
+	{
+		const WriteStat *stat = &ours->metadata->stats[i];
+		InstantTime time =
+			planned_compaction_of(&planned, (FileGroupName){stat->partition, stat->file_id});
+
+		if (instant_is_set(time) && !outlasts_compaction(ours, stat, time))
+			return pool_printf(pool, "another engine has planned to compact file group \"%s\"",
+							   stat->file_id);
+	}
+	return NULL;
+}
+
+static const char *
+conflict_with_compaction(MemPool *pool, const Candidate *ours, const Commit *theirs)
+{
+	GroupSet compacted = changed_groups(pool, theirs->metadata, false);
+
+	for (size_t i = 0; i < ours->metadata->stat_count; i++)
+	{
+		const WriteStat *stat = &ours->metadata->stats[i];
+		GroupSet group = {&(FileGroupName){stat->partition, stat->file_id}, 1};
+
+		if (first_shared(group, compacted, file_group_compare) != NULL &&
+			!outlasts_compaction(ours, stat, theirs->time))
+			return pool_printf(pool, "commit %s has compacted file group \"%s\"", theirs->time.text,
+							   stat->file_id);
+	}
+	return NULL;
+}
+
 const char *
 conflict_with_plans(MemPool *pool, const Candidate *ours, const Timeline *timeline)
 {
@@ -72,10 +126,11 @@ conflict_with_plans(MemPool *pool, const Candidate *ours, const Timeline *timeli
 		if (instant->state != INSTANT_COMPLETED && instant_has_action(instant, ACTION_RESTORE))
 			return pool_printf(pool, "restore %s has not finished", instant->time.text);
 
+	const char *cause = conflict_with_compaction_plans(pool, ours, timeline);
 	PlannedGroups clustered = plans_of_clustering(pool, ours->config, timeline);
 
-	if (clustered.count == 0)
-		return NULL;
+	if (cause != NULL || clustered.count == 0)
+		return cause;
 
 	const FileGroupName *shared =
 		first_shared(changed_groups(pool, ours->metadata, false),
@@ -111,6 +166,9 @@ keeps_schema(MemPool *pool, const TableSchema *schema, const Commit *commit)
 const char *
 conflict_with_commit(MemPool *pool, const Candidate *ours, const Commit *theirs)
 {
+	if (is_operation(theirs->metadata, "COMPACT"))
+		return conflict_with_compaction(pool, ours, theirs);
+
 	/* A partition has one file group for each bucket. */
 	bool has_buckets = ours->config->index.type == INDEX_BUCKET;
 	GroupSet our_groups = changed_groups(pool, ours->metadata, has_buckets);

@@ -1,8 +1,10 @@
 /* Finding a key that two concurrent commits have both inserted. */
 #include "engine/commit/key_clash.h"
 
+#include "engine/keys/index_key.h"
 #include "engine/keys/key_reader.h"
 #include "engine/settings.h"
+#include "hudi/log/log_records.h"
 #include "index/key_map.h"
 
 typedef struct ClashSearch
@@ -24,8 +26,62 @@ may_clash(const TableVersion *version, const WriteStat *stat, const CommitMetada
 	return false;
 }
 
+/* Returns whether it clashes. */
 static bool
-visit_file(MemPool *pool, ClashSearch *search, const WriteStat *stat)
+visit_key(ClashSearch *search, Slice key)
+{
+	uint64_t unused;
+
+	if (search->is_probing)
+		return key_map_get(search->keys, key, &unused);
+	key_map_put(search->keys, key, 0);
+	return false;
+}
+
+static bool
+visit_block(MemPool *pool, ClashSearch *search, const LogBlock *block)
+{
+	const KeyLayout *keys = search->version->keys;
+	LogRecords *records =
+		log_records_open(pool, log_block_open(pool, block), keys->schema->fields, &keys->unique);
+	Cell *row = POOL_ARRAY(pool, Cell, keys->schema->count);
+	ByteBuf key = buf_new(pool);
+
+	while (log_records_columns(records)->count == keys->unique.count &&
+		   log_records_next(records, row))
+	{
+		bool has_null = false;
+
+		for (int i = 0; i < keys->unique.count; i++)
+			has_null |= row[keys->unique.columns[i]].is_null;
+		if (has_null)
+			continue;
+		key.size = 0;
+		index_key_append(keys, row, &key);
+		if (visit_key(search, buf_slice(&key)))
+			return true;
+	}
+	return false;
+}
+
+static bool
+visit_log(MemPool *pool, ClashSearch *search, const WriteStat *stat)
+{
+	LogFile file = {.path =
+						pool_printf(pool, "%s/%s", search->version->config->location, stat->path)};
+	MemPool *block_pool = pool_create(pool);
+	LogBlocks list = {0};
+
+	log_file_list_blocks(pool, &file, &list);
+	for (size_t i = 0; i < list.count; i++, pool_reset(block_pool))
+		if ((list.blocks[i].type == LOG_AVRO || list.blocks[i].type == LOG_PARQUET) &&
+			visit_block(block_pool, search, &list.blocks[i]))
+			return true;
+	return false;
+}
+
+static bool
+visit_base_file(MemPool *pool, ClashSearch *search, const WriteStat *stat)
 {
 	FileSlice slice = {
 		.partition = stat->partition,
@@ -35,15 +91,12 @@ visit_file(MemPool *pool, ClashSearch *search, const WriteStat *stat)
 		.bytes = stat->bytes};
 	TableVersion file_alone = *search->version;
 	StoredKey stored;
-	uint64_t unused;
 
 	file_alone.groups = &slice;
 	file_alone.group_count = 1;
 	for (KeyReader *reader = key_reader_open(pool, &file_alone, 0, 0);
 		 key_reader_next(reader, &stored);)
-		if (!search->is_probing)
-			key_map_put(search->keys, stored.key, 0);
-		else if (key_map_get(search->keys, stored.key, &unused))
+		if (visit_key(search, stored.key))
 			return true;
 	return false;
 }
@@ -56,9 +109,11 @@ visit_commit(MemPool *pool, ClashSearch *search, const CommitMetadata *metadata,
 
 	for (size_t i = 0; !found && i < metadata->stat_count; i++)
 	{
+		const WriteStat *stat = &metadata->stats[i];
+
 		pool_reset(pool);
-		found = may_clash(search->version, &metadata->stats[i], other) &&
-				visit_file(pool, search, &metadata->stats[i]);
+		found = may_clash(search->version, stat, other) &&
+				(write_stat_is_log(stat) ? visit_log : visit_base_file)(pool, search, stat);
 	}
 	return found;
 }
@@ -67,8 +122,9 @@ bool
 commits_insert_same_key(MemPool *pool, const TableVersion *version, const CommitMetadata *ours,
 						const CommitMetadata *theirs)
 {
-	/* Clustering counts the rows that it moves as inserts. */
-	if (version->keys->unique.count == 0 || strcmp(theirs->operation, "CLUSTER") == 0)
+	/* Clustering and compaction count rows that they move as inserts. */
+	if (version->keys->unique.count == 0 || strcmp(theirs->operation, "CLUSTER") == 0 ||
+		strcmp(theirs->operation, "COMPACT") == 0)
 		return false;
 
 	MemPool *scratch = pool_create(pool);

@@ -2,9 +2,9 @@
  */
 #include "engine/commit/log_builder.h"
 
-#include "avro/value_write.h"
+#include "avro/binary.h"
 #include "engine/scan/row_reader.h"
-#include "hudi/log/log_writer.h"
+#include "hudi/log/data_blocks.h"
 #include "hudi/timeline/slice_logs.h"
 
 /* Branches of the unions in Hudi's HoodieDeleteRecord. */
@@ -24,8 +24,8 @@ typedef struct LogBuilder
 	bool has_positions;
 	bool can_spell_keys;
 
-	ColumnList shape;    /* the columns of a record */
-	const char *partial; /* their schema, unless they are all */
+	RecordShape shape;
+	DataBlocks *blocks;
 	RowStamper stamper;
 	Vector sequence_number;
 	ChangeCursor *cursor;
@@ -54,39 +54,23 @@ may_be_partial(const LogBuilder *builder)
 		   !builder->group->has_log_only_rows && builder->group->run_count == 0;
 }
 
-static void
-parse_partial_schema(void *arg)
-{
-	const LogBuilder *builder = arg;
-
-	(void) avro_schema_parse(builder->pool, slice_of_text(builder->partial), "");
-}
-
-static void
-choose_shape(LogBuilder *builder)
+/* A partial record has the meta fields that change, and the key. */
+static RecordShape
+choose_shape(const LogBuilder *builder)
 {
 	const TableSchema *schema = builder->base->schema;
+	const bool *is_set = builder->group->is_set;
 	bool *is_kept = POOL_ARRAY(builder->pool, bool, schema->count);
 	bool omits_values = false;
-	Failure failure;
 
-	for (int column = 0; column < schema->count; column++)
+	is_kept[META_COMMIT_TIME] = is_kept[META_COMMIT_SEQNO] = is_kept[META_RECORD_KEY] = true;
+	for (int column = META_COLUMN_COUNT; column < schema->count; column++)
 	{
-		is_kept[column] = column < META_COLUMN_COUNT
-							  ? column <= META_RECORD_KEY
-							  : builder->group->is_set[column] &&
-									!columns_include(&builder->base->keys->key, column);
-		omits_values |= column >= META_COLUMN_COUNT && !builder->group->is_set[column];
+		is_kept[column] = is_set[column] && !columns_include(&builder->base->keys->key, column);
+		omits_values |= !is_set[column];
 	}
-	if (omits_values && may_be_partial(builder))
-	{
-		builder->partial = schema_partial_avro(builder->pool, schema, is_kept);
-		if (!attempt(parse_partial_schema, builder, &failure))
-			builder->partial = NULL;
-	}
-	for (int column = 0; column < schema->count; column++)
-		if (is_kept[column] || builder->partial == NULL)
-			builder->shape.columns[builder->shape.count++] = column;
+	return record_shape_of(builder->pool, schema, builder->plan->avro,
+						   omits_values && may_be_partial(builder) ? is_kept : NULL);
 }
 
 /* Where writers can differ in a key's spelling, only the stored one is sure to meet its row. */
@@ -120,7 +104,8 @@ take_change(LogBuilder *builder, const RowChange *change)
 		int column = builder->given.columns[i];
 
 		builder->is_given[column] = true;
-		builder->result->bytes_changed += GREATER(builder->row[column].bytes.size, 1);
+		if (change->kind == CHANGE_INSERT || !columns_include(&builder->base->keys->key, column))
+			builder->result->bytes_changed += GREATER(builder->row[column].bytes.size, 1);
 	}
 }
 
@@ -190,30 +175,17 @@ append_delete(LogBuilder *builder)
 static void
 append_record(LogBuilder *builder)
 {
-	ByteBuf *to = log_writer_begin_record(builder->writer);
 	Cell *row = builder->row;
 
-	row[META_COMMIT_TIME] = vector_cell(&builder->stamper.commit_time, 0);
-	row[META_COMMIT_SEQNO] = vector_cell(&builder->sequence_number, 0);
-	row[META_PARTITION_PATH] = vector_cell(&builder->stamper.partition, 0);
-	row[META_FILE_NAME] = vector_cell(&builder->stamper.file_name, 0);
-	for (int i = 0; i < builder->shape.count; i++)
-	{
-		int column = builder->shape.columns[i];
-
-		avro_write_value(to, builder->plan->avro->members[column].type,
-						 &builder->base->schema->fields[column], row[column]);
-	}
-	log_writer_end_record(builder->writer);
-}
-
-static void
-draw_sequence_number(LogBuilder *builder)
-{
 	if (builder->result->stat.rows++ % ZONE_ROWS == 0)
 		check_cancel();
 	vector_clear(&builder->sequence_number);
 	row_stamper_next(&builder->stamper, &builder->sequence_number);
+	row[META_COMMIT_TIME] = vector_cell(&builder->stamper.commit_time, 0);
+	row[META_COMMIT_SEQNO] = vector_cell(&builder->sequence_number, 0);
+	row[META_PARTITION_PATH] = vector_cell(&builder->stamper.partition, 0);
+	row[META_FILE_NAME] = vector_cell(&builder->stamper.file_name, 0);
+	data_blocks_add(builder->blocks, row);
 }
 
 static void
@@ -254,8 +226,7 @@ write_updates(LogBuilder *builder)
 		builder->result->stat.inserts += change.kind == CHANGE_INSERT;
 		builder->result->stat.updates += change.kind == CHANGE_UPDATE;
 		take_change(builder, &change);
-		complete_row(builder, id, &builder->shape);
-		draw_sequence_number(builder);
+		complete_row(builder, id, &builder->shape.columns);
 		add_position(builder, id);
 		append_record(builder);
 	}
@@ -275,7 +246,6 @@ write_inserts(LogBuilder *builder, size_t run)
 		builder->result->stat.inserts++;
 		take_change(builder, &change);
 		spell_key(builder);
-		draw_sequence_number(builder);
 		append_record(builder);
 	}
 }
@@ -322,6 +292,25 @@ next_log(const LogBuilder *builder)
 	return log;
 }
 
+static const char *
+name_in_path(MemPool *pool, const char *path)
+{
+	return pool_strdup(pool, strrchr(path, '/') + 1);
+}
+
+/* Hudi's change query finds the rows from before a log in the files that its commit lists. */
+static void
+list_slice_files(MemPool *pool, const LogBuilder *builder, const char *name, WriteStat *stat)
+{
+	const FileSlice *slice = builder->slice;
+
+	stat->base_file = slice->path != NULL ? name_in_path(pool, slice->path) : "";
+	for (size_t i = 0; builder->base->config->has_cdc && i < slice->log_count; i++)
+		*POOL_PUSH(pool, stat->log_files, stat->log_file_count) =
+			name_in_path(pool, slice->logs[i].path);
+	*POOL_PUSH(pool, stat->log_files, stat->log_file_count) = name;
+}
+
 static void
 start_file(MemPool *result_pool, LogBuilder *builder)
 {
@@ -338,7 +327,9 @@ start_file(MemPool *result_pool, LogBuilder *builder)
 	builder->result->stat = (WriteStat){.partition = slice->partition,
 										.file_id = slice->file_id,
 										.path = path,
-										.previous = log.time};
+										.previous = log.time,
+										.log_version = log.version};
+	list_slice_files(result_pool, builder, name, &builder->result->stat);
 	builder->writer = log_writer_create(
 		builder->pool, pool_printf(builder->pool, "%s/%s", config->location, path), log.writer);
 
@@ -363,7 +354,6 @@ write_log(MemPool *result_pool, const LogPlan *plan, uint32_t group)
 		.group = &plan->groups[group],
 		.number = group,
 		.can_spell_keys = keys_have_one_spelling(plan->base->keys),
-		.shape.columns = POOL_ARRAY(pool, int, columns),
 		.stamper = row_stamper_new(pool, plan->job->time, plan->job->next_task++, slice->partition,
 								   slice->file_id),
 		.sequence_number = vector_new(pool, 0),
@@ -376,17 +366,18 @@ write_log(MemPool *result_pool, const LogPlan *plan, uint32_t group)
 		.key = buf_new(pool),
 	};
 
-	choose_shape(&builder);
+	builder.shape = choose_shape(&builder);
 	start_file(result_pool, &builder);
 	if (builder.group->has_deletes)
 		write_deletes(&builder);
-	if (builder.partial != NULL)
-		log_writer_set_partial_kind(builder.writer, builder.partial);
-	else
-		log_writer_set_kind(builder.writer, LOG_AVRO, plan->base->schema->avro_with_meta);
+	builder.blocks =
+		data_blocks_begin(pool, builder.writer, &builder.shape, builder.group->records,
+						  (WriterOptions){.compression = plan->job->options.compression,
+										  .page_rows = plan->job->options.page_rows});
 	write_updates(&builder);
 	for (size_t i = 0; i < builder.group->run_count; i++)
 		write_inserts(&builder, builder.group->runs[i]);
+	data_blocks_end(builder.blocks);
 	builder.result->stat.bytes = log_writer_close(builder.writer);
 	pool_destroy(pool);
 	return builder.result;

@@ -76,6 +76,7 @@ survey_edits(MemPool *pool, const LogPlan *plan, uint32_t number, RowJudge *judg
 		ColumnList set = {columns, changes_decode(plan->job->changes, &change, columns, row)};
 
 		fate = GROUP_GETS_LOG;
+		group->records += change.kind != CHANGE_DELETE;
 		group->has_deletes |= change.kind == CHANGE_DELETE;
 		group->has_log_only_rows |= row_is_log_only(plan->base, id);
 		for (int i = 0; i < set.count; i++)
@@ -90,7 +91,7 @@ survey_edits(MemPool *pool, const LogPlan *plan, uint32_t number, RowJudge *judg
 static GroupFate
 survey_inserts(MemPool *pool, const LogPlan *plan, uint32_t number, RowJudge *judge)
 {
-	const GroupPlan *group = &plan->groups[number];
+	GroupPlan *group = &plan->groups[number];
 	ChangeCursor *cursor = change_cursor_create(pool, plan->job->changes);
 	Cell *row = POOL_ARRAY(pool, Cell, plan->base->schema->count);
 	GroupFate fate = GROUP_STAYS;
@@ -104,6 +105,7 @@ survey_inserts(MemPool *pool, const LogPlan *plan, uint32_t number, RowJudge *ju
 			if (change.kind == CHANGE_DELETE)
 				continue;
 			fate = GROUP_GETS_LOG;
+			group->records++;
 			changes_overlay(plan->job->changes, &change, row);
 			if (judge == NULL || !judge_allows_insert(judge, number, row))
 				return GROUP_IS_REWRITTEN;
@@ -239,6 +241,7 @@ revive_rows(MemPool *pool, const RevivalSearch *search)
 		if (group->fate == GROUP_IS_REWRITTEN)
 			continue;
 		group->fate = GROUP_GETS_LOG;
+		group->records++;
 		group->revives_rows |= !changes_find(search->changes, at->stored, ALL_COMMANDS, &change);
 		if (group->is_set == NULL)
 			group->is_set = POOL_ARRAY(pool, bool, schema->count);

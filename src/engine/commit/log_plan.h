@@ -23,6 +23,7 @@ typedef struct GroupPlan
 	const size_t *runs;
 	size_t run_count;
 
+	uint64_t records; /* about how many a log would have, besides deletes */
 	bool has_deletes;
 	bool has_log_only_rows; /* among those that change */
 	bool revives_rows;      /* that an earlier commit has deleted */

@@ -78,8 +78,8 @@ append_header(LogWriter *writer)
 	if (writer->positions.size > 0)
 	{
 		values[LOG_POSITIONS] = log_positions_format(
-			writer->header_pool,
-			(LogPositions){(uint32_t *) writer->positions.data, writer->count});
+			writer->header_pool, (LogPositions){(uint32_t *) writer->positions.data,
+												writer->positions.size / sizeof(uint32_t)});
 		if (instant_is_set(writer->positions_base))
 			values[LOG_POSITIONS_BASE] = writer->positions_base.text;
 	}
@@ -134,7 +134,8 @@ write_block(LogWriter *writer)
 
 	size_t content_size_at = leave_gap(frame, sizeof(uint64_t));
 
-	frame_records(writer);
+	if (writer->type != LOG_PARQUET)
+		frame_records(writer);
 
 	size_t content_end = frame->size + writer->records.size;
 	size_t size = content_end + sizeof(tail) - sizeof(uint64_t);
@@ -160,9 +161,8 @@ log_writer_set_kind(LogWriter *writer, LogBlockType type, const char *schema)
 }
 
 void
-log_writer_set_partial_kind(LogWriter *writer, const char *schema)
+log_writer_mark_partial(LogWriter *writer)
 {
-	log_writer_set_kind(writer, LOG_AVRO, schema);
 	writer->is_partial = true;
 }
 
@@ -197,6 +197,14 @@ log_writer_end_record(LogWriter *writer)
 	writer->count++;
 	if (records->size >= LOG_BLOCK_BYTES)
 		write_block(writer);
+}
+
+void
+log_writer_add_file(LogWriter *writer, Slice content)
+{
+	buf_append(&writer->records, content.data, content.size);
+	writer->count = 1;
+	write_block(writer);
 }
 
 uint64_t

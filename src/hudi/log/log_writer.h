@@ -12,13 +12,13 @@ typedef struct LogWriter LogWriter;
 LogWriter *log_writer_create(MemPool *pool, const char *path, InstantTime time);
 
 /*
- * Says what the next records are: LOG_AVRO or LOG_CDC records of the schema, or for LOG_DELETES
- * Hudi's HoodieDeleteRecords, with the table's schema. The schema is not copied.
+ * Says what the next records are: LOG_AVRO, LOG_PARQUET or LOG_CDC records of the schema, or for
+ * LOG_DELETES Hudi's HoodieDeleteRecords, with the table's schema. The schema is not copied.
  */
 void log_writer_set_kind(LogWriter *writer, LogBlockType type, const char *schema);
 
-/* For LOG_AVRO records that have only some of the table's columns. From version 8. */
-void log_writer_set_partial_kind(LogWriter *writer, const char *schema);
+/* Says that records of this kind have only some of the table's columns. From version 8. */
+void log_writer_mark_partial(LogWriter *writer);
 
 /*
  * Gives the row of the base file that the next record is for. Within a kind, rows must rise, and be
@@ -32,6 +32,9 @@ void log_writer_name_base(LogWriter *writer, InstantTime base);
 /* The caller appends one record's Avro encoding to the buffer, and then ends it. */
 ByteBuf *log_writer_begin_record(LogWriter *writer);
 void log_writer_end_record(LogWriter *writer);
+
+/* Instead of those, for LOG_PARQUET: a whole block's records, whose positions have been given. */
+void log_writer_add_file(LogWriter *writer, Slice content);
 
 /* Makes the content durable, and returns its size. Without records there is no block. */
 uint64_t log_writer_finish(LogWriter *writer);

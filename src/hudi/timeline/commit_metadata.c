@@ -21,6 +21,8 @@
 	COUNT_FIELD("totalUpdatedRecordsCompacted") COUNT_FIELD("numInserts") \
 	COUNT_FIELD("totalLogBlocks") COUNT_FIELD("totalCorruptLogBlock") \
 	COUNT_FIELD("totalRollbackBlocks") COUNT_FIELD("fileSizeInBytes") \
+	AVRO_OPTIONAL("logVersion", "\"int\"") "," COUNT_FIELD("logOffset") TEXT_FIELD("baseFile") \
+	AVRO_OPTIONAL("logFiles", ARRAY_OF("\"string\"")) "," \
 	AVRO_OPTIONAL("cdcStats", MAP_OF("\"long\"")))
 #define COMMIT_FIELDS \
 	AVRO_OPTIONAL("partitionToWriteStats", MAP_OF(ARRAY_OF(WRITE_STAT_SCHEMA))) "," \
@@ -304,6 +306,19 @@ format_cdc_logs(struct json_object *json, const WriteStat *stat)
 }
 
 static void
+format_log_fields(struct json_object *json, const WriteStat *stat)
+{
+	jsonc_set_number(json, "logVersion", stat->log_version);
+	jsonc_set_number(json, "logOffset", 0);
+	jsonc_set_text(json, "baseFile", stat->base_file);
+
+	struct json_object *names = jsonc_set(json, "logFiles", json_object_new_array());
+
+	for (size_t i = 0; i < stat->log_file_count; i++)
+		jsonc_push(names, json_object_new_string(stat->log_files[i]));
+}
+
+static void
 format_stat(struct json_object *json, const WriteStat *stat)
 {
 	static const char *const log_counters[] = {
@@ -330,6 +345,8 @@ format_stat(struct json_object *json, const WriteStat *stat)
 	jsonc_set_number(json, "fileSizeInBytes", stat->bytes);
 	jsonc_set_text(json, "minEventTime", NULL);
 	jsonc_set_text(json, "maxEventTime", NULL);
+	if (stat->log_file_count > 0)
+		format_log_fields(json, stat);
 
 	struct json_object *times = jsonc_set(json, "runtimeStats", json_object_new_object());
 

@@ -24,6 +24,12 @@ typedef struct WriteStat
 	uint64_t bytes;
 	CdcLog *cdc_logs;
 	size_t cdc_log_count;
+
+	/* For a log: bare names of its slice's files, and its number. Written, but not read. */
+	const char *base_file;
+	const char **log_files;
+	size_t log_file_count;
+	uint64_t log_version;
 } WriteStat;
 
 typedef struct FileGroupName

@@ -11,6 +11,7 @@
 #include "utils/rel.h"
 #include "utils/rls.h"
 
+#include "engine/scan/merge_rules.h"
 #include "pg/bridge.h"
 #include "pg/modify/target.h"
 #include "pg/transaction/schema_skew.h"
@@ -97,6 +98,8 @@ target_open(Relation relation, Snapshot snapshot, CommandId command, MemoryConte
 	}
 	target->encoded_key = buf_new(pool);
 	target->probed_key.is_null = true;
+	target->found_row = NO_ROW;
+	target->with_key.columns = POOL_ARRAY(pool, int, columns);
 	list_attributes(target);
 	return target;
 }
@@ -146,7 +149,8 @@ target_find_key(Target *target, TupleTableSlot *tuple, RowId *id)
 	if (!target->probed_key.is_null)
 	{
 		target->probes++;
-		*id = view_resolve_key(&target->latest, target->probed_key.bytes, target->probed_row);
+		*id = target->found_row =
+			view_resolve_key(&target->latest, target->probed_key.bytes, target->probed_row);
 		return *id != NO_ROW;
 	}
 	encode_attributes(target, tuple, &target->key);
@@ -155,6 +159,7 @@ target_find_key(Target *target, TupleTableSlot *tuple, RowId *id)
 	bool found = find_new_key(target, id);
 
 	table_errors_end(&frame);
+	target->found_row = found ? *id : NO_ROW;
 	return found;
 }
 
@@ -341,6 +346,28 @@ move_row(Target *target, RowId *id, const AttributeList *changed)
 	return true;
 }
 
+/* A log's record needs its key. If that comes with the change, the commit need not read it. */
+static const ColumnList *
+columns_to_store(Target *target, RowId id, const AttributeList *changed)
+{
+	const KeyLayout *keys = target->latest.version->keys;
+	bool knows_key = id == target->found_row;
+
+	target->found_row = NO_ROW;
+	if (!knows_key || !keys->config->merge_on_read || keys->unique_by_folder)
+		return &changed->columns;
+	index_key_split(keys,
+					target->probed_key.is_null ? buf_slice(&target->encoded_key)
+											   : target->probed_key.bytes,
+					target->new_cells);
+	target->with_key.count = 0;
+	columns_add_all(&target->with_key, &keys->key);
+	for (int i = 0; i < changed->columns.count; i++)
+		if (!columns_include(&keys->key, changed->columns.columns[i]))
+			target->with_key.columns[target->with_key.count++] = changed->columns.columns[i];
+	return &target->with_key;
+}
+
 void
 target_update(Target *target, RowId id, TupleTableSlot *tuple, const AttributeList *changed)
 {
@@ -352,8 +379,8 @@ target_update(Target *target, RowId id, TupleTableSlot *tuple, const AttributeLi
 	if (changed->has_identity && changes_identity(target, id, changed))
 		is_stored = move_row(target, &id, changed);
 	else
-		changes_update(target->latest.changes, target->statement, id, &changed->columns,
-					   target->new_cells);
+		changes_update(target->latest.changes, target->statement, id,
+					   columns_to_store(target, id, changed), target->new_cells);
 	table_errors_end(&frame);
 	if (!is_stored)
 		report_duplicate_cells(target, tuple);

@@ -34,6 +34,8 @@ typedef struct Target
 	RowReader *seen_reader;
 	Cell probed_key; /* the present tuple's, if reading ahead has looked it up; else null */
 	RowId probed_row;
+	RowId found_row; /* by the last target_find_key(), until it is updated; or NO_ROW */
+	ColumnList with_key;
 
 	Cell *new_cells;
 	Cell *old_cells;
