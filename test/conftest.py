@@ -80,7 +80,8 @@ def lake(cluster):
     """An empty folder that the server can write. Pass what a test adds to cluster.hand_over()."""
     folder = cluster.new_folder()
     yield folder
-    shutil.rmtree(folder)
+    # A background worker may still be at it. What is left goes with the cluster.
+    shutil.rmtree(folder, ignore_errors=True)
 
 
 @pytest.fixture

@@ -1,7 +1,9 @@
 """Another engine's writes to a version 6 table, one step at a time and without Spark."""
 
 import json
+import os
 import shutil
+import time
 
 from feeds import latest
 from other_engine import new_instant
@@ -66,6 +68,36 @@ class LateWrite(ForeignWrite):
         folder = self.location / completed.parent.relative_to(self.copy)
         shutil.copy(completed, folder / f"{self.instant}{suffix}")
         self.cluster.hand_over(self.location)
+
+
+class DeadWrite(ForeignWrite):
+    """All but the completion of a write to the copy, named dead, for any type and version."""
+
+    def __init__(self, cluster, db, location, statements):
+        self.cluster, self.location, self.copy = cluster, location, cluster.new_folder() / "t"
+        shutil.copytree(location, self.copy)
+        cluster.hand_over(self.copy)
+        db.execute(f"CREATE TABLE dead () USING hudi WITH (location = '{self.copy}')")
+        db.execute(statements)
+        self.instant = latest(db, "dead")
+        db.execute("DROP TABLE dead")
+        before = set(location.rglob("*"))
+        self.bring(f"**/{self.instant}.*requested").bring(f"**/{self.instant}.*inflight")
+        self.bring("*/*.parquet").bring("*/.*.log.*")
+        self.files = {path for path in set(location.rglob("*")) - before if path.is_file()}
+        self.bring("**/.hoodie_partition_metadata")
+
+    def beat(self, seconds_ago):
+        heartbeat = self.location / ".hoodie/.heartbeat" / self.instant
+        heartbeat.parent.mkdir(exist_ok=True)
+        heartbeat.touch()
+        os.utime(heartbeat, (time.time() - seconds_ago,) * 2)
+        self.cluster.hand_over(heartbeat.parent)
+        self.files.add(heartbeat)
+        return self
+
+    def remains(self):
+        return {path for path in self.files if path.exists()}
 
 
 def archive(location, keep):

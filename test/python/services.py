@@ -12,6 +12,8 @@ EAGER = {
     "hudi_fdw.service_load": "100",
     "hudi_fdw.service_niceness": "1",
     "hudi_fdw.compact_after_logs": "1",
+    "hudi_fdw.cluster_after_files": "2",
+    "hudi_fdw.cluster_after_percent": "0",
     "hudi_fdw.clean_after_commits": "1",
     "hudi_fdw.archive_after_commits": "1",
     "hudi_fdw.archive_keep_commits": "1",

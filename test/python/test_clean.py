@@ -13,7 +13,7 @@ from psycopg import errors
 
 from cleaning import clean, clean_states, data_files, live_files
 from other_engine import OtherEngine, file_id, new_instant, unreadable
-from throwaway import Cluster
+from standby import standby_of
 from waiting import sealed_commit, sqlstate_of, wait_for, waits_for
 
 CONSUME = "SELECT count(*) FROM hudi_consume_changes('t', 'next_step')"
@@ -95,27 +95,6 @@ def undeletable(folder):
         yield
     finally:
         folder.chmod(mode)
-
-
-@contextmanager
-def standby_of(primary):
-    standby = Cluster(primary.new_folder())
-    primary.stop()
-    data = shutil.copytree(primary.folder / "data", standby.folder / "data")
-    primary.start()
-    (data / "standby.signal").touch()
-    (data / "postgresql.auto.conf").write_text(
-        f"unix_socket_directories = '{standby.folder}'\n"
-        f"primary_conninfo = 'host={primary.folder} port=5432 user=postgres'\n"
-        "hot_standby_feedback = on\n"
-        "wal_receiver_status_interval = 1\n"
-    )
-    primary.hand_over(standby.folder)
-    standby.start()
-    try:
-        yield standby
-    finally:
-        standby.stop()
 
 
 def random_statement(rng, step):

@@ -18,7 +18,7 @@ from services import (
     wait_for_look,
     wait_until_cleaned,
 )
-from test_clean import standby_of
+from standby import standby_of
 from throwaway import throwaway_cluster
 from waiting import wait_for
 

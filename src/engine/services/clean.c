@@ -119,17 +119,18 @@ monotonic_milliseconds(void)
 	return (uint64_t) now.tv_sec * 1000 + (uint64_t) now.tv_nsec / 1000000;
 }
 
-static void
-remove_files(MemPool *parent, const TableConfig *config, const CleanPlan *plan)
+void
+planned_files_remove(MemPool *parent, const TableConfig *config, const PlannedFile *files,
+					 size_t count)
 {
 	MemPool *pool = pool_create(parent);
 
-	progress_begin_phase("removing files", plan->count);
-	for (const PlannedFile *at = plan->files; at < plan->files + plan->count; at++)
+	progress_begin_phase("removing files", count);
+	for (const PlannedFile *at = files; at < files + count; at++)
 	{
 		const char *folder = partition_folder(pool, config, at->partition);
 		bool ends_partition =
-			at + 1 == plan->files + plan->count || strcmp(at[1].partition, at->partition) != 0;
+			at + 1 == files + count || strcmp(at[1].partition, at->partition) != 0;
 
 		check_cancel();
 		data_folder_remove_file(pool, folder, at->name);
@@ -153,7 +154,7 @@ carry_out(Step *step, const CleanPlan *plan, Slice encoded, InstantState state)
 		write_draft(step, encoded);
 		publish_draft(step, config, INSTANT_INFLIGHT, (InstantTime){0});
 	}
-	remove_files(step->pool, config, plan);
+	planned_files_remove(step->pool, config, plan->files, plan->count);
 	write_draft(step, clean_metadata_encode(step->pool, plan, step->time,
 											monotonic_milliseconds() - start));
 	service_under_lock(step->pool, &step->request->service, complete_clean, step);

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "engine/services/clean_horizon.h"
+#include "hudi/timeline/clean_instant.h"
 #include "engine/services/service_lock.h"
 
 typedef struct CleanRequest
@@ -36,3 +37,7 @@ InstantTime clean_reached(MemPool *pool, const CleanHorizon *horizon);
 
 /* Leaves them for later while a write is under way. The host keeps its own commits out. */
 void clean_remove_emptied_partitions(MemPool *pool, const CleanRequest *request);
+
+/* Durably, and in this order. Those of a partition come together. */
+void planned_files_remove(MemPool *pool, const TableConfig *config, const PlannedFile *files,
+						  size_t count);

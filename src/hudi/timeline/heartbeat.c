@@ -121,10 +121,16 @@ heartbeat_is_alive(MemPool *pool, const TableConfig *config, InstantTime time)
 }
 
 bool
-heartbeat_has_expired(MemPool *pool, const TableConfig *config, InstantTime time)
+heartbeat_has_stopped(MemPool *pool, const TableConfig *config, InstantTime time,
+					  int64_t milliseconds)
 {
 	int64_t age;
 
-	return storage_age(heartbeat_path(pool, config, time), &age) &&
-		   age > LONGEST_SILENCE_MILLISECONDS;
+	return storage_age(heartbeat_path(pool, config, time), &age) && age > milliseconds;
+}
+
+bool
+heartbeat_has_expired(MemPool *pool, const TableConfig *config, InstantTime time)
+{
+	return heartbeat_has_stopped(pool, config, time, LONGEST_SILENCE_MILLISECONDS);
 }

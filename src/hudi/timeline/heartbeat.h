@@ -17,3 +17,7 @@ bool heartbeat_is_alive(MemPool *pool, const TableConfig *config, InstantTime ti
 
 /* False without a heartbeat too: a writer that expects no others keeps none. */
 bool heartbeat_has_expired(MemPool *pool, const TableConfig *config, InstantTime time);
+
+/* The same, after a silence of the caller's choice. */
+bool heartbeat_has_stopped(MemPool *pool, const TableConfig *config, InstantTime time,
+						   int64_t milliseconds);

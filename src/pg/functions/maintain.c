@@ -7,6 +7,7 @@
 #include "utils/rel.h"
 
 #include "pg/bridge.h"
+#include "pg/services/activity.h"
 #include "pg/services/archiver.h"
 #include "pg/services/cleaner.h"
 #include "pg/services/reindexer.h"
@@ -36,6 +37,7 @@ hudi_clean(PG_FUNCTION_ARGS)
 	table_errors_begin(&frame, get_rel_name(user_table_of(RelationGetRelid(table))));
 	const ServiceTable *served = service_table_of(RelationGetRelid(table));
 
+	activity_begin(user_table_of(served->relid), "clean", false);
 	(void) cleaner_run(served, SERVICE_NOW);
 	(void) archiver_run(served, SERVICE_NOW);
 	table_errors_end(&frame);

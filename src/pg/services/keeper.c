@@ -48,15 +48,18 @@ read_marker(MemPool *pool, void *arg)
 	bool has_keeper =
 		storage_read_file(pool, pool_printf(pool, "%s/" MARKER, marker->location), &text);
 
-	if ((has_keeper ||
-		 storage_read_file(pool, pool_printf(pool, "%s/" OWNER_MARKER, marker->location), &text)) &&
-		properties_parse(pool, text, &properties) &&
+	if (!has_keeper &&
+		!storage_read_file(pool, pool_printf(pool, "%s/" OWNER_MARKER, marker->location), &text))
+		return;
+	if (properties_parse(pool, text, &properties) &&
 		has_value(&properties, "version", MARKER_VERSION) &&
 		has_value(&properties, "system_identifier",
 				  pool_printf(pool, UINT64_FORMAT, GetSystemIdentifier())))
 		marker->keeper =
-			(Keeper){oid_value(&properties, "database"), oid_value(&properties, "relation"),
-					 !has_keeper || has_value(&properties, "creator", "true")};
+			(Keeper){.database = oid_value(&properties, "database"),
+					 .table = oid_value(&properties, "relation"),
+					 .is_creator = !has_keeper || has_value(&properties, "creator", "true")};
+	marker->keeper.is_elsewhere = marker->keeper.database != MyDatabaseId;
 }
 
 static void
@@ -105,7 +108,7 @@ write_marker(MemPool *pool, void *arg)
 void
 keeper_appoint(const char *location, Oid table, bool is_creator)
 {
-	with_scratch_pool(write_marker, &(Marker){location, {MyDatabaseId, table, is_creator}});
+	with_scratch_pool(write_marker, &(Marker){location, {MyDatabaseId, table, is_creator, false}});
 }
 
 static const TableOptions *

@@ -8,6 +8,7 @@ typedef struct Keeper
 	Oid database; /* InvalidOid unless there is one, and it is in this cluster */
 	Oid table;    /* the relation that users name */
 	bool is_creator;
+	bool is_elsewhere; /* in another database or cluster */
 } Keeper;
 
 /* There is none where the marker cannot be read. */

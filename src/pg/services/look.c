@@ -22,6 +22,7 @@
 #include "pg/services/keeper.h"
 #include "pg/services/look.h"
 #include "pg/services/reindexer.h"
+#include "pg/services/rollback.h"
 #include "pg/services/service_errors.h"
 #include "pg/services/throttle.h"
 #include "pg/services/worker_settings.h"
@@ -46,11 +47,17 @@ recover(const ServiceTable *table, ServiceMode mode)
 	return !recover_idle_location(table->options->location, 0);
 }
 
+/* clang-format off */
 static const WorkerService services[] = {
-	{"recover", LANE_TIDY, recover},          {"clean", LANE_TIDY, cleaner_run},
-	{"archive", LANE_TIDY, archiver_run},     {"reindex", LANE_REWRITE, reindexer_run},
-	{"compact", LANE_REWRITE, compactor_run}, {"cluster", LANE_REWRITE, clusterer_run_by_option},
+	{"recover", LANE_TIDY, recover},
+	{"rollback", LANE_TIDY, rollback_run},
+	{"clean", LANE_TIDY, cleaner_run},
+	{"archive", LANE_TIDY, archiver_run},
+	{"reindex", LANE_REWRITE, reindexer_run},
+	{"compact", LANE_REWRITE, compactor_run},
+	{"cluster", LANE_REWRITE, clusterer_run_by_option},
 };
+/* clang-format on */
 
 typedef struct Look
 {
@@ -65,6 +72,7 @@ typedef struct Look
 typedef struct Leftovers
 {
 	const char *location;
+	bool may_be_on_timeline;
 	bool may_exist;
 } Leftovers;
 
@@ -72,13 +80,15 @@ static void
 find_leftovers(MemPool *pool, void *arg)
 {
 	Leftovers *leftovers = arg;
+
+	leftovers->may_exist = service_commits_exist(pool, leftovers->location, GetSystemIdentifier());
+	if (!leftovers->may_be_on_timeline)
+		return;
+
 	Timeline timeline = timeline_read(pool, table_config_read(pool, leftovers->location));
 
-	leftovers->may_exist =
-		service_commits_exist(pool, leftovers->location, GetSystemIdentifier()) ||
-		purge_is_unfinished(pool, leftovers->location);
-	for (size_t i = 0; i < timeline.count; i++)
-		leftovers->may_exist |= timeline.instants[i].state != INSTANT_COMPLETED;
+	for (const Instant *at = timeline.instants; at < timeline.instants + timeline.count; at++)
+		leftovers->may_exist |= at->state != INSTANT_COMPLETED && !instant_writes_data(at);
 }
 
 static void
@@ -87,10 +97,14 @@ try_to_find_leftovers(void *leftovers)
 	with_scratch_pool(find_leftovers, leftovers);
 }
 
+/*
+ * A rewrite that was cancelled has been undone, and its plan is left for when services are on. An
+ * unfinished clean may be the present work of a keeper that this database knows nothing of.
+ */
 static bool
-may_have_leftovers(const char *location)
+may_have_leftovers(const char *location, Lane lane)
 {
-	Leftovers leftovers = {location, false};
+	Leftovers leftovers = {location, lane == LANE_TIDY && !keeper_of(location).is_elsewhere, false};
 	Failure failure;
 
 	return attempt(try_to_find_leftovers, &leftovers, &failure) && leftovers.may_exist;
@@ -120,7 +134,7 @@ admit(Look *look, const WorkerService *service, Oid foreign_relid)
 	look->mode =
 		services_off_reason(look->table, location) == NULL ? SERVICE_IF_DUE : SERVICE_IF_BEGUN;
 	if (services_are_paused(MyDatabaseId) ||
-		(look->mode == SERVICE_IF_BEGUN && !may_have_leftovers(location)))
+		(look->mode == SERVICE_IF_BEGUN && !may_have_leftovers(location, service->lane)))
 		return NULL;
 	look->needs_services = true;
 	return service_table_of(foreign_relid);
@@ -147,7 +161,11 @@ run_service(Look *look, const WorkerService *service)
 	pgstat_report_activity(STATE_RUNNING, psprintf("hudi_fdw: %s %s", service->name, table->name));
 	table_errors_begin(&frame, table->name);
 	throttle_begin(table->options->location);
-	look->has_worked |= service->run(table, look->mode);
+	if (service->run(table, look->mode))
+	{
+		look->has_worked = true;
+		ereport(DEBUG1, errmsg_internal("service %s has worked", service->name));
+	}
 	table_errors_end(&frame);
 }
 

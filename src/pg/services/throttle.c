@@ -61,16 +61,20 @@ rest_if_due(void)
 	if (now >= since && now - since < LEAST_WORK_MILLISECONDS)
 		return;
 	attend_to_server();
-	if (now >= since)
-	{
-		int load = writers_may_wait ? 100 : service_load_percent();
 
+	int load = service_load_percent();
+	int64 rest = Min(now - since, MOST_WORK_MILLISECONDS) * (100 - load) / load;
+
+	if (now >= since)
 		(void) atomic_compare_exchange_strong(&rest_end, &since,
-											  now + Min(now - since, MOST_WORK_MILLISECONDS) *
-														(100 - load) / load);
+											  writers_may_wait ? now : now + rest);
+	while (clock_milliseconds() < rest_end)
+	{
+		if (host_wants_cancel() || service_load_percent() != load)
+			rest_end = clock_milliseconds();
+		else
+			pg_usleep(NAP_MILLISECONDS * 1000L);
 	}
-	while (clock_milliseconds() < rest_end && !host_wants_cancel())
-		pg_usleep(NAP_MILLISECONDS * 1000L);
 }
 
 static int

@@ -18,6 +18,9 @@
 #define SECOND 1000
 #define DAY (24 * 3600 * SECOND)
 
+/* By default, a Hudi writer may still commit after so long a silence. */
+#define HUDI_HEARTBEAT_SECONDS 120
+
 typedef struct ClusterSettings
 {
 	atomic_bool runs_services;
@@ -130,5 +133,8 @@ worker_settings_init(void)
 				  &to->niceness, 10, 0, 19, 0);
 	define_number("hudi_fdw.service_threads", "Sets how many threads a worker rewrites files with.",
 				  &to->threads, 1, 1, 64, 0);
+	define_number("hudi_fdw.failed_write_age",
+				  "Sets how long after its last heartbeat another engine's write is rolled back.",
+				  &to->failed_write_seconds, 600, HUDI_HEARTBEAT_SECONDS, INT_MAX, GUC_UNIT_S);
 	shared_area_request(&area);
 }

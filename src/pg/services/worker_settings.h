@@ -13,6 +13,7 @@ typedef struct WorkerSettings
 	int load_percent;
 	int niceness;
 	int threads;
+	int failed_write_seconds;
 } WorkerSettings;
 
 extern WorkerSettings worker_settings;
