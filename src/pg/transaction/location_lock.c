@@ -103,7 +103,16 @@ queue_for(const LOCKTAG *tag, int milliseconds)
 	PG_END_TRY();
 	MemoryContextSwitchTo(context);
 	CurrentResourceOwner = owner;
-	return is_granted;
+	if (!is_granted)
+		return false;
+
+	/* The subtransaction has left the lock to the transaction, and only its owner can release it.
+	 */
+	(void) LockAcquire(tag, ExclusiveLock, false, false);
+	CurrentResourceOwner = CurTransactionResourceOwner;
+	(void) LockRelease(tag, ExclusiveLock, false);
+	CurrentResourceOwner = owner;
+	return true;
 }
 
 /* For how many milliseconds the holder has itself been waiting for a lock; -1 if it is not. */
