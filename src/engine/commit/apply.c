@@ -6,6 +6,7 @@
 #include "base/parallel.h"
 #include "engine/commit/apply_index.h"
 #include "engine/commit/log_builder.h"
+#include "engine/commit/stale_logs.h"
 #include "hudi/keys/bucket.h"
 
 /*
@@ -263,6 +264,14 @@ apply_changes(MemPool *pool, ChangeSet *changes, InstantTime time, WriteOptions 
 			*POOL_PUSH(pool, applied.files, applied.file_count) = task->files[i];
 		if (task->log != NULL)
 			*POOL_PUSH(pool, applied.logs, applied.log_count) = task->log;
+	}
+	for (size_t i = 0; plan.logs != NULL && i < applied.file_count; i++)
+	{
+		uint32_t group = applied.files[i]->group;
+		WrittenFile *log = group != NEW_GROUP ? cancel_stale_logs(pool, plan.logs, group) : NULL;
+
+		if (log != NULL)
+			*POOL_PUSH(pool, applied.logs, applied.log_count) = log;
 	}
 	sync_logs(pool, base->config, &applied);
 	sync_partitions(&plan);

@@ -4,7 +4,6 @@
 #include <inttypes.h>
 
 #define LEAD_SIZE (LOG_MAGIC_SIZE + sizeof(uint64_t))
-#define ROLLBACK_COMMAND "0"
 
 #define HEADER_READ_AHEAD (16 * KILOBYTE)
 #define CONTENT_READ_AHEAD MEGABYTE
@@ -172,7 +171,7 @@ describe_sound(MemPool *pool, Describing *work, LogBlock *block)
 	if (block->type == LOG_COMMAND)
 	{
 		if (header[LOG_COMMAND_TYPE] == NULL ||
-			strcmp(header[LOG_COMMAND_TYPE], ROLLBACK_COMMAND) != 0)
+			strcmp(header[LOG_COMMAND_TYPE], LOG_ROLLBACK_COMMAND) != 0)
 			fail(SQLSTATE_NOT_SUPPORTED, "log file \"%s\" has a command other than a rollback",
 				 block->file->path);
 		block->rolls_back = header_instant(&work->head, LOG_TARGET_INSTANT);

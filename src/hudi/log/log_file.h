@@ -10,6 +10,7 @@
 #define LOG_MAGIC "#HUDI#"
 #define LOG_MAGIC_SIZE 6
 #define LOG_FORMAT_VERSION 1
+#define LOG_ROLLBACK_COMMAND "0"
 
 /* As stored. */
 typedef enum LogBlockType

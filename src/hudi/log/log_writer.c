@@ -14,6 +14,7 @@ struct LogWriter
 	const char *schema;
 	bool is_partial;
 	InstantTime positions_base;
+	InstantTime rolls_back;
 	MemPool *header_pool;
 	ByteBuf positions; /* uint32s */
 	ByteBuf records;   /* of the block that is not yet written */
@@ -75,6 +76,12 @@ append_header(LogWriter *writer)
 	size_t count_at = leave_gap(&writer->frame, sizeof(uint32_t));
 	size_t count = 0;
 
+	if (writer->type == LOG_COMMAND)
+	{
+		values[LOG_TARGET_INSTANT] = writer->rolls_back.text;
+		values[LOG_COMMAND_TYPE] = LOG_ROLLBACK_COMMAND;
+	}
+
 	if (writer->positions.size > 0)
 	{
 		values[LOG_POSITIONS] = log_positions_format(
@@ -135,7 +142,8 @@ write_block(LogWriter *writer)
 	size_t content_size_at = leave_gap(frame, sizeof(uint64_t));
 
 	if (writer->type != LOG_PARQUET)
-		frame_records(writer);
+		if (writer->type != LOG_COMMAND)
+			frame_records(writer);
 
 	size_t content_end = frame->size + writer->records.size;
 	size_t size = content_end + sizeof(tail) - sizeof(uint64_t);
@@ -203,6 +211,15 @@ void
 log_writer_add_file(LogWriter *writer, Slice content)
 {
 	buf_append(&writer->records, content.data, content.size);
+	writer->count = 1;
+	write_block(writer);
+}
+
+void
+log_writer_roll_back(LogWriter *writer, InstantTime target)
+{
+	log_writer_set_kind(writer, LOG_COMMAND, NULL);
+	writer->rolls_back = target;
 	writer->count = 1;
 	write_block(writer);
 }

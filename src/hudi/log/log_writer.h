@@ -36,6 +36,9 @@ void log_writer_end_record(LogWriter *writer);
 /* Instead of those, for LOG_PARQUET: a whole block's records, whose positions have been given. */
 void log_writer_add_file(LogWriter *writer, Slice content);
 
+/* Adds a command that cancels the earlier blocks of that write. */
+void log_writer_roll_back(LogWriter *writer, InstantTime target);
+
 /* Makes the content durable, and returns its size. Without records there is no block. */
 uint64_t log_writer_finish(LogWriter *writer);
 
