@@ -13,7 +13,7 @@ from foreign_writer import ForeignWrite
 from judges import assert_readers_agree, live_files
 from other_engine import OtherEngine
 from traces import Marks, traces
-from waiting import ERASING, WRITER, sqlstate_of, stopped_call, wait_for
+from waiting import ERASING, WRITER, sqlstate_of, stopped_call, wait_for, waits_for
 
 BIG = 7_140_000_000_000_000
 SECRET = Marks(texts=["SECRET"])
@@ -288,10 +288,12 @@ def dirty_again(db):
 @pytest.mark.parametrize("simple", [("cow", 6), ("cow", 8), ("mor", 6), ("mor", 9)], indirect=True)
 def test_writers_and_consumers_go_on_while_it_rewrites(db, connect, simple):
     make_large(db)
+    started = []
 
     def prepare():
         dirty_again(db)
         consume(db, "during"), consume(db, "after")
+        started.append(latest(db))
 
     with stopped_call(db, connect, "CALL hudi_erase('t')", {ERASING}, {WRITER}, prepare) as call:
         both(db, "UPDATE {t} SET v = 'meanwhile' WHERE id = 11")
@@ -301,7 +303,21 @@ def test_writers_and_consumers_go_on_while_it_rewrites(db, connect, simple):
     assert sqlstate_of(call) is None
     assert traces(simple, SECRET) == {}
     assert (consume(db, "during"), consume(db, "after")) == ([], made)
+    assert sorted((c.op, c.record_key) for c in changes(db, "cdc", started[-1])) == sorted(made)
     assert_sound(db)
+
+
+def test_two_calls_take_turns(db, connect, simple):
+    make_large(db)
+    second = connect()
+    with stopped_call(
+        db, connect, "CALL hudi_erase('t')", {ERASING}, {WRITER}, lambda: dirty_again(db)
+    ) as first:
+        second.pgconn.send_query(b"CALL hudi_erase('t')")
+        wait_for(lambda: waits_for(db, second, "advisory"))
+        dirty_again(db)
+    assert (sqlstate_of(first), sqlstate_of(second)) == (None, None)
+    assert traces(simple, SECRET) == {}
 
 
 @pytest.mark.parametrize("simple", [("cow", 9), ("mor", 6)], indirect=True)

@@ -41,5 +41,3 @@ bool compaction_reclaim(MemPool *pool, const Service *service, InstantTime time)
 /* The slices that a pending plan names, as rewrite_groups() takes them. */
 TableVersion *compaction_source(MemPool *pool, TableVersion *head, InstantTime time,
 								const CompactionPlan *plan);
-
-bool heartbeat_has_expired(MemPool *pool, const TableConfig *config, InstantTime time);

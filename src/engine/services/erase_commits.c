@@ -8,27 +8,6 @@
 #include "hudi/timeline/inflight.h"
 #include "hudi/timeline/plans.h"
 
-#include "avro/container.h"
-#include "hudi/timeline/instant_file.h"
-typedef struct
-{
-	Slice requested;
-	Slice inflight;
-} InflightFiles;
-static InflightFiles
-inflight_files_of_replace(MemPool *pool, const TableConfig *config, const char *operation)
-{
-	struct json_object *request = jsonc_new_root(pool);
-
-	jsonc_set_text(request, "operationType", operation);
-	return (InflightFiles){
-		avro_container_write(pool,
-							 AVRO_MODEL("HoodieRequestedReplaceMetadata",
-										AVRO_OPTIONAL("operationType", "\"string\"")),
-							 request),
-		commit_metadata_encode(pool, config, &(CommitMetadata){.operation = operation},
-							   ACTION_COMMIT)};
-}
 /* What an erasure's commit builds on. */
 typedef struct Footing
 {
@@ -161,7 +140,7 @@ erase_retire_emptied(MemPool *parent, const Service *service, const TableVersion
 				(FileGroupName){at->partition, at->file_id};
 	if (metadata.replaced_count > 0)
 	{
-		InflightFiles files = inflight_files_of_replace(pool, head->config, metadata.operation);
+		InflightContents files = inflight_contents(pool, head->config, metadata.operation);
 
 		erase_require_no_refusal(
 			head->config,
@@ -203,8 +182,7 @@ commit_record(MemPool *parent, const Service *service, Footing footing)
 	MemPool *pool = pool_create(parent);
 	const TableVersion *head = footing.head;
 	const TableConfig *config = head->config;
-	ServiceCommit commit = new_commit(
-		pool, service, config->merge_on_read ? ACTION_DELTA_COMMIT : ACTION_COMMIT, footing);
+	ServiceCommit commit = new_commit(pool, service, inflight_action(config, NULL), footing);
 	History history = history_read(pool, config, &published_commits);
 	CommitMetadata metadata = {.operation = "UPSERT"};
 

@@ -10,7 +10,6 @@
 
 #define BASE_FILE_SUFFIX ".parquet"
 #define CDC_LOG_SUFFIX ".cdc"
-#define PARTITION_MARKER ".hoodie_partition_metadata"
 
 const char *
 file_id_generate(MemPool *pool)

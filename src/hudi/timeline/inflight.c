@@ -49,23 +49,28 @@ inflight_action(const TableConfig *config, const char *operation)
 	return config->merge_on_read ? ACTION_DELTA_COMMIT : ACTION_COMMIT;
 }
 
+/* Hudi's conflict check takes a replacecommit with an empty inflight file for clustering. */
+InflightContents
+inflight_contents(MemPool *pool, const TableConfig *config, const char *operation)
+{
+	if (operation == NULL)
+		return (InflightContents){slice_of_text(""), slice_of_text("")};
+	return (InflightContents){replace_request(pool, operation),
+							  commit_metadata_encode(pool, config,
+													 &(CommitMetadata){.operation = operation},
+													 ACTION_COMMIT)};
+}
+
 bool
 inflight_begin(MemPool *pool, const TableConfig *config, InstantTime time, const char *operation)
 {
 	const char *action = inflight_action(config, operation);
+	InflightContents contents = inflight_contents(pool, config, operation);
 	StateFile requested = {state_path(pool, config, time, action, INSTANT_REQUESTED),
-						   slice_of_text("")};
+						   contents.requested};
 	StateFile inflight = {state_path(pool, config, time, action, INSTANT_INFLIGHT),
-						  slice_of_text("")};
+						  contents.inflight};
 	Failure failure;
-
-	/* Hudi's conflict check takes a replacecommit with an empty inflight file for clustering. */
-	if (operation != NULL)
-	{
-		requested.content = replace_request(pool, operation);
-		inflight.content = commit_metadata_encode(
-			pool, config, &(CommitMetadata){.operation = operation}, ACTION_COMMIT);
-	}
 
 	/* Copying a table can lose an empty folder. */
 	storage_make_folder(config->timeline_folder);

@@ -13,6 +13,15 @@ bool inflight_begin(MemPool *pool, const TableConfig *config, InstantTime time,
 /* The action of such a commit. */
 const char *inflight_action(const TableConfig *config, const char *operation);
 
+/* What the two files of such a commit hold. */
+typedef struct InflightContents
+{
+	Slice requested;
+	Slice inflight;
+} InflightContents;
+
+InflightContents inflight_contents(MemPool *pool, const TableConfig *config, const char *operation);
+
 /* Durably removes the commit's base files and logs, and then its timeline files. */
 void inflight_discard(MemPool *pool, const TableConfig *config, InstantTime time,
 					  const char *action);

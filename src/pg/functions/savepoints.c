@@ -44,17 +44,6 @@ instant_argument(FunctionCallInfo fcinfo)
 	return time;
 }
 
-static Service
-describe_service(MemPool *pool, const ServiceTable *table, const char *role, const char *verb)
-{
-	return (Service){.config = table_config_read(pool, table->options->location),
-					 .role = role,
-					 .verb = verb,
-					 .cluster = GetSystemIdentifier(),
-					 .lock_folder = table->options->lock_folder,
-					 .drops_metadata_table = table->options->drops_metadata_table};
-}
-
 /* The lock keeps the cleaner, the archiver and restores away. */
 static Service
 begin_as_cleaner(MemPool *pool, const ServiceTable *table)
@@ -62,7 +51,7 @@ begin_as_cleaner(MemPool *pool, const ServiceTable *table)
 	(void) location_lock(table->options->location, LOCATION_CLEANER, true);
 	services_release_dead_claims(pool, table->options->location);
 	(void) eraser_resume(pool, table);
-	return describe_service(pool, table, ROLE_CLEANER, "clean");
+	return service_describe(pool, table, ROLE_CLEANER, "clean");
 }
 
 Datum
@@ -141,7 +130,7 @@ restore_table(MemPool *pool, const Service *rewriter, void *arg)
 	writer_lock(location);
 	recover_location(pool, location, ERROR);
 
-	Service service = describe_service(pool, table, ROLE_RESTORER, "restore");
+	Service service = service_describe(pool, table, ROLE_RESTORER, "restore");
 
 	table_config_require_writable(service.config, service.drops_metadata_table);
 	if (!restore_begin(pool, &service, call->savepoint))

@@ -17,6 +17,7 @@
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
+#include "engine/feed/erasure.h"
 #include "pg/bridge.h"
 #include "pg/catalog/location.h"
 #include "pg/catalog/options.h"
@@ -172,8 +173,12 @@ survey_table(MemPool *pool, const ServiceTable *table, ServiceMode mode, Cleaner
 	survey->request.has_readers = pins_apply(&survey->horizon, true);
 	survey->consumers = consumer_needs(pool, options->location);
 	foreach(cell, survey->consumers)
-		horizon_keep_for_consumer(&survey->horizon, &((ConsumerNeed *) lfirst(cell))->cursor,
-								  shared.retention);
+	{
+		CommittedWrites *cursor = &((ConsumerNeed *) lfirst(cell))->cursor;
+
+		*cursor = erasure_carry_over(pool, &survey->horizon.order.history, cursor);
+		horizon_keep_for_consumer(&survey->horizon, cursor, shared.retention);
+	}
 	return true;
 }
 

@@ -1,7 +1,6 @@
 /* Erasing every deleted value from a table's folder. */
 #include "postgres.h"
 
-#include "access/xlog.h"
 #include "lib/stringinfo.h"
 #include "miscadmin.h"
 #include "storage/latch.h"
@@ -125,6 +124,7 @@ rewrite_files(const Eraser *eraser, Erasure *erasure)
 	WriteOptions options = compactor_write_options(eraser->table->options);
 
 	options.afresh = true;
+	InvalidateCatalogSnapshot();
 	erase_require_no_refusal(
 		erasure->source->config,
 		compactor_rewrite(commit, erasure->source, options, erase_object_to_latecomers));
@@ -221,14 +221,9 @@ reader_of_old_versions(MemPool *pool, Eraser *eraser)
 }
 
 static Service
-service_for(MemPool *pool, const TableOptions *options)
+service_for(MemPool *pool, const ServiceTable *table)
 {
-	return (Service){.config = table_config_read(pool, options->location),
-					 .role = ROLE_CLEANER,
-					 .verb = "erase",
-					 .cluster = GetSystemIdentifier(),
-					 .lock_folder = options->lock_folder,
-					 .drops_metadata_table = options->drops_metadata_table};
+	return service_describe(pool, table, ROLE_CLEANER, "erase");
 }
 
 /* A commit of this server may have found a partition's folder before it shows on the timeline. */
@@ -251,7 +246,7 @@ end_purge(MemPool *pool, const Service *service, const Sweep *sweep, int millise
 static const char *
 writer_into_folders(MemPool *pool, Eraser *eraser)
 {
-	Service service = service_for(pool, eraser->table->options);
+	Service service = service_for(pool, eraser->table);
 
 	return end_purge(pool, &service, &eraser->sweep, POLL_MILLISECONDS)
 			   ? NULL
@@ -267,7 +262,7 @@ purge(Eraser *eraser)
 	(void) location_lock(eraser->location, LOCATION_CLEANER, true);
 	services_release_dead_claims(pool, eraser->location);
 
-	Service service = service_for(pool, eraser->table->options);
+	Service service = service_for(pool, eraser->table);
 
 	erase_require_no_refusal(service.config, purge_begin(pool, &service, &eraser->remainder,
 														 &eraser->known, eraser->is_forced));
@@ -303,9 +298,15 @@ eraser_run(const ServiceTable *table, bool is_forced)
 	MemPool *scratch = pool_create(pool);
 	Eraser eraser = {
 		.pool = pool, .table = table, .location = table->options->location, .is_forced = is_forced};
-	Service service = service_for(scratch, table->options);
 
 	refuse_copy(eraser.location, "erase");
+
+	/* Before any pin, since two erasures would wait for each other's. */
+	InvalidateCatalogSnapshot();
+	(void) location_lock(eraser.location, LOCATION_ERASER, true);
+
+	Service service = service_for(scratch, table);
+
 	erase_require_possible(scratch, &service,
 						   snapshot_newest_version(scratch, eraser.location, false));
 	refuse_if_history_is_needed(scratch, &eraser, service.config);
@@ -324,7 +325,7 @@ eraser_resume(MemPool *pool, const ServiceTable *table)
 	if (!purge_is_unfinished(pool, table->options->location))
 		return false;
 
-	Service service = service_for(pool, table->options);
+	Service service = service_for(pool, table);
 	Sweep sweep;
 
 	if (purge_history(pool, &service, &sweep))

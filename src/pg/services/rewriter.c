@@ -89,13 +89,7 @@ rewriter_run(const ServiceTable *table, ServiceMode mode, const char *verb, Rewr
 	MemoryContext caller = MemoryContextSwitchTo(context);
 	MemPool *pool = pool_of_context(context);
 	MemPool *work_pool = pool_create(pool);
-	Run run = {pool,
-			   {.config = table_config_read(pool, location),
-				.role = ROLE_REWRITER,
-				.verb = verb,
-				.cluster = GetSystemIdentifier(),
-				.lock_folder = table->options->lock_folder,
-				.drops_metadata_table = table->options->drops_metadata_table}};
+	Run run = {pool, service_describe(pool, table, ROLE_REWRITER, verb)};
 	volatile bool has_worked = false;
 
 	services_release_dead_claims(pool, location);

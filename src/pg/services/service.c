@@ -2,6 +2,7 @@
 #include "postgres.h"
 
 #include "access/table.h"
+#include "access/xlog.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
@@ -41,4 +42,15 @@ service_table_argument(FunctionCallInfo fcinfo)
 
 	activity_begin(user_table_of(table->relid), service != NULL ? service + 1 : procedure, false);
 	return table;
+}
+
+Service
+service_describe(MemPool *pool, const ServiceTable *table, const char *role, const char *verb)
+{
+	return (Service){.config = table_config_read(pool, table->options->location),
+					 .role = role,
+					 .verb = verb,
+					 .cluster = GetSystemIdentifier(),
+					 .lock_folder = table->options->lock_folder,
+					 .drops_metadata_table = table->options->drops_metadata_table};
 }

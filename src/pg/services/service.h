@@ -4,6 +4,7 @@
 
 #include "fmgr.h"
 
+#include "engine/services/service_lock.h"
 #include "pg/catalog/hudi_table.h"
 
 /* All that a service needs of the catalog, so that a worker can run it without a lock on the table.
@@ -33,3 +34,7 @@ ServiceTable *service_table_of(Oid foreign_relid);
  * refuses on a standby, or if the transaction is read-only or has written to the table.
  */
 ServiceTable *service_table_argument(FunctionCallInfo fcinfo);
+
+/* For the engine, with the table's properties as they are now. */
+Service service_describe(MemPool *pool, const ServiceTable *table, const char *role,
+						 const char *verb);

@@ -10,7 +10,8 @@ typedef enum LocationRole
 	LOCATION_COMMITTER = 0x4863, /* the writer, once it has begun to write files */
 	LOCATION_CLEANER = 0x4843,   /* or the archiver */
 	LOCATION_REWRITER = 0x4852,  /* any other service */
-	LOCATION_WORKERS = 0x4857,   /* shared by the workers, or by statements that keep them out */
+	LOCATION_ERASER = 0x4865,  /* for the whole of hudi_erase, which takes the two above in turn */
+	LOCATION_WORKERS = 0x4857, /* shared by the workers, or by statements that keep them out */
 
 	/* Signs to writers, which a rewriter puts up under the writer's lock. */
 	LOCATION_INDEXING = 0x4849,
