@@ -55,6 +55,8 @@ class Twinned:
             self.write(rng.choices(list(choices), list(choices.values()))[0])
             if self.kind == "mor" and rng.random() < 0.15:
                 self.db.execute("CALL hudi_compact('t')")
+            if rng.random() < 0.1:
+                self.db.execute("CALL hudi_cluster('t', 'n')")
 
     def rows(self, name="heap", session=None):
         return sorted((session or self.db).execute(f"TABLE {name}"))
