@@ -4,9 +4,11 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/hash.h"
 #include "base/temp_file.h"
 #include "index/open_state.h"
 #include "index_keys.h"
+#include "storage/storage.h"
 
 #define STATE_COUNT 60
 #define MOST_GROUPS 1024
@@ -223,10 +225,87 @@ test_random_foreign_histories(void **state)
 	}
 }
 
+static RecordIndex *
+add_keys(MemPool *pool, RecordIndex *base, const char *location, uint32_t state, uint32_t first_key,
+		 uint32_t count)
+{
+	InstantTime time;
+
+	snprintf(time.text, sizeof(time.text), "20260101000000%03u", state % 1000);
+
+	IndexUpdate *update = index_update_begin(pool, base, time);
+	KeySorter *keys = key_sorter_create(pool, MEGABYTE);
+	uint32_t group = index_update_add_group(update, "", time.text);
+	RowId first = index_update_append_rows(update, group, count);
+
+	if (group > 1)
+		index_update_retire_group(update, group - 1);
+	for (uint32_t i = 0; i < count; i++)
+		key_sorter_add(keys, test_key(0, first_key + i), first + i);
+	index_update_finish_sorted(update, keys);
+	return record_index_open(pool, location, time, MEGABYTE);
+}
+
+/* Version 2 ends a run after its key blocks. */
+static void
+store_as_version_2(MemPool *pool, const char *path)
+{
+	ByteBuf bytes = buf_new(pool);
+	Slice content;
+
+	assert_true(storage_read_file(pool, path, &content));
+	buf_append(&bytes, content.data, content.size - 2 * sizeof(uint64_t));
+	bytes.data[strlen("HUDIFDWI")] = 2;
+
+	uint64_t checksum = hash_slice(buf_slice(&bytes), 0);
+
+	buf_append(&bytes, &checksum, sizeof(checksum));
+	storage_remove(path);
+	storage_write_file(path, buf_slice(&bytes));
+}
+
+/* One small group replaces another, time after time, beside a large one. */
+static void
+check_merges(MemPool *pool, bool begins_at_version_2)
+{
+	const char *location = unit_temp_folder(pool);
+	RecordIndex *index = record_index_blank(pool, location, &(IndexState){.key_format = "format"});
+	RowId id;
+
+	index = add_keys(pool, index, location, 0, 0, 3000);
+
+	FileStem large_run = index->manifest.runs[0].stem;
+
+	if (begins_at_version_2)
+	{
+		store_as_version_2(pool, manifest_path(pool, location, large_run.time));
+		index = record_index_open(pool, location, large_run.time, MEGABYTE);
+		assert_non_null(index);
+	}
+	for (uint32_t state = 1; state < 140; state++)
+	{
+		index = add_keys(pool, index, location, state, 3000, state);
+		assert_in_range(record_index_info(index)->group_count, 2, 66);
+		assert_int_equal(index->manifest.run_count, state == 66 && begins_at_version_2 ? 1 : 2);
+		assert_true(record_index_probe(index, test_key(0, 3000 + state - 1), &id));
+		assert_int_equal(id, row_id_of(record_index_info(index)->group_count - 1, state - 1));
+	}
+	assert_int_equal(record_index_verify(index), 3000 + 139);
+	assert_int_equal(index->manifest.runs[0].stem.random != large_run.random, begins_at_version_2);
+}
+
+static void
+test_renumbering_spares_a_large_old_run(void **state)
+{
+	check_merges(*state, false);
+	check_merges(*state, true);
+}
+
 int
 main(void)
 {
-	const struct CMUnitTest tests[] = {POOL_TEST(test_random_foreign_histories)};
+	const struct CMUnitTest tests[] = {POOL_TEST(test_random_foreign_histories),
+									   POOL_TEST(test_renumbering_spares_a_large_old_run)};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

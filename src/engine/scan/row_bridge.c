@@ -34,7 +34,9 @@ struct RowBridge
 	RowReader *earlier_reader;
 	RowReader *later_reader;
 	KeyMap *record_keys; /* NULL until needed */
+	ColumnList lasting;
 	Cell *row;
+	Cell *later_row;
 	ByteBuf key;
 	ByteBuf candidates; /* RowIds */
 };
@@ -76,6 +78,19 @@ link_groups(RowBridge *bridge)
 	pool_destroy(scratch);
 }
 
+/* Those that no service changes, and that can be read. */
+static ColumnList
+lasting_columns(MemPool *pool, const TableSchema *schema)
+{
+	ColumnList list = {POOL_ARRAY(pool, int, schema->count), 0};
+
+	for (int column = 0; column < schema->count; column++)
+		if (column != META_FILE_NAME && column != META_PARTITION_PATH &&
+			schema->fields[column].type.kind != KIND_OTHER)
+			list.columns[list.count++] = column;
+	return list;
+}
+
 RowBridge *
 row_bridge_between(TableVersion *earlier, TableVersion *later)
 {
@@ -96,7 +111,9 @@ row_bridge_between(TableVersion *earlier, TableVersion *later)
 						  .keys_agree = schema_extends(later->schema, earlier->schema),
 						  .earlier_reader = row_reader_create(pool, earlier),
 						  .later_reader = row_reader_create(pool, later),
+						  .lasting = lasting_columns(pool, earlier->schema),
 						  .row = POOL_ARRAY(pool, Cell, later->schema->count),
+						  .later_row = POOL_ARRAY(pool, Cell, later->schema->count),
 						  .key = buf_new(pool),
 						  .candidates = buf_new(pool)};
 	link_groups(bridge);
@@ -219,32 +236,41 @@ find_by_record_key(RowBridge *bridge, RowId id)
 	return true;
 }
 
-/* Among copies of a key, a row that is unchanged has its sequence number. Else it is newer. */
+static bool
+rows_are_alike(const RowBridge *bridge)
+{
+	const ColumnList *lasting = &bridge->lasting;
+
+	for (int i = 0; i < lasting->count; i++)
+		if (!cells_equal(bridge->row[lasting->columns[i]], bridge->later_row[lasting->columns[i]]))
+			return false;
+	return true;
+}
+
+/* Among copies of a key, the row either is as it was, stamps and all, or is newer. */
 static RowId
 choose_copy(RowBridge *bridge, RowId id)
 {
-	int stamp[] = {META_COMMIT_TIME, META_COMMIT_SEQNO};
-	Cell theirs[META_COLUMN_COUNT];
+	const Cell *commit_time = &bridge->later_row[META_COMMIT_TIME];
 	RowId same = NO_ROW;
 	RowId newer = NO_ROW;
 
-	read_earlier_row(bridge, id, &(ColumnList){&(int){META_COMMIT_SEQNO}, 1});
 	for (size_t at = 0; at < bridge->candidates.size; at += sizeof(RowId))
 	{
 		RowId copy = load_u64(bridge->candidates.data + at);
 
-		if (!row_reader_fetch(bridge->later_reader, copy, &(ColumnList){stamp, 2}, theirs) ||
-			theirs[META_COMMIT_SEQNO].is_null)
-			return UNKNOWN_ROW;
-		if (cells_equal(theirs[META_COMMIT_SEQNO], bridge->row[META_COMMIT_SEQNO]))
+		read_earlier_row(bridge, id, &bridge->lasting);
+		if (!row_reader_fetch(bridge->later_reader, copy, &bridge->lasting, bridge->later_row))
+			continue;
+		if (rows_are_alike(bridge))
 			same = same == NO_ROW ? copy : UNKNOWN_ROW;
-		else if (row_is_newer_than(theirs[META_COMMIT_TIME], bridge->earlier))
+		else if (commit_time->is_null || row_is_newer_than(*commit_time, bridge->earlier))
 			newer = newer == NO_ROW ? copy : UNKNOWN_ROW;
 	}
 	return same != NO_ROW ? same : newer;
 }
 
-/* For a row that has just been found, once, by the key in bridge->key. */
+/* For a row that has just been found by the key in bridge->key. False if that is not known. */
 static bool
 was_only_copy(RowBridge *bridge, RowId id)
 {
@@ -252,12 +278,9 @@ was_only_copy(RowBridge *bridge, RowId id)
 	RowId found;
 
 	/* Some ways of finding keys learn of copies only by looking. */
-	if (version_finds_keys(bridge->earlier))
-		return view_find_key(&view, buf_slice(&bridge->key), &found) && found == id &&
-			   !view_may_repeat_keys(&view);
-
-	/* There are no sequence numbers to ask, and services lose no copy. */
-	return !bridge->earlier->config->populate_meta_fields && bridge->succession == BY_SERVICES;
+	return version_finds_keys(bridge->earlier) &&
+		   view_find_key(&view, buf_slice(&bridge->key), &found) && found == id &&
+		   !view_may_repeat_keys(&view);
 }
 
 static RowId
@@ -266,13 +289,16 @@ cross_by_key(RowBridge *bridge, RowId id)
 	bridge->candidates.size = 0;
 	if (!bridge->keys_agree)
 		return UNKNOWN_ROW;
-	if (find_by_key(bridge, id))
-	{
-		if (bridge->candidates.size == sizeof(RowId) && was_only_copy(bridge, id))
-			return load_u64(bridge->candidates.data);
-	}
-	else if (!find_by_record_key(bridge, id))
+
+	bool has_key = find_by_key(bridge, id);
+
+	if (!has_key && !find_by_record_key(bridge, id))
 		return UNKNOWN_ROW;
+
+	/* Generated record keys do not repeat. */
+	if (bridge->candidates.size == sizeof(RowId) &&
+		(has_key ? was_only_copy(bridge, id) : bridge->later->keys->unique.count == 0))
+		return load_u64(bridge->candidates.data);
 	return choose_copy(bridge, id);
 }
 
