@@ -222,9 +222,18 @@ choose_small(Planner *planner, Candidates all)
 	if (small.count < (policy->only_if_due ? policy->due_files : 2))
 		return (Candidates){0};
 	small.count = count_affordable(planner, small);
-	if (policy->only_if_due)
-		small.count = count_of_one_tier(small);
-	return small;
+	if (!policy->only_if_due)
+		return small;
+	small.count = count_of_one_tier(small);
+
+	uint64_t cost = 0;
+
+	for (size_t i = 0; i < small.count; i++)
+		cost += cost_of(small.slices[i]);
+
+	/* Fewer will do if the limit could never take as many as are due. */
+	return small.count >= policy->due_files || cost >= planner->cost_limit / 2 ? small
+																			   : (Candidates){0};
 }
 
 /* A bin gives about one file, so that a conflict costs no more than that. */
