@@ -23,6 +23,11 @@ SHAPES = {
     "bloom": ("id int PRIMARY KEY", "index_type = 'bloom'", [CLUSTER]),
     "keyless": ("id int", "table_type = 'cow'", [CLUSTER]),
     "keyless mor": ("id int", "table_type = 'mor'", [CLUSTER]),
+    "rewritten by a writer": (
+        "id int PRIMARY KEY",
+        "table_type = 'mor', buckets = 2, ordering_fields = 'n'",
+        [COMPACT],
+    ),
     "buckets": (
         "id int PRIMARY KEY",
         "table_type = 'mor', index_type = 'bucket', buckets = 2",
@@ -36,7 +41,9 @@ FILL = [
     "INSERT INTO t SELECT i, i, (i * 7 % 10)::text FROM generate_series(7, 12) i",
     "DELETE FROM t WHERE id IN (0, 8); UPDATE t SET s = 'logged' WHERE id IN (2, 9)",
 ]
-OTHER_WRITER = """UPDATE t SET n = n + 100 WHERE id IN (3, 10); DELETE FROM t WHERE id IN (4, 7);
+
+# It lowers one n, which no log can do to an ordering value.
+OTHER_WRITER = """UPDATE t SET n = 100 - n * n WHERE id IN (3, 10); DELETE FROM t WHERE id IN (4, 7);
                   INSERT INTO t VALUES (20, 20, '')"""
 
 UNTOUCHED = [
