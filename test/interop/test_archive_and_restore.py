@@ -74,9 +74,8 @@ def test_spark_reads_our_archive_and_adds_to_it(db, lake, request, kind, version
     assert table.spark_archived() == ours
     table.assert_both_read()
 
-    if kind == "mor":
-        db.execute("CALL hudi_compact('t')")
     table.update(4)
+    db.execute("CALL hudi_compact('t')" if kind == "mor" else "")
     table.spark_upsert(3, ARCHIVING)
     theirs = table.spark_archived()
     assert set(theirs) > set(ours)
@@ -119,8 +118,8 @@ def test_spark_honours_our_savepoint_and_follows_our_restore(
 
     def move_on():
         table.write("UPDATE {} SET n = n + 10")
-        db.execute("CALL hudi_compact('t')" if kind == "mor" else "")
         table.update(3)
+        db.execute("CALL hudi_compact('t')" if kind == "mor" else "")
         table.spark_upsert(3, ARCHIVING)
         db.execute("TRUNCATE heap; INSERT INTO heap TABLE saved")
 

@@ -267,3 +267,18 @@ def test_a_savepoint_that_spark_has_archived_past_is_refused(db, lake):
     with pytest.raises(errors.ObjectNotInPrerequisiteState, match="archived"):
         restore(table, saved)
     table.assert_sound()
+
+
+@pytest.mark.parametrize("kind", ["cow", "mor"])
+def test_a_reader_of_another_relation_gets_an_error_and_no_other_rows(db, connect, lake, kind):
+    table = Twinned(db, lake, kind)
+    db.execute(f"CREATE TABLE other () USING hudi WITH (location = '{table.location}')")
+    saved = save(table)
+    table.update()
+    reader = connect()
+    reader.execute("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT FROM other WHERE p = 1")
+    restore(table, saved)
+    with pytest.raises((errors.UndefinedFile, errors.SerializationFailure)):
+        table.rows("other", reader)
+    reader.execute("ROLLBACK")
+    assert table.rows("other", reader) == table.rows()

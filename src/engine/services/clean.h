@@ -39,5 +39,5 @@ InstantTime clean_reached(MemPool *pool, const CleanHorizon *horizon);
 void clean_remove_emptied_partitions(MemPool *pool, const CleanRequest *request);
 
 /* Durably, and in this order. Those of a partition come together. */
-void planned_files_remove(MemPool *pool, const TableConfig *config, const PlannedFile *files,
+void planned_files_remove(MemPool *parent, const TableConfig *config, const PlannedFile *files,
 						  size_t count);

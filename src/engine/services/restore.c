@@ -3,7 +3,7 @@
 
 #include <inttypes.h>
 
-#include "engine/services/progress.h"
+#include "engine/services/clean.h"
 #include "engine/services/restore_plan.h"
 #include "hudi/timeline/archived_files.h"
 #include "hudi/timeline/data_folders.h"
@@ -143,32 +143,6 @@ withdraw_commits(const LockedTable *table, void *arg)
 	}
 }
 
-static bool
-ends_partition(UndoneFiles list, size_t i)
-{
-	return i + 1 == list.count ||
-		   strcmp(list.files[i + 1].file.partition, list.files[i].file.partition) != 0;
-}
-
-static void
-remove_files(MemPool *parent, const TableConfig *config, UndoneFiles list)
-{
-	MemPool *pool = pool_create(parent);
-
-	progress_begin_phase("removing files", list.count);
-	for (size_t i = 0; i < list.count; i++, pool_reset(pool))
-	{
-		const char *folder = partition_folder(pool, config, list.files[i].file.partition);
-
-		check_cancel();
-		data_folder_remove_file(pool, folder, list.files[i].file.name);
-		if (ends_partition(list, i))
-			storage_sync_folder(folder);
-		progress_advance(1);
-	}
-	pool_destroy(pool);
-}
-
 /* A write that has begun may have found a partition's marker, and count on it. */
 static void
 remove_emptied_partitions(const LockedTable *table, const Restore *restore)
@@ -179,10 +153,12 @@ remove_emptied_partitions(const LockedTable *table, const Restore *restore)
 		if (at->state != INSTANT_COMPLETED && instant_writes_data(at) &&
 			timeline_find(&restore->undone, at->time, NULL) == NULL)
 			return;
+
+	const PlannedFile *files = restore->files.files;
+
 	for (size_t i = 0; i < restore->files.count; i++)
-		if (ends_partition(restore->files, i))
-			partition_remove_if_empty(table->pool, table->config,
-									  restore->files.files[i].file.partition);
+		if (i == 0 || strcmp(files[i].partition, files[i - 1].partition) != 0)
+			partition_remove_if_empty(table->pool, table->config, files[i].partition);
 }
 
 static void
@@ -244,7 +220,7 @@ restore_finish(MemPool *pool, const TableConfig *config, uint64_t cluster)
 	if (restore.is_unfinished)
 	{
 		restore.files = restore_find_files(pool, config, restore.undone);
-		remove_files(pool, config, restore.files);
+		planned_files_remove(pool, config, restore.files.files, restore.files.count);
 		service_under_lock(pool, &service, complete_restore, &restore);
 	}
 	storage_remove(note);

@@ -85,9 +85,15 @@ search_partition(Search *search, MemPool *pool, const char *partition)
 			writer = undone_writer_of_log(search, scratch, folder, &file);
 		else if (is_undone(search, file.time))
 			writer = file.time;
-		if (instant_is_set(writer))
-			*POOL_PUSH(search->pool, search->found.files, search->found.count) =
-				(UndoneFile){writer, {partition, pool_strdup(search->pool, file.name)}};
+		if (!instant_is_set(writer))
+			continue;
+
+		UndoneFiles *found = &search->found;
+		size_t count = found->count;
+
+		*POOL_PUSH(search->pool, found->writes, count) = writer;
+		*POOL_PUSH(search->pool, found->files, found->count) =
+			(PlannedFile){partition, pool_strdup(search->pool, file.name)};
 	}
 }
 

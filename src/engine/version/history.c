@@ -1,7 +1,7 @@
 /* The commits of a table that one reader sees. */
 #include "engine/version/history.h"
 
-#include "hudi/timeline/archive_format.h"
+#include "engine/version/timeline_start.h"
 #include "hudi/timeline/archived_files.h"
 #include "hudi/timeline/restore_instant.h"
 #include "storage/storage.h"
@@ -139,93 +139,6 @@ read_write(Reading *reading, Instant *instant)
 		(Commit){instant->time, instant->completion, instant->action, metadata};
 }
 
-/* Every archived commit precedes this one. Archiving may have stepped over savepoints. */
-static const Instant *
-oldest_unarchived(const Timeline *timeline)
-{
-	const Instant *found = NULL;
-
-	for (const Instant *at = timeline->instants; at < timeline->instants + timeline->count; at++)
-		if (at->state == INSTANT_COMPLETED && instant_is_commit(at))
-		{
-			found = at;
-			if (timeline_find(timeline, at->time, ACTION_SAVEPOINT) == NULL)
-				break;
-		}
-	return found;
-}
-
-/* Of a completed commit, whether the reader sees it or not. NULL if it has gone. */
-static const CommitMetadata *
-metadata_of(const Reading *reading, const Instant *instant)
-{
-	const History *history = &reading->history;
-	size_t at = instant_search(history->commits, history->count, sizeof(Commit), instant->time);
-	size_t position = 0;
-	CachedCommit cached;
-
-	if (at < history->count && instant_compare(history->commits[at].time, instant->time) == 0)
-		return history->commits[at].metadata;
-	return table_cache_commit(history->cache, reading->pool, reading->config, instant, &position,
-							  &cached)
-			   ? cached.metadata
-			   : NULL;
-}
-
-/* Whether it is sure that no commit between the two has been archived. */
-static bool
-follows_at_once(const Reading *reading, const Instant *saved, const Instant *next)
-{
-	const CommitMetadata *metadata = metadata_of(reading, next);
-
-	if (metadata == NULL)
-		return false;
-	if (instant_compare(extra_instant(metadata, EXTRA_PREVIOUS), saved->time) == 0)
-		return true;
-	if (!reading->history.archive_has_files)
-		return commit_extra(metadata, EXTRA_SERVICE) != NULL;
-
-	InstantTime last =
-		archive_format(reading->config)->last_instant(reading->pool, reading->config);
-
-	return instant_is_set(last) && instant_compare(last, saved->time) < 0;
-}
-
-/* A savepoint on the first commits is no sign of a gap behind them. */
-static const Instant *
-first_without_gap(const Reading *reading, const Instant *oldest)
-{
-	for (const Instant *at = oldest; at-- > reading->history.timeline.instants;)
-		if (at->state == INSTANT_COMPLETED && instant_is_commit(at))
-		{
-			if (!follows_at_once(reading, at, oldest))
-				break;
-			oldest = at;
-		}
-	return oldest;
-}
-
-/* A restore takes effect with its plan, so that no reader sees a version on the way. */
-static void
-withdraw_restored(Reading *reading)
-{
-	Timeline *timeline = &reading->history.timeline;
-
-	for (const Instant *at = timeline->instants; at < timeline->instants + timeline->count; at++)
-	{
-		if (at->state == INSTANT_COMPLETED || !instant_has_action(at, ACTION_RESTORE))
-			continue;
-
-		Timeline undone = restore_plan_read(reading->pool, reading->config, at->time);
-
-		for (size_t i = 0; i < timeline->count; i++)
-			if (timeline->instants[i].state == INSTANT_COMPLETED &&
-				instant_writes_data(&timeline->instants[i]) &&
-				timeline_find(&undone, timeline->instants[i].time, NULL) != NULL)
-				timeline->instants[i].state = INSTANT_INFLIGHT;
-	}
-}
-
 /*
  * Archiving removes the oldest commit first, and its completed file last. So while the first writes
  * are as they were listed, the listing has no gap, and takes no archived commit for a pending one.
@@ -305,7 +218,7 @@ read_listing(Reading *reading)
 	history->timeline = timeline_read(pool, reading->config);
 
 	check_for_archiving(reading);
-	withdraw_restored(reading);
+	restores_withdraw_commits(pool, reading->config, &history->timeline);
 
 	history->cache = table_cache_use(pool, reading->config->location, &history->timeline);
 	history->commits = POOL_ARRAY(pool, Commit, history->timeline.count);
@@ -329,7 +242,7 @@ read_listing(Reading *reading)
 		return;
 	history->archive_has_files =
 		storage_list_unsorted(pool, reading->config->history_folder).count > 0;
-	oldest = first_without_gap(reading, oldest);
+	oldest = first_without_gap(pool, reading->config, history, oldest);
 	history->whole_from = oldest->time;
 	history->has_archive = history->count > 0 && may_have_archive(reading, oldest->time);
 	if (history->count > 0)

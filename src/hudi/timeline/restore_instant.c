@@ -126,6 +126,25 @@ restore_plan_read(MemPool *pool, const TableConfig *config, InstantTime restore)
 	return undone;
 }
 
+void
+restores_withdraw_commits(MemPool *pool, const TableConfig *config, Timeline *timeline)
+{
+	Instant *end = timeline->instants + timeline->count;
+
+	for (const Instant *restore = timeline->instants; restore < end; restore++)
+	{
+		if (restore->state == INSTANT_COMPLETED || !instant_has_action(restore, ACTION_RESTORE))
+			continue;
+
+		Timeline undone = restore_plan_read(pool, config, restore->time);
+
+		for (Instant *at = timeline->instants; at < end; at++)
+			if (at->state == INSTANT_COMPLETED && instant_writes_data(at) &&
+				timeline_find(&undone, at->time, NULL) != NULL)
+				at->state = INSTANT_INFLIGHT;
+	}
+}
+
 static void
 add_rollback(struct json_object *rollbacks, InstantTime restore, Instant *write)
 {
@@ -156,14 +175,14 @@ restore_metadata_encode(MemPool *pool, const TableConfig *config, InstantTime re
 	set_instants(record, "restoreInstantInfo", undone);
 	for (size_t i = 0; i < undone.count; i++)
 		add_rollback(rollbacks, restore, &undone.instants[i]);
-	for (const UndoneFile *at = removed.files; at < removed.files + removed.count; at++)
+	for (const PlannedFile *at = removed.files; at < removed.files + removed.count; at++)
 	{
-		struct json_object *rollback =
-			json_object_array_get_idx(json_object_object_get(rollbacks, at->write.text), 0);
-		const char *path = pool_printf(
-			pool, "%s/%s", partition_folder(pool, config, at->file.partition), at->file.name);
+		struct json_object *rollback = json_object_array_get_idx(
+			json_object_object_get(rollbacks, removed.writes[at - removed.files].text), 0);
+		const char *path =
+			pool_printf(pool, "%s/%s", partition_folder(pool, config, at->partition), at->name);
 
-		jsonc_set(add_to_partition(rollback, at->file.partition, "successDeleteFiles", path),
+		jsonc_set(add_to_partition(rollback, at->partition, "successDeleteFiles", path),
 				  "failedDeleteFiles", json_object_new_array());
 		(void) json_object_int_inc(json_object_object_get(rollback, "totalFilesDeleted"), 1);
 	}

@@ -17,15 +17,13 @@ Slice restore_plan_encode(MemPool *pool, InstantTime savepoint, Timeline undone)
 /* The writes that it undoes, with their actions, rising. None if the plan has gone. */
 Timeline restore_plan_read(MemPool *pool, const TableConfig *config, InstantTime restore);
 
-typedef struct UndoneFile
-{
-	InstantTime write;
-	PlannedFile file;
-} UndoneFile;
+/* Makes the commits that unfinished restores name inflight, so that no version on the way shows. */
+void restores_withdraw_commits(MemPool *pool, const TableConfig *config, Timeline *timeline);
 
 typedef struct UndoneFiles
 {
-	UndoneFile *files;
+	PlannedFile *files;
+	InstantTime *writes; /* of each file */
 	size_t count;
 } UndoneFiles;
 
