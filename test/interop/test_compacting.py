@@ -4,11 +4,12 @@ import uuid
 
 import pytest
 
-from compacting import Twins, leave_plan, overlapping_compaction
+from compacting import Twins, hold_compaction, leave_plan, overlapping_compaction
 from feeds import commits
 from judges import assert_readers_agree, difference
-from shared_table import SECOND_WRITER, keep_version
+from shared_table import SECOND_WRITER, each_partner, keep_version
 from test_merge_on_read import IS_PARTIAL, PLAN_COMPACTION, WRITE, Table, versions
+from waiting import sqlstate_of
 
 NAMES = "id, ts, v, w, part"
 SCHEMA = "id int, ts long, v string, w double, part int"
@@ -40,8 +41,9 @@ def upsert_in_spark(spark, table, version, rows, options):
         table.db.execute("INSERT INTO heap VALUES (%s, %s, %s, %s, %s)", row)
 
 
-@pytest.mark.parametrize("version", [6, 8, 9])
-def test_spark_reads_during_and_after_our_compaction(db, connect, lake, spark, version):
+@each_partner
+def test_spark_reads_and_writes_beside_our_compaction(request, db, connect, lake, version, engine):
+    spark = request.getfixturevalue(engine)
     table = Twins(db, lake, version).add_logs()
     leave_plan(db, connect, table.location)
     table.write(
@@ -53,21 +55,39 @@ def test_spark_reads_during_and_after_our_compaction(db, connect, lake, spark, v
     assert_spark_agrees(spark, table)
     db.execute("CALL hudi_compact('t')")
     assert_spark_agrees(spark, table)
-    with overlapping_compaction(db, connect, table.add_logs().location) as writer:
-        table.write("UPDATE {t} SET v = 'meanwhile' WHERE id > 40", session=writer)
+    with overlapping_compaction(db, connect, table.add_logs().location):
+        upsert_in_spark(spark, table, version, [(5, 99, "spark", 0.5, 2)], {})
+    assert not table.plans()
+    table.assert_same()
     assert_spark_agrees(spark, table)
+
+
+def leave_crashed_compaction(db, connect, table):
+    """Inflight, with half of each file and no heartbeat. Returns its instant."""
+    compactor, writer = hold_compaction(db, connect, table.location)
+    [(instant, _)] = table.plans()
+    files = {path: path.read_bytes() for path in table.location.rglob(f"*{instant}*.*")}
+    compactor.cancel()
+    assert sqlstate_of(compactor) == "57014"
+    writer.execute("ROLLBACK")
+    for path, content in files.items():
+        if not path.exists():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(content[: len(content) // 2] if path.suffix == ".parquet" else content)
+    assert table.plans() == [(instant, "inflight")]
+    return instant
 
 
 @pytest.mark.parametrize("version", [6, 9])
 def test_spark_takes_over_our_plan_and_compacts_our_logs(db, connect, lake, spark, version):
     table = Twins(db, lake, version).add_logs()
-    leave_plan(db, connect, table.location)
-    [(instant, _)] = table.plans()
+    instant = leave_crashed_compaction(db, connect, table)
     table.write("UPDATE {t} SET v = 'later' WHERE id < 20")
     inline = {"hoodie.compact.inline": True, "hoodie.compact.inline.max.delta.commits": 1}
     upsert_in_spark(spark, table, version, [(5, 99, "spark", 0.5, 2)], inline)
     assert instant in commits(db) and not table.plans() and not table.files("log")
     table.assert_same()
+    assert_spark_agrees(spark, table)
     assert_readers_agree(db, "t", table.location, "heap")
 
 

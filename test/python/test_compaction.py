@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
 import psycopg
+import pyarrow.parquet as pq
 import pytest
 
 from cleaning import clean, data_files
@@ -87,6 +88,39 @@ def test_logs_larger_than_memory_and_groups_left_empty(db, lake):
     assert sorted(zip(rows["id"].to_pylist(), rows["v"].to_pylist(), strict=True)) == (
         db.execute("SELECT id, v FROM heap ORDER BY id").fetchall()
     )
+
+
+def test_a_row_group_that_its_logs_swell_is_cut_anew(db, lake):
+    table = Twins(db, lake)
+    table.write(
+        "UPDATE {t} SET v = repeat(md5(v), 40000) WHERE id % 3 = 0 AND id <> 30",
+        "DELETE FROM {t} WHERE id = 57",
+    )
+    table.compact()
+    [path] = [path for path in table.files("base") if "part=0" in path]
+    assert pq.ParquetFile(path).num_row_groups > 1
+
+
+@each_layout
+def test_a_buckets_inserts_move_from_its_logs_to_its_base_file(db, lake, version):
+    db.execute(
+        f"""CREATE TABLE t (id int PRIMARY KEY, v text) USING hudi
+            WITH (location = '{lake}/t', table_type = 'mor', buckets = 2,
+                  table_version = {version});
+            CREATE TABLE heap (id int PRIMARY KEY, v text)"""
+    )
+    for start in (0, 20):
+        for name in ("t", "heap"):
+            db.execute(f"INSERT INTO {name} SELECT generate_series({start}, {start + 9}), 'a'")
+            db.execute(
+                f"INSERT INTO {name} SELECT generate_series({start + 10}, {start + 19}), 'b'"
+            )
+            db.execute(f"UPDATE {name} SET v = v || id WHERE id % 2 = 0")
+            db.execute(f"DELETE FROM {name} WHERE id % 7 = 0")
+        db.execute("CALL hudi_compact('t')")
+        assert_readers_agree(db, "t", lake / "t", "heap")
+        assert db.execute("SELECT v FROM t WHERE id = 12").fetchone()[0].startswith("b12")
+        assert db.execute("SELECT * FROM hudi_check('t')").fetchall() == []
 
 
 def test_a_call_with_nothing_to_fold_leaves_no_instant(db, lake):
@@ -214,18 +248,19 @@ def test_a_deadlock_costs_the_compaction(db, connect, lake):
     table.compact()
 
 
-def test_it_waits_for_a_write_of_another_engine_unless_that_has_died(db, lake):
+@pytest.mark.parametrize("sign_of_life", [".heartbeat/{}", "{}.deltacommit.inflight"])
+def test_it_waits_for_a_write_of_another_engine_unless_that_has_died(db, lake, sign_of_life):
     table = Twins(db, lake).add_logs()
     instant = new_instant()
     (table.location / f".hoodie/{instant}.deltacommit.requested").touch()
     (table.location / f".hoodie/{instant}.deltacommit.inflight").touch()
-    heartbeat = table.location / f".hoodie/.heartbeat/{instant}"
-    heartbeat.touch()
+    sign = table.location / ".hoodie" / sign_of_life.format(instant)
+    sign.touch()
     db.execute("SET lock_timeout = '50ms'")
     with pytest.raises(psycopg.errors.LockNotAvailable, match="another engine is writing"):
         db.execute("CALL hudi_compact('t')")
     assert not table.plans()
-    os.utime(heartbeat, (0, 0))
+    os.utime(sign, (0, 0))
     table.compact()
 
 
@@ -352,4 +387,4 @@ def test_a_crash_in_any_phase_needs_no_help(private_cluster):
             table.compact()
             written = {path.stem[-17:] for path in table.location.rglob("*.parquet")}
             assert written <= set(commits(table.db))
-        assert not list(table.location.rglob("services/*"))
+        assert not [*table.location.rglob("services/*"), *table.location.rglob(".temp/*")]

@@ -6,6 +6,7 @@
 #include "engine/scan/merge_rules.h"
 #include "hudi/timeline/data_folders.h"
 #include "hudi/timeline/heartbeat.h"
+#include "hudi/timeline/markers.h"
 #include "hudi/timeline/plans.h"
 
 /* A larger base file costs more to rewrite, so it gathers more logs first. */
@@ -17,6 +18,9 @@
 
 /* Cleaning and archiving stop at a pending plan, so what is due is done in several. */
 #define MOST_BYTES_IN_A_PLAN (1024 * MEGABYTE)
+
+/* After this long, work without a heartbeat is taken to have died. */
+#define LONGEST_WORK_MILLISECONDS (24 * 60 * 60 * 1000LL)
 
 typedef struct Schedule
 {
@@ -50,13 +54,10 @@ static PlannedGroups
 groups_of_pending_plans(MemPool *pool, const TableConfig *config, const Timeline *timeline)
 {
 	PlannedGroups planned = plans_of_clustering(pool, config, timeline);
-	CompactionPlan plan;
+	PlannedCompactions compacted = plans_of_compaction(pool, config, timeline);
 
-	for (const Instant *at = timeline->instants; at < timeline->instants + timeline->count; at++)
-		if (at->state != INSTANT_COMPLETED && instant_has_action(at, ACTION_COMPACTION) &&
-			compaction_plan_read(pool, config, at->time, &plan))
-			for (size_t i = 0; i < plan.count; i++)
-				*POOL_PUSH(pool, planned.groups, planned.count) = plan.operations[i].group;
+	for (size_t i = 0; i < compacted.count; i++)
+		*POOL_PUSH(pool, planned.groups, planned.count) = compacted.groups[i].group;
 	if (planned.count > 1)
 		qsort(planned.groups, planned.count, sizeof(FileGroupName), file_group_compare);
 	return planned;
@@ -109,14 +110,24 @@ compaction_require_possible(MemPool *pool, const Service *service, const TableVe
 	(void) merge_rules_create(pool, version->keys);
 }
 
-/* A write without a heartbeat has failed: Hudi rolls it back, and does not let it commit. */
+/* Hudi keeps no heartbeat where it expects no other writer, nor for the compactions of 0.x. */
+static bool
+has_died(MemPool *pool, const TableConfig *config, const Instant *instant)
+{
+	int64_t age;
+
+	return heartbeat_has_expired(pool, config, instant->time) ||
+		   (!heartbeat_is_alive(pool, config, instant->time) &&
+			storage_age(instant_path(pool, config, instant), &age) &&
+			age > LONGEST_WORK_MILLISECONDS);
+}
 bool
 compaction_must_wait(MemPool *pool, const TableConfig *config, const Timeline *timeline)
 {
 	for (const Instant *at = timeline->instants; at < timeline->instants + timeline->count; at++)
 		if (at->state != INSTANT_COMPLETED && instant_writes_data(at) &&
-			!instant_has_action(at, ACTION_COMPACTION) &&
-			heartbeat_is_alive(pool, config, at->time) && !plans_is_service(pool, config, at))
+			!instant_has_action(at, ACTION_COMPACTION) && !has_died(pool, config, at) &&
+			!plans_is_service(pool, config, at))
 			return true;
 	return false;
 }
@@ -156,8 +167,7 @@ reclaim(const LockedTable *table, void *arg)
 	const TableConfig *config = table->config;
 	const Instant *instant = timeline_find(&table->timeline, reclaiming->time, ACTION_COMPACTION);
 
-	if (instant == NULL || instant->state != INSTANT_INFLIGHT ||
-		!heartbeat_has_expired(pool, config, instant->time) ||
+	if (instant == NULL || instant->state != INSTANT_INFLIGHT || !has_died(pool, config, instant) ||
 		plans_roll_back(pool, config, &table->timeline, instant->time))
 		return;
 	service_settle_metadata_table(table);
@@ -173,9 +183,7 @@ reclaim(const LockedTable *table, void *arg)
 			storage_sync_folder(folder);
 		}
 
-	/* Hudi's markers of those files. */
-	storage_remove_tree(
-		pool_printf(pool, "%s/" HOODIE_FOLDER "/.temp/%s", config->location, instant->time.text));
+	markers_remove(pool, config, instant->time);
 	storage_remove(instant_path(pool, config, instant));
 	heartbeat_remove(pool, config, instant->time);
 	reclaiming->is_done = true;
@@ -186,7 +194,8 @@ compaction_reclaim(MemPool *pool, const Service *service, InstantTime time)
 {
 	Reclaiming reclaiming = {time, false};
 
-	if (heartbeat_has_expired(pool, service->config, time))
+	if (has_died(pool, service->config,
+				 &(Instant){.time = time, .action = ACTION_COMPACTION, .state = INSTANT_INFLIGHT}))
 		service_under_lock(pool, service, reclaim, &reclaiming);
 	return reclaiming.is_done;
 }

@@ -33,8 +33,8 @@ const char *compaction_schedule(ServiceCommit *commit, const TableVersion *head,
 								const CompactionChoice *choice);
 
 /*
- * Makes an inflight compaction requested again, without its files, if whoever ran it has let its
- * heartbeat expire. Returns whether it has.
+ * Makes an inflight compaction requested again, without its files, if whoever ran it has died.
+ * Returns whether it has.
  */
 bool compaction_reclaim(MemPool *pool, const Service *service, InstantTime time);
 

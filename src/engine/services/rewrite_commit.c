@@ -8,11 +8,14 @@
 #include "engine/commit/apply_index.h"
 #include "engine/services/progress.h"
 #include "engine/settings.h"
+#include "hudi/timeline/markers.h"
 
 typedef struct Writing
 {
 	MemPool *pool;
-	WriteJob job;
+	const ChangeSet *changes;
+	InstantTime time;
+	WriteOptions options;
 	WrittenFile **files;
 } Writing;
 
@@ -66,14 +69,39 @@ version_of_slices(MemPool *pool, TableVersion *version, FileSlices slices)
 	return part;
 }
 
+/* A group's number is also its task's, so that its file's name is known beforehand. */
 static void
 write_one_group(void *arg, size_t group)
 {
-	Writing *writing = arg;
+	const Writing *writing = arg;
+	WriteJob job = {.changes = writing->changes,
+					.time = writing->time,
+					.options = writing->options,
+					.writes_every_group = true,
+					.next_task = (unsigned) group};
 
-	writing->files[group] =
-		write_group(pool_create(writing->pool), &writing->job, (uint32_t) group, NULL);
+	writing->files[group] = write_group(pool_create(writing->pool), &job, (uint32_t) group, NULL);
 	progress_advance(1);
+}
+
+/* Hudi's rollback removes no file that lacks one, and its own run would then meet ours. */
+static void
+write_markers(MemPool *parent, const TableVersion *source, InstantTime time)
+{
+	MemPool *pool = pool_create(parent);
+
+	for (uint32_t group = 0; group < source->group_count; group++)
+	{
+		const FileSlice *slice = &source->groups[group];
+		const char *folder = marker_write(pool, source->config, time, slice->partition,
+										  base_file_name(pool, slice->file_id, group, time));
+
+		if (group + 1 == source->group_count || strcmp(slice[1].partition, slice->partition) != 0)
+			storage_sync_folder(folder);
+		check_cancel();
+		pool_reset(pool);
+	}
+	pool_destroy(pool);
 }
 
 static int
@@ -87,16 +115,13 @@ Rewrite
 rewrite_groups(const ServiceCommit *commit, TableVersion *source, WriteOptions options)
 {
 	MemPool *pool = commit->pool;
-	Writing writing = {.pool = pool,
-					   .job = {.changes = change_set_create(pool, source),
-							   .time = commit->time,
-							   .options = options,
-							   .writes_every_group = true},
-					   .files = POOL_ARRAY(pool, WrittenFile *, source->group_count + 1)};
+	Writing writing = {pool, change_set_create(pool, source), commit->time, options,
+					   POOL_ARRAY(pool, WrittenFile *, source->group_count + 1)};
 	Rewrite rewrite = {source, writing.files, source->group_count};
 
 	storage_pace_writes(pool);
 	progress_begin_phase("rewriting files", source->group_count);
+	write_markers(pool, source, commit->time);
 	parallel_for(source->group_count, write_one_group, &writing);
 
 	qsort((void *) rewrite.files, rewrite.count, sizeof(WrittenFile *), compare_partitions);

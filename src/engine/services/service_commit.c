@@ -8,6 +8,7 @@
 #include "hudi/timeline/data_folders.h"
 #include "hudi/timeline/heartbeat.h"
 #include "hudi/timeline/inflight.h"
+#include "hudi/timeline/markers.h"
 #include "hudi/timeline/plans.h"
 #include "storage/storage.h"
 
@@ -203,6 +204,13 @@ complete_instant(const LockedTable *table, void *arg)
 }
 
 static void
+remove_signs_of_work(const ServiceCommit *commit)
+{
+	heartbeat_remove(commit->pool, commit->service->config, commit->time);
+	markers_remove(commit->pool, commit->service->config, commit->time);
+}
+
+static void
 add_instant(MemPool *pool, CommitMetadata *metadata, const char *key, InstantTime time)
 {
 	if (instant_is_set(time))
@@ -229,7 +237,7 @@ service_commit_complete(ServiceCommit *commit, const TableVersion *head, CommitM
 	service_under_lock(pool, commit->service, complete_instant, &step);
 	if (step.refusal == NULL)
 	{
-		heartbeat_remove(pool, head->config, commit->time);
+		remove_signs_of_work(commit);
 		storage_remove(note_path(commit));
 	}
 	else if (instant_is_set(index_state) &&
@@ -272,16 +280,30 @@ discard_own_base_files(const ServiceCommit *commit, const TableConfig *config,
 /* A plan stays: at version 6 later logs are named for it, and only its base files can go with them.
  */
 static void
-return_to_requested(const LockedTable *table, void *arg)
+return_to_requested(const ServiceCommit *commit, const TableConfig *config)
 {
-	const ServiceCommit *commit = arg;
-	const Instant *plan = timeline_find(&table->timeline, commit->time, commit->action);
-	bool is_ours = is_inflight_as_ours(commit, table->config, &table->timeline);
+	Timeline timeline = timeline_read(commit->pool, config);
+	const Instant *plan = timeline_find(&timeline, commit->time, commit->action);
+	bool is_ours = is_inflight_as_ours(commit, config, &timeline);
 
-	if (is_ours || plan == NULL || plan->state != INSTANT_INFLIGHT)
-		heartbeat_remove(table->pool, table->config, commit->time);
 	if (is_ours)
-		storage_remove(state_path(commit, table->config, INSTANT_INFLIGHT));
+	{
+		storage_remove(state_path(commit, config, INSTANT_INFLIGHT));
+		storage_sync_folder(config->timeline_folder);
+	}
+	if (is_ours || plan == NULL || plan->state != INSTANT_INFLIGHT)
+		remove_signs_of_work(commit);
+}
+
+/* Then its files may be those of a commit that completed, whose note a crash has left. */
+static bool
+precedes_all_commits(const Timeline *timeline, InstantTime time)
+{
+	for (const Instant *at = timeline->instants; at < timeline->instants + timeline->count; at++)
+		if (instant_is_commit(at) && at->state == INSTANT_COMPLETED &&
+			timeline_find(timeline, at->time, ACTION_SAVEPOINT) == NULL)
+			return instant_compare(time, at->time) < 0;
+	return timeline->count > 0;
 }
 
 void
@@ -299,26 +321,20 @@ service_commit_undo(const ServiceCommit *commit)
 		instant != NULL && instant->state == INSTANT_COMPLETED
 			? commit_metadata_read(pool, instant_path(pool, config, instant))
 			: NULL;
-	bool may_be_archived = instant == NULL && timeline.count > 0;
-
-	for (size_t i = 0; i < timeline.count; i++)
-		may_be_archived &= !instant_is_commit(&timeline.instants[i]) ||
-						   timeline.instants[i].state != INSTANT_COMPLETED ||
-						   instant_compare(timeline.instants[i].time, commit->time) > 0 ||
-						   timeline_find(&timeline, timeline.instants[i].time, ACTION_SAVEPOINT);
+	bool may_be_archived = instant == NULL && precedes_all_commits(&timeline, commit->time);
 
 	if (may_be_archived || (completed != NULL && commit_extra(completed, EXTRA_SERVICE) != NULL))
-		heartbeat_remove(pool, config, commit->time);
+		remove_signs_of_work(commit);
 	else if (is_compaction(commit) || completed != NULL)
 	{
 		discard_own_base_files(commit, config, completed);
-		service_under_lock(pool, commit->service, return_to_requested, (void *) commit);
+		return_to_requested(commit, config);
 	}
 	else
 	{
 		record_index_discard(config->location, commit->time);
 		inflight_discard(pool, config, commit->time, commit->action);
-		heartbeat_remove(pool, config, commit->time);
+		remove_signs_of_work(commit);
 	}
 	storage_remove(note_path(commit));
 }

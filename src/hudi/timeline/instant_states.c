@@ -2,6 +2,7 @@
 #include "hudi/timeline/instant_states.h"
 
 #include "hudi/timeline/data_folders.h"
+#include "hudi/timeline/markers.h"
 #include "storage/storage.h"
 
 static const struct
@@ -50,8 +51,7 @@ instant_remove_state(MemPool *pool, const TableConfig *config, const Instant *in
 void
 instant_remove_beginnings(MemPool *pool, const TableConfig *config, const Instant *instant)
 {
-	storage_remove_tree(
-		pool_printf(pool, "%s/" HOODIE_FOLDER "/.temp/%s", config->location, instant->time.text));
+	markers_remove(pool, config, instant->time);
 	instant_remove_state(pool, config, instant, INSTANT_INFLIGHT);
 	instant_remove_state(pool, config, instant, INSTANT_REQUESTED);
 }

@@ -162,6 +162,8 @@ schedule(const Compactor *compactor, ServiceCommit *commit, TableVersion **sourc
 		return NULL;
 	compaction_require_possible(pool, compactor->service, head);
 	progress_begin_phase("planning", 0);
+	if (!is_manual && !is_free_of_other_writes((void *) compactor))
+		return NULL;
 	if (is_manual && !table_lock_wait_until(is_free_of_other_writes, (void *) compactor))
 		ereport(ERROR, errcode(ERRCODE_LOCK_NOT_AVAILABLE),
 				errmsg("could not plan a compaction while another engine is writing to the table"),
