@@ -73,6 +73,13 @@ def test_a_slow_compaction_holds_up_nothing(db, lake):
     assert_compacted(db, ROWS // 100 + 1)
 
 
+def test_a_worker_stops_resting_when_a_call_waits_for_it(db, lake):
+    begin_slow_compaction(db, lake / "t")
+    db.execute("CALL hudi_compact('t')")
+    assert state_of(db, "log_files, pending_instants") == (0, 0)
+    assert_compacted(db, ROWS // 100)
+
+
 def test_a_pause_stops_a_compaction_and_leaves_its_plan(db, lake):
     begin_slow_compaction(db, lake / "t")
     db.execute("ALTER TABLE t SET (services = off)")

@@ -215,7 +215,7 @@ choose_small(Planner *planner, Candidates all)
 	Candidates small = {POOL_ARRAY(planner->pool, const FileSlice *, all.count), 0};
 
 	for (size_t i = 0; i < all.count; i++)
-		if (bytes_of(all.slices[i]) < policy->options.max_file_size / 2)
+		if (bytes_of(all.slices[i]) < policy->options.max_file_size / SMALL_FILE_DIVISOR)
 			small.slices[small.count++] = all.slices[i];
 	if (policy->only_if_due)
 		small.count = count_of_one_tier(small);

@@ -6,6 +6,9 @@
 #include "engine/services/sort_record.h"
 #include "hudi/timeline/plans.h"
 
+/* A file counts as small below this part of max_file_size. */
+#define SMALL_FILE_DIVISOR 2
+
 typedef struct ClusterPolicy
 {
 	NameList columns; /* to sort by; may be empty */

@@ -15,6 +15,7 @@
 
 #include "engine/feed/bounds.h"
 #include "engine/feed/retained.h"
+#include "engine/services/cluster_planner.h"
 #include "pg/bridge.h"
 #include "pg/catalog/listing.h"
 #include "pg/module.h"
@@ -26,9 +27,6 @@
 
 PG_FUNCTION_INFO_V1(hudi_readable_tables);
 PG_FUNCTION_INFO_V1(hudi_table_state);
-
-/* A base file counts as small below this part of max_file_size. */
-#define SMALL_FILE_DIVISOR 4
 
 typedef enum StateColumn
 {

@@ -285,5 +285,7 @@ workers_init(void)
 	activity_init();
 	table_events_init();
 	yielding_init();
-	RegisterBackgroundWorker(&launcher);
+	/* pg_upgrade starts the server on a catalog that is not whole. */
+	if (!IsBinaryUpgrade)
+		RegisterBackgroundWorker(&launcher);
 }

@@ -8,9 +8,11 @@
 #include "storage/lmgr.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
+#include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
 #include "base/scratch.h"
+#include "engine/services/erase_purge.h"
 #include "engine/services/erase_purge.h"
 #include "engine/services/service_commit.h"
 #include "pg/bridge.h"
@@ -72,7 +74,7 @@ typedef struct Look
 typedef struct Leftovers
 {
 	const char *location;
-	bool may_be_on_timeline;
+	bool includes_removals;
 	bool may_exist;
 } Leftovers;
 
@@ -82,11 +84,12 @@ find_leftovers(MemPool *pool, void *arg)
 	Leftovers *leftovers = arg;
 
 	leftovers->may_exist = service_commits_exist(pool, leftovers->location, GetSystemIdentifier());
-	if (!leftovers->may_be_on_timeline)
+	if (!leftovers->includes_removals)
 		return;
 
 	Timeline timeline = timeline_read(pool, table_config_read(pool, leftovers->location));
 
+	leftovers->may_exist |= purge_is_unfinished(pool, leftovers->location);
 	for (const Instant *at = timeline.instants; at < timeline.instants + timeline.count; at++)
 		leftovers->may_exist |= at->state != INSTANT_COMPLETED && !instant_writes_data(at);
 }
@@ -99,7 +102,7 @@ try_to_find_leftovers(void *leftovers)
 
 /*
  * A rewrite that was cancelled has been undone, and its plan is left for when services are on. An
- * unfinished clean may be the present work of a keeper that this database knows nothing of.
+ * unfinished removal may be the present work of a keeper that this database knows nothing of.
  */
 static bool
 may_have_leftovers(const char *location, Lane lane)
@@ -131,6 +134,9 @@ admit(Look *look, const WorkerService *service, Oid foreign_relid)
 		*table = (ServiceTable){foreign_relid, get_rel_name(look->table), options};
 		return table;
 	}
+
+	/* A pause that committed before we entered the location has not interrupted us. */
+	InvalidateCatalogSnapshot();
 	look->mode =
 		services_off_reason(look->table, location) == NULL ? SERVICE_IF_DUE : SERVICE_IF_BEGUN;
 	if (services_are_paused(MyDatabaseId) ||

@@ -25,7 +25,7 @@ static const char *service_location;
 
 /* When the last rest ended, or the present one will. All threads rest together. */
 static _Atomic int64 rest_end;
-static atomic_bool writers_may_wait;
+static atomic_bool others_may_wait;
 
 static int64
 clock_milliseconds(void)
@@ -42,9 +42,11 @@ attend_to_server(void)
 {
 	if (!is_main_thread())
 		return;
-	writers_may_wait = table_lock_any_is_held() ||
-					   location_is_held(service_location, LOCATION_WRITER) ||
-					   location_is_held(service_location, LOCATION_COMMITTER);
+	others_may_wait = table_lock_any_is_held() ||
+					  location_is_held(service_location, LOCATION_WRITER) ||
+					  location_is_held(service_location, LOCATION_COMMITTER) ||
+					  location_is_awaited(service_location, LOCATION_REWRITER) ||
+					  location_is_awaited(service_location, LOCATION_CLEANER);
 
 	/* Any look at the catalog leaves one, which would hold back vacuum for as long as we work. */
 	InvalidateCatalogSnapshot();
@@ -66,11 +68,11 @@ rest_if_due(void)
 	int64 rest = Min(now - since, MOST_WORK_MILLISECONDS) * (100 - load) / load;
 
 	if (now >= since)
-		(void) atomic_compare_exchange_strong(&rest_end, &since,
-											  writers_may_wait ? now : now + rest);
+		(void) atomic_compare_exchange_strong(&rest_end, &since, now + rest);
 	while (clock_milliseconds() < rest_end)
 	{
-		if (host_wants_cancel() || service_load_percent() != load)
+		attend_to_server();
+		if (others_may_wait || host_wants_cancel() || service_load_percent() != load)
 			rest_end = clock_milliseconds();
 		else
 			pg_usleep(NAP_MILLISECONDS * 1000L);
@@ -81,7 +83,7 @@ static int
 niceness(void)
 {
 	attend_to_server();
-	return writers_may_wait ? 0 : worker_settings.niceness;
+	return others_may_wait ? 0 : worker_settings.niceness;
 }
 
 static void

@@ -57,6 +57,14 @@ location_is_held(const char *location, LocationRole role)
 	return LockHeldByMe(&tag, ExclusiveLock);
 }
 
+bool
+location_is_awaited(const char *location, LocationRole role)
+{
+	LOCKTAG tag = tag_of(location, role);
+
+	return LockHeldByMe(&tag, ExclusiveLock) && LockHasWaiters(&tag, ExclusiveLock, false);
+}
+
 void
 location_unlock_if_held(const char *location, LocationRole role)
 {

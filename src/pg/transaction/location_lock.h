@@ -31,8 +31,9 @@ bool location_lock_yielding(const char *location, LocationRole role, int millise
 /* Without waiting, in a mode that others may share. Held until the transaction ends. */
 bool location_try_lock_as(const char *location, LocationRole role, LOCKMODE mode);
 
-/* Whether this process holds it. Cannot fail. */
+/* Whether this process holds it, and whether another then waits for it. Neither can fail. */
 bool location_is_held(const char *location, LocationRole role);
+bool location_is_awaited(const char *location, LocationRole role);
 
 void location_unlock(const char *location, LocationRole role);
 
