@@ -4,6 +4,7 @@ import os
 import random
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from hashlib import md5
 
 import psycopg
 import pyarrow.parquet as pq
@@ -19,7 +20,7 @@ from compacting import (
     writer_lock_of,
 )
 from feeds import as_of, changes, commits, latest, present, replayed
-from judges import assert_readers_agree, read_with_duckdb, read_with_pyarrow
+from judges import assert_readers_agree, live_files, read_with_duckdb, read_with_pyarrow
 from other_engine import new_instant
 from waiting import sqlstate_of, wait_for
 
@@ -88,6 +89,23 @@ def test_logs_larger_than_memory_and_groups_left_empty(db, lake):
     assert sorted(zip(rows["id"].to_pylist(), rows["v"].to_pylist(), strict=True)) == (
         db.execute("SELECT id, v FROM heap ORDER BY id").fetchall()
     )
+
+
+def test_partial_logs_leave_other_columns_alone_even_where_every_row_changed(db, lake):
+    db.execute(
+        f"""CREATE TABLE t (id int PRIMARY KEY, a int, b int, wide text) USING hudi
+            WITH (location = '{lake}/t', table_type = 'mor', table_version = 9);
+            INSERT INTO t SELECT i, 0, 0, repeat(md5(i::text), 30) FROM generate_series(1, 50) i"""
+    )
+    db.execute("UPDATE t SET a = id")
+    db.execute("UPDATE t SET b = -id WHERE id % 2 = 0")
+    db.execute("CALL hudi_compact('t')")
+    query = "SELECT pages_rewritten FROM hudi_timeline('t') WHERE action = 'commit'"
+    assert db.execute(query).fetchall() == [(4,)]
+    [rows] = read_with_pyarrow(live_files(db, "t"))
+    assert sorted((r["id"], r["a"], r["b"], r["wide"]) for r in rows.to_pylist()) == [
+        (i, i, 0 if i % 2 else -i, md5(b"%d" % i).hexdigest() * 30) for i in range(1, 51)
+    ]
 
 
 def test_a_row_group_that_its_logs_swell_is_cut_anew(db, lake):

@@ -3,6 +3,8 @@
 
 #include "engine/scan/log_merge.h"
 #include "engine/settings.h"
+#include "hudi/log/log_blocks.h"
+#include "hudi/log/log_records.h"
 
 /* Rows go by their positions, as in log_merge_last_position(). */
 #define NO_POSITION UINT32_MAX
@@ -33,7 +35,8 @@ struct EditFeed
 	/* The next that the logs have updated, deleted or added. */
 	uint32_t logged_row;
 	LogMerge *merge; /* NULL if they have none */
-	ColumnList all_columns;
+	bool *is_logged; /* by column: whether they may have a value for it */
+	ColumnList logged_columns;
 	const uint32_t *positions;
 	size_t positions_left;
 	Vector *log_only; /* by the schema */
@@ -116,17 +119,52 @@ edit_feed_create(MemPool *pool, const ChangeSet *changes, uint32_t group)
 	return feed;
 }
 
+/* Where all blocks are partial, the other columns need not even be decoded. */
+static void
+mark_logged_columns(const EditFeed *feed)
+{
+	const TableSchema *schema = feed->base->schema;
+	MemPool *pool = pool_create(feed->pool);
+	LogBlocks list = log_blocks_to_merge(pool, feed->slice, &feed->base->committed);
+	ColumnList stored = {.columns = POOL_ARRAY(pool, int, (size_t) schema->count)};
+	MemPool *block_pool = pool_create(pool);
+	bool has_whole_rows = false;
+
+	for (int column = 0; column < schema->count; column++)
+		if (!schema_column_is_new(schema, column))
+			stored.columns[stored.count++] = column;
+	for (size_t i = 0; i < list.count && !has_whole_rows; i++, pool_reset(block_pool))
+	{
+		if (list.blocks[i].type == LOG_DELETES)
+			continue;
+
+		const LogRecords *records = log_records_open(
+			block_pool, log_block_open(block_pool, &list.blocks[i]), schema->fields, &stored);
+		const ColumnList *held = log_records_columns(records);
+
+		has_whole_rows = !log_records_are_partial(records);
+		for (int j = 0; j < held->count; j++)
+			feed->is_logged[held->columns[j]] = true;
+	}
+	for (int column = 0; column < schema->count; column++)
+		feed->is_logged[column] |= has_whole_rows || column <= META_RECORD_KEY;
+	pool_destroy(pool);
+}
+
 void
 edit_feed_fold_logs(EditFeed *feed, const BaseFile *source)
 {
 	const TableSchema *schema = feed->base->schema;
-	ColumnList *all = &feed->all_columns;
+	ColumnList *logged = &feed->logged_columns;
 
-	all->columns = POOL_ARRAY(feed->pool, int, (size_t) schema->count);
-	for (; all->count < schema->count; all->count++)
-		all->columns[all->count] = all->count;
+	feed->is_logged = POOL_ARRAY(feed->pool, bool, (size_t) schema->count);
+	mark_logged_columns(feed);
+	logged->columns = POOL_ARRAY(feed->pool, int, (size_t) schema->count);
+	for (int column = 0; column < schema->count; column++)
+		if (feed->is_logged[column])
+			logged->columns[logged->count++] = column;
 	feed->merge = log_merge_within(
-		feed->pool, feed->base, feed->slice, feed->slice->rows > 0 ? source : NULL, all,
+		feed->pool, feed->base, feed->slice, feed->slice->rows > 0 ? source : NULL, logged,
 		POOL_NEW(feed->pool, LogCounters), engine_settings.work_memory / MERGE_MEMORY_SHARE);
 	if (feed->merge == NULL)
 		return;
@@ -147,6 +185,22 @@ edit_feed_own_edits(const EditFeed *feed)
 	return feed->own;
 }
 
+/* To the `count` columns that the transaction has set. Returns the new count. */
+static int
+add_logged_columns(const EditFeed *feed, int count)
+{
+	const ColumnList *logged = &feed->logged_columns;
+	int kept = 0;
+
+	for (int i = 0; i < count; i++)
+		if (!feed->is_logged[feed->changed_columns[i]])
+			feed->changed_columns[kept++] = feed->changed_columns[i];
+	for (int i = 0; i < logged->count; i++)
+		if (logged->columns[i] >= META_COLUMN_COUNT)
+			feed->changed_columns[kept++] = logged->columns[i];
+	return kept;
+}
+
 /*
  * Sets the cells of the next row, and lists the data columns among them. Returns their count, or
  * -1 if the row is deleted.
@@ -165,14 +219,14 @@ load_row(EditFeed *feed, uint32_t row)
 		feed->own.deletes++;
 		return -1;
 	}
-	if (logged != NULL)
-		memcpy(feed->cells, logged, (size_t) columns * sizeof(Cell));
-	else if (is_logged || row >= feed->slice->rows)
+	if (logged == NULL && (is_logged || row >= feed->slice->rows))
 	{
 		if (is_changed)
 			fail_deleted();
 		return -1;
 	}
+	for (int column = 0; logged != NULL && column < columns; column++)
+		feed->cells[column] = feed->is_logged[column] ? logged[column] : (Cell){.is_null = true};
 	if (is_changed)
 	{
 		count = changes_decode(feed->changes, &feed->change, feed->changed_columns, feed->cells);
@@ -180,11 +234,7 @@ load_row(EditFeed *feed, uint32_t row)
 		for (int i = 0; i < count; i++)
 			feed->own.value_bytes += GREATER(feed->cells[feed->changed_columns[i]].bytes.size, 1);
 	}
-	if (logged == NULL)
-		return count;
-	for (count = 0; META_COLUMN_COUNT + count < columns; count++)
-		feed->changed_columns[count] = META_COLUMN_COUNT + count;
-	return count;
+	return logged != NULL ? add_logged_columns(feed, count) : count;
 }
 
 /* A row that only comes from the logs keeps the commit time and the sequence number it has there.
