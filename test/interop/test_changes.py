@@ -55,9 +55,9 @@ class Table:
         )
         self.is_declared = True
 
-    def create(self):
+    def create(self, table_type="cow"):
         options = f", partition_by = 'p', table_version = {self.version}, cdc = true"
-        self.declare("id bigint PRIMARY KEY, n bigint, v text, p text", options)
+        self.declare("id bigint PRIMARY KEY, n bigint, v text, p text", f"{options}, table_type = '{table_type}'")
         self.upsert(range(12))
         return self
 
@@ -317,6 +317,20 @@ def test_merge_on_read(request, db, lake, version, engine):
     table.assert_ours()
     table.assert_spark_cdc(0, 5)
     table.assert_spark_latest_state(1, 5)
+    table.assert_spark_as_of(2)
+
+
+@pytest.mark.parametrize(("version", "engine"), [(6, "old_spark"), (9, "spark")])
+def test_our_logs(request, db, lake, version, engine):
+    table = Table(db, request.getfixturevalue(engine), lake, version, LOGGING).create("mor")
+    table.upsert([0, 1, 12], deleted=[2, 3])
+    table.upsert([1, 2, 13])
+    db.execute("UPDATE t SET v = 'one column' WHERE id = 1")
+    table.record([table.rows[1]._replace(v="one column")])
+
+    table.assert_ours()
+    table.assert_spark_cdc(0, 4)
+    table.assert_spark_latest_state(1, 4)
     table.assert_spark_as_of(2)
 
 

@@ -7,7 +7,7 @@ from decimal import Decimal
 import psycopg
 import pytest
 
-from type_cases import NESTED, SCALARS, Twins
+from type_cases import NESTED, OLD_HUDI_LACKS, SCALARS, Twins, without_null_elements
 
 OPTIONS = {
     "hoodie.table.name": "hudi",
@@ -25,16 +25,6 @@ def three_level_spark(spark):
     spark.evaluate("spark._jsc.hadoopConfiguration().set(name, 'false')", name=name)
     yield spark
     spark.evaluate("spark._jsc.hadoopConfiguration().unset(name)", name=name)
-
-
-def without_null_elements(case):
-    values = {k: v for k, v in case.values.items() if not (isinstance(v, list) and None in v)}
-    return case._replace(values=values)
-
-
-# Hudi 0.15 has no local timestamps. Nor can it merge a file, even its own, with two different lists
-# of structs, lists or decimals.
-OLD_HUDI_LACKS = {"timestamp[]", "parcel", "pair[]", "int2[][]", "numeric(20,3)[]"}
 
 
 @pytest.mark.parametrize("session", ["spark", "three_level_spark", "old_spark"])

@@ -186,3 +186,13 @@ class Twins:
         assert [row[0] for row in rows] == sorted(samples)
         for i, case in enumerate(self.cases, 1):
             assert [row[i] for row in rows] == [row[i] for row in expected], case.type
+
+
+def without_null_elements(case):
+    values = {k: v for k, v in case.values.items() if not (isinstance(v, list) and None in v)}
+    return case._replace(values=values)
+
+
+# Hudi 0.15 has no local timestamps. Nor can it merge a file, even its own, with two different lists
+# of structs, lists or decimals.
+OLD_HUDI_LACKS = {"timestamp[]", "parcel", "pair[]", "int2[][]", "numeric(20,3)[]"}
