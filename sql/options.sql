@@ -51,7 +51,6 @@ CREATE TABLE bad (a int) USING hudi WITH (lock_folder = '');
 CREATE TABLE bad (a int) USING hudi WITH (format = 'parquet', record_key = 'a');
 
 -- Known, and not supported
-CREATE TABLE bad (a int) USING hudi WITH (table_type = 'mor');
 CREATE TABLE bad (a int) USING hudi WITH (location = 's3://bucket/table');
 
 -- Changing options

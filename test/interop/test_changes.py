@@ -57,7 +57,10 @@ class Table:
 
     def create(self, table_type="cow"):
         options = f", partition_by = 'p', table_version = {self.version}, cdc = true"
-        self.declare("id bigint PRIMARY KEY, n bigint, v text, p text", f"{options}, table_type = '{table_type}'")
+        self.declare(
+            "id bigint PRIMARY KEY, n bigint, v text, p text",
+            f"{options}, table_type = '{table_type}'",
+        )
         self.upsert(range(12))
         return self
 

@@ -1,6 +1,5 @@
 """Spark reads the logs that we write, writes after them and compacts them; we write after its."""
 
-import psycopg
 import pytest
 
 from judges import difference, live_files
@@ -35,14 +34,16 @@ class Table:
 
     def create(self, options=""):
         self.db.execute(
-            "CREATE TABLE t (id bigint PRIMARY KEY, ts bigint, a text, b text, p text) USING hudi"
-            f" WITH (location = '{self.location}', table_type = 'mor', partition_by = 'p',"
-            f" table_version = {self.version}{options})"
+            "CREATE TABLE t (id bigint, ts bigint, a text, b text, p text) USING hudi"
+            f" WITH (record_key = 'id', location = '{self.location}', table_type = 'mor',"
+            f" partition_by = 'p', table_version = {self.version}{options})"
         )
         self.insert(0, 200, "first")
 
     def attach(self, options=""):
-        self.db.execute(f"CREATE TABLE t () USING hudi WITH (location = '{self.location}'{options})")
+        self.db.execute(
+            f"CREATE TABLE t () USING hudi WITH (location = '{self.location}'{options})"
+        )
 
     def run(self, *statements):
         with self.db.transaction():
@@ -71,9 +72,8 @@ class Table:
             self.db.execute(self.insertion(start, end, label, ts).format(t="heap"))
 
     def compaction(self, operation):
-        return self.spark.sql(
-            f"CALL run_compaction(op => '{operation}', path => '{self.location}', {COMPACT_AT_ONCE})"
-        )
+        arguments = f"op => '{operation}', path => '{self.location}', {COMPACT_AT_ONCE}"
+        return self.spark.sql(f"CALL run_compaction({arguments})")
 
     def check(self, options=None):
         expected = self.db.execute(f"SELECT {COLUMNS} FROM heap").fetchall()
@@ -92,11 +92,14 @@ class Table:
 def test_spark_reads_extends_and_compacts_our_logs(request, db, lake, version, engine, is_ordered):
     ordering = {WRITE + "precombine.field": "ts"} if is_ordered else {}
     table = Table(db, request.getfixturevalue(engine), lake, version, ordering)
-    table.create(", ordering_fields = 'ts'" * is_ordered)
+    table.create(
+        ", key_scope = 'partition'" * (version == 9) + ", ordering_fields = 'ts'" * is_ordered
+    )
     bases = live_files(db, "t")
-    table.run("UPDATE {t} SET a = 'many', ts = 20 WHERE id < 150")
-    table.run("UPDATE {t} SET b = NULL WHERE id % 20 < 2", "DELETE FROM {t} WHERE id % 10 > 7")
+    table.run("DELETE FROM {t} WHERE id % 10 > 7")
     table.run(table.insertion(8, 10, "revived"))
+    table.run("UPDATE {t} SET a = 'many', ts = 20 WHERE id < 150")
+    table.run("UPDATE {t} SET b = NULL WHERE id % 20 < 2", "DELETE FROM {t} WHERE id IN (50, 51)")
     table.run("DELETE FROM {t} WHERE id IN (2, 3)", table.insertion(2, 4, "replaced", 20))
     table.run("UPDATE {t} SET b = 'again' WHERE id < 10")
     assert live_files(db, "t") == bases
@@ -116,13 +119,13 @@ def test_spark_reads_extends_and_compacts_our_logs(request, db, lake, version, e
 
     table.compaction("schedule")
     table.run("UPDATE {t} SET a = 'pending' WHERE id < 8", "DELETE FROM {t} WHERE id = 11")
-    table.run(table.insertion(38, 40, "revived while pending"))
+    table.run(table.insertion(38, 39, "revived while pending"))
     with db.transaction():
         table.run("UPDATE {t} SET b = 'overlapping' WHERE id IN (0, 1)")
         assert len(table.compaction("run")) == 1
     table.check()
-    table.run("UPDATE {t} SET b = 'last' WHERE id IN (7, 38, 39)")
-    assert db.execute("SELECT b FROM t WHERE id = 39").fetchall() == [("last",)]
+    table.run("UPDATE {t} SET b = 'last' WHERE id IN (7, 38)")
+    assert db.execute("SELECT b FROM t WHERE (id, p) = (38, 'p0')").fetchall() == [("last",)]
     table.check()
 
 
@@ -151,7 +154,7 @@ def test_we_write_to_sparks_buckets_that_have_only_logs(request, db, lake, versi
 
 def test_one_copy_of_a_duplicated_key_changes_alone(db, spark, lake):
     table = Table(db, spark, lake, 9)
-    rows = "SELECT id % 4 AS id, 10L AS ts, string(id) AS a, 'b' AS b, 'p0' AS p FROM range(0, 6, 1, 1)"
+    rows = "SELECT id % 4 AS id, 10L AS ts, string(id) AS a, 'b' AS b, 'p0' AS p FROM range(6)"
     spark.write(table.location, rows, table.options | {WRITE + "operation": "bulk_insert"})
     table.attach()
     db.execute(f"INSERT INTO heap SELECT {COLUMNS} FROM t")
@@ -162,14 +165,12 @@ def test_one_copy_of_a_duplicated_key_changes_alone(db, spark, lake):
     table.check()
 
 
-def test_a_compaction_that_would_hide_our_log_is_a_conflict(db, old_spark, lake):
-    table = Table(db, old_spark, lake, 6, {WRITE + "precombine.field": "ts"})
-    table.create(", ordering_fields = 'ts'")
-    table.run("UPDATE {t} SET a = 'logged' WHERE id < 4")
-    with pytest.raises(psycopg.errors.SerializationFailure, match="compacted"), db.transaction():
-        db.execute("UPDATE t SET a = 'lost' WHERE id = 0")
-        assert len(table.compaction("run")) == 1
-    table.run("UPDATE {t} SET a = 'retried' WHERE id = 0")
+def test_spark_upserts_by_its_global_index_after_our_update(db, spark, lake):
+    table = Table(db, spark, lake, 9)
+    table.create()
+    for _ in range(2):
+        table.run("UPDATE {t} SET a = a || '+' WHERE id < 4")
+    table.spark_write(2, 6, "spark", 30)
     table.check()
 
 
@@ -185,7 +186,7 @@ def test_spark_reads_every_type_from_both_kinds_of_block(request, db, lake, vers
     twins.run("INSERT INTO {t} (id) SELECT generate_series(0, 319)")
     for rows in ("id >= 16", "id < 16"):
         twins.run(
-            "UPDATE {t} t SET ({columns}) = (SELECT {columns} FROM samples s WHERE s.id = t.id % 16)"
+            "UPDATE {t} t SET ({columns}) = (SELECT {columns} FROM samples WHERE id = t.id % 16)"
             f" WHERE {rows}"
         )
     logs = live_files(db, "hudi", "log")

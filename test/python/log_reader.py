@@ -103,7 +103,7 @@ def merged_rows(base, logs, ordering=None):
     latest = {}
 
     def loses(newer, older):
-        return ordering is not None and newer[ordering] < older[ordering]
+        return ordering is not None and newer is not older and newer[ordering] < older[ordering]
 
     for log in logs:
         for block in blocks_of(log):

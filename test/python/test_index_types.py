@@ -303,10 +303,6 @@ def test_sample_tables_are_sound_and_their_keys_are_found(db, cluster, lake, sha
     cluster.hand_over(lake)
     db.execute(f"CREATE FOREIGN TABLE t () SERVER hudi OPTIONS (location '{location}')")
     assert db.execute("SELECT * FROM hudi_check('t')").fetchall() == []
-    if name.startswith("mor"):
-        with pytest.raises(psycopg.errors.FeatureNotSupported):
-            db.execute("CALL hudi_reindex('t')")
-        return
 
     properties = dict(
         line.split("=", 1)

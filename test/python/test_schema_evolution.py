@@ -16,6 +16,12 @@ ROWS = """
 """
 
 
+LOGS = {
+    "logs": ", table_type = 'mor'",
+    "partial_logs": ", table_type = 'mor', table_version = 9, partial_updates = true",
+}
+
+
 class Twins:
     def __init__(self, db, lake, kind):
         self.db, self.location = db, lake / "t"
@@ -27,9 +33,14 @@ class Twins:
             f" OPTIONS (location '{self.location}', record_key 'id', page_rows '16')"
             if kind == "foreign"
             else f"CREATE TABLE t {COLUMNS.format(key)} USING hudi"
-            f" WITH (location = '{self.location}', partition_by = 'part', page_rows = 16)"
+            f" WITH (location = '{self.location}', partition_by = 'part', page_rows = 16"
+            f"{LOGS.get(kind, '')})"
         )
         self.run(ROWS.format(1, 300))
+        if kind in LOGS:
+            self.run("UPDATE {t} SET (small, r, price, note) = (-1, 0.5, 9.99, 'y') WHERE id < 150")
+            self.run("UPDATE {t} SET (n, name, tags) = (5, 'logged', NULL) WHERE id % 40 = 0")
+            self.run("DELETE FROM {t} WHERE id % 50 = 25")
 
     def outcome(self, statement):
         try:
@@ -93,7 +104,7 @@ LATER_WRITES = [
 ]
 
 
-@pytest.mark.parametrize("kind", ["keyed", "keyless", "foreign"])
+@pytest.mark.parametrize("kind", ["keyed", "keyless", "foreign", "partial_logs"])
 @pytest.mark.parametrize("change", CHANGES)
 def test_a_change_and_later_writes_match_a_heap(db, lake, kind, change):
     twins = Twins(db, lake, kind)
@@ -105,7 +116,9 @@ def test_a_change_and_later_writes_match_a_heap(db, lake, kind, change):
 
 
 @pytest.mark.parametrize("change", CHANGES)
-def test_a_change_between_writes_of_one_transaction(twins, change):
+@pytest.mark.parametrize("kind", ["keyed", "logs"])
+def test_a_change_between_writes_of_one_transaction(db, lake, kind, change):
+    twins = Twins(db, lake, kind)
     with twins.db.transaction():
         twins.run(ROWS.format(301, 340))
         twins.run(

@@ -271,7 +271,6 @@ def test_what_cannot_be_read_is_refused_by_name(db, sample, name, changes, cause
             {"hoodie.index.type": "BUCKET", "hoodie.index.bucket.engine": "CONSISTENT_HASHING"},
             "consistent.hash",
         ),
-        (WITH_LOGS, {}, "merge-on-read"),
     ],
 )
 def test_what_cannot_be_written_is_read(db, sample, shared, name, changes, cause):

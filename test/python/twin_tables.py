@@ -226,7 +226,7 @@ SHAPES = (
     Shape(
         "partial_logs",
         COMPOSITE_KEY,
-        MERGE_ON_READ | {"table_version": "9", "page_rows": "16"},
+        MERGE_ON_READ | {"table_version": "9", "page_rows": "16", "partial_updates": "true"},
         data=DATA_COLUMNS[::2],
         partition=(REGION,),
     ),

@@ -204,7 +204,6 @@ test_what_is_not_supported_is_refused_by_name(void **state)
 		{"hoodie.table.cdc.enabled=true\nhoodie.table.cdc.supplemental.logging.mode=all",
 		 "logging.mode"},
 		{"hoodie.datasource.write.drop.partition.columns=TRUE", "partition columns"},
-		{"hoodie.table.type=MERGE_ON_READ", "merge-on-read"},
 		{"hoodie.index.type=BUCKET", "number of buckets"},
 		{"hoodie.index.bucket.engine=CONSISTENT_HASHING", "consistent-hash"},
 		{"hoodie.bucket.index.partition.expressions=.*,4", "partition-level"},

@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 
+#include "engine/scan/coverage.h"
 #include "hudi/timeline/inflight.h"
 
 static bool
@@ -72,14 +73,12 @@ operation_name(const CommitRequest *request, const WriteStat *total)
 	return total->updates == 0 && total->inserts == 0 ? "DELETE" : "UPSERT";
 }
 
-/* Returns the group's rows. */
-static uint64_t
+static void
 add_replaced(MemPool *pool, CommitMetadata *metadata, const FileSlice *slice)
 {
 	if (!slice_is_retired(slice))
 		*POOL_PUSH(pool, metadata->replaced, metadata->replaced_count) =
 			(FileGroupName){slice->partition, slice->file_id};
-	return slice->rows;
 }
 
 static void
@@ -125,9 +124,12 @@ commit_describe(MemPool *pool, const CommitRequest *request, const AppliedChange
 		total.bytes_changed += file->bytes_changed;
 	}
 	for (uint32_t i = 0; request->truncated != NULL && i < request->truncated->group_count; i++)
-		(void) add_replaced(pool, &metadata, &request->truncated->groups[i]);
+		add_replaced(pool, &metadata, &request->truncated->groups[i]);
 	for (size_t i = 0; i < applied->dropped_count; i++)
-		rows_dropped += add_replaced(pool, &metadata, &base->groups[applied->dropped[i]]);
+	{
+		add_replaced(pool, &metadata, &base->groups[applied->dropped[i]]);
+		rows_dropped += group_row_count(pool, base, applied->dropped[i]);
+	}
 	if (applied->dropped_count > 0)
 		add_count(pool, &metadata, EXTRA_ROWS_DROPPED, rows_dropped);
 	metadata.operation = operation_name(request, &total.stat);

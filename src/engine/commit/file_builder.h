@@ -12,6 +12,7 @@ typedef struct WriteOptions
 	Compression compression;
 	uint32_t page_rows;
 	uint64_t max_file_size;
+	bool allows_partial_records; /* in logs */
 
 	bool afresh; /* copies no page, dictionary, statistic or filter */
 	NameList bloom_columns;

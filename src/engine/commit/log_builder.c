@@ -40,8 +40,9 @@ typedef struct LogBuilder
 } LogBuilder;
 
 /*
- * Under event time, Hudi fills a partial record's gaps from records that have lost to it. And a
- * change query takes a record for the whole row.
+ * Under event time, Hudi fills a partial record's gaps from records that have lost to it. Its
+ * change query takes a record for the whole row. And a bucket's inserts must be able to follow
+ * deletes.
  */
 static bool
 may_be_partial(const LogBuilder *builder)
@@ -49,9 +50,10 @@ may_be_partial(const LogBuilder *builder)
 	const TableConfig *config = builder->base->config;
 	const MergeRules *rules = builder->plan->rules;
 
-	return config->version >= 8 && config->merge_mode == MERGE_BY_COMMIT_TIME && !config->has_cdc &&
+	return builder->plan->job->options.allows_partial_records && config->version >= 8 &&
+		   config->merge_mode == MERGE_BY_COMMIT_TIME && !config->has_cdc &&
 		   rules->is_deleted.column < 0 && rules->marker.column < 0 &&
-		   !builder->group->has_log_only_rows && builder->group->run_count == 0;
+		   !builder->group->has_log_only_rows && config->index.type != INDEX_BUCKET;
 }
 
 /* A partial record has the meta fields that change, and the key. */

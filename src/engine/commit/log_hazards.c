@@ -12,8 +12,16 @@
 
 #define KEY_BATCH_ROWS 1024
 
+typedef enum Finding
+{
+	NOT_LOOKED,
+	FOUND_NONE,
+	FOUND_SOME
+} Finding;
+
 struct RowJudge
 {
+	MemPool *pool;
 	TableVersion *version;
 	const MergeRules *rules;
 	RowReader *reader;
@@ -21,6 +29,7 @@ struct RowJudge
 	Cell *row;
 	ByteBuf old_ordering;
 	ByteBuf new_ordering;
+	Finding *partial_blocks; /* by group; NULL until needed */
 };
 
 typedef struct RulesAttempt
@@ -76,12 +85,20 @@ rules_for_writing_logs(MemPool *pool, const TableVersion *version)
 	return rules != NULL ? rules : try_rules(pool, version->keys);
 }
 
+/* Spark's global indexes fail on them, and we know which index it takes only for our own tables. */
+bool
+partial_records_suit(const TableConfig *config)
+{
+	return config->created_by_us && !(config->key_is_global && config->partition_fields.count > 0);
+}
+
 RowJudge *
 judge_create(MemPool *pool, TableVersion *version, const MergeRules *rules)
 {
 	RowJudge *judge = POOL_NEW(pool, RowJudge);
 
-	*judge = (RowJudge){.version = version,
+	*judge = (RowJudge){.pool = pool,
+						.version = version,
 						.rules = rules,
 						.reader = row_reader_create(pool, version),
 						.deciding.columns = POOL_ARRAY(pool, int, rules->field_count),
@@ -151,10 +168,53 @@ may_have_ordered_deletes(const RowJudge *judge, uint32_t group)
 	return false;
 }
 
+/* We write none for buckets, so only other engines' logs need be opened there. */
+static Finding
+find_partial_blocks(const RowJudge *judge, const FileSlice *slice)
+{
+	bool has_buckets = judge->version->config->index.type == INDEX_BUCKET;
+	MemPool *pool = pool_create(judge->pool);
+	Finding finding = FOUND_NONE;
+
+	for (size_t i = 0; finding == FOUND_NONE && i < slice->log_count; i++)
+	{
+		LogBlocks list = {0};
+
+		if (!has_buckets || !instant_is_set(slice->logs[i].writer))
+			log_file_list_blocks(pool, &slice->logs[i], &list);
+		for (size_t block = 0; block < list.count; block++)
+			if (list.blocks[block].is_partial)
+				finding = FOUND_SOME;
+	}
+	pool_destroy(pool);
+	return finding;
+}
+
+/* Once it has met a partial block, Spark fails on a record that follows a delete of its key. */
+static bool
+has_partial_blocks(RowJudge *judge, uint32_t group)
+{
+	const TableVersion *version = judge->version;
+
+	if (version->config->version < 8)
+		return false;
+	if (judge->partial_blocks == NULL)
+		judge->partial_blocks = POOL_ARRAY(judge->pool, Finding, version->group_count);
+	if (judge->partial_blocks[group] == NOT_LOOKED)
+		judge->partial_blocks[group] = find_partial_blocks(judge, &version->groups[group]);
+	return judge->partial_blocks[group] == FOUND_SOME;
+}
+
+static bool
+may_follow_delete(RowJudge *judge, uint32_t group)
+{
+	return !may_have_ordered_deletes(judge, group) && !has_partial_blocks(judge, group);
+}
+
 bool
 judge_allows_insert(RowJudge *judge, uint32_t group, const Cell *row)
 {
-	return !may_have_ordered_deletes(judge, group) && is_plain_record(judge, &judge->deciding, row);
+	return may_follow_delete(judge, group) && is_plain_record(judge, &judge->deciding, row);
 }
 
 bool
@@ -163,7 +223,7 @@ judge_allows_revival(RowJudge *judge, RowId id, bool is_alive, const Cell *row)
 	if (is_alive)
 		return judge_allows_update(judge, id, &judge->deciding, row);
 	row_reader_fetch_base(judge->reader, id, &judge->deciding, judge->row);
-	return !may_have_ordered_deletes(judge, row_id_group(id)) &&
+	return may_follow_delete(judge, row_id_group(id)) &&
 		   beats_stored_row(judge, &judge->deciding, row);
 }
 

@@ -7,6 +7,9 @@
 /* The strictest rules that any of Hudi's releases merges by. NULL if the table can get no logs. */
 const MergeRules *rules_for_writing_logs(MemPool *pool, const TableVersion *version);
 
+/* Whether logs should have partial records unless the user says otherwise. */
+bool partial_records_suit(const TableConfig *config);
+
 /* Judges whether a record would stand. Each thread can have its own. */
 typedef struct RowJudge RowJudge;
 

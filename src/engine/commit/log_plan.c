@@ -43,7 +43,8 @@ LogPlan *
 log_plan_create(MemPool *pool, WriteJob *job, const Timeline *timeline)
 {
 	TableVersion *base = changes_base(job->changes);
-	PlannedCompactions compactions = plans_of_compaction(pool, base->config, timeline);
+	PlannedCompactions compactions =
+		plans_of_unseen_compaction(pool, base->config, timeline, &base->committed);
 	LogPlan *plan = POOL_NEW(pool, LogPlan);
 
 	*plan = (LogPlan){.job = job,

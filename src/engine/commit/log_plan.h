@@ -17,7 +17,7 @@ typedef enum GroupFate
 typedef struct GroupPlan
 {
 	GroupFate fate;
-	InstantTime compaction; /* one that is pending for the group, or empty */
+	InstantTime compaction; /* one of the group that the base version lacks, or empty */
 
 	/* A bucket's inserts. */
 	const size_t *runs;

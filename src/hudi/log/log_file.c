@@ -2,6 +2,7 @@
 #include "hudi/log/log_file.h"
 
 #include <inttypes.h>
+#include <strings.h>
 
 #define LEAD_SIZE (LOG_MAGIC_SIZE + sizeof(uint64_t))
 
@@ -181,6 +182,8 @@ describe_sound(MemPool *pool, Describing *work, LogBlock *block)
 		block->positions_base = header_instant(&work->head, LOG_POSITIONS_BASE);
 	else if (header[LOG_POSITIONS] != NULL && instant_is_set(block->file->writer))
 		block->positions_base = block->file->time; /* at version 6 only the name can tell */
+	block->is_partial =
+		header[LOG_IS_PARTIAL] != NULL && strcasecmp(header[LOG_IS_PARTIAL], "true") == 0;
 	if (header[LOG_COMPACTED_INSTANTS] != NULL)
 		block->compacted_instants = pool_printf(pool, ",%s,", header[LOG_COMPACTED_INSTANTS]);
 }

@@ -46,6 +46,7 @@ typedef struct LogBlock
 	uint64_t start;
 	uint64_t end;
 	LogBlockType type;
+	bool is_partial;
 	InstantTime time;           /* empty if a corrupt block does not show it */
 	InstantTime rolls_back;     /* of a command */
 	InstantTime positions_base; /* the base file in which its records have positions, or empty */

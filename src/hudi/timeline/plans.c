@@ -124,18 +124,36 @@ add_compacted_groups(MemPool *pool, const Plan *plan, InstantTime time, PlannedC
 	}
 }
 
+/* A compaction completes as a commit, which no other write to a merge-on-read table does. */
+static bool
+is_unseen_compaction(const Instant *instant, const CommittedWrites *seen)
+{
+	if (instant->state != INSTANT_COMPLETED)
+		return instant_has_action(instant, ACTION_COMPACTION);
+	return seen != NULL && instant_has_action(instant, ACTION_COMMIT) &&
+		   !write_is_committed(seen, instant->time);
+}
+
 PlannedCompactions
 plans_of_compaction(MemPool *pool, const TableConfig *config, const Timeline *timeline)
+{
+	return plans_of_unseen_compaction(pool, config, timeline, NULL);
+}
+
+PlannedCompactions
+plans_of_unseen_compaction(MemPool *pool, const TableConfig *config, const Timeline *timeline,
+						   const CommittedWrites *seen)
 {
 	PlannedCompactions planned = {0};
 
 	for (const Instant *at = timeline->instants; at < timeline->instants + timeline->count; at++)
 	{
-		if (at->state == INSTANT_COMPLETED || !instant_has_action(at, ACTION_COMPACTION))
+		if (!is_unseen_compaction(at, seen))
 			continue;
 
 		MemPool *scratch = pool_create(pool);
-		Plan plan = read_plan(scratch, config, at);
+		Plan plan =
+			read_plan(scratch, config, &(Instant){.time = at->time, .action = ACTION_COMPACTION});
 
 		add_compacted_groups(pool, &plan, at->time, &planned);
 		pool_destroy(scratch);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "hudi/timeline/commit_metadata.h"
+#include "hudi/timeline/committed_writes.h"
 
 typedef struct PlannedGroups
 {
@@ -36,6 +37,11 @@ typedef struct PlannedCompactions
 /* The file groups that pending compactions are to rewrite. */
 PlannedCompactions plans_of_compaction(MemPool *pool, const TableConfig *config,
 									   const Timeline *timeline);
+
+/* The same with those that have completed, but are not among a version's writes. */
+PlannedCompactions plans_of_unseen_compaction(MemPool *pool, const TableConfig *config,
+											  const Timeline *timeline,
+											  const CommittedWrites *seen);
 
 /* Empty if none is pending for the group. */
 InstantTime planned_compaction_of(const PlannedCompactions *planned, FileGroupName name);

@@ -66,6 +66,8 @@ typedef struct TableOptions
 	NameList bloom_columns;
 	bool drops_metadata_table;
 	Retention retention;
+	bool has_partial_option; /* else the table decides */
+	bool writes_partial_updates;
 	bool has_services_option; /* else they run only on a table that this extension made */
 	bool runs_services;
 	NameList cluster_by;

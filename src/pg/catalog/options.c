@@ -409,6 +409,13 @@ set_retain_for_consumers(DeclaredOptions *to, Option option)
 }
 
 static void
+set_partial_updates(DeclaredOptions *to, Option option)
+{
+	to->table.has_partial_option = true;
+	to->table.writes_partial_updates = parse_boolean(option);
+}
+
+static void
 set_services(DeclaredOptions *to, Option option)
 {
 	to->table.has_services_option = true;
@@ -449,6 +456,7 @@ static const struct
 	{"retain_commits", set_retain_commits},
 	{"retain_for", set_retain_for},
 	{"retain_for_consumers", set_retain_for_consumers},
+	{"partial_updates", set_partial_updates},
 	{"services", set_services},
 	{"cluster_by", set_cluster_by},
 };

@@ -8,6 +8,7 @@
 
 #include "engine/changes/evolve.h"
 #include "engine/commit/commit.h"
+#include "engine/commit/log_hazards.h"
 #include "engine/keys/bucket_check.h"
 #include "engine/keys/key_sample.h"
 
@@ -178,6 +179,9 @@ take_options(TableWrite *write, const TableOptions *options)
 	request->options.compression = options->compression;
 	request->options.page_rows = options->page_rows;
 	request->options.max_file_size = options->max_file_size;
+	request->options.allows_partial_records =
+		options->has_partial_option ? options->writes_partial_updates
+									: partial_records_suit(changes_base(write->changes)->config);
 	request->options.bloom_columns = copy_names(write->pool, options->bloom_columns);
 	request->drops_metadata_table = options->drops_metadata_table;
 	request->lock_folder =
