@@ -9,7 +9,7 @@ import pytest
 
 from other_engine import OtherEngine
 from parity import in_schema, outcome, spelled
-from service_steps import hudi_lock, outcome_of, queue, stop_before_completion
+from service_steps import hudi_lock, outcome_of, queue, send, stop_before_completion
 from waiting import wait_for, waits_for
 
 CLUSTER = "CALL public.hudi_cluster('t', 's, n')"
@@ -43,8 +43,8 @@ FILL = [
 ]
 
 # It lowers one n, which no log can do to an ordering value.
-OTHER_WRITER = """UPDATE t SET n = 100 - n * n WHERE id IN (3, 10); DELETE FROM t WHERE id IN (4, 7);
-                  INSERT INTO t VALUES (20, 20, '')"""
+OTHER_WRITER = """UPDATE t SET n = 100 - n * n WHERE id IN (3, 10);
+                  DELETE FROM t WHERE id IN (4, 7); INSERT INTO t VALUES (20, 20, '')"""
 
 UNTOUCHED = [
     "UPDATE t SET n = n + 1 WHERE id IN (1, 2, 9, 11) RETURNING *",
@@ -175,6 +175,26 @@ def test_no_increment_is_lost_or_doubled_while_services_run(connect, lake, shape
         future.result()
     totals = service.execute("SELECT n FROM t ORDER BY id").fetchall()
     assert totals == [(25,), (0,), (50,)] * 2
+
+
+@pytest.mark.parametrize("shape", ["cow", "buckets"])
+def test_an_erasure_rewrites_files_under_a_snapshot_that_it_waits_for(connect, lake, shape):
+    twins = Twins(connect, lake, shape)
+    commits = "SELECT count(*) FROM public.hudi_timeline('t') WHERE state = 'completed'"
+
+    def scenario(kind, sessions):
+        observer, old, _, service = sessions
+        old.execute("BEGIN ISOLATION LEVEL REPEATABLE READ; TABLE t")
+        if kind == "hudi":
+            before = observer.execute(commits).fetchone()
+            send(service, "CALL public.hudi_erase('t')")
+            wait_for(lambda: observer.execute(commits).fetchone() > before)
+        results = [outcome(old, text) for write in UNTOUCHED for text in [write, *READS]]
+        old.execute("COMMIT")
+        assert kind == "heap" or outcome_of(service) is None
+        return results
+
+    assert ("error", "40001") not in twins.compare(scenario)
 
 
 def test_a_row_whose_key_another_has_taken_is_not_mistaken_for_it(connect, lake):

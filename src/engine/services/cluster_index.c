@@ -33,7 +33,8 @@ begin_indexing(MemPool *pool, const Replacement *replacement, InstantTime name)
 				   .groups =
 					   POOL_ARRAY(pool, FileSlice, version->group_count + replacement->file_count)},
 		.name = name,
-		.base = {version->index, POOL_ARRAY(pool, uint32_t, version->group_count)}};
+		.base = {.index = version->index,
+				 .positions = POOL_ARRAY(pool, uint32_t, version->group_count)}};
 	TableVersion *result = &job.result;
 
 	for (uint32_t group = 0; group < version->group_count; group++)
