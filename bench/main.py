@@ -3,8 +3,10 @@
 import argparse
 import sys
 from collections.abc import Callable, Collection
+from pathlib import Path
 
 import changes
+import merge_on_read
 import scaling
 import steady
 import upserts
@@ -38,16 +40,16 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument(
         "benchmark",
         nargs="?",
-        choices=["upsert", "memory", "index", "changes", "steady"],
+        choices=["upsert", "memory", "index", "changes", "steady", "mor"],
         default="upsert",
         help="upserts beside other engines (the default), a backend's peak memory, key lookups,"
-        " reading changes, or a long run of one-row commits",
+        " reading changes, a long run of one-row commits, or small commits on merge-on-read",
     )
     parser.add_argument(
         "--rows",
         type=positive,
         help="in the table (upsert: 5000000; memory: 20000000; index: 10000000 and a tenth of it;"
-        " changes: 20000000 and a tenth of it)",
+        " changes and mor: 20000000 and a tenth of it)",
     )
     parser.add_argument("--commits", type=positive, default=10_000, help="for steady")
     parser.add_argument("--repeats", type=positive, default=3, help="runs to take the median of")
@@ -71,6 +73,9 @@ def parse_arguments() -> argparse.Namespace:
         metavar="NAME=VALUE",
         help="a server setting",
     )
+    parser.add_argument(
+        "--plot", type=Path, help="mor: draw ingestion during compaction into this file"
+    )
     return parser.parse_args()
 
 
@@ -85,6 +90,9 @@ def main() -> int:
         )
     if arguments.benchmark == "steady":
         return 0 if steady.measure(settings, arguments.commits) else 1
+    if arguments.benchmark == "mor":
+        rows = arguments.rows or 20_000_000
+        return 0 if merge_on_read.measure(settings, rows, arguments.repeats, arguments.plot) else 1
     if arguments.benchmark == "index":
         scaling.measure_lookups(settings, arguments.rows or 10_000_000, arguments.repeats)
         return 0
