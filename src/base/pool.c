@@ -242,6 +242,8 @@ void
 pool_return_free_memory(void)
 {
 #ifdef __GLIBC__
-	(void) malloc_trim(0);
+	/* A run of small commits would only fault the same pages in again. */
+	if (mallinfo2().fordblks > (size_t) 8 << 20)
+		(void) malloc_trim(0);
 #endif
 }

@@ -119,6 +119,7 @@ plan_logs(Plan *plan, ChangeSet *changes, const Timeline *timeline)
 		}
 	}
 	log_plan_decide(plan->pool, plan->logs, changes);
+	choose_record_shapes(plan->pool, plan->logs);
 }
 
 static void

@@ -24,7 +24,6 @@ typedef struct LogBuilder
 	bool has_positions;
 	bool can_spell_keys;
 
-	RecordShape shape;
 	DataBlocks *blocks;
 	RowStamper stamper;
 	Vector sequence_number;
@@ -45,34 +44,53 @@ typedef struct LogBuilder
  * deletes.
  */
 static bool
-may_be_partial(const LogBuilder *builder)
+may_be_partial(const LogPlan *plan, const GroupPlan *group)
 {
-	const TableConfig *config = builder->base->config;
-	const MergeRules *rules = builder->plan->rules;
+	const TableConfig *config = plan->base->config;
 
-	return builder->plan->job->options.allows_partial_records && config->version >= 8 &&
+	return plan->job->options.allows_partial_records && config->version >= 8 &&
 		   config->merge_mode == MERGE_BY_COMMIT_TIME && !config->has_cdc &&
-		   rules->is_deleted.column < 0 && rules->marker.column < 0 &&
-		   !builder->group->has_log_only_rows && config->index.type != INDEX_BUCKET;
+		   config->index.type != INDEX_BUCKET && plan->rules->is_deleted.column < 0 &&
+		   plan->rules->marker.column < 0 && !group->has_log_only_rows;
 }
 
 /* A partial record has the meta fields that change, and the key. */
 static RecordShape
-choose_shape(const LogBuilder *builder)
+choose_shape(MemPool *pool, const LogPlan *plan, const GroupPlan *group)
 {
-	const TableSchema *schema = builder->base->schema;
-	const bool *is_set = builder->group->is_set;
-	bool *is_kept = POOL_ARRAY(builder->pool, bool, schema->count);
+	const TableSchema *schema = plan->base->schema;
+	bool *is_kept = POOL_ARRAY(pool, bool, schema->count);
 	bool omits_values = false;
 
 	is_kept[META_COMMIT_TIME] = is_kept[META_COMMIT_SEQNO] = is_kept[META_RECORD_KEY] = true;
 	for (int column = META_COLUMN_COUNT; column < schema->count; column++)
 	{
-		is_kept[column] = is_set[column] && !columns_include(&builder->base->keys->key, column);
-		omits_values |= !is_set[column];
+		is_kept[column] = group->is_set[column] && !columns_include(&plan->base->keys->key, column);
+		omits_values |= !group->is_set[column];
 	}
-	return record_shape_of(builder->pool, schema, builder->plan->avro,
-						   omits_values && may_be_partial(builder) ? is_kept : NULL);
+	return record_shape_of(
+		pool, schema, plan->avro,
+		omits_values && group->records > 0 && may_be_partial(plan, group) ? is_kept : NULL);
+}
+
+/* Most groups of a commit share one, and making it costs more than a small log does. */
+void
+choose_record_shapes(MemPool *pool, LogPlan *plan)
+{
+	size_t size = (size_t) plan->base->schema->count * sizeof(bool);
+	const GroupPlan *last = NULL;
+
+	for (GroupPlan *group = plan->groups; group < plan->groups + plan->base->group_count; group++)
+	{
+		if (group->fate != GROUP_GETS_LOG)
+			continue;
+
+		bool is_alike = last != NULL && last->has_log_only_rows == group->has_log_only_rows &&
+						memcmp(last->is_set, group->is_set, size) == 0;
+
+		group->shape = is_alike ? last->shape : choose_shape(pool, plan, group);
+		last = group;
+	}
 }
 
 /* Where writers can differ in a key's spelling, only the stored one is sure to meet its row. */
@@ -228,7 +246,7 @@ write_updates(LogBuilder *builder)
 		builder->result->stat.inserts += change.kind == CHANGE_INSERT;
 		builder->result->stat.updates += change.kind == CHANGE_UPDATE;
 		take_change(builder, &change);
-		complete_row(builder, id, &builder->shape.columns);
+		complete_row(builder, id, &builder->group->shape.columns);
 		add_position(builder, id);
 		append_record(builder);
 	}
@@ -368,12 +386,11 @@ write_log(MemPool *result_pool, const LogPlan *plan, uint32_t group)
 		.key = buf_new(pool),
 	};
 
-	builder.shape = choose_shape(&builder);
 	start_file(result_pool, &builder);
 	if (builder.group->has_deletes)
 		write_deletes(&builder);
 	builder.blocks =
-		data_blocks_begin(pool, builder.writer, &builder.shape, builder.group->records,
+		data_blocks_begin(pool, builder.writer, &builder.group->shape, builder.group->records,
 						  (WriterOptions){.compression = plan->job->options.compression,
 										  .page_rows = plan->job->options.page_rows});
 	write_updates(&builder);

@@ -6,6 +6,7 @@
 
 #include "engine/commit/file_builder.h"
 #include "engine/scan/merge_rules.h"
+#include "hudi/log/data_blocks.h"
 
 typedef enum GroupFate
 {
@@ -28,6 +29,7 @@ typedef struct GroupPlan
 	bool has_log_only_rows; /* among those that change */
 	bool revives_rows;      /* that an earlier commit has deleted */
 	bool *is_set;           /* by column, for all of its updates together */
+	RecordShape shape;
 } GroupPlan;
 
 typedef struct LogPlan
@@ -35,7 +37,7 @@ typedef struct LogPlan
 	WriteJob *job;
 	TableVersion *base;
 	const MergeRules *rules; /* NULL if the table gets no logs */
-	const struct AvroSchema *avro;
+	const AvroSchema *avro;
 	GroupPlan *groups;
 } LogPlan;
 
