@@ -64,6 +64,13 @@ class Twins:
         self.assert_same()
 
 
+def assert_uses_index(table):
+    """A write would otherwise begin by storing a state for what it finds."""
+    states = set(table.location.rglob("index/*"))
+    table.db.execute("DELETE FROM t WHERE id = -1")
+    assert set(table.location.rglob("index/*")) == states != set()
+
+
 def writer_lock_of(db, session):
     """True if the session holds the writer's lock, False if it is in the queue, else None."""
     query = (

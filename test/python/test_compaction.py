@@ -13,6 +13,7 @@ import pytest
 from cleaning import clean, data_files
 from compacting import (
     Twins,
+    assert_uses_index,
     hold_compaction,
     leave_plan,
     overlapping_compaction,
@@ -30,13 +31,6 @@ each_layout = pytest.mark.parametrize("version", [6, 9])
 def timeline_folder(table):
     folder = table.location / ".hoodie/timeline"
     return folder if folder.exists() else folder.parent
-
-
-def assert_uses_index(table):
-    """A write would otherwise begin by storing a state for what it finds."""
-    states = set(table.location.rglob("index/*"))
-    table.db.execute("DELETE FROM t WHERE id = -1")
-    assert set(table.location.rglob("index/*")) == states != set()
 
 
 @pytest.mark.parametrize("version", [6, 8, 9])
@@ -154,6 +148,18 @@ def test_who_may_call_it_and_when(db, connect, lake, new_role):
         connect(user=new_role()).execute("CALL hudi_compact('t')")
     with pytest.raises(psycopg.errors.ObjectInUse), db.transaction():
         db.execute("DELETE FROM t WHERE id = 1; CALL hudi_compact('t')")
+
+
+def test_a_metadata_table_is_dropped_only_on_request(db, lake):
+    table = Twins(db, lake).add_logs()
+    properties = table.location / ".hoodie/hoodie.properties"
+    properties.write_text(properties.read_text() + "hoodie.table.metadata.partitions=files\n")
+    with pytest.raises(psycopg.errors.FeatureNotSupported, match="metadata table"):
+        db.execute("CALL hudi_compact('t')")
+    assert not table.plans()
+    db.execute("ALTER TABLE t SET (metadata_table = 'drop')")
+    table.compact()
+    assert "partitions=files" not in properties.read_text()
 
 
 MEANWHILE = {

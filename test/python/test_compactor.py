@@ -2,8 +2,10 @@
 
 import pytest
 
-from compacting import Twins, leave_plan
-from services import EAGER, set_services, state_of
+from cleaning import clean
+from compacting import Twins, assert_uses_index, leave_plan, overlapping_compaction
+from feeds import commits
+from services import EAGER, WORKERS, set_services, state_of, wait_for_look
 from throwaway import throwaway_cluster
 from waiting import wait_for
 
@@ -50,4 +52,32 @@ def test_a_plan_is_carried_out_although_nothing_is_due(db, connect, lake):
     set_services(db, "on")
     wait_for(lambda: not table.plans())
     assert logged_partitions(db) == ["part=1"]
+    table.assert_same()
+
+
+def test_another_engine_gets_time_to_run_its_own_plan(db, connect, lake):
+    set_services(db, "off")
+    table = Twins(db, lake).add_logs()
+    leave_plan(db, connect, table.location)
+    [plan] = table.location.rglob("*.compaction.requested")
+    plan.write_bytes(plan.read_bytes().replace(b"hudi_fdw.compactor", b"someone.else.wrote"))
+    wait_for_look(db, lake)
+    wait_for(lambda: not db.execute(WORKERS).fetchall())
+    assert [state for _, state in table.plans()] == ["requested"]
+    table.compact()
+
+
+@pytest.mark.parametrize("version", [6, 9])
+def test_the_index_outlasts_the_archiving_of_an_overlapped_compaction(db, connect, lake, version):
+    set_services(db, "off")
+    table = Twins(db, lake, version, options=", retain_commits = 1").add_logs()
+    with overlapping_compaction(db, connect, table.location) as writer:
+        [(instant, _)] = table.plans()
+        table.write("INSERT INTO {t} VALUES (99, 1, 'new', 0, 0)", session=writer)
+    clean(db)
+    assert_uses_index(table)
+    table.write(*["UPDATE {t} SET w = w + 1 WHERE id = 4"] * 2)
+    clean(db)
+    assert instant not in commits(db)
+    assert_uses_index(table)
     table.assert_same()

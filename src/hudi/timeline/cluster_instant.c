@@ -2,7 +2,7 @@
 #include "hudi/timeline/cluster_instant.h"
 
 #include "avro/container.h"
-#include "hudi/timeline/instant_file.h"
+#include "hudi/timeline/models.h"
 #include "storage/storage.h"
 
 /* Hudi takes a request that says CLUSTER to have a plan. */
@@ -13,23 +13,23 @@
 
 /* clang-format off */
 #define REQUEST_SCHEMA AVRO_MODEL("HoodieRequestedReplaceMetadata", \
-	AVRO_OPTIONAL("operationType", AVRO_TEXT) "," \
+	AVRO_OPTIONAL("operationType", MODEL_TEXT) "," \
 	AVRO_OPTIONAL("clusteringPlan", AVRO_MODEL("HoodieClusteringPlan", \
-		AVRO_OPTIONAL("inputGroups", AVRO_ARRAY_OF(AVRO_MODEL("HoodieClusteringGroup", \
-			AVRO_OPTIONAL("slices", AVRO_ARRAY_OF(AVRO_MODEL("HoodieSliceInfo", \
-				AVRO_OPTIONAL("dataFilePath", AVRO_TEXT) "," \
-				AVRO_OPTIONAL("deltaFilePaths", AVRO_ARRAY_OF(AVRO_TEXT)) "," \
-				AVRO_OPTIONAL("fileId", AVRO_TEXT) "," \
-				AVRO_OPTIONAL("partitionPath", AVRO_TEXT) "," \
-				AVRO_OPTIONAL("bootstrapFilePath", AVRO_TEXT)))) "," \
-			AVRO_OPTIONAL("metrics", AVRO_MAP_OF("\"double\"")) "," \
+		AVRO_OPTIONAL("inputGroups", MODEL_ARRAY(AVRO_MODEL("HoodieClusteringGroup", \
+			AVRO_OPTIONAL("slices", MODEL_ARRAY(AVRO_MODEL("HoodieSliceInfo", \
+				AVRO_OPTIONAL("dataFilePath", MODEL_TEXT) "," \
+				AVRO_OPTIONAL("deltaFilePaths", MODEL_ARRAY(MODEL_TEXT)) "," \
+				AVRO_OPTIONAL("fileId", MODEL_TEXT) "," \
+				AVRO_OPTIONAL("partitionPath", MODEL_TEXT) "," \
+				AVRO_OPTIONAL("bootstrapFilePath", MODEL_TEXT)))) "," \
+			AVRO_OPTIONAL("metrics", MODEL_MAP("\"double\"")) "," \
 			"{\"name\":\"numOutputFileGroups\",\"type\":[\"int\",\"null\"]}"))) "," \
 		AVRO_OPTIONAL("strategy", AVRO_MODEL("HoodieClusteringStrategy", \
-			AVRO_OPTIONAL("strategyClassName", AVRO_TEXT) "," \
-			AVRO_OPTIONAL("strategyParams", AVRO_MAP_OF(AVRO_TEXT)))) "," \
-		AVRO_OPTIONAL("extraMetadata", AVRO_MAP_OF(AVRO_TEXT)) "," \
+			AVRO_OPTIONAL("strategyClassName", MODEL_TEXT) "," \
+			AVRO_OPTIONAL("strategyParams", MODEL_MAP(MODEL_TEXT)))) "," \
+		AVRO_OPTIONAL("extraMetadata", MODEL_MAP(MODEL_TEXT)) "," \
 		AVRO_OPTIONAL("preserveHoodieMetadata", "\"boolean\""))) "," \
-	AVRO_OPTIONAL("extraMetadata", AVRO_MAP_OF(AVRO_TEXT)))
+	AVRO_OPTIONAL("extraMetadata", MODEL_MAP(MODEL_TEXT)))
 /* clang-format on */
 
 static struct json_object *

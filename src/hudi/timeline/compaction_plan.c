@@ -2,7 +2,7 @@
 #include "hudi/timeline/compaction_plan.h"
 
 #include "avro/container.h"
-#include "hudi/timeline/instant_file.h"
+#include "hudi/timeline/models.h"
 
 /* Version 1 had whole paths. */
 #define MODEL_VERSION 2
@@ -12,16 +12,16 @@
 
 /* clang-format off */
 #define PLAN_SCHEMA AVRO_MODEL("HoodieCompactionPlan", \
-	AVRO_OPTIONAL("operations", AVRO_ARRAY_OF(AVRO_MODEL("HoodieCompactionOperation", \
-		AVRO_OPTIONAL("baseInstantTime", AVRO_TEXT) "," \
-		AVRO_OPTIONAL("deltaFilePaths", AVRO_ARRAY_OF(AVRO_TEXT)) "," \
-		AVRO_OPTIONAL("dataFilePath", AVRO_TEXT) "," \
-		AVRO_OPTIONAL("fileId", AVRO_TEXT) "," \
-		AVRO_OPTIONAL("partitionPath", AVRO_TEXT) "," \
-		AVRO_OPTIONAL("metrics", AVRO_MAP_OF("\"double\""))))) "," \
-	AVRO_OPTIONAL("extraMetadata", AVRO_MAP_OF(AVRO_TEXT)) "," \
+	AVRO_OPTIONAL("operations", MODEL_ARRAY(AVRO_MODEL("HoodieCompactionOperation", \
+		AVRO_OPTIONAL("baseInstantTime", MODEL_TEXT) "," \
+		AVRO_OPTIONAL("deltaFilePaths", MODEL_ARRAY(MODEL_TEXT)) "," \
+		AVRO_OPTIONAL("dataFilePath", MODEL_TEXT) "," \
+		AVRO_OPTIONAL("fileId", MODEL_TEXT) "," \
+		AVRO_OPTIONAL("partitionPath", MODEL_TEXT) "," \
+		AVRO_OPTIONAL("metrics", MODEL_MAP("\"double\""))))) "," \
+	MODEL_EXTRA "," \
 	"{\"name\":\"version\",\"type\":[\"int\",\"null\"],\"default\":1}," \
-	AVRO_OPTIONAL("missingSchedulePartitions", AVRO_ARRAY_OF(AVRO_TEXT)))
+	AVRO_OPTIONAL("missingSchedulePartitions", MODEL_ARRAY(MODEL_TEXT)))
 /* clang-format on */
 
 const char *

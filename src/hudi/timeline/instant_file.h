@@ -10,10 +10,6 @@
 #define AVRO_OPTIONAL(name, type)                                                                  \
 	"{\"name\":\"" name "\",\"type\":[\"null\"," type "],\"default\":null}"
 
-#define AVRO_TEXT "\"string\""
-#define AVRO_ARRAY_OF(type) "{\"type\":\"array\",\"items\":" type "}"
-#define AVRO_MAP_OF(type) "{\"type\":\"map\",\"values\":" type "}"
-
 struct json_object *instant_file_parse(MemPool *pool, Slice content, const char *source);
 
 /* NULL if there is no such file, or if it is empty and may be. */
