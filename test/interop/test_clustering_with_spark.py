@@ -3,7 +3,7 @@
 import pytest
 
 from service_steps import outcome_of, stop_before_completion
-from timeline_table import SHARING, Table
+from timeline_table import ARCHIVING, SHARING, Table
 
 CLUSTER = "CALL hudi_cluster('t', 'n, id')"
 
@@ -41,8 +41,11 @@ def test_spark_writes_during_and_after_our_clustering(
     shown = table.call("show_clustering")
     assert sorted(row[:2] for row in shown if row[0] == pending) == [(pending, 2)]
 
-    # Its index finds the rows in their new files.
+    # Its index finds the rows in their new files, and its archiver takes our instants.
+    table.settings |= ARCHIVING | {"hoodie.compact.inline.max.delta.commits": 1}
     table.spark_write([3, 4, 20], 3)
+    table.spark_write([5], 4)
+    assert pending not in table.instants()
     table.assert_both_read()
 
 

@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from cdc_reader import Avro
-from cleaning import data_files
+from cleaning import clean, data_files
 from feeds import changes, commits, latest, present
 from foreign_writer import ForeignWrite
 from judges import live_files, read_with_hudi_rs
@@ -212,6 +212,25 @@ def test_only_what_has_changed_is_sorted_again(db, lake):
     (location / ".hoodie/.hudi_fdw/clustered").write_bytes(b"damaged" * 10)
     db.execute("CALL hudi_cluster('t', 's, n')")
     assert clusterings(db) == [300, 150, 300, 300]
+    assert_sound(db)
+
+
+@pytest.mark.parametrize("version", [6, 9])
+def test_the_sort_is_remembered_once_its_instant_is_archived(db, lake, version):
+    location = create(db, lake, f", table_version = {version}, retain_commits = 1")
+    db.execute(CLUSTER)
+    instant, files = commits(db)[-1], files_of(db, 0)
+    for _ in range(3):
+        both(db, "UPDATE {} SET n = n + 1 WHERE id = 1")
+    db.execute("SET hudi_fdw.archive_keep_commits = 1")
+    clean(db)
+    assert [
+        p
+        for p in location.glob(f".hoodie/**/{instant}[._]*")
+        if "index" not in p.parts and p.suffix != ".parquet"
+    ] == []
+    db.execute(CLUSTER)
+    assert files_of(db, 0) == files and clusterings(db) == [150]
     assert_sound(db)
 
 
