@@ -382,12 +382,15 @@ find_stray_files(void *arg)
 	for (size_t i = 0; i < listed.count; i++)
 		report_if_stray(check, &history, listed.files[i].path, listed.files[i].time, "base");
 
-	/* Other engines leave the logs of failed writes in place. */
+	/* Other engines leave the logs of failed writes in place, and ours that they have undone. */
+	InstantTime last_undo = history_last_undo(&history);
+
 	for (size_t i = 0; i < listed.other_count; i++)
 	{
 		GroupLog log;
 
-		if (group_log_parse(listed.others[i].path, &log) && instant_is_set(log.file.writer))
+		if (group_log_parse(listed.others[i].path, &log) &&
+			instant_compare(log.file.writer, last_undo) > 0)
 			report_if_stray(check, &history, log.file.path, log.file.writer, "log");
 	}
 }

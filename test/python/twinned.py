@@ -6,6 +6,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from cdc_reader import log_blocks
+from judges import difference
 
 AVRO_BLOCK = 3
 each_kind = pytest.mark.parametrize(
@@ -66,8 +67,10 @@ class Twinned:
         return [instant for (instant,) in self.db.execute(query, [action])]
 
     def assert_sound(self, session=None):
-        assert self.rows("t", session) == self.rows()
-        assert (session or self.db).execute("SELECT * FROM hudi_check('t')").fetchall() == []
+        wrong = difference(self.rows(), self.rows("t", session))
+        assert not wrong, wrong
+        problems = (session or self.db).execute("SELECT * FROM hudi_check('t')").fetchall()
+        assert not problems, problems
 
     def archived(self):
         """(instant, action) of each completed entry, as other decoders find them."""

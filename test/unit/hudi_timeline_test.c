@@ -337,7 +337,7 @@ test_only_logs_of_data_are_taken_for_logs(void **state)
 
 	assert_true(group_log_parse("a.log.b/.f-0_20260101000000001.log.12_0-1-2", &log));
 	assert_true(slice_equal(log.file_id, slice_of_text("f-0")));
-	assert_int_equal(log.version, 12);
+	assert_int_equal(log.file.version, 12);
 	for (size_t i = 0; i < COUNT_OF(others); i++)
 		assert_false(group_log_parse(others[i], &log));
 }
