@@ -76,7 +76,7 @@ def test_the_index_outlasts_the_archiving_of_an_overlapped_compaction(db, connec
         table.write("INSERT INTO {t} VALUES (99, 1, 'new', 0, 0)", session=writer)
     clean(db)
     assert_uses_index(table)
-    table.write(*["UPDATE {t} SET w = w + 1 WHERE id = 4"] * 2)
+    table.write(*["UPDATE {t} SET w = w + 1 WHERE id = 5"] * 2)
     clean(db)
     assert instant not in commits(db)
     assert_uses_index(table)

@@ -5,7 +5,7 @@
 #include "hudi/timeline/models.h"
 
 /* Version 1 had whole paths. */
-#define MODEL_VERSION 2
+#define PLAN_VERSION 2
 
 #define EXTRA_COMPACTOR "hudi_fdw.compactor"
 #define COMPACTOR_FORMAT "v1"
@@ -20,7 +20,7 @@
 		AVRO_OPTIONAL("partitionPath", MODEL_TEXT) "," \
 		AVRO_OPTIONAL("metrics", MODEL_MAP("\"double\""))))) "," \
 	MODEL_EXTRA "," \
-	"{\"name\":\"version\",\"type\":[\"int\",\"null\"],\"default\":1}," \
+	MODEL_VERSION "," \
 	AVRO_OPTIONAL("missingSchedulePartitions", MODEL_ARRAY(MODEL_TEXT)))
 /* clang-format on */
 
@@ -79,7 +79,7 @@ compaction_plan_encode(MemPool *pool, FileSlices planned, FileSlices left_out)
 		jsonc_set(record, "missingSchedulePartitions", json_object_new_array());
 	struct json_object *partitions = jsonc_new_root(pool);
 
-	jsonc_set_number(record, "version", MODEL_VERSION);
+	jsonc_set_number(record, "version", PLAN_VERSION);
 	jsonc_set_text(jsonc_set(record, "extraMetadata", json_object_new_object()), EXTRA_COMPACTOR,
 				   COMPACTOR_FORMAT);
 	for (size_t i = 0; i < planned.count; i++)

@@ -72,7 +72,10 @@ undo_after_error(Run *run)
 	Failure failure;
 
 	location_unlock_if_held(run->service.config->location, LOCATION_WRITER);
+	/* One request to cancel can arrive as two signals. */
+	HOLD_INTERRUPTS();
 	(void) attempt(recover, run, &failure);
+	RESUME_INTERRUPTS();
 }
 
 bool
