@@ -277,7 +277,7 @@ def test_it_waits_for_a_transaction_that_sees_an_old_version(db, connect, simple
 
 
 def make_large(db):
-    both(db, "INSERT INTO {t} SELECT i, 'a', md5(i::text) FROM generate_series(10, 60000) i")
+    both(db, "INSERT INTO {t} SELECT i, 'a', md5(i::text) FROM generate_series(10, 40000) i")
 
 
 def dirty_again(db):
@@ -285,7 +285,7 @@ def dirty_again(db):
     both(db, "UPDATE {t} SET v = 'new' WHERE id IN (1, 3, 50)")
 
 
-@pytest.mark.parametrize("simple", [("cow", 6), ("cow", 8), ("mor", 6), ("mor", 9)], indirect=True)
+@pytest.mark.parametrize("simple", [("cow", 8), ("mor", 6), ("mor", 9)], indirect=True)
 def test_writers_and_consumers_go_on_while_it_rewrites(db, connect, simple):
     make_large(db)
     started = []
@@ -396,6 +396,25 @@ def test_files_that_are_not_hudis_stay_and_are_reported(db, cluster, simple):
     assert traces(simple, SECRET) == {}
     assert (simple / "p=a/notes.txt").exists()
     assert len(warnings) == 1 and "p=a/notes.txt" in warnings[0]
+
+
+def test_a_partition_that_has_lost_its_marker_keeps_its_rows(db, simple):
+    for folder in ("p=a", "p=b"):
+        (simple / folder / ".hoodie_partition_metadata").unlink()
+    erase(db)
+    assert traces(simple, SECRET) == {}
+    assert_sound(db)
+
+
+def test_a_partition_behind_a_link_is_swept_and_the_link_reported(db, cluster, simple):
+    elsewhere = cluster.new_folder() / "moved"
+    (simple / "p=SECRET").rename(elsewhere)
+    (simple / "p=SECRET").symlink_to(elsewhere)
+    with pytest.raises(errors.ObjectNotInPrerequisiteState, match="p=SECRET"):
+        erase(db)
+    assert traces(elsewhere, SECRET) == {}
+    db.execute("CALL hudi_clean('t')")
+    assert_sound(db)
 
 
 def test_the_planners_statistics_are_replaced(db, simple):

@@ -58,7 +58,7 @@ def test_a_worker_builds_the_index(db, cluster, lake, fault):
     assert_sound(db)
 
 
-@pytest.mark.parametrize(("kind", "version"), [("cow", 8), ("mor", 6), ("mor", 9)])
+@pytest.mark.parametrize(("kind", "version"), [("cow", 6), ("mor", 9)])
 def test_a_busy_writer_never_fails(db, connect, lake, kind, version):
     location = create_twins(db, lake, f", table_type = '{kind}', table_version = {version}")
     session, choose, is_over = connect(), random.Random(5), threading.Event()

@@ -66,11 +66,10 @@ parse_summary(MemPool *pool, const char *text)
 static const SummarizedCommit *
 find_commit(Summary summary, InstantTime time)
 {
-	size_t at = instant_search(summary.commits, summary.count, sizeof(SummarizedCommit), time);
-
-	return at < summary.count && instant_compare(summary.commits[at].time, time) == 0
-			   ? &summary.commits[at]
-			   : NULL;
+	for (size_t i = 0; i < summary.count; i++)
+		if (instant_compare(summary.commits[i].time, time) == 0)
+			return &summary.commits[i];
+	return NULL;
 }
 
 /* Empty unless the commit records an erasure whose boundary the history has. */
@@ -103,8 +102,9 @@ inherited_summary(MemPool *pool, const History *history)
 
 		if (instant_compare(boundary, first) != 0 && find_commit(summary, first) == NULL)
 			break;
-		summary.count =
-			instant_search(summary.commits, summary.count, sizeof(SummarizedCommit), first);
+		while (summary.count > 0 &&
+			   instant_compare(summary.commits[summary.count - 1].time, first) >= 0)
+			summary.count--;
 		return summary;
 	}
 	return (Summary){0};

@@ -104,6 +104,10 @@ erase_survey(MemPool *pool, TableVersion *version)
 	for (const FileSlice *at = version->groups; at < version->groups + version->group_count; at++)
 	{
 		check_cancel();
+
+		/* Once their commits are gone, files are found only in folders that have the marker. */
+		if (!slice_is_retired(at))
+			partition_ensure(version->config, at->partition, at->time);
 		if (at->path != NULL && !map_has(logged, slice_of_text(at->file_id)) &&
 			is_proven_clean(file_pool, version, at))
 			key_map_put(survey->clean, slice_of_text(at->path), 0);

@@ -5,7 +5,8 @@
 
 typedef struct Survey Survey;
 
-/* Opens every base file's footer, and merges the logs of partitions that may have no row left. */
+/* Opens every base file's footer, merges the logs of partitions that may have no row left, and
+ * gives a partition that has lost its marker a new one. */
 Survey *erase_survey(MemPool *pool, TableVersion *version);
 
 /* The two below are quick, and for the same version or a later one. */
@@ -18,5 +19,5 @@ bool survey_finds_emptied(const Survey *survey, const FileSlice *slice);
 
 /* Fails if a commit of this extension from the boundary on has written a file that is not proven.
  */
-void erase_require_afresh(MemPool *pool, const TableConfig *config, const History *history,
+void erase_require_afresh(MemPool *parent, const TableConfig *config, const History *history,
 						  InstantTime boundary);

@@ -88,21 +88,21 @@ has_entry(FolderListing listing, const char *start)
 	return false;
 }
 
-static Contents sweep_folder(Sweeper *sweeper, const char *partition);
+static Contents sweep_folder(Sweeper *sweeper, const char *partition, bool is_link);
 
 static Contents
-sweep_inner_folder(Sweeper *sweeper, MemPool *pool, const char *partition)
+sweep_inner_folder(Sweeper *sweeper, MemPool *pool, const char *partition, bool is_link)
 {
 	const char *path = partition_folder(pool, sweeper->config, partition);
 
 	if (sweeper->config->key_generator != KEYGEN_NON_PARTITIONED &&
 		!storage_exists(path_in(pool, path, HOODIE_FOLDER)))
-		return sweep_folder(sweeper, partition);
+		return sweep_folder(sweeper, partition, is_link);
 	return (Contents){.stranger = pool_strdup(sweeper->pool, path)};
 }
 
 static Contents
-sweep_folder(Sweeper *sweeper, const char *partition)
+sweep_folder(Sweeper *sweeper, const char *partition, bool is_link)
 {
 	MemPool *pool = pool_create(sweeper->pool);
 	const char *folder = partition_folder(pool, sweeper->config, partition);
@@ -119,7 +119,8 @@ sweep_folder(Sweeper *sweeper, const char *partition)
 		if (strcmp(at->name, HOODIE_FOLDER) == 0)
 			continue;
 		if (at->is_folder)
-			found = sweep_inner_folder(sweeper, pool, path_in(pool, partition, at->name));
+			found =
+				sweep_inner_folder(sweeper, pool, path_in(pool, partition, at->name), at->is_link);
 		else
 		{
 			Verdict verdict = judge_file(pool, sweeper, partition, at->name, is_partition);
@@ -138,6 +139,8 @@ sweep_folder(Sweeper *sweeper, const char *partition)
 	/* Also where this run removes nothing, since one that crashed may have. */
 	if (storage_exists(folder))
 		storage_sync_folder(folder);
+	if (is_link && !left.has_data)
+		left.stranger = pool_strdup(sweeper->pool, folder);
 	if (partition[0] != '\0' && !left.has_data && left.stranger == NULL)
 		*POOL_PUSH(sweeper->pool, sweeper->result.emptied, sweeper->result.emptied_count) =
 			pool_strdup(sweeper->pool, partition);
@@ -166,7 +169,7 @@ erase_sweep_files(MemPool *pool, const TableConfig *config, const Remainder *rem
 	}
 	progress_begin_phase("removing files", 0);
 
-	Contents left = sweep_folder(&sweeper, "");
+	Contents left = sweep_folder(&sweeper, "", false);
 
 	sweeper.result.stranger = left.stranger;
 	return sweeper.result;

@@ -13,7 +13,6 @@
 
 #include "base/scratch.h"
 #include "engine/services/erase_purge.h"
-#include "engine/services/erase_purge.h"
 #include "engine/services/service_commit.h"
 #include "pg/bridge.h"
 #include "pg/services/activity.h"
