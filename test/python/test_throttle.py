@@ -12,12 +12,13 @@ from waiting import wait_for
 ROWS = 300_000
 REWRITING = """
     SELECT pid, total, done FROM hudi_stat_progress
-    WHERE service = 'compact' AND phase = 'rewriting files' AND automatic"""
+    WHERE service = 'compact' AND phase = 'rewriting files' AND automatic
+      AND table_name::text = 't'"""
 
 
 @pytest.fixture(scope="module")
 def cluster():
-    settings = {"hudi_fdw.service_niceness": "2", "hudi_fdw.max_workers": "2"}
+    settings = {"hudi_fdw.service_niceness": "2"}
     with throwaway_cluster(EAGER | settings) as running:
         yield running
 
@@ -66,6 +67,8 @@ def test_a_slow_compaction_holds_up_nothing(db, lake):
     db.execute("UPDATE t SET n = 1 WHERE id = 1")
     create_with_history(db, lake / "other", "other")
     wait_until_cleaned(lake / "other")
+    create_with_history(db, lake / "logged", "logged", ", table_type = mor")
+    wait_for(lambda: state_of(db, "log_files", "logged") == (0,))
     db.execute("CREATE DATABASE passing STRATEGY file_copy")
     db.execute("DROP DATABASE passing")
     assert db.execute(REWRITING).fetchall() == [(pid, 1, 0)]

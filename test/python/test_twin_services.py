@@ -13,16 +13,11 @@ from throwaway import throwaway_cluster
 from twin_tables import SHAPES
 from waiting import wait_for
 
-OPTIONS = {
-    "logs": {},
-    "partial_logs": {"cluster_by": "rank"},
-    "ordered_logs": {"cluster_by": "rank", "max_file_size": "16kB"},
-    "partitioned": {"cluster_by": "rank", "table_version": "9"},
-}
+OPTIONS = {"retain_commits": "1", "cluster_by": "rank", "page_rows": "16"}
 SERVED_SHAPES = [
-    replace(shape, options=shape.options | OPTIONS[shape.name] | {"retain_commits": "1"})
+    replace(shape, options=shape.options | OPTIONS)
     for shape in SHAPES
-    if shape.name in OPTIONS
+    if shape.name in ("logs", "partial_logs", "ordered_logs", "partitioned")
 ]
 
 

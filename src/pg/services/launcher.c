@@ -22,6 +22,7 @@
 #define RESTART_SECONDS 10
 #define WAIT_FOR_SLOT_MILLISECONDS 1000
 #define WAIT_AFTER_DEATH_MILLISECONDS 5000
+#define DELAYS_UNTIL_TIED_UP 5
 
 PGDLLEXPORT void hudi_launcher_main(Datum unused);
 
@@ -30,6 +31,7 @@ typedef struct Worker
 	BackgroundWorkerHandle *handle; /* NULL if the slot is free */
 	Oid database;
 	Lane lane;
+	bool is_tied_up; /* in one rewrite, so that its database may have another */
 } Worker;
 
 static Worker workers[MOST_WORKERS];
@@ -105,6 +107,26 @@ reap_workers(void)
 	}
 }
 
+static int64
+milliseconds_until_tied_up(void)
+{
+	return (int64) worker_settings.delay_milliseconds * DELAYS_UNTIL_TIED_UP;
+}
+
+static void
+find_tied_up_workers(void)
+{
+	TimestampTz long_ago = time_after(-milliseconds_until_tied_up());
+
+	for (int slot = 0; slot < MOST_WORKERS; slot++)
+		if (workers[slot].handle != NULL && workers[slot].lane == LANE_REWRITE)
+		{
+			TimestampTz since = slot_busy_since(slot);
+
+			workers[slot].is_tied_up = since != 0 && since < long_ago;
+		}
+}
+
 static int
 count_workers(bool only_rewriters)
 {
@@ -168,7 +190,8 @@ static bool
 lacks_worker(const WorkRequest *request)
 {
 	for (const Worker *at = workers; at < workers + MOST_WORKERS; at++)
-		if (at->handle != NULL && at->database == request->database && at->lane == request->lane)
+		if (at->handle != NULL && at->database == request->database && at->lane == request->lane &&
+			!at->is_tied_up)
 			return false;
 	return true;
 }
@@ -265,9 +288,12 @@ hudi_launcher_main(Datum unused)
 			next_visits = time_after(worker_settings.interval_milliseconds);
 		}
 		request_visits();
+		find_tied_up_workers();
 
 		TimestampTz next_start = start_workers();
 
+		if (count_workers(true) > 0)
+			next_start = Min(next_start, time_after(milliseconds_until_tied_up()));
 		sleep_until(Min(next_start, next_visits));
 	}
 }

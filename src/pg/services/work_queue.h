@@ -3,7 +3,7 @@
 
 #include "datatype/timestamp.h"
 
-/* A database has one worker at most for each, so that long work never holds up quick work. */
+/* Each has workers of its own, so that long work never holds up quick work. */
 typedef enum Lane
 {
 	LANE_TIDY,   /* recovering, cleaning and archiving */

@@ -131,6 +131,7 @@ serve_requests(Lane lane)
 			sleep_until(Min(request.due, leaves_at));
 			continue;
 		}
+		worker_set_busy(true);
 		has_tables = request.table != EVERY_TABLE || look_at_every_table(lane);
 		if (request.table != EVERY_TABLE)
 		{
@@ -138,6 +139,7 @@ serve_requests(Lane lane)
 			if (!request.is_last_look)
 				leaves_at = time_after(LINGER_MILLISECONDS);
 		}
+		worker_set_busy(false);
 		pool_return_free_memory();
 		pgstat_report_stat(false);
 		pgstat_report_activity(STATE_IDLE, NULL);

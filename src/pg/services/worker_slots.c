@@ -22,7 +22,8 @@ typedef struct WorkerSlot
 	Lane lane;
 	pid_t pid; /* 0 before the worker starts and after it ends */
 	Latch *latch;
-	uint64 location; /* a hash; 0 between services */
+	uint64 location;        /* a hash; 0 between services */
+	TimestampTz busy_since; /* 0 between requests */
 	bool is_dismissed;
 	bool is_interrupted;
 	WorkerOutcome outcome;
@@ -81,15 +82,16 @@ bool
 worker_wake(Oid database, Lane lane)
 {
 	const WorkerSlot *slots = lock_slots()->slots;
-	Latch *latch = NULL;
+	bool has_any = false;
 
 	for (const WorkerSlot *at = slots; at < slots + MOST_WORKERS; at++)
 		if (at->pid != 0 && at->database == database && at->lane == lane)
-			latch = at->latch;
+		{
+			SetLatch(at->latch);
+			has_any = true;
+		}
 	LWLockRelease(area.lock);
-	if (latch != NULL)
-		SetLatch(latch);
-	return latch != NULL;
+	return has_any;
 }
 
 static void
@@ -187,6 +189,15 @@ slot_dismiss(int slot)
 	LWLockRelease(area.lock);
 }
 
+TimestampTz
+slot_busy_since(int slot)
+{
+	TimestampTz since = lock_slots()->slots[slot].busy_since;
+
+	LWLockRelease(area.lock);
+	return since;
+}
+
 WorkerOutcome
 slot_vacate(int slot)
 {
@@ -232,6 +243,15 @@ worker_is_dismissed(void)
 
 	LWLockRelease(area.lock);
 	return is_dismissed;
+}
+
+void
+worker_set_busy(bool is_busy)
+{
+	TimestampTz since = is_busy ? GetCurrentTimestamp() : 0;
+
+	lock_slots()->slots[own_slot].busy_since = since;
+	LWLockRelease(area.lock);
 }
 
 void

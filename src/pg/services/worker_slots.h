@@ -34,11 +34,13 @@ void workers_terminate(Oid database);
 void launcher_attach(void);
 void slot_assign(int slot, Oid database, Lane lane);
 void slot_dismiss(int slot);
+TimestampTz slot_busy_since(int slot); /* 0 between requests */
 WorkerOutcome slot_vacate(int slot);
 
 /* For a worker. False if the slot is no longer meant for it. */
 bool worker_attach(int slot, Oid *database, Lane *lane);
 bool worker_is_dismissed(void);
+void worker_set_busy(bool is_busy);
 void worker_set_outcome(WorkerOutcome outcome);
 
 /* Work on a location lies between these. The second says whether it was told to give up. */
