@@ -30,6 +30,8 @@ def random_history(twin, shape, random):
         note_state()
     twin.run(Statement("UPDATE t SET rank = rank + 1 WHERE rank < 30"))
     note_state()
+    twin.run(Statement("DELETE FROM t WHERE rank > 90"))
+    note_state()
     while len(states) <= COMMITS:
         if twin.compare_contents() < shape.bulk_rows // 3:
             twin.run(statements.load())

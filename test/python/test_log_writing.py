@@ -148,18 +148,27 @@ def test_many_rows_go_into_parquet_with_their_positions(db, lake):
 
 
 @pytest.mark.parametrize(("version", "columns"), [(6, ["ts", "p", "s"]), (9, ["s"])])
+@pytest.mark.parametrize(
+    "form",
+    [
+        "INSERT INTO {t} {rows} ON CONFLICT (id) DO UPDATE SET {set}",
+        "MERGE INTO {t} t USING ({rows}) excluded (id, ts, p, s) ON t.id = excluded.id"
+        " WHEN MATCHED THEN UPDATE SET {set}",
+    ],
+    ids=["on_conflict", "merge"],
+)
 def test_an_upsert_that_gives_all_that_its_record_needs_opens_no_data_file(
-    db, lake, version, columns
+    db, lake, version, columns, form
 ):
-    table = Table(db, lake, version)
+    table = Table(db, lake, version, rows=3000)
     table.run("UPDATE {t} SET s = 'logged' WHERE id = 1")
-    upsert = (
-        "INSERT INTO {t} VALUES (1, 11, 1, 'a'), (2, 12, 0, 'b') ON CONFLICT (id) DO UPDATE SET "
-    )
-    upsert += ", ".join(f"{name} = excluded.{name}" for name in columns)
+    parts = {
+        "rows": "VALUES (1, 11, 1, 'a'), (2, 12, 0, 'b')",
+        "set": ", ".join(f"{name} = excluded.{name}" for name in columns),
+    }
     with unreadable(live_files(db, "t") + live_files(db, "t", "log")):
-        db.execute(upsert.format(t="t"))
-    db.execute(upsert.format(t="heap"))
+        db.execute(form.format(t="t", **parts))
+    db.execute(form.format(t="heap", **parts))
     table.check()
 
 

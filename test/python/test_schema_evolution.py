@@ -119,6 +119,7 @@ def test_a_change_and_later_writes_match_a_heap(db, lake, kind, change):
 @pytest.mark.parametrize("kind", ["keyed", "logs"])
 def test_a_change_between_writes_of_one_transaction(db, lake, kind, change):
     twins = Twins(db, lake, kind)
+    [(earlier,)] = db.execute("SELECT count(*) FROM hudi_timeline('t')")
     with twins.db.transaction():
         twins.run(ROWS.format(301, 340))
         twins.run(
@@ -132,7 +133,7 @@ def test_a_change_between_writes_of_one_transaction(db, lake, kind, change):
         for statement in LATER_WRITES:
             twins.run(statement)
     twins.check()
-    assert twins.db.execute("SELECT count(*) FROM hudi_timeline('t')").fetchone() == (2,)
+    assert db.execute("SELECT count(*) FROM hudi_timeline('t')").fetchone() == (earlier + 1,)
 
 
 def test_a_plain_new_column_rewrites_nothing_and_older_files_are_spliced(twins):

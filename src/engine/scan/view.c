@@ -118,6 +118,7 @@ view_find_key(const TableView *view, Slice key, RowId *id)
 		*id = NO_ROW;
 	if (!logs_leave_keys_alone(view->version))
 		*id = correct_by_logs(view->version, key, *id);
+	version_note_key(view->version, key, *id);
 	*id = view_resolve_key(view, key, *id);
 	return *id != NO_ROW;
 }
@@ -133,11 +134,11 @@ view_find_stored_keys(const TableView *view, const Vector *keys, RowId *ids)
 		for (uint32_t i = 0; i < keys->count; i++)
 			ids[i] =
 				vector_is_null(keys, i) ? NO_ROW : key_search_find(search, vector_value(keys, i));
-	if (logs_leave_keys_alone(view->version))
-		return;
-	for (uint32_t i = 0; i < keys->count; i++)
-		if (!vector_is_null(keys, i))
-			ids[i] = correct_by_logs(view->version, vector_value(keys, i), ids[i]);
+	if (!logs_leave_keys_alone(view->version))
+		for (uint32_t i = 0; i < keys->count; i++)
+			if (!vector_is_null(keys, i))
+				ids[i] = correct_by_logs(view->version, vector_value(keys, i), ids[i]);
+	version_note_keys(view->version, keys, ids);
 }
 
 void

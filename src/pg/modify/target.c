@@ -11,6 +11,7 @@
 #include "utils/rel.h"
 #include "utils/rls.h"
 
+#include "engine/scan/logged_keys.h"
 #include "engine/scan/merge_rules.h"
 #include "pg/bridge.h"
 #include "pg/modify/target.h"
@@ -98,7 +99,6 @@ target_open(Relation relation, Snapshot snapshot, CommandId command, MemoryConte
 	}
 	target->encoded_key = buf_new(pool);
 	target->probed_key.is_null = true;
-	target->found_row = NO_ROW;
 	target->with_key.columns = POOL_ARRAY(pool, int, columns);
 	list_attributes(target);
 	return target;
@@ -149,8 +149,7 @@ target_find_key(Target *target, TupleTableSlot *tuple, RowId *id)
 	if (!target->probed_key.is_null)
 	{
 		target->probes++;
-		*id = target->found_row =
-			view_resolve_key(&target->latest, target->probed_key.bytes, target->probed_row);
+		*id = view_resolve_key(&target->latest, target->probed_key.bytes, target->probed_row);
 		return *id != NO_ROW;
 	}
 	encode_attributes(target, tuple, &target->key);
@@ -159,7 +158,6 @@ target_find_key(Target *target, TupleTableSlot *tuple, RowId *id)
 	bool found = find_new_key(target, id);
 
 	table_errors_end(&frame);
-	target->found_row = found ? *id : NO_ROW;
 	return found;
 }
 
@@ -351,15 +349,11 @@ static const ColumnList *
 columns_to_store(Target *target, RowId id, const AttributeList *changed)
 {
 	const KeyLayout *keys = target->latest.version->keys;
-	bool knows_key = id == target->found_row;
+	Slice key;
 
-	target->found_row = NO_ROW;
-	if (!knows_key || !keys->config->merge_on_read || keys->unique_by_folder)
+	if (keys->unique_by_folder || !version_recall_key(target->latest.version, id, &key))
 		return &changed->columns;
-	index_key_split(keys,
-					target->probed_key.is_null ? buf_slice(&target->encoded_key)
-											   : target->probed_key.bytes,
-					target->new_cells);
+	index_key_split(keys, key, target->new_cells);
 	target->with_key.count = 0;
 	columns_add_all(&target->with_key, &keys->key);
 	for (int i = 0; i < changed->columns.count; i++)

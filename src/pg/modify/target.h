@@ -34,8 +34,7 @@ typedef struct Target
 	RowReader *seen_reader;
 	Cell probed_key; /* the present tuple's, if reading ahead has looked it up; else null */
 	RowId probed_row;
-	RowId found_row; /* by the last target_find_key(), until it is updated; or NO_ROW */
-	ColumnList with_key;
+	ColumnList with_key; /* an update's columns, and the record key's */
 
 	Cell *new_cells;
 	Cell *old_cells;
