@@ -126,6 +126,20 @@ def test_a_folder_has_one_keeper_which_hears_of_all_commits(db, lake):
     wait_until_cleaned(lake / "t")
 
 
+def test_the_keeper_follows_the_most_cautious_relation(db, lake):
+    create_with_history(db, lake / "t")
+    create_with_history(db, lake / "other", "other")
+    wait_until_cleaned(lake / "t")
+    db.execute(
+        f"CREATE TABLE careful () USING hudi WITH (location = '{lake}/t', retain_commits = 3)"
+    )
+    add_history(db)
+    add_history(db)
+    wait_for(lambda: base_files(lake / "t") <= 3)
+    wait_for_look(db, lake)
+    assert base_files(lake / "t") == 3
+
+
 @pytest.mark.parametrize("by_dump", [False, True])
 def test_a_copy_of_the_database_starts_no_second_cleaner(cluster, database, lake, by_dump):
     with cluster.connect(database) as db:

@@ -21,6 +21,7 @@
 #include "pg/bridge.h"
 #include "pg/catalog/location.h"
 #include "pg/catalog/options.h"
+#include "pg/catalog/recent_locations.h"
 #include "pg/ddl/files.h"
 #include "pg/feed/consumer_needs.h"
 #include "pg/module.h"
@@ -56,14 +57,17 @@ options_at(const char *location, Relation catalog, HeapTuple row)
 
 	DeclaredOptions *declared = options_parse(untransformRelOptions(stored));
 
-	if (declared->location == NULL || declared->table.is_plain_parquet ||
-		strcmp(location_resolve(server, declared->location).path, location) != 0)
+	if (declared->location == NULL || declared->table.is_plain_parquet)
 		return NULL;
-	return &declared->table;
+
+	const char *path = location_resolve(server, declared->location).path;
+
+	recent_location_note(((Form_pg_foreign_table) GETSTRUCT(row))->ftrelid, path);
+	return strcmp(path, location) == 0 ? &declared->table : NULL;
 }
 
 static void
-add_committed_options(SharedOptions *shared)
+add_committed_options(SharedOptions *shared, ServiceMode mode)
 {
 	/* As of its first command, a transaction sees none of its own changes. */
 	PushCopiedSnapshot(GetLatestSnapshot());
@@ -73,8 +77,14 @@ add_committed_options(SharedOptions *shared)
 	SysScanDesc scan = systable_beginscan(catalog, InvalidOid, false, GetActiveSnapshot(), 0, NULL);
 	Retention *most = &shared->retention;
 
+	recent_locations_expire();
 	for (HeapTuple row; (row = systable_getnext(scan)) != NULL;)
 	{
+		Oid relid = ((Form_pg_foreign_table) GETSTRUCT(row))->ftrelid;
+
+		if (mode != SERVICE_NOW && recent_location_differs(relid, shared->location))
+			continue;
+
 		const TableOptions *options = options_at(shared->location, catalog, row);
 
 		if (options == NULL)
@@ -83,7 +93,7 @@ add_committed_options(SharedOptions *shared)
 		most->milliseconds = Max(most->milliseconds, options->retention.milliseconds);
 		most->consumer_milliseconds =
 			Max(most->consumer_milliseconds, options->retention.consumer_milliseconds);
-		if (((Form_pg_foreign_table) GETSTRUCT(row))->ftrelid != shared->relid)
+		if (relid != shared->relid)
 			continue;
 		shared->is_committed = true;
 		shared->drops_metadata_table &= options->drops_metadata_table;
@@ -153,7 +163,7 @@ survey_table(MemPool *pool, const ServiceTable *table, ServiceMode mode, Cleaner
 							options->drops_metadata_table, false};
 	ListCell *cell;
 
-	add_committed_options(&shared);
+	add_committed_options(&shared, mode);
 	if (!shared.is_committed)
 		return false;
 
