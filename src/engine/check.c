@@ -368,6 +368,18 @@ report_if_stray(const Check *check, const History *history, const char *relative
 			pool_printf(check->step_pool, "the %s file belongs to no known instant", kind));
 }
 
+/* A rollback can leave a log empty. */
+static bool
+has_content(const Check *check, const char *relative)
+{
+	MemPool *pool = pool_create(check->step_pool);
+	const InputFile *file = storage_try_open(pool, table_path(check, relative));
+	bool is_filled = file != NULL && input_size(file) > 0;
+
+	pool_destroy(pool);
+	return is_filled;
+}
+
 /*
  * A writer begins its instant before its files, and on rollback removes it after them. So the
  * timeline is read after the listing, and a suspect must still be there after that.
@@ -390,7 +402,7 @@ find_stray_files(void *arg)
 		GroupLog log;
 
 		if (group_log_parse(listed.others[i].path, &log) &&
-			instant_compare(log.file.writer, last_undo) > 0)
+			instant_compare(log.file.writer, last_undo) > 0 && has_content(check, log.file.path))
 			report_if_stray(check, &history, log.file.path, log.file.writer, "log");
 	}
 }

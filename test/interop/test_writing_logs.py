@@ -1,11 +1,15 @@
 """Spark reads the logs that we write, writes after them and compacts them; we write after its."""
 
+import uuid
+
+import psycopg
 import pytest
 
 from judges import difference, live_files
 from log_reader import AVRO_BLOCK, DELETE_BLOCK, IS_PARTIAL, PARQUET_BLOCK, blocks_of
-from shared_table import keep_version
+from shared_table import SECOND_WRITER, keep_version
 from type_cases import NESTED, OLD_HUDI_LACKS, SCALARS, Twins, without_null_elements
+from waiting import wait_for
 
 WRITE = "hoodie.datasource.write."
 BY_KEY = {"hoodie.merge.use.record.positions": False}
@@ -29,6 +33,7 @@ class Table:
             **(options or {}),
         }
         self.version = version
+        self.prefix = "p"  # of the two partitions
         spark.set(keep_version(version))
         db.execute("CREATE TABLE heap (id bigint, ts bigint, a text, b text, p text)")
 
@@ -51,18 +56,17 @@ class Table:
                 counts = [self.db.execute(statement.format(t=t)).rowcount for t in ("heap", "t")]
                 assert counts[0] == counts[1] > 0
 
-    @staticmethod
-    def insertion(start, end, label, ts=10):
+    def insertion(self, start, end, label, ts=10):
         return (
-            f"INSERT INTO {{t}} ({COLUMNS}) SELECT i, {ts}, '{label}', 'b' || i, 'p' || i % 2"
-            f" FROM generate_series({start}, {end - 1}) i"
+            f"INSERT INTO {{t}} ({COLUMNS}) SELECT i, {ts}, '{label}', 'b' || i,"
+            f" '{self.prefix}' || i % 2 FROM generate_series({start}, {end - 1}) i"
         )
 
     def insert(self, start, end, label, ts=10):
         self.run(self.insertion(start, end, label, ts))
 
     def spark_write(self, start, end, label, ts, operation="upsert"):
-        rows = [(i, ts, label, f"b{i}", f"p{i % 2}") for i in range(start, end)]
+        rows = [(i, ts, label, f"b{i}", f"{self.prefix}{i % 2}") for i in range(start, end)]
         schema = "id long, ts long, a string, b string, p string"
         options = self.options | {WRITE + "operation": operation}
         self.spark.write(self.location, rows, options, schema=schema)
@@ -131,7 +135,7 @@ def test_spark_reads_extends_and_compacts_our_logs(request, db, lake, version, e
 
 
 @pytest.mark.parametrize(("version", "engine"), [(6, "old_spark"), (9, "spark")])
-def test_we_write_to_sparks_buckets_that_have_only_logs(request, db, lake, version, engine):
+def test_we_write_to_sparks_buckets(request, db, lake, version, engine):
     options = {
         WRITE + "precombine.field": "ts",
         WRITE + "payload.class": "org.apache.hudi.common.model.DefaultHoodieRecordPayload",
@@ -153,6 +157,28 @@ def test_we_write_to_sparks_buckets_that_have_only_logs(request, db, lake, versi
     table.check()
 
 
+@pytest.mark.parametrize("version", [6, 9])
+def test_we_write_to_groups_that_have_only_logs(db, spark, lake, version):
+    """This index sends inserts to logs. It outlives the table, so the partitions are new ones."""
+    options = {"hoodie.index.type": "INMEMORY", WRITE + "precombine.field": "ts"}
+    table = Table(db, spark, lake, version, options)
+    table.prefix = uuid.uuid4().hex
+    table.spark_write(0, 12, "first", 10)
+    table.attach()
+    table.run("UPDATE {t} SET a = 'ours' WHERE id < 6", "DELETE FROM {t} WHERE id IN (2, 7)")
+    table.run("UPDATE {t} SET b = 'again' WHERE id IN (0, 1, 11)")
+    assert live_files(db, "t") == []
+    with pytest.raises(psycopg.errors.UniqueViolation):
+        db.execute(table.insertion(3, 4, "twice").format(t="t"))
+    table.run(table.insertion(7, 8, "revived"), table.insertion(20, 24, "new"))
+    table.check()
+    table.run(
+        "UPDATE {t} SET ts = 1 WHERE id = 4", f"DELETE FROM {{t}} WHERE p = '{table.prefix}1'"
+    )
+    assert live_files(db, "t", "log") == []
+    table.check()
+
+
 def test_one_copy_of_a_duplicated_key_changes_alone(db, spark, lake):
     table = Table(db, spark, lake, 9)
     rows = "SELECT id % 4 AS id, 10L AS ts, string(id) AS a, 'b' AS b, 'p0' AS p FROM range(6)"
@@ -162,6 +188,29 @@ def test_one_copy_of_a_duplicated_key_changes_alone(db, spark, lake):
     table.run("UPDATE {t} SET b = 'unique' WHERE id = 3")
     assert len(live_files(db, "t", "log")) == 1
     table.run("UPDATE {t} SET b = 'second copy' WHERE a = '4'", "DELETE FROM {t} WHERE a = '1'")
+    assert live_files(db, "t", "log") == []
+    table.check()
+
+
+def test_spark_sees_nothing_of_a_commit_that_is_under_way_or_fails(db, connect, old_spark, lake):
+    """Spark plans its compaction while our log is there, and runs it after our rollback."""
+    table = Table(db, old_spark, lake, 6, {WRITE + "precombine.field": "ts"})
+    table.create(f", ordering_fields = 'ts', lock_folder = '{lake}'")
+    table.run("UPDATE {t} SET a = 'committed' WHERE id < 4")
+    logs = set(table.location.glob("*/.*.log.*"))
+    (lake / "lock").touch()
+    writer = connect().pgconn
+    writer.send_query(b"UPDATE t SET a = 'aborted' WHERE id = 0")
+    wait_for(lambda: set(table.location.glob("*/.*.log.*")) > logs)
+    [ours] = set(table.location.glob("*/.*.log.*")) - logs
+    table.check()
+    old_spark.set(SECOND_WRITER)
+    table.compaction("schedule")
+    [plan] = table.location.glob(".hoodie/*.compaction.requested")
+    assert ours.name.encode() in plan.read_bytes()
+    (lake / "lock").unlink()
+    assert b"planned to compact" in b"".join(r.error_message for r in iter(writer.get_result, None))
+    assert len(table.compaction("run")) == 1
     assert live_files(db, "t", "log") == []
     table.check()
 

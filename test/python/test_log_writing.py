@@ -4,12 +4,13 @@ import json
 import re
 
 import psycopg
+import pyarrow as pa
 import pytest
 from hudi import HudiTable
 
 from judges import assert_readers_agree, difference, live_files
 from log_reader import AVRO_BLOCK, IS_PARTIAL, PARQUET_BLOCK, blocks_of
-from other_engine import new_instant, unreadable
+from other_engine import OtherEngine, new_instant, unreadable
 from samples import sample_names, unzip
 from waiting import wait_for, waits_for
 
@@ -89,6 +90,18 @@ def test_a_key_that_moves_to_another_partition_leaves_no_base_row_behind(db, lak
     assert table.run("INSERT INTO {t} VALUES (1, 10, 0, 'elsewhere')") == ["base", "base"]
     assert table.run("UPDATE {t} SET p = 1 WHERE id = 1") == ["base", "base"]
     assert db.execute("SELECT p FROM t WHERE id = 1").fetchall() == [(1,)]
+
+
+def test_a_row_that_hudi_would_take_for_a_delete_goes_to_a_base_file(db, lake):
+    db.execute(
+        "CREATE TABLE t (id int PRIMARY KEY, _hoodie_is_deleted boolean) USING hudi"
+        f" WITH (location = '{lake}/t', table_type = 'mor')"
+    )
+    db.execute("INSERT INTO t VALUES (1, NULL), (2, NULL)")
+    for value, logs in [(False, 1), (True, 0)]:
+        db.execute("UPDATE t SET _hoodie_is_deleted = %s WHERE id = 1", [value])
+        assert len(live_files(db, "t", "log")) == logs
+        assert sorted(db.execute("TABLE t")) == [(1, value), (2, None)]
 
 
 @pytest.mark.parametrize("index", ["record", "bloom", "simple", "bucket"])
@@ -248,6 +261,36 @@ def test_an_unpublished_delta_commit_is_read_and_then_published(db, cluster, lak
     assert completed.exists()
 
 
+@pytest.mark.parametrize("their_key", [2, 30])
+def test_a_key_that_our_log_brings_back_clashes_with_another_engines(db, cluster, lake, their_key):
+    table = Table(db, lake)
+    table.run("DELETE FROM {t} WHERE id = 2")
+    columns = [("id", pa.int32()), ("ts", pa.int64()), ("p", pa.int32()), ("s", pa.string())]
+    db.execute("BEGIN; INSERT INTO t VALUES (2, 1, 0, 'ours')")
+    other = OtherEngine(cluster, table.location, columns)
+    instant = other.commit([("", [(their_key, 1, 0, "theirs")])])
+    commit = table.location / f".hoodie/{instant}.commit"
+    commit.write_text(commit.read_text().replace('"numWrites"', '"numInserts": 1, "numWrites"'))
+    if their_key == 2:
+        with pytest.raises(psycopg.errors.SerializationFailure, match="same key"):
+            db.execute("COMMIT")
+    else:
+        db.execute("COMMIT")
+    expected = "theirs" if their_key == 2 else "ours"
+    assert db.execute("SELECT s FROM t WHERE id = 2").fetchall() == [(expected,)]
+
+
+@pytest.mark.parametrize(
+    ("rows", "width", "kind"), [(10, 1_000_000, AVRO_BLOCK), (40, 500_000, PARQUET_BLOCK)]
+)
+def test_a_large_log_has_several_blocks(db, lake, rows, width, kind):
+    table = Table(db, lake, 9, rows=50)
+    table.run(f"UPDATE {{t}} SET s = id || repeat('x', {width}) WHERE id <= {rows}")
+    assert [(block.kind, IS_PARTIAL in block.header) for block in table.last_blocks()] == [
+        (kind, True)
+    ] * 2
+
+
 def test_a_log_that_no_commit_has_written_is_reported(db, cluster, lake):
     table = Table(db, lake)
     table.run("UPDATE {t} SET s = 'new' WHERE id = 1")
@@ -287,8 +330,9 @@ def test_a_compaction_that_is_planned_while_we_commit(
 
     errors = b"".join(result.error_message for result in iter(writer.get_result, None))
     assert (b"planned to compact" in errors) == conflicts
-    assert ({path for path in table.location.iterdir() if path.is_file()} == data) == conflicts
+    left = [path.stat().st_size for path in set(table.location.iterdir()) - data if path.is_file()]
     if conflicts:
+        assert left == [0] * (version == 6), "only a log that the plan may name stays, and empty"
         db.execute(statement)
     db.execute(statement.replace(" t ", " heap "))
     table.check()

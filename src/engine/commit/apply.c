@@ -81,17 +81,16 @@ bucket_of_group(const TableVersion *base, const FileSlice *slice)
 	return bucket;
 }
 
-/* The inserts that could go to the group, or NULL. */
-static Task *
-inserts_for(Plan *plan, uint32_t group)
+/* The task whose inserts could go to the group. */
+static bool
+find_inserts(Plan *plan, uint32_t group, uint64_t *task)
 {
 	const TableVersion *base = changes_base(plan->job.changes);
 	const FileSlice *slice = &base->groups[group];
 	Slice destination =
 		destination_key(slice->partition, bucket_of_group(base, slice), &plan->destination);
-	uint64_t number;
 
-	return key_map_get(plan->insert_tasks, destination, &number) ? &plan->tasks[number] : NULL;
+	return key_map_get(plan->insert_tasks, destination, task);
 }
 
 static bool
@@ -108,14 +107,15 @@ plan_logs(Plan *plan, ChangeSet *changes, const Timeline *timeline)
 	const TableVersion *base = changes_base(changes);
 
 	plan->logs = log_plan_create(plan->pool, &plan->job, timeline);
-	for (uint32_t group = 0; group < base->group_count; group++)
+	for (uint32_t group = 0; base->config->index.type == INDEX_BUCKET && group < base->group_count;
+		 group++)
 	{
-		const Task *task = stays_in_table(plan, group) ? inserts_for(plan, group) : NULL;
+		uint64_t task;
 
-		if (task != NULL && base->config->index.type == INDEX_BUCKET)
+		if (stays_in_table(plan, group) && find_inserts(plan, group, &task))
 		{
-			plan->logs->groups[group].runs = task->runs;
-			plan->logs->groups[group].run_count = task->run_count;
+			plan->logs->groups[group].runs = plan->tasks[task].runs;
+			plan->logs->groups[group].run_count = plan->tasks[task].run_count;
 		}
 	}
 	log_plan_decide(plan->pool, plan->logs, changes);
@@ -128,22 +128,23 @@ plan_group(Plan *plan, uint32_t group)
 	const TableVersion *base = changes_base(plan->job.changes);
 	bool is_edited = changes_may_touch_group(plan->job.changes, group);
 	bool needs_work = is_edited || plan->job.options.evolved_columns.count > 0;
-	Task *task = inserts_for(plan, group);
+	uint64_t number;
+	bool takes_inserts = find_inserts(plan, group, &number) && group_has_room(&plan->job, group);
 
-	if (!group_has_room(&plan->job, group))
-		task = NULL;
 	if (plan->logs != NULL)
 	{
-		if (task != NULL && !log_plan_offer_inserts(plan->logs, group, task->inserts))
-			task = NULL;
+		takes_inserts =
+			takes_inserts && log_plan_offer_inserts(plan->logs, group, plan->tasks[number].inserts);
 		needs_work = plan->logs->groups[group].fate != GROUP_STAYS;
 	}
-	if (task == NULL && !needs_work)
+	if (!takes_inserts && !needs_work)
 		return;
 	if (is_edited)
 		record_index_load_group(base->index, group);
-	if (task == NULL)
-		task = &plan->tasks[add_task(plan, base->groups[group].partition, 0)];
+
+	Task *task =
+		&plan->tasks[takes_inserts ? number : add_task(plan, base->groups[group].partition, 0)];
+
 	*POOL_PUSH(plan->pool, task->groups, task->group_count) = group;
 }
 

@@ -237,9 +237,34 @@ find_writer(const FolderEntry *entry, InstantTime *writer)
 	return instant_is_set(*writer);
 }
 
+/* At version 6 a plan lists every log of a slice, committed or not, and fails if one is missing. */
+static bool
+may_be_in_plan(MemPool *pool, const PlannedCompactions *planned, const char *partition,
+			   const char *name)
+{
+	GroupLog log;
+
+	if (planned->count == 0 || !group_log_parse(name, &log) ||
+		instant_compare(log.file.time, log.file.writer) == 0)
+		return false;
+
+	FileGroupName group = {partition, pool_strndup(pool, log.file_id.data, log.file_id.size)};
+
+	return instant_compare(log.file.time, planned_compaction_of(planned, group)) < 0;
+}
+
+static void
+make_empty(const char *path, const char *draft)
+{
+	storage_remove(draft);
+	storage_write_file(draft, slice_of_text(""));
+	storage_rename(draft, path);
+}
+
 /* Returns whether the folder was the instant's alone, and so has no files left. */
 static bool
-discard_files(MemPool *pool, const DataFolder *folder, InstantTime time, bool keeps_marker)
+discard_files(MemPool *pool, const DataFolder *folder, InstantTime time, bool keeps_marker,
+			  const PlannedCompactions *planned)
 {
 	const char *draft_prefix = pool_printf(pool, PARTITION_MARKER "_%s_", time.text);
 	const char *marker = join_path(pool, folder->path, PARTITION_MARKER);
@@ -255,7 +280,12 @@ discard_files(MemPool *pool, const DataFolder *folder, InstantTime time, bool ke
 				? instant_compare(written, time) == 0
 				: strncmp(entry->name, draft_prefix, strlen(draft_prefix)) == 0)
 		{
-			storage_remove(join_path(pool, folder->path, entry->name));
+			const char *path = join_path(pool, folder->path, entry->name);
+
+			if (may_be_in_plan(pool, planned, folder->partition, entry->name))
+				make_empty(path, pool_printf(pool, "%s/%sempty", folder->path, draft_prefix));
+			else
+				storage_remove(path);
 			removed++;
 		}
 		else
@@ -287,13 +317,13 @@ remove_empty_folders(MemPool *pool, const TableConfig *config, const char *parti
 
 void
 data_folders_discard(MemPool *pool, const TableConfig *config, InstantTime time,
-					 bool has_other_writer)
+					 bool has_other_writer, const PlannedCompactions *planned)
 {
 	DataFolders found = {0};
 
 	find_folders(pool, config, "", &found);
 	for (size_t f = 0; f < found.count; f++)
-		if (discard_files(pool, &found.folders[f], time, has_other_writer))
+		if (discard_files(pool, &found.folders[f], time, has_other_writer, planned))
 			remove_empty_folders(pool, config, found.folders[f].partition);
 }
 

@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "hudi/timeline/commit_metadata.h"
+#include "hudi/timeline/plans.h"
 
 #define PARTITION_MARKER ".hoodie_partition_metadata"
 
@@ -27,12 +27,12 @@ typedef struct ListedFiles
 ListedFiles data_folders_list(MemPool *pool, const TableConfig *config);
 
 /*
- * Durably removes an instant's base files and change logs. The partitions that exist only for them
- * go too, unless another write is under way, which may have found them there and count on their
- * markers.
+ * Durably removes an instant's base files, logs and change logs. The partitions that exist only for
+ * them go too, unless another write is under way, which may have found them there and count on
+ * their markers. A log that a planned compaction may name is emptied instead.
  */
 void data_folders_discard(MemPool *pool, const TableConfig *config, InstantTime time,
-						  bool has_other_writer);
+						  bool has_other_writer, const PlannedCompactions *planned);
 
 /* Relative to the table, for the change log of a base file of this instant. */
 const char *cdc_log_path(MemPool *pool, const WriteStat *base_file, InstantTime time);

@@ -107,7 +107,10 @@ inflight_discard(MemPool *pool, const TableConfig *config, InstantTime time, con
 		fail(SQLSTATE_WRONG_STATE,
 			 "cannot discard instant %s of the Hudi table at \"%s\": it has completed", time.text,
 			 config->location);
-	data_folders_discard(pool, config, time, has_other_writer(&timeline, time));
+
+	PlannedCompactions planned = plans_of_compaction(pool, config, &timeline);
+
+	data_folders_discard(pool, config, time, has_other_writer(&timeline, time), &planned);
 	if (instant == NULL)
 		return;
 	storage_remove(state_path(pool, config, time, action, INSTANT_INFLIGHT));
