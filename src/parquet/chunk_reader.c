@@ -156,10 +156,27 @@ chunk_read_page(ChunkReader *chunk, uint32_t page, Vector *values)
 }
 
 static bool
+is_stored_as_read(const ChunkReader *chunk)
+{
+	return chunk->leaf != NULL && chunk->assembler == NULL && !chunk->column->needs_conversion;
+}
+
+ValuePicker *
+value_picker_create(MemPool *pool)
+{
+	return page_decoder_create(pool, codec_contexts_create(pool));
+}
+
+bool
+chunk_pick_value(ChunkReader *chunk, uint32_t row, ValuePicker *picker, Cell *cell)
+{
+	return is_stored_as_read(chunk) && leaf_pick_value(chunk->leaf, row, picker, cell);
+}
+
+static bool
 stands_alone(const ChunkReader *chunk)
 {
-	return chunk->leaf != NULL && chunk->assembler == NULL && !chunk->column->needs_conversion &&
-		   chunk->leaf->dictionary.size == 0;
+	return is_stored_as_read(chunk) && chunk->leaf->dictionary.size == 0;
 }
 
 bool

@@ -30,13 +30,19 @@ refuse(const LeafReader *chunk, const char *feature)
 		 chunk->column->name, input_path(chunk->reader->file), feature);
 }
 
-Slice
-leaf_read_range(const LeafReader *chunk, uint64_t offset, size_t size)
+static Slice
+read_into(PageDecoder *decoder, const LeafReader *chunk, uint64_t offset, size_t size)
 {
-	void *bytes = scratch_room(&chunk->decoder->stored, size);
+	void *bytes = scratch_room(&decoder->stored, size);
 
 	input_read(chunk->reader->file, offset, bytes, size);
 	return slice_of(bytes, size);
+}
+
+Slice
+leaf_read_range(const LeafReader *chunk, uint64_t offset, size_t size)
+{
+	return read_into(chunk->decoder, chunk, offset, size);
 }
 
 static uint64_t
@@ -69,23 +75,30 @@ take_page(const LeafReader *chunk, Slice *bytes, uint64_t offset)
 	return page;
 }
 
-const Vector *
-leaf_dictionary(LeafReader *chunk)
+static const Vector *
+load_dictionary(LeafReader *chunk, PageDecoder *decoder)
 {
 	FileRange range = chunk->dictionary;
 
 	if (!chunk->dictionary_loaded && range.size > 0)
 	{
-		Slice bytes = leaf_read_range(chunk, range.offset, range.size);
+		Slice bytes = read_into(decoder, chunk, range.offset, range.size);
 		StoredPage page = take_page(chunk, &bytes, range.offset);
 
 		if (page.header.type != PAGE_DICTIONARY || bytes.size > 0)
 			check_page(chunk, range.offset, "is not the dictionary that it should be");
-		check_page(chunk, range.offset, page_decode_dictionary(chunk->decoder, &page));
+		check_page(chunk, range.offset,
+				   page_decode_dictionary(decoder, &page, &chunk->decoder->dictionary));
 		chunk->dictionary_header = page.header;
 		chunk->dictionary_loaded = true;
 	}
 	return &chunk->decoder->dictionary;
+}
+
+const Vector *
+leaf_dictionary(LeafReader *chunk)
+{
+	return load_dictionary(chunk, chunk->decoder);
 }
 
 /* Keeps a header from making us allocate more than the rest of the metadata allows. */
@@ -153,6 +166,26 @@ leaf_decode_page(LeafReader *chunk, uint32_t page, PageValues *values)
 	if (values->rows != rows || starts_within_row(values))
 		check_page(chunk, location.offset, "has the wrong number of rows");
 	return header;
+}
+
+bool
+leaf_pick_value(LeafReader *chunk, uint32_t row, PageDecoder *decoder, Cell *cell)
+{
+	const PageLocation *at = &chunk->pages[page_of_row(chunk->pages, chunk->page_count, row)];
+	uint32_t rows = at[1].first_row - at->first_row;
+
+	if (chunk->is_irregular || chunk->column->max_repetition > 0)
+		return false;
+	check_cancel();
+
+	const Vector *entries = load_dictionary(chunk, decoder);
+	Slice bytes = read_into(decoder, chunk, at->offset, at->size);
+	StoredPage page = take_page(chunk, &bytes, at->offset);
+
+	if (!holds_rows(&page.header) || bytes.size > 0 || page.header.slots != rows)
+		return false;
+	check_data_header(chunk, &page.header, *at, rows);
+	return page_pick_value(decoder, &page, entries, row - at->first_row, cell);
 }
 
 static ParquetPageHeader

@@ -52,9 +52,8 @@ decompress_body(PageDecoder *decoder, const StoredPage *stored, Slice *plain)
 }
 
 const char *
-page_decode_dictionary(PageDecoder *decoder, const StoredPage *stored)
+page_decode_dictionary(PageDecoder *decoder, const StoredPage *stored, Vector *entries)
 {
-	Vector *entries = &decoder->dictionary;
 	DenseValues values = {.count = stored->header.slots};
 	Slice plain;
 
@@ -186,7 +185,7 @@ decode_nulls(PageDecoder *decoder, const ParquetPageHeader *header, Slice encode
 }
 
 static bool
-decode_indices(PageDecoder *decoder, Slice encoded, DenseValues *values)
+decode_indices(PageDecoder *decoder, Slice encoded, const Vector *entries, DenseValues *values)
 {
 	ByteReader in = bytes_reader(encoded);
 	int bits = bytes_take_byte(&in);
@@ -195,11 +194,12 @@ decode_indices(PageDecoder *decoder, Slice encoded, DenseValues *values)
 
 	values->bytes = slice_of(indices, size);
 	return values->count == 0 || rle_decode(bytes_take(&in, bytes_left(&in)), bits, values->count,
-											decoder->dictionary.count, indices);
+											entries->count, indices);
 }
 
-const char *
-page_decode_data(PageDecoder *decoder, const StoredPage *stored, PageValues *page)
+/* Sets the page's levels and nulls, and leaves its values encoded. */
+static const char *
+decode_outline(PageDecoder *decoder, const StoredPage *stored, PageValues *page, Slice *encoded)
 {
 	const ParquetPageHeader *header = &stored->header;
 	const ParquetColumn *column = stored->column;
@@ -219,15 +219,78 @@ page_decode_data(PageDecoder *decoder, const StoredPage *stored, PageValues *pag
 					   column->max_repetition, header->slots,
 					   buf_extend(&page->repetitions, header->slots)))
 		return BAD_LEVELS;
-	if (!decode_nulls(decoder, header, sections.definitions, page))
-		return BAD_LEVELS;
+	*encoded = sections.values;
+	return decode_nulls(decoder, header, sections.definitions, page) ? NULL : BAD_LEVELS;
+}
+
+const char *
+page_decode_data(PageDecoder *decoder, const StoredPage *stored, PageValues *page)
+{
+	const ParquetPageHeader *header = &stored->header;
+	Slice encoded;
+	const char *fault = decode_outline(decoder, stored, page, &encoded);
+
+	if (fault != NULL)
+		return fault;
 	page->rows = page_values_rows_in(page, 0, header->slots);
 
 	DenseValues values = {.count =
 							  header->slots - flags_count(page->slots.nulls.data, header->slots)};
-	bool decoded = page->indexed ? decode_indices(decoder, sections.values, &values)
-								 : encoding_decode(column, header->encoding, sections.values,
+	bool decoded = page->indexed ? decode_indices(decoder, encoded, &decoder->dictionary, &values)
+								 : encoding_decode(stored->column, header->encoding, encoded,
 												   &decoder->buffers, &values);
 
 	return decoded && slots_fill(&page->slots, values) ? NULL : BAD_VALUES;
+}
+
+/* `skipped` values precede it. */
+static bool
+pick_dense_value(DenseValues values, uint32_t width, uint32_t skipped, Slice *value)
+{
+	ByteReader in = bytes_reader(values.bytes);
+
+	if (width > 0)
+	{
+		(void) bytes_take(&in, (size_t) skipped * width);
+		*value = bytes_take(&in, width);
+	}
+	else
+		for (uint32_t i = 0; i <= skipped && !in.failed; i++)
+			*value = bytes_take(&in, load_u32(bytes_take(&in, LENGTH_SIZE).data));
+	return !in.failed;
+}
+
+bool
+page_pick_value(PageDecoder *decoder, const StoredPage *stored, const Vector *entries,
+				uint32_t slot, Cell *cell)
+{
+	const ParquetColumn *column = stored->column;
+	PageValues *page = &decoder->page;
+	Slice encoded;
+
+	if (decode_outline(decoder, stored, page, &encoded) != NULL)
+		return false;
+	*cell = (Cell){.is_null = vector_is_null(&page->slots, slot)};
+	if (cell->is_null)
+		return true;
+
+	const uint8_t *nulls = page->slots.nulls.data;
+	uint32_t skipped = slot - flags_count(nulls, slot);
+
+	if (!page->indexed)
+	{
+		DenseValues all = {.count = page->slots.count - flags_count(nulls, page->slots.count)};
+
+		return encoding_decode(column, stored->header.encoding, encoded, &decoder->buffers, &all) &&
+			   pick_dense_value(all, column->width, skipped, &cell->bytes);
+	}
+
+	DenseValues indices = {.count = skipped + 1};
+
+	if (!decode_indices(decoder, encoded, entries, &indices))
+		return false;
+
+	Slice entry = vector_value(entries, load_u32(indices.bytes.data + skipped * sizeof(uint32_t)));
+
+	return pick_dense_value((DenseValues){entry, 1}, column->width, 0, &cell->bytes);
 }

@@ -29,5 +29,9 @@ typedef struct StoredPage
 PageDecoder *page_decoder_create(MemPool *pool, CodecContexts *codecs);
 
 /* These return NULL, or what is wrong with the page. An indexed page needs the dictionary. */
-const char *page_decode_dictionary(PageDecoder *decoder, const StoredPage *stored);
+const char *page_decode_dictionary(PageDecoder *decoder, const StoredPage *stored, Vector *entries);
 const char *page_decode_data(PageDecoder *decoder, const StoredPage *stored, PageValues *page);
+
+/* One slot of a flat column's page, valid until the decoder's next use. False if it is damaged. */
+bool page_pick_value(PageDecoder *decoder, const StoredPage *stored, const Vector *entries,
+					 uint32_t slot, Cell *cell);

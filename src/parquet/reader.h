@@ -76,6 +76,17 @@ ValueBounds chunk_page_bounds(ChunkReader *chunk, uint32_t page);
 /* Appends the page's rows to `values`, whose width must be the column's. */
 void chunk_read_page(ChunkReader *chunk, uint32_t page, Vector *values);
 
+/* Memory for picking single values, which one thread can use for any number of chunks. */
+typedef struct PageDecoder ValuePicker;
+
+ValuePicker *value_picker_create(MemPool *pool);
+
+/*
+ * One row's value, for a fraction of its page's cost. It lasts until the picker's next use. False
+ * if only chunk_read_page() can give it, or say what is wrong with the page.
+ */
+bool chunk_pick_value(ChunkReader *chunk, uint32_t row, ValuePicker *picker, Cell *cell);
+
 /*
  * Whether two pages, of one column in two files, are the same bytes and so hold the same values.
  * Decodes nothing. False also where it cannot tell: for a chunk with a dictionary, or a nested one.

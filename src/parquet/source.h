@@ -79,6 +79,9 @@ const ValueStats *leaf_page_stats(LeafReader *chunk);
 
 ParquetPageHeader leaf_decode_page(LeafReader *chunk, uint32_t page, PageValues *values);
 
+/* As page_pick_value(), in the memory of any decoder. False if the whole page must be decoded. */
+bool leaf_pick_value(LeafReader *chunk, uint32_t row, PageDecoder *decoder, Cell *cell);
+
 /* Reports: column "<name>" in row group <number> <fault>. */
 _Noreturn void leaf_fail_damaged(const LeafReader *chunk, const char *fault);
 

@@ -97,7 +97,7 @@ take_vectors(MemPool *pool, int count)
 static WriterOptions
 take_options(MemPool *pool)
 {
-	WriterOptions options;
+	WriterOptions options = {0};
 
 	options.compression = (Compression) take_number();
 	options.page_rows = take_number();
@@ -192,6 +192,27 @@ check_going_back(MemPool *pool, ChunkReader *chunk, const Vector *values)
 	}
 }
 
+/* Likewise single values, from the start, the middle and the end of each page. */
+static void
+check_picking(MemPool *pool, ChunkReader *chunk, const Vector *values)
+{
+	uint32_t start = values->count - chunk_page_first_row(chunk, chunk_page_count(chunk));
+	ValuePicker *picker = value_picker_create(pool);
+	Cell cell;
+
+	for (uint32_t page = 0; page < chunk_page_count(chunk); page++)
+		for (uint32_t half = 0; half <= 2; half++)
+		{
+			uint32_t first = chunk_page_first_row(chunk, page);
+			uint32_t row = first + (chunk_page_first_row(chunk, page + 1) - first - 1) * half / 2;
+
+			if (chunk_pick_value(chunk, row, picker, &cell) &&
+				(cell.is_null != vector_is_null(values, start + row) ||
+				 (!cell.is_null && !slice_equal(cell.bytes, vector_value(values, start + row)))))
+				fail(SQLSTATE_INTERNAL, "row %u reads differently by itself", start + row);
+		}
+}
+
 static void
 give_column(MemPool *pool, const ParquetReader *reader, int column)
 {
@@ -211,6 +232,7 @@ give_column(MemPool *pool, const ParquetReader *reader, int column)
 			chunk_read_page(chunk, page, &values);
 		}
 		check_going_back(pool, chunk, &values);
+		check_picking(pool, chunk, &values);
 	}
 	give_number(values.width);
 	give_bytes(buf_slice(&values.nulls));

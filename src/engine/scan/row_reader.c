@@ -6,6 +6,9 @@
 
 #define MOST_OPEN_FILES 32
 #define MOST_OVERLAYS 64
+
+/* Decoding and keeping a page costs about as much as picking this many values from it. */
+#define MOST_REPEATS 3
 #define LEAST_PAGE_MEMORY (8 * MEGABYTE)
 
 typedef struct DecodedChunk
@@ -14,6 +17,10 @@ typedef struct DecodedChunk
 	Vector **pages;
 	const Vector *last_page;
 	uint32_t last_page_start;
+	uint32_t picked_page;
+	uint32_t repeats; /* of picks in that page */
+	uint32_t picks;
+	bool is_dense; /* rows lie so close that whole pages are worth decoding */
 } DecodedChunk;
 
 typedef struct OpenGroup
@@ -32,6 +39,8 @@ struct RowReader
 	OpenGroup *groups;
 	uint32_t open[MOST_OPEN_FILES];
 	int open_count;
+	ValuePicker *picker;
+	ByteBuf *picked; /* by column */
 
 	MemPool *overlay_pool;
 	int overlay_count;
@@ -51,6 +60,10 @@ row_reader_create(MemPool *pool, TableVersion *version)
 	reader->unlogged.columns = POOL_ARRAY(pool, int, version->schema->count);
 	reader->page_limit = GREATER(engine_settings.work_memory / 3, LEAST_PAGE_MEMORY);
 	reader->groups = POOL_ARRAY(pool, OpenGroup, version->group_count);
+	reader->picker = value_picker_create(pool);
+	reader->picked = POOL_ARRAY(pool, ByteBuf, version->schema->count);
+	for (int column = 0; column < version->schema->count; column++)
+		reader->picked[column] = buf_new(pool);
 	return reader;
 }
 
@@ -124,6 +137,25 @@ turn_to_row(MemPool *pool, DecodedChunk *chunk, const Field *field, uint32_t row
 	chunk->last_page_start = chunk_page_first_row(chunk->reader, page);
 }
 
+static bool
+pick_value(RowReader *reader, DecodedChunk *chunk, int column, uint32_t row, Cell *cell)
+{
+	uint32_t page = chunk_page_of_row(chunk->reader, row);
+	ByteBuf *copy = &reader->picked[column];
+
+	chunk->repeats = chunk->picked_page == page ? chunk->repeats + 1 : 0;
+	chunk->is_dense = chunk->repeats > MOST_REPEATS ||
+					  ++chunk->picks > chunk_page_count(chunk->reader) + MOST_REPEATS ||
+					  !chunk_pick_value(chunk->reader, row, reader->picker, cell);
+	if (chunk->is_dense)
+		return false;
+	chunk->picked_page = page;
+	copy->size = 0;
+	buf_append(copy, cell->bytes.data, cell->bytes.size);
+	cell->bytes = buf_slice(copy);
+	return true;
+}
+
 /* Cells last until the next call. */
 static void
 read_base_row(RowReader *reader, uint32_t group_number, uint32_t number, const ColumnList *columns,
@@ -158,6 +190,8 @@ read_base_row(RowReader *reader, uint32_t group_number, uint32_t number, const C
 			row[column] = (Cell){.is_null = true};
 			continue;
 		}
+		if (!chunk->is_dense && pick_value(reader, chunk, column, number, &row[column]))
+			continue;
 		if (chunk->last_page == NULL || number - chunk->last_page_start >= chunk->last_page->count)
 			turn_to_row(reader->page_pool, chunk, &schema->fields[column], number);
 		row[column] = vector_cell(chunk->last_page, number - chunk->last_page_start);
