@@ -75,7 +75,6 @@ def test_spark_reads_our_archive_and_adds_to_it(db, lake, request, kind, version
     table.assert_both_read()
 
     table.update(4)
-    db.execute("CALL hudi_compact('t')" if kind == "mor" else "")
     table.spark_upsert(3, ARCHIVING)
     theirs = table.spark_archived()
     assert set(theirs) > set(ours)
