@@ -307,6 +307,34 @@ def test_writers_and_consumers_go_on_while_it_rewrites(db, connect, simple):
     assert_sound(db)
 
 
+def test_a_consumer_that_read_while_it_rewrote_outlasts_archiving(db, connect, simple):
+    make_large(db)
+    db.execute("ALTER TABLE t SET (retain_commits = 1); SET hudi_fdw.archive_keep_commits = 1")
+
+    def prepare():
+        dirty_again(db)
+        consume(db)
+
+    def is_rewriting():
+        query = "SELECT FROM hudi_timeline('t') WHERE state <> 'completed'"
+        return bool(db.execute(query).fetchall())
+
+    for _ in range(10):
+        with stopped_call(
+            db, connect, "CALL hudi_erase('t')", {ERASING}, {WRITER}, prepare
+        ) as call:
+            was_rewriting = is_rewriting()
+            both(db, "UPDATE {t} SET v = 'meanwhile' WHERE id = 11")
+            assert consume(db) == [("u", "11")]
+        assert sqlstate_of(call) is None
+        if was_rewriting:
+            break
+    assert was_rewriting
+    both(db, "DELETE FROM {t} WHERE id = 12")
+    db.execute("CALL hudi_clean('t')")
+    assert consume(db) == [("d", "12")]
+
+
 def test_two_calls_take_turns(db, connect, simple):
     make_large(db)
     second = connect()

@@ -39,6 +39,8 @@ consumer_needs(MemPool *pool, const char *location)
 
 		need->name = pool_strdup(pool, consumer->name);
 		need->cursor = committed_writes_copy(pool, &consumer->cursor);
+		if (need->cursor.pending_count > 0)
+			need->first_pending = need->cursor.pending[0];
 		needs = lappend(needs, need);
 	}
 	return needs;

@@ -8,7 +8,8 @@
 typedef struct ConsumerNeed
 {
 	const char *name;
-	CommittedWrites cursor; /* the version from which its next window starts */
+	CommittedWrites cursor;    /* the version from which its next window starts */
+	InstantTime first_pending; /* as it is stored, even if an erasure has carried it past that */
 } ConsumerNeed;
 
 /*

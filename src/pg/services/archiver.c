@@ -22,12 +22,13 @@ keep_for_cursors(CleanHorizon *horizon, List *consumers)
 
 	foreach(cell, consumers)
 	{
-		const CommittedWrites *cursor = &((ConsumerNeed *) lfirst(cell))->cursor;
+		const ConsumerNeed *consumer = lfirst(cell);
+		const CommittedWrites *cursor = &consumer->cursor;
 
 		if (!horizon_is_reached(horizon, cursor, earliest))
 			continue;
-		if (cursor->pending_count > 0)
-			horizon_keep_before(horizon, cursor->pending[0]);
+		if (instant_is_set(consumer->first_pending))
+			horizon_keep_before(horizon, consumer->first_pending);
 		horizon_keep_through(horizon, committed_writes_last(cursor));
 	}
 }
