@@ -6,6 +6,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from judges import live_files
+from waiting import sqlstate_of, wait_for, waits_for
 
 COLUMNS = """(id int {}, part int, small smallint, n int, r real, price numeric(6,2),
               name varchar(10), tags int[], note text)"""
@@ -261,6 +262,7 @@ def test_another_declaration_keeps_new_columns_and_can_follow(twins):
     [
         ("ADD COLUMN extra int DEFAULT 1", "SELECT * FROM t"),
         ("DROP COLUMN small", "UPDATE t SET n = 1 WHERE id = 1"),
+        ("DROP COLUMN note; ALTER TABLE {t} ADD COLUMN note text", "SELECT note FROM t"),
         ("ALTER n TYPE bigint", "INSERT INTO t (id, part, n) VALUES (0, 0, 1)"),
     ],
 )
@@ -270,6 +272,25 @@ def test_a_snapshot_older_than_the_schema_must_retry(twins, connect, change, sta
     twins.run("ALTER TABLE {t} " + change)
     with pytest.raises(psycopg.errors.SerializationFailure):
         older.execute(statement)
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "hudi_consume_changes(NULL::t, 'c')",
+        "hudi_table_changes(NULL::t, 'latest_state', 'earliest')",
+    ],
+)
+def test_a_reader_of_changes_that_waited_for_a_new_column_gets_it(db, connect, lake, source):
+    db.execute(f"CREATE TABLE t (id int PRIMARY KEY) USING hudi WITH (location = '{lake}/t')")
+    db.execute("CREATE TABLE seen (image jsonb); INSERT INTO t VALUES (1)")
+    reader, observer = connect(), connect()
+    with db.transaction():
+        db.execute("ALTER TABLE t ADD COLUMN extra int")
+        reader.pgconn.send_query(f"INSERT INTO seen SELECT to_jsonb(after) FROM {source}".encode())
+        wait_for(lambda: waits_for(observer, reader, "relation"))
+    assert sqlstate_of(reader) is None
+    assert db.execute("TABLE seen").fetchall() == [({"id": 1, "extra": None},)]
 
 
 def test_a_widened_key_is_still_the_primary_key(db, lake):

@@ -22,6 +22,7 @@
 #include "pg/feed/bound_argument.h"
 #include "pg/feed/feed_call.h"
 #include "pg/services/pins.h"
+#include "pg/transaction/schema_skew.h"
 #include "pg/transaction/snapshot.h"
 
 enum
@@ -98,7 +99,10 @@ feed_call_begin(FunctionCallInfo fcinfo)
 	call->pool = pool_create(pool_of_context(CurrentMemoryContext));
 	InitMaterializedSRF(fcinfo, 0);
 	table_errors_begin(&call->errors, source_name(RelationGetRelid(call->foreign_table)));
+	/* Only the columns come from here. The window goes by the statement's own snapshot. */
+	PushActiveSnapshot(snapshot_for_columns(call->pool, call->foreign_table, GetActiveSnapshot()));
 	call->source = source_open(call->pool, call->foreign_table, GetActiveSnapshot());
+	PopActiveSnapshot();
 	return call;
 }
 

@@ -86,7 +86,7 @@ target_open(Relation relation, Snapshot snapshot, CommandId command, MemoryConte
 	target->binding = bind_table(relation, head->keys);
 	target->latest = (TableView){head, changes, ALL_COMMANDS};
 	target->seen = snapshot_view(pool, target->options->location, snapshot);
-	require_current_schema(pool, relation, &target->seen);
+	require_current_schema(pool, relation, &target->seen, snapshot);
 	target->statement = changes_begin_statement(changes, command);
 	target->prefetch = row_prefetch_create(pool, head);
 	target->new_cells = POOL_ARRAY(pool, Cell, columns);

@@ -56,7 +56,7 @@ source_open(MemPool *pool, Relation foreign_table, Snapshot snapshot)
 	else
 	{
 		view = snapshot_view(pool, options->location, snapshot);
-		require_current_schema(pool, foreign_table, &view);
+		require_current_schema(pool, foreign_table, &view, snapshot);
 		version_choose_index(view.version, index_choice_of(options, view.version->config));
 	}
 	return (RowSource){view, bind_table(foreign_table, view.version->keys)};
