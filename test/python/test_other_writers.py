@@ -157,6 +157,21 @@ def test_no_instant_is_claimed_while_another_writer_may_be_drawing_it(db, connec
     assert rows(db)[1] == 1
 
 
+def test_no_heartbeat_stays_for_a_time_that_a_clean_has_drawn(connect, table):
+    lock = table / ".hoodie/lock"
+    lock.touch()
+    with ThreadPoolExecutor(1) as executor:
+        writer = executor.submit(connect().execute, update(1))
+        wait_for(lambda: any(table.glob(".hoodie/.hudi_fdw/pending/*")))
+        [pending] = table.glob(".hoodie/.hudi_fdw/pending/*")
+        drawn = pending.name.split(".")[1]
+        (table / f".hoodie/{drawn}.clean.requested").touch(exist_ok=False)
+        lock.unlink()
+        writer.result()
+    assert not (table / f".hoodie/{drawn}.commit").exists()
+    assert list(table.glob(".hoodie/.heartbeat/*")) == []
+
+
 def test_the_lock_and_the_heartbeat_stay_young_through_a_long_commit(connect, table):
     with sealed_commit(connect, update(1)) as writer:
         [heartbeat] = table.glob(".hoodie/.heartbeat/*")

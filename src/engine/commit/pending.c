@@ -137,6 +137,13 @@ pending_begin(MemPool *pool, PendingCommit *pending, const char *operation, cons
 	heartbeat_start(pool, pending->config, pending->time, pending->lock);
 	if (inflight_begin(pool, pending->config, pending->time, operation))
 		return true;
+
+	/* Another write of that time shares the heartbeat, and removes it. A clean does not. */
+	Timeline timeline = timeline_read(pool, pending->config);
+	const Instant *rival = timeline_find(&timeline, pending->time, NULL);
+
+	if (rival == NULL || rival->state == INSTANT_COMPLETED || !instant_writes_data(rival))
+		heartbeat_remove(pool, pending->config, pending->time);
 	storage_remove_tree(folder);
 	return false;
 }
