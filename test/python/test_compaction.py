@@ -257,6 +257,20 @@ def test_an_older_snapshot_reads_and_writes_on(db, connect, lake, version):
     table.assert_same()
 
 
+@each_layout
+def test_one_that_a_snapshot_does_not_see_holds_back_no_change(db, connect, lake, version):
+    table = Twins(db, lake, version).add_logs()
+    old, start = connect(), latest(db)
+    leave_plan(db, connect, table.location)
+    table.write("UPDATE {t} SET v = 'seen' WHERE id = 1")
+    seen = latest(db)
+    old.execute("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1")
+    table.write("UPDATE {t} SET v = 'unseen' WHERE id = 2")
+    table.compact()
+    assert [change.record_key for change in changes(old, "cdc", start)] == ["1"]
+    assert latest(old) == seen
+
+
 def test_a_deadlock_costs_the_compaction(db, connect, lake):
     table = Twins(db, lake).add_logs()
 

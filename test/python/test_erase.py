@@ -8,7 +8,7 @@ import pyarrow as pa
 import pytest
 from psycopg import errors
 
-from feeds import changes, latest
+from feeds import changes, commits, latest
 from foreign_writer import ForeignWrite
 from judges import assert_readers_agree, live_files
 from other_engine import OtherEngine
@@ -326,6 +326,7 @@ def test_a_consumer_that_read_while_it_rewrote_outlasts_archiving(db, connect, s
             was_rewriting = is_rewriting()
             both(db, "UPDATE {t} SET v = 'meanwhile' WHERE id = 11")
             assert consume(db) == [("u", "11")]
+            assert latest(db) == commits(db)[-1]
         assert sqlstate_of(call) is None
         if was_rewriting:
             break

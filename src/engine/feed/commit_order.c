@@ -4,8 +4,10 @@
 #include <stdlib.h>
 
 #include "engine/feed/erasure.h"
+#include "engine/services/service_commit.h"
 #include "hudi/timeline/archive.h"
 #include "hudi/timeline/plans.h"
+#include "storage/storage.h"
 
 /* An erasure stands for the commits before its time, so no other may come before it. */
 InstantTime
@@ -48,6 +50,24 @@ first_prepared_commit(MemPool *pool, const TableConfig *config)
 	return (InstantTime){0};
 }
 
+/* A service may have completed where the snapshot does not see it, or have been undone just now. */
+static bool
+may_change_rows(MemPool *pool, const TableConfig *config, const Instant *write)
+{
+	if (plans_is_service(pool, config, write) ||
+		service_commit_is_noted(pool, config->location, write->time))
+		return false;
+
+	const char *path = instant_path(pool, config, write);
+
+	if (write->state != INSTANT_COMPLETED)
+		return storage_exists(path);
+
+	Commit commit = {.metadata = commit_metadata_read(pool, path)};
+
+	return commit.metadata == NULL || !commit_is_service(&commit);
+}
+
 static InstantTime
 first_unseen_write(MemPool *pool, const TableConfig *config, const History *history)
 {
@@ -56,7 +76,7 @@ first_unseen_write(MemPool *pool, const TableConfig *config, const History *hist
 		const Instant *write =
 			timeline_find(&history->timeline, history->committed.pending[i], NULL);
 
-		if (!plans_is_service(pool, config, write))
+		if (may_change_rows(pool, config, write))
 			return write->time;
 	}
 	return (InstantTime){0};

@@ -373,6 +373,18 @@ service_commits_exist(MemPool *pool, const char *location, uint64_t cluster)
 }
 
 bool
+service_commit_is_noted(MemPool *pool, const char *location, InstantTime time)
+{
+	FolderListing listing = storage_list(pool, notes_folder(pool, location));
+	const char *middle = pool_printf(pool, ".%s.", time.text);
+
+	for (size_t i = 0; i < listing.count; i++)
+		if (strstr(listing.entries[i].name, middle) != NULL)
+			return true;
+	return false;
+}
+
+bool
 service_commits_recover(MemPool *pool, const Service *service)
 {
 	size_t count;

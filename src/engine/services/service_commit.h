@@ -69,3 +69,6 @@ bool service_commits_recover(MemPool *pool, const Service *service);
 
 /* Whether that has anything to do. Quick. */
 bool service_commits_exist(MemPool *pool, const char *location, uint64_t cluster);
+
+/* Whether the instant is an unfinished one of a service, of any cluster. */
+bool service_commit_is_noted(MemPool *pool, const char *location, InstantTime time);
