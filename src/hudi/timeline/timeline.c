@@ -7,6 +7,7 @@
 
 #include "base/calendar.h"
 #include "base/radix_sort.h"
+#include "hudi/timeline/timeline_watch.h"
 #include "storage/storage.h"
 
 #define SECONDS_DIGITS 14
@@ -187,6 +188,19 @@ unpack_instant(uint64_t packed)
 	return instant;
 }
 
+bool
+instant_of_file_name(const char *name, Instant *instant)
+{
+	InstantTime completion = {0};
+	uint64_t packed;
+
+	if (!pack_file_name(name, &packed, &completion))
+		return false;
+	*instant = unpack_instant(packed);
+	instant->completion = completion;
+	return true;
+}
+
 /* A compaction or clustering completes under another action, which sorts before its own. */
 static bool
 has_completed_as(const Instant *instant, const Instant *before)
@@ -264,17 +278,22 @@ timeline_read(MemPool *pool, const TableConfig *config)
 	bool is_in_subfolder = timeline_has_completion_times(config);
 	const char *other_folder = pool_printf(scratch, "%s/" HOODIE_FOLDER "%s", config->location,
 										   is_in_subfolder ? "" : "/timeline");
-	FolderListing listing = storage_list_unsorted(scratch, config->timeline_folder);
+	Timeline timeline;
+	bool is_recalled = timeline_watch_recall(pool, config->timeline_folder, &timeline);
+	FolderListing listing =
+		is_recalled ? (FolderListing){0} : storage_list_unsorted(scratch, config->timeline_folder);
 	FolderListing other = storage_list_unsorted(scratch, other_folder);
 
 	/* Even an empty table has its properties there, so this one has been removed. */
-	if ((is_in_subfolder ? other : listing).count == 0)
+	if (!is_recalled && (is_in_subfolder ? other : listing).count == 0)
 		fail(SQLSTATE_UNDEFINED_FILE, "there is no Hudi table at \"%s\"", config->location);
 	if (strcmp(other_folder, config->timeline_folder) != 0)
 		require_no_commits_in(scratch, config, other);
-
-	Timeline timeline = timeline_of_listing(pool, scratch, listing);
-
+	if (!is_recalled)
+	{
+		timeline = timeline_of_listing(pool, scratch, listing);
+		timeline_watch_remember(config->timeline_folder, &timeline);
+	}
 	pool_destroy(scratch);
 	return timeline;
 }

@@ -93,6 +93,9 @@ bool instant_is_commit(const Instant *instant);
 /* Whether it is a commit, or a compaction or clustering that will complete as one. */
 bool instant_writes_data(const Instant *instant);
 
+/* The instant, in the state that a file of the timeline marks. False for any other file. */
+bool instant_of_file_name(const char *name, Instant *instant);
+
 /* The file that marks the instant's state. */
 const char *instant_path(MemPool *pool, const TableConfig *config, const Instant *instant);
 
