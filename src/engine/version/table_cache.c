@@ -1,6 +1,7 @@
 /* What a process keeps of its recent tables. */
 #include "engine/version/table_cache.h"
 
+#include "hudi/timeline/slice_growth.h"
 #include "storage/storage.h"
 
 #define CACHED_TABLES 16
@@ -18,8 +19,10 @@ typedef struct Shared
 typedef struct CachedSlices
 {
 	Shared shared;
+	MemPool *committed_pool;
 	CommittedWrites committed;
 	FileSlices files;
+	SliceGrowth *growth;
 } CachedSlices;
 
 struct TableCache
@@ -128,16 +131,56 @@ table_cache_commit(TableCache *cache, MemPool *pool, const TableConfig *config,
 	return true;
 }
 
+/* Its users keep their own arrays, which later commits leave alone. */
+static FileSlices
+share_slices(MemPool *pool, CachedSlices *cached)
+{
+	FileSlices files = {POOL_ARRAY(pool, FileSlice, cached->files.count), cached->files.count};
+
+	retain(pool, &cached->shared);
+	copy_bytes(files.slices, cached->files.slices, files.count * sizeof(FileSlice));
+	return files;
+}
+
+static void
+set_committed(CachedSlices *cached, const CommittedWrites *committed)
+{
+	cached->committed = (CommittedWrites){0};
+	pool_reset(cached->committed_pool);
+	cached->committed = committed_writes_copy(cached->committed_pool, committed);
+}
+
+/* Whether all that is new is logs, which have then been added. */
+static bool
+follow_commits(CachedSlices *cached, const TableConfig *config, const SliceRequest *request)
+{
+	size_t known = cached->committed.count;
+
+	if (known == 0 || request->count <= known ||
+		instant_compare(cached->committed.archived_before, request->committed->archived_before) !=
+			0 ||
+		!committed_writes_extend(request->committed, &cached->committed) ||
+		instant_compare(request->commits[known - 1].time,
+						committed_writes_last(&cached->committed)) != 0)
+		return false;
+
+	/* Halfway, they are no version's. */
+	cached->committed = (CommittedWrites){0};
+	for (size_t i = known; i < request->count; i++)
+		if (!slice_growth_add(cached->growth, config, &request->commits[i]))
+			return false;
+	set_committed(cached, request->committed);
+	return true;
+}
+
 FileSlices
 table_cache_slices(TableCache *cache, MemPool *pool, const TableConfig *config,
 				   SliceRequest request)
 {
 	if (cache->slices != NULL &&
-		committed_writes_equal(&cache->slices->committed, request.committed))
-	{
-		retain(pool, &cache->slices->shared);
-		return cache->slices->files;
-	}
+		(committed_writes_equal(&cache->slices->committed, request.committed) ||
+		 follow_commits(cache->slices, config, &request)))
+		return share_slices(pool, cache->slices);
 
 	MemPool *own = pool_create(NULL);
 	CachedSlices *slices = POOL_NEW(own, CachedSlices);
@@ -146,10 +189,12 @@ table_cache_slices(TableCache *cache, MemPool *pool, const TableConfig *config,
 	retain(pool, &slices->shared);
 	request.earlier = cache->slices != NULL ? &cache->slices->files : NULL;
 	slices->files = file_slices_after(own, config, &request);
-	slices->committed = committed_writes_copy(own, request.committed);
+	slices->growth = slice_growth_begin(own, slices->files);
+	slices->committed_pool = pool_create(own);
+	set_committed(slices, request.committed);
 	cache->slices = NULL;
 	pool_reset(cache->slices_holder);
 	retain(cache->slices_holder, &slices->shared);
 	cache->slices = slices;
-	return slices->files;
+	return share_slices(pool, slices);
 }

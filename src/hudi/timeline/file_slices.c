@@ -149,9 +149,7 @@ write_stat_is_log(const WriteStat *stat)
 static void
 add_recorded_log(FileGroups *all, const WriteStat *stat, GroupLog *log)
 {
-	log->file.bytes = stat->bytes;
-	log->file.inserts = stat->inserts;
-	log->file.deletes = stat->deletes;
+	log_file_measure(&log->file, stat);
 	add_log(all, stat->partition, log);
 }
 

@@ -88,6 +88,14 @@ group_log_parse(const char *path, GroupLog *log)
 		   instant_parse(slice_of(separator + 1, (size_t) (mark - separator - 1)), &log->file.time);
 }
 
+void
+log_file_measure(LogFile *log, const WriteStat *stat)
+{
+	log->bytes = stat->bytes;
+	log->inserts = stat->inserts;
+	log->deletes = stat->deletes;
+}
+
 static int
 compare_logs(const void *left, const void *right)
 {

@@ -22,6 +22,8 @@ const char *log_file_name(MemPool *pool, const char *file_id, const LogFile *log
  */
 bool group_log_parse(const char *path, GroupLog *log);
 
+void log_file_measure(LogFile *log, const WriteStat *stat);
+
 /*
  * Puts them in the order of merging, and returns how many files they are: at version 6, several
  * commits can append to one.
