@@ -15,6 +15,10 @@
 #include "pg/catalog/options.h"
 
 #define DEFAULT_MAX_FILE_SIZE (64 * MEGABYTE)
+
+/* There a commit pays for the number of file groups that it touches, and not for their size. */
+#define DEFAULT_MERGE_ON_READ_FILE_SIZE (256 * MEGABYTE)
+
 #define LARGEST_MAX_FILE_SIZE (4096 * MEGABYTE)
 #define DEFAULT_PAGE_ROWS 4096
 #define LARGEST_PAGE_ROWS 1048576
@@ -523,7 +527,6 @@ options_parse(List *options)
 	ListCell *cell;
 
 	declared->table.compression = COMPRESSION_SNAPPY;
-	declared->table.max_file_size = DEFAULT_MAX_FILE_SIZE;
 	declared->table.page_rows = DEFAULT_PAGE_ROWS;
 	declared->table.retention.consumer_milliseconds = DEFAULT_RETAIN_FOR_CONSUMERS;
 	foreach(cell, options)
@@ -540,6 +543,10 @@ options_parse(List *options)
 	}
 	if (declared->table.is_plain_parquet)
 		check_parquet_options(options);
+	if (declared->table.max_file_size == 0)
+		declared->table.max_file_size = declared->merge_on_read == CHOICE_YES
+											? DEFAULT_MERGE_ON_READ_FILE_SIZE
+											: DEFAULT_MAX_FILE_SIZE;
 	if (declared->table.retention.commits == 0)
 		declared->table.retention.commits = DEFAULT_RETAIN_COMMITS;
 	settle_index(&declared->table);
