@@ -349,7 +349,10 @@ commit_of_file(MemPool *pool, int time, int completion, const char *path)
 
 	*POOL_PUSH(pool, metadata->stats, metadata->stat_count) =
 		(WriteStat){.partition = "", .file_id = "f", .path = path, .bytes = (uint64_t) completion};
-	return (Commit){time_numbered(time), time_numbered(completion), ACTION_DELTA_COMMIT, metadata};
+	return (Commit){.time = time_numbered(time),
+					.completion = time_numbered(completion),
+					.action = ACTION_DELTA_COMMIT,
+					.metadata = metadata};
 }
 
 /* The logs after the first `count` commits, each as its recorded size. */

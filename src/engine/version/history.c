@@ -4,6 +4,7 @@
 #include "engine/version/timeline_start.h"
 #include "hudi/timeline/archived_files.h"
 #include "hudi/timeline/restore_instant.h"
+#include "hudi/schema/schema_on_read.h"
 #include "storage/storage.h"
 
 /* A listing is not atomic, so one that does not add up is made again before it counts as damage. */
@@ -54,6 +55,18 @@ extra_instant(const CommitMetadata *metadata, const char *key)
 	return text != NULL && instant_parse(slice_of_text(text), &time) ? time : (InstantTime){0};
 }
 
+CommitTraits
+commit_traits_of(const CommitMetadata *metadata)
+{
+	const char *with_ids = commit_extra(metadata, EXTRA_SCHEMA_WITH_IDS);
+
+	return (CommitTraits){.previous = extra_instant(metadata, EXTRA_PREVIOUS),
+						  .names_previous = commit_extra(metadata, EXTRA_PREVIOUS) != NULL,
+						  .is_own_service = commit_extra(metadata, EXTRA_SERVICE) != NULL,
+						  .has_schema = commit_extra(metadata, EXTRA_SCHEMA) != NULL,
+						  .has_column_ids = with_ids != NULL && with_ids[0] != '\0'};
+}
+
 /* Other commits can build on the barrier only if they completed after it. */
 static bool
 may_be_seen(const Reading *reading, InstantTime time)
@@ -84,7 +97,7 @@ unpublished_commit(const Reading *reading, InstantTime time)
 
 /* NULL unless the reader sees the completed commit. */
 static const CommitMetadata *
-published_commit(Reading *reading, const Instant *instant)
+published_commit(Reading *reading, const Instant *instant, CommitTraits *traits)
 {
 	const Visibility *visibility = reading->visibility;
 	History *history = &reading->history;
@@ -99,6 +112,7 @@ published_commit(Reading *reading, const Instant *instant)
 
 	if (!may_be_seen(reading, instant->time))
 		return NULL;
+	*traits = cached.traits;
 	if (!cached.is_ours || visibility->sees(visibility->arg, &cached.owner, instant->time, true))
 		return cached.metadata;
 	if (reading->barrier.metadata == NULL)
@@ -108,10 +122,14 @@ published_commit(Reading *reading, const Instant *instant)
 
 /* Leaving out a commit whose completed file is lost would show old rows. */
 static void
-check_previous(Reading *reading, const CommitMetadata *metadata)
+check_previous(Reading *reading, InstantTime time)
 {
-	const Instant *previous =
-		timeline_find(&reading->history.timeline, extra_instant(metadata, EXTRA_PREVIOUS), NULL);
+	size_t count = reading->history.count;
+
+	if (count > 0 && instant_compare(time, reading->times[count - 1]) == 0)
+		return;
+
+	const Instant *previous = timeline_find(&reading->history.timeline, time, NULL);
 
 	if (previous != NULL && previous->state != INSTANT_COMPLETED)
 		doubt(reading, previous, "it is missing, although a later commit builds on it");
@@ -122,21 +140,24 @@ read_write(Reading *reading, Instant *instant)
 {
 	History *history = &reading->history;
 	const CommitMetadata *metadata = NULL;
+	CommitTraits traits = {0};
 
-	if (instant_is_commit(instant))
-		metadata = instant->state == INSTANT_COMPLETED ? published_commit(reading, instant)
-													   : unpublished_commit(reading, instant->time);
+	if (instant_is_commit(instant) && instant->state == INSTANT_COMPLETED)
+		metadata = published_commit(reading, instant, &traits);
+	else if (instant_is_commit(instant) &&
+			 (metadata = unpublished_commit(reading, instant->time)) != NULL)
+		traits = commit_traits_of(metadata);
 	if (metadata == NULL)
 	{
 		*POOL_PUSH(reading->pool, reading->others, reading->other_count) = instant->time;
 		return;
 	}
 	if (reading->other_count > 0)
-		check_previous(reading, metadata);
+		check_previous(reading, traits.previous);
 	instant->state = INSTANT_COMPLETED;
 	reading->times[history->count] = instant->time;
 	history->commits[history->count++] =
-		(Commit){instant->time, instant->completion, instant->action, metadata};
+		(Commit){instant->time, instant->completion, instant->action, metadata, traits};
 }
 
 /*
@@ -341,14 +362,12 @@ history_last_move(const History *history)
 static bool
 write_builds_on(const Commit *write, const Commit *before)
 {
-	const char *previous = commit_extra(write->metadata, EXTRA_PREVIOUS);
-
-	if (previous == NULL)
+	if (!write->traits.names_previous)
 		return false;
 	if (before == NULL)
 		return true;
 	for (const Commit *commit = before; commit < write; commit++)
-		if (strcmp(previous, commit->time.text) == 0)
+		if (instant_compare(write->traits.previous, commit->time) == 0)
 			return true;
 	return false;
 }
@@ -369,8 +388,7 @@ history_own_since(const History *history)
 	/* Nothing is known of what came before the timeline. */
 	const Commit *first = history->commits;
 
-	return commit_is_own_service(first) ||
-				   instant_is_set(extra_instant(first->metadata, EXTRA_PREVIOUS))
+	return commit_is_own_service(first) || instant_is_set(first->traits.previous)
 			   ? first->time
 			   : (InstantTime){0};
 }
@@ -386,8 +404,7 @@ history_is_wholly_own(MemPool *pool, const TableConfig *config, const History *h
 	const Commit *first = history->commits;
 
 	return instant_compare(since, first->time) == 0 &&
-		   (commit_is_own_service(first) ||
-			commit_extra(first->metadata, EXTRA_PREVIOUS) != NULL) &&
+		   (commit_is_own_service(first) || first->traits.names_previous) &&
 		   archived_files_read(pool, config, &history->committed).are_own;
 }
 

@@ -47,10 +47,12 @@ void history_require_reaches(const History *history, const TableConfig *config,
 /* Lasts as long as the pool, and is shared: it must not be changed. */
 FileSlices history_slices(MemPool *pool, const TableConfig *config, const History *history);
 
+CommitTraits commit_traits_of(const CommitMetadata *metadata);
+
 static inline bool
 commit_is_own_service(const Commit *commit)
 {
-	return commit_extra(commit->metadata, EXTRA_SERVICE) != NULL;
+	return commit->traits.is_own_service;
 }
 
 /* The last commit of ours that changed a row's key or partition, as far as it is known; or empty.

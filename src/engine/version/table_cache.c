@@ -1,6 +1,7 @@
 /* What a process keeps of its recent tables. */
 #include "engine/version/table_cache.h"
 
+#include "engine/version/history.h"
 #include "hudi/timeline/slice_growth.h"
 #include "storage/storage.h"
 
@@ -103,6 +104,7 @@ read_commit(TableCache *cache, MemPool *pool, const TableConfig *config, const I
 
 	const char *owner = commit_extra(commit->metadata, EXTRA_OWNER);
 
+	commit->traits = commit_traits_of(commit->metadata);
 	commit->is_ours = owner != NULL;
 	if (commit->is_ours && !owner_parse(owner, &commit->owner))
 		fail_damaged(path, "%s is not valid", EXTRA_OWNER);

@@ -8,6 +8,7 @@ typedef struct CachedCommit
 {
 	InstantTime time;
 	const CommitMetadata *metadata;
+	CommitTraits traits;
 	bool is_ours;
 	CommitOwner owner;
 } CachedCommit;

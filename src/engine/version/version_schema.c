@@ -5,31 +5,35 @@
 #include "hudi/keys/path_columns.h"
 #include "hudi/schema/schema_on_read.h"
 
-static const char *
-any_schema(const CommitMetadata *metadata)
+static bool
+records_table_schema(const Commit *commit)
 {
-	return commit_extra(metadata, EXTRA_SCHEMA);
+	return commit->traits.has_schema && commit_table_schema(commit->metadata) != NULL;
 }
 
-static const char *
-schema_with_ids(const CommitMetadata *metadata)
+static bool
+records_any_schema(const Commit *commit)
 {
-	const char *schema = commit_extra(metadata, EXTRA_SCHEMA_WITH_IDS);
-
-	return schema != NULL && schema[0] != '\0' ? schema : NULL;
+	return commit->traits.has_schema;
 }
 
-static const char *
-our_mark(const CommitMetadata *metadata)
+static bool
+records_column_ids(const Commit *commit)
 {
-	return commit_extra(metadata, EXTRA_OWNER);
+	return commit->traits.has_column_ids;
+}
+
+static bool
+is_ours(const Commit *commit)
+{
+	return commit_extra(commit->metadata, EXTRA_OWNER) != NULL;
 }
 
 static const Commit *
-last_commit_with(const History *history, const char *(*schema_of)(const CommitMetadata *metadata))
+last_commit_that(const History *history, bool (*fits)(const Commit *commit))
 {
 	for (size_t i = history->count; i-- > 0;)
-		if (schema_of(history->commits[i].metadata) != NULL)
+		if (fits(&history->commits[i]))
 			return &history->commits[i];
 	return NULL;
 }
@@ -65,18 +69,18 @@ static TableSchema *
 latest_schema(MemPool *scratch, const TableVersion *version, const History *history)
 {
 	const TableConfig *config = version->config;
-	const Commit *commit = last_commit_with(history, commit_table_schema);
+	const Commit *commit = last_commit_that(history, records_table_schema);
 	TableSchema *schema = NULL;
 
 	if (commit == NULL)
-		commit = last_commit_with(history, any_schema);
+		commit = last_commit_that(history, records_any_schema);
 	if (commit != NULL)
-		return schema_parse(version->pool, any_schema(commit->metadata),
+		return schema_parse(version->pool, commit_extra(commit->metadata, EXTRA_SCHEMA),
 							commit_path(scratch, config, commit));
 
 	/* Archived commits may have changed it, but ours leave it out only while it is as it was made.
 	 */
-	if (history->has_archive && last_commit_with(history, our_mark) == NULL)
+	if (history->has_archive && last_commit_that(history, is_ours) == NULL)
 		schema = schema_of_newest_file(scratch, version);
 	if (schema != NULL)
 		return schema;
@@ -91,7 +95,7 @@ void
 version_find_schema(MemPool *scratch, TableVersion *version, const History *history)
 {
 	const Commit *commit = history->has_archive || instant_is_set(version->own_since)
-							   ? last_commit_with(history, schema_with_ids)
+							   ? last_commit_that(history, records_column_ids)
 							   : NULL;
 	InstantTime oldest_file = version->time;
 
@@ -102,7 +106,8 @@ version_find_schema(MemPool *scratch, TableVersion *version, const History *hist
 	for (uint32_t group = 0; group < version->group_count; group++)
 		if (instant_compare(version->groups[group].time, oldest_file) < 0)
 			oldest_file = version->groups[group].time;
-	version->schema_with_ids = pool_strdup(version->pool, schema_with_ids(commit->metadata));
+	version->schema_with_ids =
+		pool_strdup(version->pool, commit_extra(commit->metadata, EXTRA_SCHEMA_WITH_IDS));
 	schema_on_read_require_stable_names(scratch, version->config, version->schema_with_ids,
 										commit_path(scratch, version->config, commit), oldest_file);
 }

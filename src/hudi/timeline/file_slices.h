@@ -4,13 +4,24 @@
 #include "hudi/timeline/commit_metadata.h"
 #include "hudi/timeline/committed_writes.h"
 
+/* What is asked of every commit on the timeline, again and again, kept where it is quick to reach.
+ */
+typedef struct CommitTraits
+{
+	InstantTime previous; /* the last commit that one of ours saw */
+	bool names_previous;  /* even if there was none */
+	bool is_own_service;
+	bool has_schema;
+	bool has_column_ids;
+} CommitTraits;
+
 typedef struct Commit
 {
 	InstantTime time;
 	InstantTime completion; /* empty at version 6, and until it is published */
 	const char *action;
 	const CommitMetadata *metadata;
-
+	CommitTraits traits;
 } Commit;
 
 /*

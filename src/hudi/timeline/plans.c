@@ -124,6 +124,33 @@ add_compacted_groups(MemPool *pool, const Plan *plan, InstantTime time, PlannedC
 	}
 }
 
+/* Every commit asks for it, and it names each of its logs. A plan never changes. Not for threads.
+ */
+static PlannedCompactions
+groups_of_compaction(MemPool *scratch, const TableConfig *config, InstantTime time)
+{
+	static MemPool *pool;
+	static const char *known_path;
+	static PlannedCompactions known;
+	Instant instant = {.time = time, .action = ACTION_COMPACTION};
+	const char *path = instant_path(scratch, config, &instant);
+
+	if (known_path != NULL && strcmp(known_path, path) == 0)
+		return known;
+	if (pool == NULL)
+		pool = pool_create(NULL);
+	known_path = NULL;
+	known = (PlannedCompactions){0};
+	pool_reset(pool);
+
+	Plan plan = read_plan(scratch, config, &instant);
+
+	add_compacted_groups(pool, &plan, time, &known);
+	if (plan.record != NULL)
+		known_path = pool_strdup(pool, path);
+	return known;
+}
+
 /* A compaction completes as a commit, which no other write to a merge-on-read table does. */
 static bool
 is_unseen_compaction(const Instant *instant, const CommittedWrites *seen)
@@ -152,10 +179,12 @@ plans_of_unseen_compaction(MemPool *pool, const TableConfig *config, const Timel
 			continue;
 
 		MemPool *scratch = pool_create(pool);
-		Plan plan =
-			read_plan(scratch, config, &(Instant){.time = at->time, .action = ACTION_COMPACTION});
+		PlannedCompactions found = groups_of_compaction(scratch, config, at->time);
 
-		add_compacted_groups(pool, &plan, at->time, &planned);
+		for (const PlannedCompaction *one = found.groups; one < found.groups + found.count; one++)
+			*POOL_PUSH(pool, planned.groups, planned.count) = (PlannedCompaction){
+				{pool_strdup(pool, one->group.partition), pool_strdup(pool, one->group.file_id)},
+				at->time};
 		pool_destroy(scratch);
 	}
 	if (planned.count > 1)
