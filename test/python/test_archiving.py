@@ -82,6 +82,18 @@ def test_the_index_still_fits_files_whose_commits_are_archived(db, connect, lake
     assert connect().execute("SELECT * FROM hudi_check('t')").fetchall() != []
 
 
+def test_a_session_that_read_the_table_before_archiving_keeps_its_index(db, connect, lake):
+    table = Twinned(db, lake)
+    for key in (1, 2, 0):
+        table.update(3, key)
+    states = list(table.location.rglob("*.state"))
+    assert table.rows("t") == table.rows()
+    clean(db)
+    assert db.execute("SELECT * FROM hudi_check('t')").fetchall() == []
+    table.update(key=4)
+    assert list(table.location.rglob("*.state")) == states
+
+
 def test_the_schema_outlasts_the_commits_that_record_it(db, connect, lake):
     table = Twinned(db, lake, more=", at timestamp")
     table.update(4)

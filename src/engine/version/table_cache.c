@@ -179,8 +179,10 @@ FileSlices
 table_cache_slices(TableCache *cache, MemPool *pool, const TableConfig *config,
 				   SliceRequest request)
 {
+	/* Archiving changes no version, but a slice must then tell what its commit did. */
 	if (cache->slices != NULL &&
-		(committed_writes_equal(&cache->slices->committed, request.committed) ||
+		((cache->slices->committed.count == request.committed->count &&
+		  committed_writes_equal(&cache->slices->committed, request.committed)) ||
 		 follow_commits(cache->slices, config, &request)))
 		return share_slices(pool, cache->slices);
 
