@@ -75,6 +75,8 @@ def assert_settled(db, lake):
     db.execute(REFRESH)
     assert_same(db, "SELECT * FROM {}")
     assert_same(db, "SELECT id, n, note FROM {}", ("twin", "derived"))
+    # The other readers need the same columns in every file.
+    db.execute("ALTER TABLE t DROP IF EXISTS extra; ALTER TABLE twin DROP IF EXISTS extra")
     wait_for(lambda: set(db.execute("SELECT pending_instants FROM hudi_tables")) == {(0,)})
     set_services(db, "off")
     wait_for(lambda: not db.execute(WORKERS).fetchall())
@@ -94,6 +96,7 @@ def test_nothing_is_lost_or_left_behind(shape):
         "hudi_fdw.service_interval": "200ms",
         "hudi_fdw.compact_after_logs": rng.choice(["1", "4"]),
         "hudi_fdw.cluster_locked_size": rng.choice(["0", "2MB"]),
+        "hudi_fdw.archive_keep_commits": rng.choice(["1", "1", "60"]),
         "log_line_prefix": "%m %b: ",
     }
     with throwaway_cluster(EAGER | settings) as cluster:
