@@ -16,6 +16,7 @@ from workload import CREATE_TABLE, KEY, TYPES, WIDTHS, Sales, definitions, diges
 SETTINGS = {"shared_buffers": "1GB", "max_wal_size": "8GB", "hudi_fdw.services": "on"}
 VERSIONS = (6, 9)
 COMMITS = 100
+SCANS = {"one column": ["ss_quantity"], "all columns": list(TYPES)}
 VALUE_BYTES = 4
 MOST_OVER_HEAP = 3
 MOST_GROWTH = 1.5
@@ -28,11 +29,12 @@ MOST_P99_RATIO = 2
 
 @dataclass
 class Figures:
-    """Of one table. Keys are the batches' widths."""
+    """Of one table, by the width of the batch or of the scan."""
 
     commit_seconds: dict[str, float] = field(default_factory=dict)
     amplification: dict[str, float] = field(default_factory=dict)
-    scan_seconds: tuple[float, float] | None = None  # with logs, and compacted
+    scans_with_logs: dict[str, float] = field(default_factory=dict)
+    scans_compacted: dict[str, float] = field(default_factory=dict)
     ingestion: Ingestion | None = None
 
 
@@ -97,20 +99,23 @@ def fill_logs(stream: Stream) -> None:
     stream.commit()
 
 
-def time_scan(cluster: Cluster, stream: Stream, repeats: int) -> float:
-    def once() -> float:
+def time_scans(cluster: Cluster, stream: Stream, repeats: int) -> dict[str, float]:
+    def once(sql: str) -> float:
         with cluster.connect("shop") as connection:
-            return timed_statement(connection, stream.summing_scan(), 1).wall
+            return timed_statement(connection, sql, 1).wall
 
-    return statistics.median(once() for _ in range(repeats))
+    queries = {name: stream.summing_scan(columns) for name, columns in SCANS.items()}
+    return {
+        name: statistics.median(once(sql) for _ in range(repeats)) for name, sql in queries.items()
+    }
 
 
-def measure_scans(cluster: Cluster, stream: Stream, repeats: int) -> tuple[float, float]:
+def measure_scans(cluster: Cluster, stream: Stream, repeats: int, figures: Figures) -> None:
     fill_logs(stream)
-    with_logs = time_scan(cluster, stream, repeats)
+    figures.scans_with_logs = time_scans(cluster, stream, repeats)
     stream.connection.execute("CALL hudi_compact('sales')")
     check("the compacted digest", digest_of_files(live_files(stream.connection)), stream.digest())
-    return with_logs, time_scan(cluster, stream, repeats)
+    figures.scans_compacted = time_scans(cluster, stream, repeats)
 
 
 def measure_table(
@@ -124,7 +129,7 @@ def measure_table(
         figures.commit_seconds = time_commits(stream)
         if version is not None and is_large:
             set_services(stream.connection, "off")
-            figures.scan_seconds = measure_scans(cluster, stream, repeats)
+            measure_scans(cluster, stream, repeats, figures)
             fill_logs(stream)
             figures.ingestion = ingest_beside_compaction(stream)
         stream.check_table()
@@ -178,18 +183,30 @@ def report_commits(results: Results, sizes: Sequence[int], verdicts: Verdicts) -
     )
 
 
+def report_scans(results: Results, rows: int, verdicts: Verdicts) -> None:
+    lines = []
+    for version in VERSIONS:
+        figures = results[version, rows]
+        for name in SCANS:
+            with_logs, compacted = figures.scans_with_logs[name], figures.scans_compacted[name]
+            ratio = verdicts.at_most(with_logs / compacted, MOST_SCAN_RATIO)
+            lines.append([str(version), name, f"{with_logs:.2f}", f"{compacted:.2f}", ratio])
+    print_table(
+        f"Scans with {LOGGED_PERCENT}% of {rows:,} rows in logs:",
+        ["Version", "Sums of", "With logs, s", "Compacted, s", "Ratio"],
+        lines,
+    )
+
+
 def report_compaction(results: Results, rows: int, verdicts: Verdicts) -> None:
     lines = []
     for version in VERSIONS:
         figures = results[version, rows]
-        assert figures.scan_seconds is not None and figures.ingestion is not None
-        with_logs, compacted = figures.scan_seconds
+        assert figures.ingestion is not None
         alone, beside = figures.ingestion.alone, figures.ingestion.beside
         lines.append(
             [
                 str(version),
-                f"{with_logs:.1f} / {compacted:.1f}",
-                verdicts.at_most(with_logs / compacted, MOST_SCAN_RATIO),
                 f"{figures.ingestion.compaction_seconds:.1f}",
                 f"{beside.rate:.0f} / {alone.rate:.0f}",
                 verdicts.judge(beside.rate / alone.rate, beside.rate >= LEAST_RATE * alone.rate),
@@ -198,9 +215,9 @@ def report_compaction(results: Results, rows: int, verdicts: Verdicts) -> None:
             ]
         )
     print_table(
-        f"With {LOGGED_PERCENT}% of {rows:,} rows in logs, and while they are compacted:",
+        f"Ingestion while a worker compacts all {rows:,} rows:",
         [
-            *("Version", "Scan with logs / compacted, s", "Ratio", "Compaction, s"),
+            *("Version", "Compaction, s"),
             *("Commits a second, beside it / alone", "Ratio", "p99, ms", "Ratio"),
         ],
         lines,
@@ -221,6 +238,7 @@ def measure(settings: Mapping[str, str], rows: int, repeats: int, plot_path: Pat
                 )
     verdicts = Verdicts()
     report_commits(results, sizes, verdicts)
+    report_scans(results, rows, verdicts)
     report_compaction(results, rows, verdicts)
     ingestion = results[VERSIONS[0], rows].ingestion
     if plot_path is not None and ingestion is not None:

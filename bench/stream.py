@@ -82,19 +82,21 @@ class Stream:
             self.expected[name][positions] = values[name]
         return Commit(start, seconds)
 
-    def summing_scan(self) -> str:
-        """Reads every column, and gives a row only if all the sums are right."""
+    def summing_scan(self, names: Sequence[str]) -> str:
+        """Gives a row only if the sums of these columns are right."""
         sums = [
-            str(values.sum(dtype=np.int64, where=values != NULL))
+            str(self.expected[name].sum(dtype=np.int64, where=self.expected[name] != NULL))
             + ("" if TYPES[name] == "integer" else " * 0.01")
-            for name, values in self.expected.items()
+            for name in names
         ]
-        found = ", ".join(f"sum({name})" for name in self.expected)
+        found = ", ".join(f"sum({name})" for name in names)
         return f"SELECT FROM sales HAVING (count(*), {found}) = ({self.rows}, {', '.join(sums)})"
 
     def check_table(self) -> None:
         check(
-            "whether the sums are right", self.connection.execute(self.summing_scan()).rowcount, 1
+            "whether the sums are right",
+            self.connection.execute(self.summing_scan(list(TYPES))).rowcount,
+            1,
         )
 
     def digest(self) -> tuple[int, int]:
