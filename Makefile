@@ -21,10 +21,10 @@ LIBRARIES = -lzstd -lsnappy -llz4 -ldeflate -lbrotlidec -lxxhash -ljson-c -lm -p
 
 # The version script hides every symbol that the server does not look up.
 EXPORTS = src/pg/exports.map
-PG_CPPFLAGS = -Isrc -isystem $(includedir_server)
+PG_CPPFLAGS = -Isrc -isystem $(includedir_server) -isystem $(includedir)
 OPTIMIZE ?= -O2 -flto=auto
 PG_CFLAGS = $(LANGUAGE_FLAGS) $(WARNING_FLAGS) $(OPTIMIZE) -fno-semantic-interposition
-SHLIB_LINK = $(LIBRARIES) -Wl,--version-script=$(EXPORTS)
+SHLIB_LINK = $(LIBRARIES) -lpq -Wl,--version-script=$(EXPORTS)
 override with_llvm = no
 
 # These need a server with shared_preload_libraries = 'hudi_fdw'.

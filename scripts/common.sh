@@ -9,7 +9,7 @@ export PG_CONFIG=${PG_CONFIG:-/usr/lib/postgresql/$postgres_version/bin/pg_confi
 # shellcheck disable=SC2034
 build_packages=(gcc make libc6-dev "postgresql-$postgres_version"
 	"postgresql-server-dev-$postgres_version" libzstd-dev libsnappy-dev liblz4-dev libdeflate-dev
-	libbrotli-dev libxxhash-dev libjson-c-dev)
+	libbrotli-dev libxxhash-dev libjson-c-dev libpq-dev)
 
 # Prints the comment at the top of the running script.
 usage() {

@@ -243,3 +243,63 @@ CREATE VIEW hudi_stat_progress AS
     FROM hudi_internal.hudi_progress() LEFT JOIN pg_catalog.pg_database d ON d.oid = datid;
 COMMENT ON VIEW hudi_stat_progress IS 'the services that workers and calls are running on Hudi tables';
 GRANT SELECT ON hudi_stat_progress TO PUBLIC;
+
+CREATE TABLE hudi_internal.mirrors (
+    target oid PRIMARY KEY,
+    database oid NOT NULL,
+    slot text COLLATE "C" NOT NULL,
+    server oid,
+    connects_as oid,
+    publication text COLLATE "C",
+    state text COLLATE "C" NOT NULL,
+    epoch bigint NOT NULL,
+    applied pg_lsn,
+    applied_as_of timestamptz,
+    error text,
+    remedy text,
+    error_at timestamptz,
+    definition text NOT NULL
+) USING heap;
+REVOKE ALL ON hudi_internal.mirrors FROM PUBLIC;
+COMMENT ON TABLE hudi_internal.mirrors IS 'the source, state and position of each mirror';
+
+CREATE PROCEDURE hudi_mirror_create(source regclass, target text, options jsonb DEFAULT NULL)
+    AS 'MODULE_PATHNAME' LANGUAGE C;
+COMMENT ON PROCEDURE hudi_mirror_create(regclass, text, jsonb) IS
+    'makes a Hudi table that follows a table of this database';
+
+CREATE PROCEDURE hudi_mirror_create_remote(server name, publication name, target_schema regnamespace,
+                                           options jsonb DEFAULT NULL, tables text[] DEFAULT NULL)
+    AS 'MODULE_PATHNAME' LANGUAGE C;
+COMMENT ON PROCEDURE hudi_mirror_create_remote(name, name, regnamespace, jsonb, text[]) IS
+    'makes Hudi tables that follow those of a publication on a server of postgres_fdw';
+
+CREATE PROCEDURE hudi_mirror_wait(target regclass, timeout interval DEFAULT NULL)
+    AS 'MODULE_PATHNAME' LANGUAGE C;
+COMMENT ON PROCEDURE hudi_mirror_wait(regclass, interval) IS
+    'waits until a mirror has all that its source committed before the call';
+
+CREATE PROCEDURE hudi_mirror_pause(target regclass) AS 'MODULE_PATHNAME' LANGUAGE C;
+COMMENT ON PROCEDURE hudi_mirror_pause(regclass) IS 'halts a mirror, which keeps its position';
+
+CREATE PROCEDURE hudi_mirror_resume(target regclass) AS 'MODULE_PATHNAME' LANGUAGE C;
+COMMENT ON PROCEDURE hudi_mirror_resume(regclass) IS 'lets a paused or stopped mirror go on';
+
+CREATE PROCEDURE hudi_mirror_resync(target regclass, options jsonb DEFAULT NULL)
+    AS 'MODULE_PATHNAME' LANGUAGE C;
+COMMENT ON PROCEDURE hudi_mirror_resync(regclass, jsonb) IS 'has a mirror copy its source anew';
+
+CREATE PROCEDURE hudi_mirror_drop(target regclass) AS 'MODULE_PATHNAME' LANGUAGE C;
+COMMENT ON PROCEDURE hudi_mirror_drop(regclass) IS
+    'ends a mirror, and leaves its target as an ordinary Hudi table';
+
+CREATE FUNCTION hudi_internal.hudi_mirror_states()
+    RETURNS TABLE (source text, target regclass, state text, lag interval, lag_bytes bigint,
+                   retained_wal bigint, last_error text, remedy text, last_error_at timestamptz,
+                   left_out_columns text[], server text, publication text, slot_name text,
+                   applied_lsn pg_lsn)
+    AS 'MODULE_PATHNAME' LANGUAGE C ROWS 10;
+
+CREATE VIEW hudi_mirrors AS SELECT * FROM hudi_internal.hudi_mirror_states();
+COMMENT ON VIEW hudi_mirrors IS 'the state, lag and last error of each mirror whose target you may read';
+GRANT SELECT ON hudi_mirrors TO PUBLIC;

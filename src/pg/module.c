@@ -100,6 +100,7 @@ _PG_init(void)
 	clusterer_init();
 	archiver_init();
 	index_news_init();
+	mirrors_init();
 	MarkGUCPrefixReserved("hudi_fdw");
 }
 

@@ -50,6 +50,21 @@ open_databases(void)
 	return catalog_oids(DatabaseRelationId, open_database);
 }
 
+static Oid
+valid_database(Relation catalog, HeapTuple row)
+{
+	Form_pg_database database = (Form_pg_database) GETSTRUCT(row);
+
+	return database_is_invalid_form(database) ? InvalidOid : database->oid;
+}
+
+List *
+all_databases(void)
+{
+	(void) GetTransactionSnapshot();
+	return catalog_oids(DatabaseRelationId, valid_database);
+}
+
 /* Nothing here fails if the table is being dropped. */
 static Oid
 hudi_table(Relation catalog, HeapTuple row)

@@ -6,5 +6,8 @@
 /* Those that accept connections. It needs no connection to any of them. */
 List *open_databases(void);
 
+/* Likewise, with those that accept none. */
+List *all_databases(void);
+
 /* The relations that users name, without those of plain Parquet files. */
 List *hudi_tables_of_database(void);

@@ -18,6 +18,7 @@
 #include "pg/ddl/pair.h"
 #include "pg/ddl/row_rules.h"
 #include "pg/ddl/utility.h"
+#include "pg/mirror/mirror.h"
 
 typedef struct Alteration
 {
@@ -174,6 +175,16 @@ check_nullable_column(const Alteration *alteration, const char *column)
 				errdetail("It is part of the key, or the stored schema requires a value."));
 }
 
+/* A mirror gives its target the source's columns, and checks no constraint. */
+static void
+guard_mirror(const Alteration *alteration, AlterTableType type)
+{
+	if (type == AT_AddColumn || type == AT_DropColumn || type == AT_AlterColumnType ||
+		type == AT_SetNotNull || type == AT_AddConstraint)
+		mirror_guard_target(user_table_of(alteration->foreign_relid),
+							"change the columns or constraints of");
+}
+
 static void
 guard_command(const Alteration *alteration, const AlterTableCmd *command)
 {
@@ -287,6 +298,7 @@ alter_hudi_table(const UtilityCall *call, Alteration *alteration)
 	{
 		const AlterTableCmd *command = lfirst(cell);
 
+		guard_mirror(alteration, command->subtype);
 		guard_command(alteration, command);
 		adds_key |= command->subtype == AT_AddConstraint &&
 					((Constraint *) command->def)->contype == CONSTR_PRIMARY;

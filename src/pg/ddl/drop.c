@@ -17,6 +17,7 @@
 #include "pg/ddl/guards.h"
 #include "pg/ddl/utility.h"
 #include "pg/feed/consumer_store.h"
+#include "pg/mirror/mirror.h"
 
 static object_access_hook_type next_hook;
 
@@ -67,6 +68,7 @@ static void
 drop_foreign_table(Oid relid)
 {
 	consumers_forget_table(user_table_of(relid));
+	mirror_forget_target(user_table_of(relid));
 
 	if (is_plain_parquet_table(relid) ||
 		options_get(options_normalize(GetForeignTable(relid)->options), "location") == NULL)

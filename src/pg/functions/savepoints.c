@@ -13,6 +13,7 @@
 #include "engine/services/restore.h"
 #include "engine/services/savepoint.h"
 #include "pg/bridge.h"
+#include "pg/mirror/mirror.h"
 #include "pg/services/cleaner.h"
 #include "pg/services/eraser.h"
 #include "pg/services/rewriter.h"
@@ -151,7 +152,10 @@ hudi_restore(PG_FUNCTION_ARGS)
 	PreventInTransactionBlock(!is_atomic && !SPI_inside_nonatomic_context(), "hudi_restore()");
 
 	/* As for TRUNCATE, readers end first and new ones wait. */
-	table_close(hudi_table_open_argument(fcinfo, AccessExclusiveLock), NoLock);
+	Relation relation = hudi_table_open_argument(fcinfo, AccessExclusiveLock);
+
+	mirror_guard_target(user_table_of(RelationGetRelid(relation)), "restore");
+	table_close(relation, NoLock);
 
 	ServiceTable *table = service_table_argument(fcinfo);
 

@@ -11,6 +11,8 @@
 #include "utils/timestamp.h"
 
 #include "pg/catalog/listing.h"
+#include "pg/mirror/mirror.h"
+#include "pg/mirror/processes.h"
 #include "pg/module.h"
 #include "pg/services/activity.h"
 #include "pg/services/service_errors.h"
@@ -39,22 +41,6 @@ static Worker workers[MOST_WORKERS];
 /* Databases that have Hudi tables, as far as is known, and those whose turn it is for a look. */
 static List *watched;
 static List *unvisited;
-
-static BackgroundWorker
-describe_worker(const char *name, const char *function, int restart_seconds)
-{
-	BackgroundWorker worker = {
-		.bgw_flags = BGWORKER_SHMEM_ACCESS | BGWORKER_BACKEND_DATABASE_CONNECTION,
-		.bgw_start_time = BgWorkerStart_RecoveryFinished,
-		.bgw_restart_time = restart_seconds,
-		.bgw_library_name = "hudi_fdw",
-	};
-
-	strlcpy(worker.bgw_name, name, sizeof(worker.bgw_name));
-	strlcpy(worker.bgw_type, name, sizeof(worker.bgw_type));
-	strlcpy(worker.bgw_function_name, function, sizeof(worker.bgw_function_name));
-	return worker;
-}
 
 static List *
 read_databases(void)
@@ -274,6 +260,7 @@ hudi_launcher_main(Datum unused)
 	MemoryContextSwitchTo(TopMemoryContext);
 	worker_settings_publish();
 	launcher_attach();
+	mirrors_want_recorded();
 	work_queue_add_all();
 	for (;;)
 	{
@@ -290,11 +277,12 @@ hudi_launcher_main(Datum unused)
 		request_visits();
 		find_tied_up_workers();
 
+		TimestampTz next_mirror = mirror_processes_start();
 		TimestampTz next_start = start_workers();
 
 		if (count_workers(true) > 0)
 			next_start = Min(next_start, time_after(milliseconds_until_tied_up()));
-		sleep_until(Min(next_start, next_visits));
+		sleep_until(Min(next_start, Min(next_mirror, next_visits)));
 	}
 }
 

@@ -15,6 +15,7 @@
 
 #include "base/pool.h"
 #include "pg/catalog/listing.h"
+#include "pg/mirror/mirror.h"
 #include "pg/services/look.h"
 #include "pg/services/service_errors.h"
 #include "pg/services/worker_settings.h"
@@ -92,6 +93,7 @@ look_at_every_table(Lane lane)
 	{
 		tables = hudi_tables_of_database();
 		intents = lane == LANE_TIDY ? intent_locations() : NIL;
+		mirrors_want_in_database();
 	}
 	CommitTransactionCommand();
 	service_errors_keep_only(tables);

@@ -57,6 +57,22 @@ is_in(const WorkerSlot *slot, Oid database)
 	return database == EVERY_DATABASE || slot->database == database;
 }
 
+BackgroundWorker
+describe_worker(const char *name, const char *function, int restart_seconds)
+{
+	BackgroundWorker worker = {
+		.bgw_flags = BGWORKER_SHMEM_ACCESS | BGWORKER_BACKEND_DATABASE_CONNECTION,
+		.bgw_start_time = BgWorkerStart_RecoveryFinished,
+		.bgw_restart_time = restart_seconds,
+		.bgw_library_name = "hudi_fdw",
+	};
+
+	strlcpy(worker.bgw_name, name, sizeof(worker.bgw_name));
+	strlcpy(worker.bgw_type, name, sizeof(worker.bgw_type));
+	strlcpy(worker.bgw_function_name, function, sizeof(worker.bgw_function_name));
+	return worker;
+}
+
 void
 sleep_until(TimestampTz time)
 {

@@ -1,6 +1,8 @@
 /* The running workers, in shared memory, and how other processes reach them. */
 #pragma once
 
+#include "postmaster/bgworker.h"
+
 #include "pg/services/work_queue.h"
 
 #define EVERY_DATABASE InvalidOid
@@ -13,6 +15,8 @@ typedef enum WorkerOutcome
 } WorkerOutcome;
 
 void worker_slots_init(void);
+
+BackgroundWorker describe_worker(const char *name, const char *function, int restart_seconds);
 
 /* Returns when the latch is set, or at that time. Then serves interrupts. */
 void sleep_until(TimestampTz time);

@@ -12,6 +12,7 @@
 #include "utils/acl.h"
 #include "utils/syscache.h"
 
+#include "pg/mirror/processes.h"
 #include "pg/services/activity.h"
 #include "pg/services/table_events.h"
 #include "pg/services/worker_settings.h"
@@ -69,6 +70,7 @@ clear_database(const char *name, bool is_only_copied)
 	LockSharedObject(DatabaseRelationId, database, 0,
 					 is_only_copied ? ShareLock : AccessExclusiveLock);
 	workers_terminate(database);
+	mirror_processes_terminate(database);
 }
 
 static DefElem *

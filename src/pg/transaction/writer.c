@@ -13,6 +13,7 @@
 #include "engine/keys/key_sample.h"
 
 #include "pg/bridge.h"
+#include "pg/mirror/mirror.h"
 #include "pg/module.h"
 #include "pg/services/table_events.h"
 #include "pg/transaction/head_index.h"
@@ -200,6 +201,7 @@ use_write(Relation foreign_table, bool truncate)
 		MemPool *scratch = pool_create(pool_of_context(CurrentMemoryContext));
 		ErrorContextCallback frame;
 
+		mirror_guard_target(user_table_of(RelationGetRelid(foreign_table)), "change");
 		table_errors_begin(&frame, RelationGetRelationName(foreign_table));
 		write = begin_write(scratch, options, truncate);
 		name_write(write, foreign_table);
