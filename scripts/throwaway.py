@@ -19,12 +19,13 @@ Connection = psycopg.Connection[tuple[Any, ...]]
 @dataclass(frozen=True)
 class Cluster:
     folder: Path
+    port: int = 5432
 
     def connect(self, database: str = "postgres", user: str = "postgres") -> Connection:
         """An autocommit connection that prepares statements only when asked to."""
         return psycopg.connect(
             host=str(self.folder),
-            port=5432,
+            port=self.port,
             dbname=database,
             user=user,
             autocommit=True,
@@ -79,4 +80,4 @@ def throwaway_cluster(settings: Mapping[str, str]) -> Iterator[Cluster]:
         folder = run.stdout.readline().strip()
         if not folder:
             raise RuntimeError("the extension did not build, or its cluster did not start")
-        yield Cluster(Path(folder))
+        yield Cluster(Path(folder), int(settings.get("port", Cluster.port)))

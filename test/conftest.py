@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from mirroring import LOGICAL, linked, publisher_cluster
 from throwaway import throwaway_cluster
 
 CHECKOUT = Path(__file__).resolve().parents[1]
@@ -91,6 +92,38 @@ def private_cluster():
         with running.connect() as connection:
             connection.execute("CREATE EXTENSION hudi_fdw")
         yield running
+
+
+@pytest.fixture(scope="module")
+def logical_cluster():
+    with throwaway_cluster(LOGICAL) as running:
+        yield running
+
+
+@pytest.fixture(scope="module")
+def publisher():
+    with publisher_cluster() as running:
+        yield running
+
+
+@pytest.fixture
+def local(logical_cluster):
+    """A Link, of test/python/mirroring.py, whose source is in the lake's database."""
+    with linked(logical_cluster) as link:
+        yield link
+
+
+@pytest.fixture
+def remote(logical_cluster, publisher):
+    """One whose source is a publication on a second cluster."""
+    with linked(logical_cluster, publisher) as link:
+        yield link
+
+
+@pytest.fixture(params=["local", "remote"])
+def link(request):
+    """Each of the two in turn."""
+    return request.getfixturevalue(request.param)
 
 
 @pytest.fixture(scope="session")

@@ -4,6 +4,7 @@
 #include "access/xact.h"
 #include "miscadmin.h"
 #include "storage/lmgr.h"
+#include "utils/memutils.h"
 #include "utils/timestamp.h"
 
 #include "pg/mirror/applier.h"
@@ -104,7 +105,8 @@ list_shares(const Batch *batch)
 
 		Share *share = palloc(sizeof(Share));
 
-		*share = (Share){follower, batch->source->position, batch->as_of};
+		*share =
+			(Share){.follower = follower, .end = batch->source->position, .as_of = batch->as_of};
 		shares = lappend(shares, share);
 	}
 	if (asks_source && shares != NIL)
@@ -203,10 +205,9 @@ commit_shares(void *shares)
 static void
 settle(const Share *share)
 {
-	if (!share->is_written)
-		return;
-	spool_clear(share->follower->spool);
-	share->follower->failures = 0;
+	if (share->is_written)
+		spool_clear(share->follower->spool);
+	share->follower->failures = share->is_written ? 0 : 1;
 }
 
 /* The target is left with all that came before the source transaction that fails. */

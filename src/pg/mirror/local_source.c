@@ -309,6 +309,6 @@ local_source_create(const char *slot)
 										  .copy_rows = copy_rows};
 	LocalSource *local = palloc0(sizeof(LocalSource));
 
-	local->source = (Source){&methods, pstrdup(slot)};
+	local->source = (Source){.methods = &methods, .slot = pstrdup(slot)};
 	return &local->source;
 }

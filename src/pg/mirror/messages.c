@@ -115,16 +115,16 @@ static void
 add_datum(StringInfo block, Form_pg_attribute attribute, Datum value, bool is_decoded)
 {
 	if (attribute->attbyval)
-		add_counted(block, VALUE_DATUM, &value, sizeof(value));
+		add_counted(block, SENT_DATUM, &value, sizeof(value));
 	else if (attribute->attlen > 0)
-		add_counted(block, VALUE_DATUM, DatumGetPointer(value), (size_t) attribute->attlen);
+		add_counted(block, SENT_DATUM, DatumGetPointer(value), (size_t) attribute->attlen);
 	else if (is_decoded && VARATT_IS_EXTERNAL_ONDISK(value))
-		pq_sendbyte(block, VALUE_UNCHANGED);
+		pq_sendbyte(block, SENT_UNCHANGED);
 	else
 	{
 		struct varlena *whole = PG_DETOAST_DATUM_PACKED(value);
 
-		add_counted(block, VALUE_DATUM, whole, VARSIZE_ANY(whole));
+		add_counted(block, SENT_DATUM, whole, VARSIZE_ANY(whole));
 		if (PointerGetDatum(whole) != value)
 			pfree(whole);
 	}
@@ -141,7 +141,7 @@ tuple_add(StringInfo block, char marker, TupleDesc description, const AttributeM
 		int index = map->attributes[i] - 1;
 
 		if (nulls[index])
-			pq_sendbyte(block, VALUE_NULL);
+			pq_sendbyte(block, SENT_NULL);
 		else
 			add_datum(block, TupleDescAttr(description, index), values[index], is_decoded);
 	}
@@ -162,11 +162,11 @@ add_field(StringInfo block, const char *at, const char *end)
 {
 	if (end - at == 2 && at[0] == '\\' && at[1] == 'N')
 	{
-		pq_sendbyte(block, VALUE_NULL);
+		pq_sendbyte(block, SENT_NULL);
 		return;
 	}
 
-	int start = begin_counted(block, VALUE_TEXT);
+	int start = begin_counted(block, SENT_TEXT);
 
 	enlargeStringInfo(block, (int) (end - at));
 	for (; at < end; at++)
@@ -203,7 +203,7 @@ tuple_read(StringInfo body, SentValue *values, int count)
 	for (SentValue *value = values; value < values + count; value++)
 	{
 		*value = (SentValue){.kind = *take(body, 1)};
-		if (value->kind == VALUE_NULL || value->kind == VALUE_UNCHANGED)
+		if (value->kind == SENT_NULL || value->kind == SENT_UNCHANGED)
 			continue;
 
 		uint32 size = take_size(body);

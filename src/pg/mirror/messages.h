@@ -31,13 +31,13 @@ typedef enum MessageKind
 #define TUPLE_OLD 'O'
 #define TUPLE_OLD_KEY 'K'
 
-typedef enum ValueKind
+typedef enum SentKind
 {
-	VALUE_NULL = 'n',
-	VALUE_UNCHANGED = 'u',
-	VALUE_TEXT = 't',
-	VALUE_DATUM = 'b'
-} ValueKind;
+	SENT_NULL = 'n',
+	SENT_UNCHANGED = 'u',
+	SENT_TEXT = 't',
+	SENT_DATUM = 'b'
+} SentKind;
 
 typedef struct SentValue
 {

@@ -319,7 +319,7 @@ remote_source_create(const char *slot, Address address, const char *publication)
 										  .copy_rows = copy_rows};
 	RemoteSource *remote = palloc(sizeof(RemoteSource));
 
-	*remote = (RemoteSource){.source = {&methods, pstrdup(slot)},
+	*remote = (RemoteSource){.source = {.methods = &methods, .slot = pstrdup(slot)},
 							 .address = address,
 							 .publication = pstrdup(publication),
 							 .control = connection_open(address, false)};

@@ -42,14 +42,17 @@ remote_stream_create(Source *source, List *followers)
 	RemoteStream *stream = palloc(sizeof(RemoteStream));
 	ListCell *cell;
 
-	*stream = (RemoteStream){source, palloc((size_t) list_length(followers) * sizeof(Feed))};
+	*stream = (RemoteStream){.source = source,
+							 .feeds = palloc((size_t) list_length(followers) * sizeof(Feed))};
 	foreach(cell, followers)
 	{
 		Follower *follower = lfirst(cell);
 		const Definition *definition = definition_parse(follower->mirror->definition);
 		Feed *feed = &stream->feeds[stream->feed_count++];
 
-		*feed = (Feed){follower, definition->id, definition_is_partitioned(definition)};
+		*feed = (Feed){.follower = follower,
+					   .table = definition->id,
+					   .is_partitioned = definition_is_partitioned(definition)};
 		initStringInfo(&feed->relation);
 	}
 	qsort(stream->feeds, (size_t) stream->feed_count, sizeof(Feed), compare_feeds);

@@ -107,7 +107,7 @@ review_mirrors(const List *mirrors, const SlotState *slot)
 			mirror_holds_wal(lfirst(cell)) ? cause_to_detach(lfirst(cell), slot) : NULL;
 
 		if (cause != NULL)
-			has_any |= fault_record(lfirst(cell), (Fault){FAULT_DETACHES, cause});
+			has_any |= fault_record(lfirst(cell), (Fault){FAULT_DETACHES, cause, NULL});
 	}
 	return has_any;
 }

@@ -73,7 +73,8 @@ sink_column(const RowSink *sink, const SourceColumn *source)
 		report_obstacle(sink->definition,
 						psprintf("the target lacks its column \"%s\"", source->name));
 
-	SinkColumn column = {TupleDescAttr(RelationGetDescr(relation), number - 1), source->is_key};
+	SinkColumn column = {.attribute = TupleDescAttr(RelationGetDescr(relation), number - 1),
+						 .is_key = source->is_key};
 
 	getTypeInputInfo(source->type, &input, &column.input_parameter);
 	fmgr_info(input, &column.input);
@@ -173,7 +174,7 @@ datum_of(const RowSink *sink, SinkColumn *column, const SentValue *value)
 {
 	Datum datum;
 
-	if (value->kind != (sink->takes_text ? VALUE_TEXT : VALUE_DATUM))
+	if (value->kind != (sink->takes_text ? SENT_TEXT : SENT_DATUM))
 		report_obstacle(sink->definition, psprintf("a change lacks the value of column \"%s\"",
 												   NameStr(column->attribute->attname)));
 	if (!sink->takes_text && column->attribute->attbyval)
@@ -198,7 +199,7 @@ set_value(RowSink *sink, int place, const SentValue *values)
 	SinkColumn *column = &sink->columns[place];
 	int index = column->attribute->attnum - 1;
 
-	sink->row->tts_isnull[index] = values[place].kind == VALUE_NULL && !column->is_key;
+	sink->row->tts_isnull[index] = values[place].kind == SENT_NULL && !column->is_key;
 	if (!sink->row->tts_isnull[index])
 		sink->row->tts_values[index] = datum_of(sink, column, &values[place]);
 }
@@ -258,7 +259,7 @@ update_row(RowSink *sink, RowId id, const SentValue *found_by)
 		const SinkColumn *column = &sink->columns[place];
 		const SentValue *value = &sink->new_values[place];
 
-		if (column->attribute == NULL || value->kind == VALUE_UNCHANGED ||
+		if (column->attribute == NULL || value->kind == SENT_UNCHANGED ||
 			(column->is_key && values_equal(value, &found_by[place])))
 			continue;
 		set_value(sink, place, sink->new_values);

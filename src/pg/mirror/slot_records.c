@@ -72,7 +72,7 @@ read_record(MemPool *pool, void *arg)
 static char *
 stored_text(const char *slot)
 {
-	Record record = {slot_record_path(slot)};
+	Record record = {.path = slot_record_path(slot)};
 
 	with_scratch_pool(read_record, &record);
 	return record.text;

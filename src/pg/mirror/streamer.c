@@ -112,7 +112,10 @@ open_stream(Streamer *streamer, const List *streaming)
 		Mirror *mirror = lfirst(cell);
 		Follower *follower = palloc(sizeof(Follower));
 
-		*follower = (Follower){mirror, mirror->target, mirror->epoch, spool_create()};
+		*follower = (Follower){.mirror = mirror,
+							   .target = mirror->target,
+							   .epoch = mirror->epoch,
+							   .spool = spool_create()};
 		streamer->followers = lappend(streamer->followers, follower);
 	}
 	streamer->source->methods->open(streamer->source, streamer->followers,
@@ -157,7 +160,7 @@ drop_slot(void *slot)
 	if (!slot_record_read(slot, &address))
 		return;
 	if (address != NULL)
-		remote_slot_drop(slot, (Address){address});
+		remote_slot_drop(slot, (Address){.options = address});
 	slot_record_remove(slot);
 }
 
@@ -251,8 +254,10 @@ run_batch(Streamer *streamer, const SlotState *slot, TimestampTz inspected_at)
 	pgstat_report_activity(STATE_RUNNING, streamer->slot);
 	batch_commit(&batch);
 	pgstat_report_stat(false);
-	streamer_publish(
-		(StreamProgress){slot->wal_end, slot->restart, source->position, streamer->as_of});
+	streamer_publish((StreamProgress){.wal_end = slot->wal_end,
+									  .restart = slot->restart,
+									  .position = source->position,
+									  .as_of = streamer->as_of});
 }
 
 static void
@@ -287,7 +292,7 @@ serve(Streamer *streamer, const List *mirrors, const SlotState *slot, bool has_c
 		run_batch(streamer, slot, inspected_at);
 	else
 	{
-		streamer_publish((StreamProgress){slot->wal_end, slot->restart});
+		streamer_publish((StreamProgress){.wal_end = slot->wal_end, .restart = slot->restart});
 		rest(streamer);
 	}
 	process_set_healthy();
