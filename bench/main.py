@@ -7,6 +7,7 @@ from pathlib import Path
 
 import changes
 import merge_on_read
+import mirror
 import scaling
 import steady
 import upserts
@@ -40,16 +41,17 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument(
         "benchmark",
         nargs="?",
-        choices=["upsert", "memory", "index", "changes", "steady", "mor"],
+        choices=["upsert", "memory", "index", "changes", "steady", "mor", "mirror"],
         default="upsert",
         help="upserts beside other engines (the default), a backend's peak memory, key lookups,"
-        " reading changes, a long run of one-row commits, or small commits on merge-on-read",
+        " reading changes, a long run of one-row commits, small commits on merge-on-read,"
+        " or mirrors",
     )
     parser.add_argument(
         "--rows",
         type=positive,
         help="in the table (upsert: 5000000; memory: 20000000; index: 10000000 and a tenth of it;"
-        " changes and mor: 20000000 and a tenth of it)",
+        " changes and mor: 20000000 and a tenth of it; mirror: 10000000 in one transaction)",
     )
     parser.add_argument("--commits", type=positive, default=10_000, help="for steady")
     parser.add_argument("--repeats", type=positive, default=3, help="runs to take the median of")
@@ -93,6 +95,8 @@ def main() -> int:
     if arguments.benchmark == "mor":
         rows = arguments.rows or 20_000_000
         return 0 if merge_on_read.measure(settings, rows, arguments.repeats, arguments.plot) else 1
+    if arguments.benchmark == "mirror":
+        return 0 if mirror.measure(settings, arguments.rows or 10_000_000, arguments.repeats) else 1
     if arguments.benchmark == "index":
         scaling.measure_lookups(settings, arguments.rows or 10_000_000, arguments.repeats)
         return 0

@@ -7,11 +7,14 @@ from throwaway import Cluster
 
 
 @contextmanager
-def standby_of(primary):
+def standby_of(primary, without=None):
+    """`without` is a pattern for folders that a base backup would leave out."""
     standby = Cluster(primary.new_folder())
     primary.stop()
     data = shutil.copytree(primary.folder / "data", standby.folder / "data")
     primary.start()
+    for folder in data.glob(without) if without else []:
+        shutil.rmtree(folder)
     (data / "standby.signal").touch()
     (data / "postgresql.auto.conf").write_text(
         f"unix_socket_directories = '{standby.folder}'\n"

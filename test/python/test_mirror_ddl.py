@@ -86,12 +86,22 @@ def test_followed_without_any_change_of_rows(link, kind):
     for statement in ["ADD extra int DEFAULT 5", "DROP word", "ADD more text"]:
         link.source.execute(f"ALTER TABLE t {statement}")
         link.assert_equal()
-    link.source.execute("VACUUM FULL t")
-    link.assert_equal()
     link.source.execute("ALTER TABLE t RENAME TO renamed; INSERT INTO renamed VALUES (3, 3)")
     link.call("wait")
     assert link.status("source") == ("public.renamed",)
     assert link.db.execute("SELECT sum(extra) FROM lake.t").fetchone() == (15,)
+
+
+def test_a_rewrite_that_stores_a_new_columns_default(link):
+    link.source.execute(TABLE)
+    link.mirror("t")
+    link.call("pause")
+    link.source.execute("ALTER TABLE t ADD extra int DEFAULT 5")
+    link.source.execute("VACUUM FULL t")
+    link.call("resume")
+    if link.is_remote:
+        assert_resync_mends(link, "the table rewritten")
+    link.assert_equal()
 
 
 @pytest.mark.parametrize("statement", REWRITES)

@@ -204,12 +204,15 @@ def test_commits_hold_whole_transactions_also_across_tables(link):
         "CREATE TABLE t (id int PRIMARY KEY, n int); CREATE TABLE u (LIKE t INCLUDING ALL);"
         "INSERT INTO t SELECT i, 0 FROM generate_series(1, 300) AS i; INSERT INTO u VALUES (1, 0)"
     )
-    link.mirror("t", "u")
     with setting(link.cluster, "hudi_fdw.mirror_batch_size", "1kB"):
+        link.mirror("t", "u")
         for _ in range(30):
             link.source.execute("UPDATE t SET n = n + 1; UPDATE u SET n = n + 1")
+        for _ in range(2000):
             seen = link.db.execute("SELECT n FROM lake.t UNION SELECT n FROM lake.u").fetchall()
             assert len(seen) == 1
+            if seen == [(30,)]:
+                break
         link.assert_equal()
     versions = link.db.execute(
         "SELECT (SELECT count(DISTINCT n) FROM hudi_as_of(NULL::lake.t, instant))"

@@ -97,8 +97,14 @@ applier_adopt(Applier *applier, Definition *after)
 	close_sink(applier);
 	require_followable_rows(before, after);
 	foreach(cell, before->parts)
-		if (definition_part(after, ((SourcePart *) lfirst(cell))->id) == NULL)
-			empty_part(applier, lfirst(cell));
+	{
+		const SourcePart *part = lfirst(cell);
+
+		/* Only the topmost, since the bound of a hash partition names its parent. */
+		if (definition_part(after, part->id) == NULL &&
+			definition_part(after, part->parent) != NULL)
+			target_table_delete(target, part->bound);
+	}
 
 	/* A local change comes at its exact point, and without rows any columns will do. */
 	if (obstacle_in_columns(before, after) != NULL &&

@@ -50,9 +50,13 @@ static const Member column_members[] = {
 };
 
 static const Member part_members[] = {
-	{MEMBER(SourcePart, id, MEMBER_OID)},           {MEMBER(SourcePart, file, MEMBER_OID)},
-	{MEMBER(SourcePart, began_empty, MEMBER_FLAG)}, {MEMBER(SourcePart, stamp, MEMBER_TEXT)},
-	{MEMBER(SourcePart, bound, MEMBER_TEXT)},       {0},
+	{MEMBER(SourcePart, id, MEMBER_OID)},
+	{MEMBER(SourcePart, parent, MEMBER_OID)},
+	{MEMBER(SourcePart, file, MEMBER_OID)},
+	{MEMBER(SourcePart, began_empty, MEMBER_FLAG)},
+	{MEMBER(SourcePart, stamp, MEMBER_TEXT)},
+	{MEMBER(SourcePart, bound, MEMBER_TEXT)},
+	{0},
 };
 
 static const Member definition_members[] = {

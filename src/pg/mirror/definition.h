@@ -28,6 +28,7 @@ typedef struct SourceColumn
 typedef struct SourcePart
 {
 	Oid id;
+	Oid parent;
 	Oid file; /* InvalidOid if it is partitioned */
 	bool began_empty;
 	char *stamp; /* changes with its bounds */

@@ -96,7 +96,7 @@ bound_stamp(Oid partition)
 }
 
 static void
-add_parts(Definition *definition, Oid id, const List *key)
+add_parts(Definition *definition, Oid id, Oid parent, const List *key)
 {
 	Relation table = RelationIdGetRelation(id);
 	SourcePart *part = palloc0(sizeof(SourcePart));
@@ -110,6 +110,7 @@ add_parts(Definition *definition, Oid id, const List *key)
 	bool is_leaf = table->rd_rel->relkind != RELKIND_PARTITIONED_TABLE;
 
 	part->id = id;
+	part->parent = parent;
 	part->file = table->rd_rel->relfilenode;
 	part->stamp = id == definition->id ? NULL : bound_stamp(id);
 	definition->parts = lappend(definition->parts, part);
@@ -117,7 +118,7 @@ add_parts(Definition *definition, Oid id, const List *key)
 		check_leaf(definition, table, key, children != NIL);
 	RelationClose(table);
 	foreach(cell, is_leaf ? NIL : children)
-		add_parts(definition, lfirst_oid(cell), key);
+		add_parts(definition, lfirst_oid(cell), id, key);
 }
 
 static SourceColumn *
@@ -187,7 +188,7 @@ local_table_describe(Oid id)
 				lappend(definition->columns,
 						describe_column(TupleDescAttr(RelationGetDescr(table), i), key));
 	RelationClose(table);
-	add_parts(definition, id, key);
+	add_parts(definition, id, InvalidOid, key);
 	if (key == NIL)
 		note_problem(definition, "it has no key", "Give it a primary key that is not deferrable.");
 	foreach(cell, definition->parts)

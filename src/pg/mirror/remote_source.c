@@ -319,10 +319,11 @@ remote_source_create(const char *slot, Address address, const char *publication)
 										  .copy_rows = copy_rows};
 	RemoteSource *remote = palloc(sizeof(RemoteSource));
 
-	*remote = (RemoteSource){.source = {.methods = &methods, .slot = pstrdup(slot)},
-							 .address = address,
-							 .publication = pstrdup(publication),
-							 .control = connection_open(address, false)};
+	*remote = (RemoteSource){
+		.source = {.methods = &methods, .slot = pstrdup(slot), .address = address.options},
+		.address = address,
+		.publication = pstrdup(publication),
+		.control = connection_open(address, false)};
 
 	/* One table's lock must not hold up the mirrors of all for long. */
 	(void) connection_query(remote->control, "SET lock_timeout = '10s'", 0);

@@ -56,6 +56,7 @@ struct Source
 {
 	const SourceMethods *methods;
 	const char *slot;
+	const char *address; /* NULL for this database */
 
 	/* Every transaction whose commit record begins before this has been spooled. */
 	XLogRecPtr position;
@@ -71,3 +72,6 @@ void remote_slot_drop(const char *slot, Address address);
 
 /* Of either kind, in the current memory context. NULL if its server has been dropped. */
 Source *source_of(const Mirror *mirror);
+
+/* Whether the server and the user mapping are as they were. Fails if they may no longer be used. */
+bool source_is_current(const Source *source, const Mirror *mirror);

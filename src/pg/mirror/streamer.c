@@ -164,13 +164,19 @@ drop_slot(void *slot)
 	slot_record_remove(slot);
 }
 
-/* Returns whether the worker has finished. */
-static bool
-retire(Streamer *streamer)
+static void
+disconnect_source(Streamer *streamer)
 {
 	close_stream(streamer);
 	streamer->source = NULL;
 	MemoryContextReset(streamer->source_memory);
+}
+
+/* Returns whether the worker has finished. */
+static bool
+retire(Streamer *streamer)
+{
+	disconnect_source(streamer);
 	drop_slot(unconstify(char *, streamer->slot));
 	return process_finish(streamer->news);
 }
@@ -301,6 +307,10 @@ serve(Streamer *streamer, const List *mirrors, const SlotState *slot, bool has_c
 static void
 connect_source(Streamer *streamer, const Mirror *mirror)
 {
+	if (streamer->source != NULL && source_is_current(streamer->source, mirror))
+		return;
+	disconnect_source(streamer);
+
 	MemoryContext caller = MemoryContextSwitchTo(streamer->source_memory);
 
 	streamer->source = source_of(mirror);
@@ -330,8 +340,7 @@ run_round(Streamer *streamer)
 
 	if (!is_held && in_state(mirrors, MIRROR_COPYING) == NIL)
 		return retire(streamer);
-	if (streamer->source == NULL)
-		connect_source(streamer, linitial(mirrors));
+	connect_source(streamer, linitial(mirrors));
 	if (streamer->source == NULL)
 	{
 		if (!detach_all(mirrors, "its server has been dropped", "Create the mirror anew."))
