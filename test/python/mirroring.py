@@ -13,7 +13,7 @@ from waiting import wait_for
 
 LOGICAL = {
     "fsync": "off",
-    "statement_timeout": "20s",
+    "statement_timeout": "120s",
     "wal_level": "logical",
     "wal_writer_delay": "10ms",
     "max_worker_processes": "16",
