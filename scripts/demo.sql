@@ -36,5 +36,33 @@ SELECT instant, rows_inserted AS inserted, rows_updated AS updated, rows_deleted
        pages_copied, pages_rewritten
 FROM hudi_timeline('orders') ORDER BY instant;
 
+-- An ordinary table, and its mirror in the lake. A background worker copies it, and then follows it.
+CREATE TABLE accounts (id int PRIMARY KEY, balance int, password text);
+INSERT INTO accounts SELECT id, 100, md5(id::text) FROM generate_series(1, 100000) AS id;
+CREATE SCHEMA lake;
+CALL hudi_mirror_create('accounts', 'lake.accounts', '{"exclude_columns": ["password"]}');
+
+-- Meanwhile the table is busy, with one transfer after another for three seconds.
+DO $$
+BEGIN
+  WHILE clock_timestamp() < statement_timestamp() + '3 s' LOOP
+    UPDATE accounts SET balance = balance - 1 WHERE id = (SELECT 1 + (random() * 99999)::int);
+    UPDATE accounts SET balance = balance + 1 WHERE id = (SELECT 1 + (random() * 99999)::int);
+    COMMIT;
+  END LOOP;
+END $$;
+
+CALL hudi_mirror_wait('lake.accounts');
+SELECT source, target, state, lag, left_out_columns FROM hudi_mirrors;
+SELECT count(*) AS equal_rows, sum(balance) FROM accounts JOIN lake.accounts AS mirror USING (id, balance);
+
+-- Read what changes from here on.
+SELECT hudi_latest_instant('lake.accounts') AS since \gset
+UPDATE accounts SET balance = 5000 WHERE id = 1;
+DELETE FROM accounts WHERE id = 2;
+INSERT INTO accounts VALUES (100001, 7, 'secret');
+CALL hudi_mirror_wait('lake.accounts');
+SELECT op, before, after FROM hudi_table_changes('lake.accounts', 'cdc', :'since');
+
 \set ECHO none
 \set ON_ERROR_STOP off

@@ -7,7 +7,7 @@ from pathlib import Path
 CHECKOUT = Path(__file__).resolve().parents[2]
 
 
-def test_the_demo_upserts_and_its_prompt_takes_the_readmes_example():
+def test_the_demo_upserts_and_mirrors_and_its_prompt_takes_the_readmes_example():
     example = re.search(r"```sql\n(.*?)```", (CHECKOUT / "README.md").read_text(), re.S)[1]
     run = subprocess.run(
         [CHECKOUT / "scripts/demo", "--psql"],
@@ -27,3 +27,8 @@ def test_the_demo_upserts_and_its_prompt_takes_the_readmes_example():
     assert [commit[:3] for commit in counts] == [[1000000, 0, 0], [0, 10000, 0], [1000, 4900, 100]]
     assert all(copied > rewritten for *_, copied, rewritten in counts[1:])
     assert re.search(r"2 \| nut +\| +25\n +3 \| washer \| +29\n\(2 rows\)", run.stdout)
+
+    assert re.search(r"public.accounts \| lake.accounts \| streaming .* \{password\}", run.stdout)
+    assert re.search(r"100000 \| 10000000\n", run.stdout)
+    assert sorted(re.findall(r"^ ([iud]) +\|", run.stdout, re.M)) == ["d", "i", "u"]
+    assert '{"id": 1, "balance": 5000}' in run.stdout
