@@ -25,9 +25,9 @@ each_case = pytest.mark.parametrize(
 
 
 class Shared(Twinned):
-    def share(self, spark):
+    def share(self, spark, engine="spark"):
         self.spark = spark
-        self.is_old = "0.15" in str(spark.folder)
+        self.is_old = engine == "old_spark"
         self.settings = keep_version(self.version)
         spark.set(self.settings)
         return self
@@ -61,7 +61,7 @@ class Shared(Twinned):
 
 @each_case
 def test_spark_reads_our_archive_and_adds_to_it(db, lake, request, kind, version, engine):
-    table = Shared(db, lake, kind, version).share(request.getfixturevalue(engine))
+    table = Shared(db, lake, kind, version).share(request.getfixturevalue(engine), engine)
     table.write("DELETE FROM {} WHERE p = 2")
     table.update(key=1)
     for turn in range(12):

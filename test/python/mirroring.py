@@ -148,7 +148,7 @@ def slots_of(cluster):
 
 @contextmanager
 def linked(cluster, source_cluster=None):
-    """In new databases. Dropping the lake's at the end must leave no slot, and nothing may crash."""
+    """In new databases. Dropping the lake's at the end must leave no slot and crash nothing."""
     name = f"mirror_{next(numbers)}"
     source_cluster = source_cluster or cluster
     log_start = len(cluster.log())

@@ -349,7 +349,8 @@ def test_rights_on_another_server(remote):
 def test_a_whole_publication(remote):
     folder = remote.cluster.new_folder()
     remote.source.execute(
-        f'{TABLE}; {SECOND}; CREATE TABLE keyless (n int); CREATE PUBLICATION "It\'s" FOR TABLE t, u'
+        f"{TABLE}; {SECOND}; CREATE TABLE keyless (n int);"
+        ' CREATE PUBLICATION "It\'s" FOR TABLE t, u'
     )
     create = "CALL hudi_mirror_create_remote('origin', %s, 'lake', %s)"
     options = f'{{"location": "{folder}", "exclude_columns": ["u.n"]}}'
@@ -361,7 +362,7 @@ def test_a_whole_publication(remote):
     remote.assert_equal("u", without=["n"])
     assert sorted(path.name for path in folder.iterdir()) == ["t", "u"]
     remote.source.execute('ALTER PUBLICATION "It\'s" ADD TABLE keyless')
-    with pytest.raises(psycopg.DatabaseError, match="public.keyless: it has no key"):
+    with pytest.raises(psycopg.DatabaseError, match=r"public\.keyless: it has no key"):
         remote.db.execute(create, ["It's", options])
     remote.source.execute("ALTER TABLE keyless ADD PRIMARY KEY (n); INSERT INTO keyless VALUES (1)")
     remote.db.execute(create, ["It's", options])

@@ -42,7 +42,8 @@ def test_random_transactions(link, options):
                             f"UPDATE t SET n = n + {b} WHERE id BETWEEN {a} AND {a + 5}",
                             f"UPDATE t SET kind = {b % 3} WHERE id = {a}",
                             f"UPDATE t SET body = {LONG.format(b, 200)} WHERE id = {a}",
-                            f"UPDATE t SET id = {b} WHERE id = {a} AND {b} NOT IN (SELECT id FROM t)",
+                            f"UPDATE t SET id = {b} WHERE id = {a} "
+                            f"AND {b} NOT IN (SELECT id FROM t)",
                             f"DELETE FROM t WHERE id = {a}",
                             f"SAVEPOINT s; DELETE FROM t WHERE id < {a}; ROLLBACK TO s",
                         ]
