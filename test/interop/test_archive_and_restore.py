@@ -108,7 +108,7 @@ def test_spark_honours_our_savepoint_and_follows_our_restore(
     db, lake, request, kind, version, engine
 ):
     spark = request.getfixturevalue(engine)
-    table = Shared(db, lake, kind, version).share(spark)
+    table = Shared(db, lake, kind, version).share(spark, engine)
     table.update(3)
     clean(db)
     db.execute("CALL hudi_savepoint('t'); CREATE TABLE saved AS TABLE heap")
