@@ -33,7 +33,7 @@ typedef struct Applier
 void applier_begin(Applier *applier);
 
 /* Follows a change of the source's definition, or fails. */
-void applier_adopt(Applier *applier, Definition *definition);
+void applier_adopt(Applier *applier, Definition *after);
 
 /* Empties the target, and gives it the columns of `definition`. */
 void applier_restart(Applier *applier);

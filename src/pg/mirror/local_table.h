@@ -4,7 +4,7 @@
 #include "pg/mirror/definition.h"
 
 /* As the catalog snapshot has it, which may be historic. Takes no lock. NULL if it is gone. */
-Definition *local_table_describe(Oid table);
+Definition *local_table_describe(Oid id);
 
 /* Adds the bounds of partitions. This locks them, and so may wait. */
 void local_table_add_bounds(Definition *definition);

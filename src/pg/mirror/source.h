@@ -64,8 +64,8 @@ struct Source
 };
 
 Source *local_source_create(const char *slot);
-void local_slot_drop(const char *slot);
-SlotState local_slot_inspect(const char *slot);
+void local_slot_drop(const char *name);
+SlotState local_slot_inspect(const char *name);
 
 Source *remote_source_create(const char *slot, Address address, const char *publication);
 void remote_slot_drop(const char *slot, Address address);

@@ -92,7 +92,7 @@ close_stream(Streamer *streamer)
 {
 	ListCell *cell;
 
-	if (streamer->followers == NIL)
+	if (streamer->source == NULL || streamer->followers == NIL)
 		return;
 	streamer->source->methods->close(streamer->source);
 	foreach(cell, streamer->followers)
