@@ -23,7 +23,8 @@
 
 /*
  * Values must be spelled as this server reads them. A walsender must outwait a long commit here, so
- * it is left to keepalives to notice a lost peer.
+ * it is left to keepalives to notice a lost peer. With no timeout at all, it would look for replies
+ * after each message.
  */
 #define SESSION_SETTINGS                                                                           \
 	"SET search_path = pg_catalog, pg_temp; "                                                      \
@@ -33,7 +34,7 @@
 	"('default_transaction_read_only', 'off'), ('synchronous_commit', 'local'), "                  \
 	"('statement_timeout', '0'), ('lock_timeout', '0'), ('transaction_timeout', '0'), "            \
 	"('idle_session_timeout', '0'), ('idle_in_transaction_session_timeout', '0'), "                \
-	"('wal_sender_timeout', '0'), ('tcp_keepalives_idle', '30'), ('jit', 'off')) "                 \
+	"('wal_sender_timeout', '7d'), ('tcp_keepalives_idle', '30'), ('jit', 'off')) "                \
 	"AS wanted (name, value) WHERE current_setting(name, true) IS NOT NULL"
 
 struct Connection

@@ -17,6 +17,9 @@
 #define MESSAGES_AT_A_TIME 256
 #define POLL_MILLISECONDS 1000
 
+/* Short enough that a walsender does not fill a Unix socket meanwhile. */
+#define NAP_MICROSECONDS 150
+
 /* The walsender of a connection that has just been closed needs a moment to let go of the slot. */
 #define RELEASE_POLLS 250
 #define RELEASE_POLL_MILLISECONDS 20
@@ -29,6 +32,7 @@ typedef struct RemoteSource
 	Connection *control;
 	Connection *replication;
 	RemoteStream *stream;
+	bool is_busy;
 } RemoteSource;
 
 static XLogRecPtr
@@ -187,6 +191,24 @@ take_data(RemoteSource *remote, StringInfo data)
 	}
 }
 
+/*
+ * A walsender sends each message by itself, and waking a reader for each costs it more than
+ * decoding does. So a reader that has just been busy naps once before it waits on the socket.
+ */
+static Arrival
+receive_message(RemoteSource *remote, StringInfo data)
+{
+	Arrival arrival = connection_receive(remote->replication, data);
+
+	if (arrival == NOT_YET && remote->is_busy)
+	{
+		pg_usleep(NAP_MICROSECONDS);
+		arrival = connection_receive(remote->replication, data);
+	}
+	remote->is_busy = arrival == ARRIVED;
+	return arrival;
+}
+
 static bool
 read_messages(Source *source)
 {
@@ -196,7 +218,7 @@ read_messages(Source *source)
 	while (count < MESSAGES_AT_A_TIME || remote_stream_is_within_transaction(remote->stream))
 	{
 		StringInfoData data;
-		Arrival arrival = connection_receive(remote->replication, &data);
+		Arrival arrival = receive_message(remote, &data);
 
 		CHECK_FOR_INTERRUPTS();
 		if (arrival == COPY_ENDED)
