@@ -2,6 +2,7 @@
 #
 #   make unit [UNIT="name ..."]   build and run test/unit/<name>_test.c under ASan and UBSan
 #   make tools                    build test/tools/<name>.c as build/tools/<name>, likewise
+#   make fuzzers                  build test/fuzz/<name>_fuzz.c as build/fuzz/<name>, with clang
 #   make WERROR=1                 treat warnings as errors
 #   make OPTIMIZE=-O0             build quickly, for debugging
 
@@ -71,7 +72,24 @@ $(BUILD_DIR)/tools/%: $(SANITIZED)/test/tools/%.o $(SANITIZED)/core.a
 	@mkdir -p $(@D)
 	$(CC) $(SANITIZED_FLAGS) -o $@ $^ $(LIBRARIES)
 
-.PHONY: unit tools objects tidy-flags
+FUZZ_CC ?= clang-14
+FUZZ = $(BUILD_DIR)/fuzz
+FUZZ_SOURCES = $(wildcard test/fuzz/*.c)
+FUZZ_SUPPORT_OBJS = $(patsubst %.c,$(FUZZ)/objects/%.o,\
+	$(filter-out src/pg/% %_fuzz.c,$(SOURCES) $(FUZZ_SOURCES)))
+FUZZERS = $(patsubst test/fuzz/%_fuzz.c,$(FUZZ)/%,$(filter %_fuzz.c,$(FUZZ_SOURCES)))
+
+# Unlike GCC, clang does not define the macro by which pools give each allocation its own block.
+$(FUZZ)/objects/%.o: %.c
+	@mkdir -p $(@D)
+	$(FUZZ_CC) $(SANITIZED_FLAGS) -fsanitize=fuzzer-no-link -D__SANITIZE_ADDRESS__ -MMD -MP -c -o $@ $<
+
+$(FUZZERS): $(FUZZ)/%: $(FUZZ)/objects/test/fuzz/%_fuzz.o $(FUZZ_SUPPORT_OBJS)
+	$(FUZZ_CC) $(SANITIZED_FLAGS) -fsanitize=fuzzer -Wl,--wrap=page_header_parse -o $@ $^ $(LIBRARIES)
+
+.PHONY: unit tools fuzzers objects tidy-flags
+
+fuzzers: $(FUZZERS)
 
 unit: $(UNIT:%=$(BUILD_DIR)/unit/%_test)
 	@status=0; for program in $^; do echo "$$program"; $$program || status=1; done; exit $$status
@@ -79,9 +97,9 @@ unit: $(UNIT:%=$(BUILD_DIR)/unit/%_test)
 tools: $(TOOL_SOURCES:test/tools/%.c=$(BUILD_DIR)/tools/%)
 
 # For scripts/lint: every C file compiled once, and the flags that clang-tidy needs.
-objects: $(OBJS) $(patsubst %.c,$(SANITIZED)/%.o,$(UNIT_SOURCES) $(TOOL_SOURCES))
+objects: $(OBJS) $(patsubst %.c,$(SANITIZED)/%.o,$(UNIT_SOURCES) $(TOOL_SOURCES) $(FUZZ_SOURCES))
 
 tidy-flags:
 	@echo $(LANGUAGE_FLAGS) $(WARNING_FLAGS) $(PG_CPPFLAGS)
 
--include $(shell find $(BUILD_DIR)/server $(SANITIZED) -name '*.d' 2>/dev/null)
+-include $(shell find $(BUILD_DIR)/server $(SANITIZED) $(FUZZ)/objects -name '*.d' 2>/dev/null)

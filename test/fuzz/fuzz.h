@@ -1,0 +1,19 @@
+/* What the fuzz targets share. Each <name>_fuzz.c defines fuzz_one(). */
+#pragma once
+
+#include "storage/storage.h"
+
+/* May fail with any error but an internal one. */
+void fuzz_one(MemPool *pool, Slice input);
+
+/* Runs a step whose failure should not keep the input from later steps. False if it failed. */
+bool fuzz_step(void (*step)(void *arg), void *arg);
+
+/* Reports a finding unless the promise holds. */
+void fuzz_require(bool holds, const char *promise);
+
+/* A folder that is emptied after each input. */
+const char *fuzz_folder(void);
+
+/* Stores the content at a path within that folder, and returns the whole path. */
+const char *fuzz_store(MemPool *pool, const char *name, Slice content);
