@@ -84,8 +84,10 @@ $(FUZZ)/objects/%.o: %.c
 	@mkdir -p $(@D)
 	$(FUZZ_CC) $(SANITIZED_FLAGS) -fsanitize=fuzzer-no-link -D__SANITIZE_ADDRESS__ -MMD -MP -c -o $@ $<
 
+# Where the kernel randomises addresses widely, a movable program can collide with ASan's heap.
 $(FUZZERS): $(FUZZ)/%: $(FUZZ)/objects/test/fuzz/%_fuzz.o $(FUZZ_SUPPORT_OBJS)
-	$(FUZZ_CC) $(SANITIZED_FLAGS) -fsanitize=fuzzer -Wl,--wrap=page_header_parse -o $@ $^ $(LIBRARIES)
+	$(FUZZ_CC) $(SANITIZED_FLAGS) -fsanitize=fuzzer -no-pie -Wl,--wrap=page_header_parse \
+		-o $@ $^ $(LIBRARIES)
 
 .PHONY: unit tools fuzzers objects tidy-flags
 
