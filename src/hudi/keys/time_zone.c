@@ -136,8 +136,12 @@ static bool
 parse_file(MemPool *pool, Slice file, TimeZone *zone)
 {
 	size_t skipped = block_size(file, 4);
+
+	if (skipped == 0)
+		return false;
+
 	const uint8_t *block = file.data + skipped;
-	size_t size = skipped > 0 ? block_size(slice_of(block, file.size - skipped), 8) : 0;
+	size_t size = block_size(slice_of(block, file.size - skipped), 8);
 
 	if (size == 0 || big_u32(block + 36) == 0)
 		return false;
