@@ -57,8 +57,9 @@ class Spark:
     Rows are tuples. A struct or map is a dict, an array a list, and a timestamp is in UTC.
     """
 
-    def __init__(self, folder: Path, timeout: float = 600) -> None:
+    def __init__(self, folder: Path, timeout: float = 600, hudi_version: str = HUDI) -> None:
         self.folder = folder
+        self.hudi_version = hudi_version
         self.timeout = timeout
         self.name = unique_name("session")
 

@@ -27,5 +27,5 @@ def spark(spark_server):
 @pytest.fixture
 def old_spark(old_spark_server):
     """The same with Hudi 0.15."""
-    with Spark(old_spark_server) as session:
+    with Spark(old_spark_server, hudi_version=OLD_HUDI) as session:
         yield session

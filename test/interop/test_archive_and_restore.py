@@ -4,6 +4,7 @@ import pytest
 
 from cleaning import clean
 from shared_table import keep_version
+from spark_client import OLD_HUDI
 from twinned import Twinned
 
 ARCHIVING = {
@@ -25,9 +26,9 @@ each_case = pytest.mark.parametrize(
 
 
 class Shared(Twinned):
-    def share(self, spark, engine="spark"):
+    def share(self, spark):
         self.spark = spark
-        self.is_old = engine == "old_spark"
+        self.is_old = spark.hudi_version == OLD_HUDI
         self.settings = keep_version(self.version)
         spark.set(self.settings)
         return self
@@ -61,7 +62,7 @@ class Shared(Twinned):
 
 @each_case
 def test_spark_reads_our_archive_and_adds_to_it(db, lake, request, kind, version, engine):
-    table = Shared(db, lake, kind, version).share(request.getfixturevalue(engine), engine)
+    table = Shared(db, lake, kind, version).share(request.getfixturevalue(engine))
     table.write("DELETE FROM {} WHERE p = 2")
     table.update(key=1)
     for turn in range(12):
@@ -108,7 +109,7 @@ def test_spark_honours_our_savepoint_and_follows_our_restore(
     db, lake, request, kind, version, engine
 ):
     spark = request.getfixturevalue(engine)
-    table = Shared(db, lake, kind, version).share(spark, engine)
+    table = Shared(db, lake, kind, version).share(spark)
     table.update(3)
     clean(db)
     db.execute("CALL hudi_savepoint('t'); CREATE TABLE saved AS TABLE heap")

@@ -47,7 +47,7 @@ def rolled_back_for_spark(table):
 @pytest.mark.parametrize(("version", "engine"), [(6, "old_spark"), (9, "spark")])
 def test_spark_reads_our_rollback_and_finishes_another(db, cluster, lake, request, version, engine):
     table = Shared(db, lake, "mor", version, "retain_commits = 100")
-    table.share(request.getfixturevalue(engine), engine).update()
+    table.share(request.getfixturevalue(engine)).update()
     first, files = dead_write(table, cluster, 1)
     assert any(".log." in path.name for path in files)
     set_services(db, "on")
