@@ -192,8 +192,8 @@ take_data(RemoteSource *remote, StringInfo data)
 }
 
 /*
- * A walsender sends each message by itself, and waking a reader for each costs it more than
- * decoding does. So a reader that has just been busy naps once before it waits on the socket.
+ * A walsender sends each message by itself, and is slowed by waking a reader for each. So a reader
+ * that has just been busy naps once before it waits on the socket.
  */
 static Arrival
 receive_message(RemoteSource *remote, StringInfo data)
