@@ -6,6 +6,7 @@
 
 #include "base/scratch.h"
 #include "storage/backend.h"
+#include "storage/roots.h"
 
 #define OUTPUT_BUFFER_SIZE (256 * KILOBYTE)
 
@@ -31,12 +32,27 @@ struct OutputFile
 };
 
 static const StorageBackend *
-backend_of(const char *path)
+choose_backend(const char *path)
 {
 	if (path[0] != '/' && strstr(path, "://") != NULL)
 		fail_with_hint(SQLSTATE_NOT_SUPPORTED, "Use a folder on a local file system.",
 					   "the storage of \"%s\" is not supported", path);
 	return &local_storage;
+}
+
+static const StorageBackend *
+backend_of(const char *path)
+{
+	roots_check(path);
+	return choose_backend(path);
+}
+
+/* For a call that acts on the name itself, even if that is a symbolic link. */
+static const StorageBackend *
+backend_of_name(const char *path)
+{
+	roots_check_parent(path);
+	return choose_backend(path);
 }
 
 InputFile *
@@ -322,6 +338,7 @@ storage_make_read_only(const char *path)
 bool
 storage_try_clone(const char *from, const char *to)
 {
+	roots_check(from);
 	return backend_of(to)->try_clone(from, to);
 }
 
@@ -340,23 +357,24 @@ storage_sync_folder(const char *path)
 void
 storage_rename(const char *from, const char *to)
 {
-	backend_of(from)->rename(from, to);
+	roots_check_parent(to);
+	backend_of_name(from)->rename(from, to);
 }
 
 void
 storage_remove(const char *path)
 {
-	backend_of(path)->remove(path);
+	backend_of_name(path)->remove(path);
 }
 
 void
 storage_remove_tree(const char *path)
 {
-	backend_of(path)->remove_tree(path);
+	backend_of_name(path)->remove_tree(path);
 }
 
 void
 storage_remove_empty_folder(const char *path)
 {
-	backend_of(path)->remove_empty_folder(path);
+	backend_of_name(path)->remove_empty_folder(path);
 }

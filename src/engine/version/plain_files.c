@@ -100,7 +100,7 @@ folders_of(MemPool *pool, const char *location, const char *path)
 }
 
 static void
-add_file(MemPool *scratch, PlainFiles *files, const char *path)
+add_file(MemPool *scratch, PlainFiles *files, const char *listed, const char *path)
 {
 	TableVersion *version = files->version;
 	InputFile *input = storage_open(scratch, path);
@@ -113,7 +113,7 @@ add_file(MemPool *scratch, PlainFiles *files, const char *path)
 	FileSlice *slice = &version->groups[version->group_count++];
 
 	slice->path = slice->file_id = pool_strdup(version->pool, path);
-	slice->partition = folders_of(version->pool, version->config->location, path);
+	slice->partition = folders_of(version->pool, version->config->location, listed);
 	slice->rows = parquet_row_count(reader);
 	slice->bytes = input_size(input);
 	version->rows += slice->rows;
@@ -162,7 +162,7 @@ begin_version(MemPool *holder, const char *location)
 }
 
 PlainFiles
-plain_files_open(MemPool *pool, const char *location, NameList paths)
+plain_files_open(MemPool *pool, const char *location, NameList paths, NameList targets)
 {
 	if ((uint32_t) paths.count > MAX_FILE_GROUPS)
 		fail(SQLSTATE_LIMIT_EXCEEDED, "folder \"%s\" holds more than %u files", location,
@@ -176,7 +176,7 @@ plain_files_open(MemPool *pool, const char *location, NameList paths)
 	for (int i = 0; i < paths.count; i++)
 	{
 		check_cancel();
-		add_file(scratch, &files, paths.names[i]);
+		add_file(scratch, &files, paths.names[i], targets.names[i]);
 		pool_reset(scratch);
 	}
 	for (uint32_t i = 0; i < version->group_count; i++)

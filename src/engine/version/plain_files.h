@@ -22,8 +22,11 @@ typedef struct PlainFiles
 	PlainColumn *columns;
 } PlainFiles;
 
-/* Reads every footer. The absolute `paths` are `location` itself, or lie under it. */
-PlainFiles plain_files_open(MemPool *pool, const char *location, NameList paths);
+/*
+ * Reads every footer. The absolute `paths` are `location` itself, or lie under it. They give the
+ * folders, and `targets` the files to read, which differ where there is a symbolic link.
+ */
+PlainFiles plain_files_open(MemPool *pool, const char *location, NameList paths, NameList targets);
 
 /* Adds a column that no file has, and returns its number. */
 int plain_files_add_column(PlainFiles *files, const char *name);

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/scratch.h"
+#include "storage/roots.h"
 #include "storage/storage.h"
 
 /* A claim has this, the owner and a line feed, and then the lock's folder unless that is the
@@ -125,7 +126,16 @@ table_lock_of_claim(MemPool *pool, const TableConfig *config, const char *claim_
 	const char *folder = "";
 
 	(void) is_signed(pool, claim_path, signature_of(pool, owner), &folder);
-	return describe_lock(pool, config, folder[0] != '\0' ? folder : NULL, claim_path, owner);
+
+	TableLock *lock =
+		describe_lock(pool, config, folder[0] != '\0' ? folder : NULL, claim_path, owner);
+
+	/* Whoever can write the table's folder can write a claim, so it opens no place beyond the root.
+	 */
+	if (folder[0] == '\0' || (folder[0] == '/' && roots_allow(config->location, folder)) ||
+		table_lock_is_held(lock))
+		return lock;
+	return describe_lock(pool, config, NULL, claim_path, owner);
 }
 
 static void

@@ -101,9 +101,13 @@ require_hudi_table(Oid relid, AclMode needed)
 		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
 				errmsg("\"%s\" is not a Hudi table", name),
 				errdetail("It is made of plain Parquet files."));
-	if (needed == 0 && !pg_class_ownercheck(relid, GetUserId()))
+
+	/* An OID reaches the foreign table without any right to its schema. */
+	Oid user_relid = user_table_of(foreign_relid);
+
+	if (needed == 0 && !pg_class_ownercheck(user_relid, GetUserId()))
 		aclcheck_error(ACLCHECK_NOT_OWNER, kind, name);
-	if (needed != 0 && pg_class_aclcheck(relid, GetUserId(), needed) != ACLCHECK_OK)
+	if (needed != 0 && pg_class_aclcheck(user_relid, GetUserId(), needed) != ACLCHECK_OK)
 		aclcheck_error(ACLCHECK_NO_PRIV, kind, name);
 	return foreign_relid;
 }

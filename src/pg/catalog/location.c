@@ -12,6 +12,7 @@
 #include "utils/guc.h"
 
 #include "pg/catalog/location.h"
+#include "storage/roots.h"
 
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
 
@@ -125,6 +126,7 @@ location_resolve(Oid server, const char *written)
 	bool is_under_root =
 		strcmp(root, path) != 0 && (strcmp(root, "/") == 0 || path_is_prefix_of_path(root, path));
 
+	roots_add(root);
 	return (Location){path, written, server, is_under_root};
 }
 
@@ -171,6 +173,15 @@ location_require_listing(const Location *location, Oid role)
 		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
 				errmsg("permission denied to list folder \"%s\"", location->written),
 				errdetail_denied(&listed, role, false));
+}
+
+void
+location_require_root_setter(void)
+{
+	if (!has_privs_of_role(GetUserId(), ROLE_PG_WRITE_SERVER_FILES))
+		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+				errmsg("permission denied to set option \"root\""),
+				errdetail("Only roles with the privileges of pg_write_server_files may set it."));
 }
 
 const char *

@@ -15,7 +15,7 @@ void location_init(void);
 /* The path in a location or root as users write it. Fails unless it is a local one. */
 char *location_local_path(const char *written);
 
-/* The folder need not exist. */
+/* The folder need not exist. From now on, storage keeps paths under the server's root within it. */
 Location location_resolve(Oid server, const char *written);
 
 bool location_allows(const Location *location, Oid role, bool for_writing);
@@ -24,6 +24,9 @@ void location_require_access(const Location *location, Oid role, bool for_writin
 
 /* As for reading, except that the root itself counts as under the root. */
 void location_require_listing(const Location *location, Oid role);
+
+/* Fails unless the current user may set, change or drop a server's root. */
+void location_require_root_setter(void);
 
 /* A relative location that no other table has, here or in another cluster. */
 char *location_choose(const char *table_name);

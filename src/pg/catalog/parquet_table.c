@@ -23,7 +23,15 @@ typedef struct FileSearch
 	Oid role;
 	const char *table_name;
 	NameList paths;
+	NameList targets; /* the same with their symbolic links resolved */
 } FileSearch;
+
+static void
+add_file(FileSearch *search, const char *path, const char *target)
+{
+	*POOL_PUSH(search->pool, search->paths.names, search->paths.count) = path;
+	*POOL_PUSH(search->pool, search->targets.names, search->targets.count) = target;
+}
 
 /* Spark's rule, which spares the folders of a partition column whose name starts with "_". */
 static bool
@@ -47,7 +55,7 @@ refuse_managed_folder(const char *folder, const char *entry)
 }
 
 static void
-find_files(FileSearch *search, const char *folder, int depth)
+find_files(FileSearch *search, const char *folder, const char *real_folder, int depth)
 {
 	if (depth > DEEPEST_FOLDER)
 		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
@@ -55,7 +63,7 @@ find_files(FileSearch *search, const char *folder, int depth)
 					   DEEPEST_FOLDER),
 				errhint("Look for a loop of symbolic links."));
 
-	FolderListing listing = storage_list(search->pool, folder);
+	FolderListing listing = storage_list(search->pool, real_folder);
 
 	for (size_t i = 0; i < listing.count; i++)
 	{
@@ -67,17 +75,19 @@ find_files(FileSearch *search, const char *folder, int depth)
 			continue;
 
 		const char *path = pool_printf(search->pool, "%s/%s", folder, entry->name);
+		const char *real = pool_printf(search->pool, "%s/%s", real_folder, entry->name);
 
 		if (entry->is_link)
 		{
-			Location target = location_resolve(search->location->server, path);
+			Location target = location_resolve(search->location->server, real);
 
 			location_require_access(&target, search->role, false, search->table_name);
+			real = target.path;
 		}
 		if (entry->is_folder)
-			find_files(search, path, depth + 1);
+			find_files(search, path, real, depth + 1);
 		else
-			*POOL_PUSH(search->pool, search->paths.names, search->paths.count) = path;
+			add_file(search, path, real);
 	}
 }
 
@@ -86,18 +96,18 @@ open_files(MemPool *pool, const Location *location, Oid role, const char *table_
 {
 	location_require_access(location, role, false, table_name);
 
-	FileSearch search = {pool_create(pool), location, role, table_name, {0}};
+	FileSearch search = {pool_create(pool), location, role, table_name, {0}, {0}};
 
 	if (!storage_exists(location->path))
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_FILE),
 				errmsg("location \"%s\" of table \"%s\" does not exist", location->written,
 					   table_name));
 	if (storage_is_folder(location->path))
-		find_files(&search, location->path, 0);
+		find_files(&search, location->path, location->path, 0);
 	else
-		*POOL_PUSH(search.pool, search.paths.names, search.paths.count) = location->path;
+		add_file(&search, location->path, location->path);
 
-	PlainFiles files = plain_files_open(pool, location->path, search.paths);
+	PlainFiles files = plain_files_open(pool, location->path, search.paths, search.targets);
 
 	pool_destroy(search.pool);
 	return files;

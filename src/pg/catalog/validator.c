@@ -2,13 +2,10 @@
 #include "postgres.h"
 
 #include "access/reloptions.h"
-#include "catalog/pg_authid.h"
 #include "catalog/pg_foreign_server.h"
 #include "catalog/pg_foreign_table.h"
 #include "catalog/pg_user_mapping.h"
 #include "commands/defrem.h"
-#include "miscadmin.h"
-#include "utils/acl.h"
 
 #include "pg/catalog/location.h"
 #include "pg/catalog/options.h"
@@ -19,10 +16,7 @@ PG_FUNCTION_INFO_V1(hudi_fdw_validator);
 static void
 check_root(const char *root)
 {
-	if (!has_privs_of_role(GetUserId(), ROLE_PG_WRITE_SERVER_FILES))
-		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-				errmsg("permission denied to set option \"root\""),
-				errdetail("Only roles with the privileges of pg_write_server_files may set it."));
+	location_require_root_setter();
 	if (!is_absolute_path(location_local_path(root)))
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("invalid value for option \"root\": \"%s\"", root),

@@ -82,7 +82,7 @@ attach_partition(const UtilityCall *call, const AlterTableStmt *statement,
 	Oid front = RangeVarGetRelid(statement->relation, NoLock, false);
 
 	pair_tie_to_server(front, GetForeignTable(foreign_table_behind(front))->serverid);
-	pair_follow_owner(front);
+	pair_follow_access(front);
 	return true;
 }
 
@@ -320,7 +320,7 @@ alter_hudi_table(const UtilityCall *call, Alteration *alteration)
 	else if (alteration->changes_options)
 		columns_check(declaration_for_existing(alteration->foreign_relid), alteration->relid);
 	if (is_front)
-		pair_follow_owner(alteration->relid);
+		pair_follow_access(alteration->relid);
 	row_rules_validate(alteration->foreign_relid, known);
 	if (alteration->changes_options)
 		workers_hear_of_options(alteration->relid, alteration->names_services);

@@ -6,6 +6,7 @@
 #include "utils/lsyscache.h"
 
 #include "pg/catalog/hudi_table.h"
+#include "pg/catalog/location.h"
 #include "pg/ddl/guards.h"
 #include "pg/ddl/utility.h"
 
@@ -128,11 +129,17 @@ guard_explain(const ExplainStmt *statement)
 static void
 guard_server_options(const AlterForeignServerStmt *statement)
 {
-	if (statement->options != NIL && strcmp(statement->servername, BUILT_IN_SERVER) == 0 &&
-		is_hudi_server(get_foreign_server_oid(BUILT_IN_SERVER, true)))
+	if (statement->options == NIL ||
+		!is_hudi_server(get_foreign_server_oid(statement->servername, true)))
+		return;
+	if (strcmp(statement->servername, BUILT_IN_SERVER) == 0)
 		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 				errmsg("server \"%s\" takes no options", BUILT_IN_SERVER),
 				errhint("Change the setting hudi_fdw.root, or create another server."));
+
+	/* The validator sees only the options that stay, and a server without a root has the default.
+	 */
+	location_require_root_setter();
 }
 
 void

@@ -13,6 +13,7 @@
 
 #include "pg/catalog/hudi_table.h"
 #include "pg/catalog/location.h"
+#include "pg/catalog/state_guard.h"
 #include "pg/ddl/drop.h"
 #include "pg/ddl/files.h"
 #include "pg/ddl/guards.h"
@@ -170,6 +171,7 @@ void
 ddl_init(void)
 {
 	location_init();
+	state_guard_install();
 	create_init();
 	files_init();
 	drop_init();

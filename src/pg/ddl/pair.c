@@ -1,8 +1,11 @@
 /* Making a front and its foreign table, and keeping the two alike. */
 #include "postgres.h"
 
+#include "access/htup_details.h"
+#include "access/table.h"
 #include "access/xact.h"
 #include "catalog/dependency.h"
+#include "catalog/indexing.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_authid.h"
 #include "catalog/pg_class.h"
@@ -15,9 +18,13 @@
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "storage/lock.h"
+#include "utils/acl.h"
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
+#include "utils/rel.h"
+#include "utils/syscache.h"
 
+#include "pg/acting_role.h"
 #include "pg/catalog/column_name.h"
 #include "pg/ddl/columns.h"
 #include "pg/ddl/guards.h"
@@ -141,16 +148,10 @@ choose_internal_name(Oid front)
 static Oid
 define_partition(CreateStmt *statement, Oid owner)
 {
-	Oid user;
-	int security;
-
-	GetUserIdAndSecContext(&user, &security);
-	SetUserIdAndSecContext(BOOTSTRAP_SUPERUSERID,
-						   security | SECURITY_LOCAL_USERID_CHANGE | SECURITY_RESTRICTED_OPERATION);
-
+	OuterRole outer = acting_role_begin(BOOTSTRAP_SUPERUSERID, 0);
 	Oid relid = DefineRelation(statement, RELKIND_FOREIGN_TABLE, owner, NULL, "").objectId;
 
-	SetUserIdAndSecContext(user, security);
+	acting_role_end(outer);
 	return relid;
 }
 
@@ -170,6 +171,7 @@ pair_complete(Oid front, Oid server, List *options, Constraint *primary_key)
 	statement->options = options;
 	CreateForeignTable(statement, define_partition(table, table_owner_of(front)));
 	pair_tie_to_server(front, server);
+	pair_follow_access(front);
 	if (primary_key == NULL)
 		return;
 
@@ -204,10 +206,64 @@ pair_follow_name(Oid front)
 		RenameRelationInternal(foreign_relid, choose_internal_name(front), true, false);
 }
 
+static bool
+has_row_security(Oid relid)
+{
+	Relation table = table_open(relid, AccessShareLock);
+	bool is_enabled = table->rd_rel->relrowsecurity;
+
+	table_close(table, NoLock);
+	return is_enabled;
+}
+
+static void
+forget_grantees(Relation classes, HeapTuple row)
+{
+	Form_pg_class form = (Form_pg_class) GETSTRUCT(row);
+	bool is_null;
+	Datum privileges = heap_getattr(row, Anum_pg_class_relacl, RelationGetDescr(classes), &is_null);
+	Oid *members = NULL;
+	int count = is_null ? 0 : aclmembers(DatumGetAclP(privileges), &members);
+
+	updateAclDependencies(RelationRelationId, form->oid, 0, form->relowner, count, members, 0,
+						  NULL);
+}
+
+/*
+ * pg_stats and the planner give out the foreign table's statistics by its own privileges and row
+ * security. Default privileges would stay on it after a REVOKE on the front, so it keeps none. No
+ * statement can give a foreign table row security, and no query heeds it there, but pg_stats does.
+ */
+static void
+shield_foreign_table(Oid foreign_relid, bool row_security_applies)
+{
+	Relation classes = table_open(RelationRelationId, RowExclusiveLock);
+	HeapTuple row = SearchSysCacheCopy1(RELOID, ObjectIdGetDatum(foreign_relid));
+	Datum values[Natts_pg_class] = {[Anum_pg_class_relrowsecurity - 1] =
+										BoolGetDatum(row_security_applies)};
+	bool nulls[Natts_pg_class] = {[Anum_pg_class_relacl - 1] = true};
+	bool replaces[Natts_pg_class] = {[Anum_pg_class_relrowsecurity - 1] = true,
+									 [Anum_pg_class_relacl - 1] = true};
+
+	if (!HeapTupleIsValid(row))
+		elog(ERROR, "cache lookup failed for relation %u", foreign_relid);
+	if (((Form_pg_class) GETSTRUCT(row))->relrowsecurity != row_security_applies ||
+		!heap_attisnull(row, Anum_pg_class_relacl, NULL))
+	{
+		forget_grantees(classes, row);
+		CatalogTupleUpdate(
+			classes, &row->t_self,
+			heap_modify_tuple(row, RelationGetDescr(classes), values, nulls, replaces));
+	}
+	table_close(classes, RowExclusiveLock);
+}
+
 void
-pair_follow_owner(Oid front)
+pair_follow_access(Oid front)
 {
 	ATExecChangeOwner(foreign_table_behind(front), table_owner_of(front), true,
 					  AccessExclusiveLock);
+	CommandCounterIncrement();
+	shield_foreign_table(foreign_table_behind(front), has_row_security(front));
 	CommandCounterIncrement();
 }

@@ -18,9 +18,11 @@ void pair_complete(Oid front, Oid server, List *options, Constraint *primary_key
 /* Makes whatever drops the foreign table's server drop the front too. */
 void pair_tie_to_server(Oid front, Oid server);
 
-/* Gives the foreign table the name or the owner that its front now has. */
+/* Gives the foreign table the name that its front now has. */
 void pair_follow_name(Oid front);
-void pair_follow_owner(Oid front);
+
+/* Gives it the front's owner and row security, and takes away what was granted on it. */
+void pair_follow_access(Oid front);
 
 /* Makes the key promise no more than the stored table keeps. */
 void pair_qualify_primary_key(const Declaration *declaration, Constraint *primary_key);

@@ -33,10 +33,7 @@ applier_begin(Applier *applier)
 	if (!OidIsValid(hudi_foreign_table_of(target)))
 		ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
 				errmsg("the mirror's target has been dropped"));
-	GetUserIdAndSecContext(&applier->outer_user, &applier->outer_security);
-	SetUserIdAndSecContext(table_owner_of(target),
-						   applier->outer_security | SECURITY_LOCAL_USERID_CHANGE |
-							   SECURITY_RESTRICTED_OPERATION | SECURITY_NOFORCE_RLS);
+	applier->outer = acting_role_begin(table_owner_of(target), SECURITY_NOFORCE_RLS);
 	require_rights(applier);
 	applier->layout = definition_mirrored_columns(applier->definition);
 }
@@ -55,7 +52,7 @@ applier_end(Applier *applier)
 {
 	close_sink(applier);
 	applier->at_work = InvalidXLogRecPtr;
-	SetUserIdAndSecContext(applier->outer_user, applier->outer_security);
+	acting_role_end(applier->outer);
 }
 
 static void

@@ -1,6 +1,7 @@
 /* Applying messages to one target, within a transaction and as the target's owner. */
 #pragma once
 
+#include "pg/acting_role.h"
 #include "pg/mirror/row_sink.h"
 #include "pg/mirror/store.h"
 
@@ -25,8 +26,7 @@ typedef struct Applier
 	XLogRecPtr transaction;
 	List *layout;
 	RowSink *sink;
-	Oid outer_user;
-	int outer_security;
+	OuterRole outer;
 } Applier;
 
 /* `mirror` and `definition` are set, and the caller holds the mirror's lock or will take it. */

@@ -68,7 +68,7 @@ report_state(const Mirror *mirror)
 	ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 			errmsg("mirror \"%s\" is %s", get_rel_name(mirror->target),
 				   mirror_state_name(mirror->state)),
-			mirror->error != NULL ? errdetail_internal("%s", mirror->error) : 0,
+			mirror->error != NULL ? errdetail_internal("%s", mirror_visible_error(mirror)) : 0,
 			errhint("%s", mirror->remedy != NULL ? mirror->remedy : "Call hudi_mirror_resume."));
 }
 
@@ -210,7 +210,8 @@ hudi_mirror_wait(PG_FUNCTION_ARGS)
 		if (GetCurrentTimestamp() >= deadline)
 			ereport(ERROR, errcode(ERRCODE_QUERY_CANCELED),
 					errmsg("mirror \"%s\" has not caught up in time", get_rel_name(target)),
-					mirror->error != NULL ? errdetail_internal("%s", mirror->error) : 0);
+					mirror->error != NULL ? errdetail_internal("%s", mirror_visible_error(mirror))
+										  : 0);
 		sleep_until(time_after(POLL_MILLISECONDS));
 	}
 	MemoryContextSwitchTo(caller);

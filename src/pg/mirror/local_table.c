@@ -2,8 +2,10 @@
 #include "postgres.h"
 
 #include "access/htup_details.h"
+#include "access/table.h"
 #include "catalog/catalog.h"
 #include "catalog/namespace.h"
+#include "catalog/partition.h"
 #include "catalog/pg_index.h"
 #include "catalog/pg_inherits.h"
 #include "miscadmin.h"
@@ -11,10 +13,13 @@
 #include "utils/acl.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
+#include "utils/partcache.h"
 #include "utils/rel.h"
 #include "utils/rls.h"
+#include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
+#include "pg/acting_role.h"
 #include "pg/mirror/local_table.h"
 
 static void
@@ -196,23 +201,51 @@ local_table_describe(Oid id)
 	return definition;
 }
 
+/*
+ * Loading a partition key calls the immutable functions in it, which must not get a worker's
+ * rights. It stays loaded for as long as the table is open.
+ */
+static Relation
+open_with_partition_key(Oid id)
+{
+	Relation table = table_open(id, AccessShareLock);
+	OuterRole outer = acting_role_begin(table->rd_rel->relowner, 0);
+
+	/* While decoding, this is the catalog's snapshot, and no other is active. */
+	PushActiveSnapshot(ActiveSnapshotSet() ? GetActiveSnapshot() : GetTransactionSnapshot());
+	(void) RelationGetPartitionKey(table);
+	PopActiveSnapshot();
+	acting_role_end(outer);
+	return table;
+}
+
+static char *
+bound_of(Oid partition)
+{
+	List *ancestors = NIL;
+	ListCell *cell;
+
+	foreach(cell, get_partition_ancestors(partition))
+		ancestors = lappend(ancestors, open_with_partition_key(lfirst_oid(cell)));
+
+	LOCAL_FCINFO(call, 1);
+	InitFunctionCallInfoData(*call, NULL, 1, InvalidOid, NULL, NULL);
+	call->args[0] = (NullableDatum){.value = ObjectIdGetDatum(partition)};
+
+	Datum bound = pg_get_partition_constraintdef(call);
+
+	foreach(cell, ancestors)
+		table_close(lfirst(cell), NoLock);
+	return call->isnull ? NULL : TextDatumGetCString(bound);
+}
+
 void
 local_table_add_bounds(Definition *definition)
 {
 	ListCell *cell;
 
 	for_each_from(cell, definition->parts, 1)
-	{
-		SourcePart *part = lfirst(cell);
-
-		LOCAL_FCINFO(call, 1);
-		InitFunctionCallInfoData(*call, NULL, 1, InvalidOid, NULL, NULL);
-		call->args[0] = (NullableDatum){.value = ObjectIdGetDatum(part->id)};
-
-		Datum bound = pg_get_partition_constraintdef(call);
-
-		part->bound = call->isnull ? NULL : TextDatumGetCString(bound);
-	}
+		((SourcePart *) lfirst(cell))->bound = bound_of(((SourcePart *) lfirst(cell))->id);
 }
 
 Definition *

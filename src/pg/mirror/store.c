@@ -15,6 +15,7 @@
 #include "utils/lsyscache.h"
 #include "utils/pg_lsn.h"
 #include "utils/rel.h"
+#include "utils/rls.h"
 #include "utils/timestamp.h"
 
 #include "pg/catalog/hudi_table.h"
@@ -222,6 +223,15 @@ mirror_is_visible(Oid target)
 
 	return pg_class_aclcheck_ext(target, GetUserId(), ACL_SELECT, &is_gone) == ACLCHECK_OK ||
 		   (!is_gone && pg_class_ownercheck(target, GetUserId()));
+}
+
+const char *
+mirror_visible_error(const Mirror *mirror)
+{
+	return mirror->error != NULL &&
+				   check_enable_rls(mirror->target, InvalidOid, true) == RLS_ENABLED
+			   ? "<insufficient privilege>"
+			   : mirror->error;
 }
 
 Mirror *

@@ -63,6 +63,9 @@ bool mirror_is_locked_here(Oid target);
 /* Whether the current user may know of the mirror. */
 bool mirror_is_visible(Oid target);
 
+/* Its error, which may quote a row, as the current user may see it. NULL if it has none. */
+const char *mirror_visible_error(const Mirror *mirror);
+
 /* Locks a mirror and reads it again. NULL if it is locked, gone, or in another epoch. */
 Mirror *mirror_reclaim(const Mirror *known, bool waits);
 

@@ -137,7 +137,7 @@ fill_row(Row *row, Mirror *mirror)
 	set_text(row, COLUMN_STATE,
 			 mirror_is_running(mirror) && mirror->error != NULL ? "retrying"
 																: mirror_state_name(mirror->state));
-	set_text(row, COLUMN_LAST_ERROR, mirror->error);
+	set_text(row, COLUMN_LAST_ERROR, mirror_visible_error(mirror));
 	set_text(row, COLUMN_REMEDY, mirror->remedy);
 }
 
