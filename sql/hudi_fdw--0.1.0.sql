@@ -206,6 +206,14 @@ CREATE PROCEDURE hudi_erase(regclass, force boolean DEFAULT false) AS 'MODULE_PA
 COMMENT ON PROCEDURE hudi_erase(regclass, boolean) IS
     'removes every deleted and overwritten value of a Hudi table, with its history';
 
+CREATE PROCEDURE hudi_take_over(regclass) AS 'MODULE_PATHNAME' LANGUAGE C;
+COMMENT ON PROCEDURE hudi_take_over(regclass) IS
+    'lets this copy of a server change a Hudi table, and keeps the original from doing so';
+
+CREATE PROCEDURE hudi_take_over() AS 'MODULE_PATHNAME', 'hudi_take_over_all' LANGUAGE C;
+COMMENT ON PROCEDURE hudi_take_over() IS
+    'makes this copy of a server succeed the original, for the Hudi tables and mirrors of this database';
+
 CREATE PROCEDURE hudi_enable_merge(regclass) AS 'MODULE_PATHNAME' LANGUAGE C;
 COMMENT ON PROCEDURE hudi_enable_merge(regclass) IS
     'turns a Hudi foreign table into a table that accepts MERGE, as USING hudi makes';

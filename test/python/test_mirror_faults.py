@@ -195,6 +195,7 @@ def test_a_failover_loses_the_slot():
             wait_for(lambda: link.db.execute("SELECT count(*) FROM t").fetchone() == (3,))
             assert (keys(link), link.status("state"), link.workers()) == ([1, 2], ("paused",), [])
             link.db.execute("SELECT pg_promote()")
+            link.db.execute("CALL hudi_take_over()")
             assert "is lost" in link.await_state("detached")[0]
             link.call("resync")
             link.assert_equal()

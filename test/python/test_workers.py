@@ -290,6 +290,7 @@ def test_a_worker_stops_at_shutdown_and_starts_on_promotion(cluster):
             assert db.execute(processes).fetchall() == []
             assert base_files(lake / "t") == 3
             db.execute("SELECT pg_promote()")
+            db.execute("CALL hudi_take_over()")
             wait_until_cleaned(lake / "t")
         finally:
             cluster.start()

@@ -10,6 +10,7 @@
 #include "pg/services/yielding.h"
 #include "pg/bridge.h"
 #include "pg/ddl/files.h"
+#include "pg/transaction/fence.h"
 #include "pg/transaction/writer.h"
 #include "storage/storage.h"
 
@@ -142,6 +143,7 @@ files_create(MemPool *pool, const TableConfig *config, const TableSchema *schema
 	refuse_nested_table(config->location);
 	schedule_removal(config->location, false, storage_exists(config->location));
 	table_config_create(config, schema);
+	fence_claim(config->location);
 }
 
 static void
@@ -153,6 +155,11 @@ write_settings(void *config)
 void
 files_declare(const TableConfig *declared, bool is_needed)
 {
+	if (is_needed)
+		fence_require_open(declared->location);
+	else if (fence_cause(declared->location) != NULL)
+		return;
+
 	const TableConfig *before =
 		table_config_read(pool_of_context(TopTransactionContext), declared->location);
 	Removal *undoing = schedule_removal(declared->location, false, true);
@@ -243,6 +250,14 @@ files_drop(const char *location, Oid relid)
 {
 	if (!is_claimed_by(location, relid))
 		return;
+
+	const char *cause = fence_cause(location);
+
+	if (cause != NULL)
+	{
+		ereport(NOTICE, errmsg("the files at \"%s\" are kept, because %s", location, cause));
+		return;
+	}
 	workers_keep_out(location);
 	writer_lock(location);
 	writer_abandon(location);

@@ -17,7 +17,7 @@ void files_declare(const TableConfig *declared, bool is_needed);
 /* Records in the folder that it goes when this relation, the one that users name, is dropped. */
 void files_claim(MemPool *pool, const char *location, Oid relid);
 
-/* If the relation has claimed the folder, has it removed when the transaction commits. */
+/* If the relation has claimed the folder, on this server, has it removed at commit. */
 void files_drop(const char *location, Oid relid);
 
 /* The database of this cluster in which a relation has claimed the folder, or InvalidOid. */

@@ -22,6 +22,7 @@
 #include "pg/services/keeper.h"
 #include "pg/services/service_errors.h"
 #include "pg/services/worker_settings.h"
+#include "pg/transaction/fence.h"
 #include "pg/transaction/snapshot.h"
 #include "storage/storage.h"
 
@@ -169,6 +170,14 @@ describe_table(StateRow *row, MemPool *pool, Oid foreign_relid)
 	set_value(row, STATE_TABLE_VERSION, Int32GetDatum(version->config->version));
 	describe_files(row, pool, version, options->max_file_size);
 	describe_history(row, pool, version->config);
+
+	const char *cause = RecoveryInProgress() ? NULL : fence_cause(location);
+
+	if (cause != NULL)
+	{
+		set_value(row, STATE_SERVICES, BoolGetDatum(false));
+		set_text(row, STATE_SERVICES_OFF_REASON, cause);
+	}
 }
 
 /* What is known by the time of an error stays in the row. */

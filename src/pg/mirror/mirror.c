@@ -42,6 +42,15 @@ mirror_notify_at_commit(const char *slot)
 	MemoryContextSwitchTo(caller);
 }
 
+void
+mirrors_notify_all_at_commit(void)
+{
+	ListCell *cell;
+
+	foreach(cell, mirrors_list(NULL))
+		mirror_notify_at_commit(((Mirror *) lfirst(cell))->slot);
+}
+
 static void
 on_transaction_event(XactEvent event, void *arg)
 {

@@ -9,6 +9,7 @@ void mirror_forget_target(Oid table);
 
 /* Tells the slot's streamer of this transaction's changes to its mirrors, once it has committed. */
 void mirror_notify_at_commit(const char *slot);
+void mirrors_notify_all_at_commit(void);
 
 /* Nothing in shared memory outlasts a restart. These ask for the streamers that are needed. */
 void mirrors_want_recorded(void);

@@ -7,11 +7,13 @@
 #include "miscadmin.h"
 #include "pgstat.h"
 #include "replication/slot.h"
+#include "storage/lmgr.h"
 #include "utils/inval.h"
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
 #include "base/bytes.h"
+#include "pg/catalog/hudi_table.h"
 #include "pg/mirror/batch.h"
 #include "pg/mirror/copier.h"
 #include "pg/mirror/faults.h"
@@ -20,6 +22,8 @@
 #include "pg/mirror/session.h"
 #include "pg/mirror/slot_records.h"
 #include "pg/services/worker_slots.h"
+#include "pg/transaction/fence.h"
+#include "pg/transaction/server_identity.h"
 
 /* How often the positions of mirrors without changes are saved, which lets the slot advance. */
 #define BATCHES_PER_QUIET_SAVE 5
@@ -159,7 +163,13 @@ drop_slot(void *slot)
 		local_slot_drop(slot);
 	if (!slot_record_read(slot, &address))
 		return;
-	if (address != NULL)
+	if (address != NULL && server_is_copy())
+		ereport(WARNING,
+				errmsg("replication slot \"%s\" is left on its server, because this server is a "
+					   "copy of another",
+					   (char *) slot),
+				errhint("Drop it there if the original no longer needs it."));
+	else if (address != NULL)
 		remote_slot_drop(slot, (Address){.options = address});
 	slot_record_remove(slot);
 }
@@ -327,6 +337,29 @@ create_slot(Streamer *streamer)
 	process_set_blocked(false);
 }
 
+/* A copy of the cluster has the name of the original's slot, and would take its changes away. */
+static void
+require_own_remote_slot(const List *mirrors)
+{
+	ListCell *cell;
+
+	if (server_is_copy())
+		ereport(ERROR, errcode(ERRCODE_OBJECT_IN_USE),
+				errmsg("this server is a copy of another, whose replication slot it must not use"),
+				errhint(FENCE_HINT));
+	transaction_begin();
+	foreach(cell, mirrors)
+	{
+		Oid target = ((Mirror *) lfirst(cell))->target;
+
+		/* One that is locked is being dropped or altered, which the next round will see. */
+		if (ConditionalLockRelationOid(target, AccessShareLock) &&
+			OidIsValid(hudi_foreign_table_of(target)))
+			fence_require_still_open(table_location_of(hudi_foreign_table_of(target)));
+	}
+	transaction_commit();
+}
+
 /* Returns whether the worker has finished. */
 static bool
 run_round(Streamer *streamer)
@@ -340,6 +373,8 @@ run_round(Streamer *streamer)
 
 	if (!is_held && in_state(mirrors, MIRROR_COPYING) == NIL)
 		return retire(streamer);
+	if (OidIsValid(((Mirror *) linitial(mirrors))->server))
+		require_own_remote_slot(mirrors);
 	connect_source(streamer, linitial(mirrors));
 	if (streamer->source == NULL)
 	{

@@ -20,6 +20,7 @@
 #include "pg/services/worker_settings.h"
 #include "pg/services/worker_slots.h"
 #include "pg/services/yielding.h"
+#include "pg/transaction/server_identity.h"
 
 #define RESTART_SECONDS 10
 #define WAIT_FOR_SLOT_MILLISECONDS 1000
@@ -258,6 +259,7 @@ hudi_launcher_main(Datum unused)
 	BackgroundWorkerUnblockSignals();
 	BackgroundWorkerInitializeConnectionByOid(InvalidOid, InvalidOid, 0);
 	MemoryContextSwitchTo(TopMemoryContext);
+	server_note_identity();
 	worker_settings_publish();
 	launcher_attach();
 	mirrors_want_recorded();

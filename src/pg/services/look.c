@@ -29,6 +29,7 @@
 #include "pg/services/worker_settings.h"
 #include "pg/services/worker_slots.h"
 #include "pg/services/yielding.h"
+#include "pg/transaction/fence.h"
 #include "pg/transaction/recovery.h"
 
 /* What was held back by a snapshot or a lock need not wait for the next commit. */
@@ -139,7 +140,8 @@ admit(Look *look, const WorkerService *service, Oid foreign_relid)
 	look->mode =
 		services_off_reason(look->table, location) == NULL ? SERVICE_IF_DUE : SERVICE_IF_BEGUN;
 	if (services_are_paused(MyDatabaseId) ||
-		(look->mode == SERVICE_IF_BEGUN && !may_have_leftovers(location, service->lane)))
+		(look->mode == SERVICE_IF_BEGUN && !may_have_leftovers(location, service->lane)) ||
+		fence_cause(location) != NULL)
 		return NULL;
 	look->needs_services = true;
 	return service_table_of(foreign_relid);

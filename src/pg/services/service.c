@@ -9,6 +9,7 @@
 #include "pg/services/activity.h"
 #include "pg/bridge.h"
 #include "pg/services/service.h"
+#include "pg/transaction/fence.h"
 #include "pg/transaction/writer.h"
 
 ServiceTable *
@@ -19,6 +20,7 @@ service_table_of(Oid foreign_relid)
 	*table = (ServiceTable){.relid = foreign_relid,
 							.name = get_rel_name(user_table_of(foreign_relid)),
 							.options = table_options_of(foreign_relid, true)};
+	fence_require_open(table->options->location);
 	return table;
 }
 

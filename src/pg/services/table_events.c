@@ -13,6 +13,7 @@
 #include "pg/services/worker_settings.h"
 #include "pg/services/worker_slots.h"
 #include "pg/services/yielding.h"
+#include "pg/transaction/fence.h"
 
 typedef enum EventKind
 {
@@ -70,7 +71,7 @@ workers_hear_of_options(Oid table, bool sets_services)
 
 	if (appoints)
 	{
-		(void) table_options_of(foreign_relid, true);
+		fence_require_open(table_options_of(foreign_relid, true)->location);
 		add_event(EVENT_APPOINTMENT, MyDatabaseId, table);
 	}
 	if (sets_services && appoints != keeper_is(keeper_of(location), table))

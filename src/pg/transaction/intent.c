@@ -20,6 +20,7 @@
 #include "base/hash.h"
 #include "pg/catalog/hudi_table.h"
 #include "pg/catalog/location.h"
+#include "pg/transaction/fence.h"
 #include "pg/transaction/intent.h"
 
 enum
@@ -132,6 +133,7 @@ intent_record(const char *location, Oid relation, InstantTime time)
 									CStringGetTextDatum(recorded), ObjectIdGetDatum(relation)};
 	bool nulls[INTENT_COLUMNS] = {false};
 
+	fence_require_still_open(location);
 	forget_intents(location);
 
 	Relation table = table_open(internal_relation("commit_intents"), RowExclusiveLock);
@@ -158,6 +160,36 @@ intent_is_visible(const CommitOwner *owner, InstantTime time, Snapshot snapshot)
 	return found;
 }
 
+bool
+commit_is_of_copy(const CommitOwner *owner, InstantTime time)
+{
+	/* The snapshot keeps a later commit's deletion of the intent from taking effect. */
+	return owner_is_this_database(owner) && !RecoveryInProgress() &&
+		   !intent_is_visible(owner, time, SnapshotAny);
+}
+
+/* Declaring the table anew is how a user accepts the folder as it is. */
+static bool
+relation_remains(const IntentScan *intents)
+{
+	return SearchSysCacheExists1(RELOID, intent_value(intents, INTENT_RELATION));
+}
+
+InstantTime
+intent_last_instant(const char *location)
+{
+	IntentScan intents = begin_scan(location, SnapshotSelf, AccessShareLock);
+	InstantTime last = {0};
+	InstantTime time;
+
+	while (next_intent(&intents))
+		if (relation_remains(&intents) &&
+			instant_parse(slice_of_text(intent_text(&intents, INTENT_INSTANT)), &time))
+			last = instant_later(last, time);
+	end_scan(&intents, AccessShareLock);
+	return last;
+}
+
 void
 intent_require_found(const char *location, InstantTime found, Snapshot snapshot)
 {
@@ -167,14 +199,13 @@ intent_require_found(const char *location, InstantTime found, Snapshot snapshot)
 	{
 		const char *instant = intent_text(&intents, INTENT_INSTANT);
 
-		/* Declaring the table anew is how a user accepts the folder as it is. */
-		if (strcmp(instant, found.text) > 0 &&
-			SearchSysCacheExists1(RELOID, intent_value(&intents, INTENT_RELATION)))
-			ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED),
-					errmsg("Hudi table \"%s\" lacks commit %s, which this database has made",
-						   location, instant),
-					errhint("Restore the table's folder. To accept it as it is, declare the table "
-							"anew; see \"Standbys and base backups\" in the manual."));
+		if (strcmp(instant, found.text) > 0 && relation_remains(&intents))
+			ereport(
+				ERROR, errcode(ERRCODE_DATA_CORRUPTED),
+				errmsg("Hudi table \"%s\" lacks commit %s, which this database has made", location,
+					   instant),
+				errhint("Restore the table's folder. To accept it as it is, declare the table "
+						"anew; see \"A folder that is older than the database\" in the manual."));
 	}
 	end_scan(&intents, AccessShareLock);
 }

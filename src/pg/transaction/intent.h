@@ -16,10 +16,22 @@ CommitOwner current_commit_owner(void);
 bool owner_is_this_cluster(const CommitOwner *owner);
 bool owner_is_this_database(const CommitOwner *owner);
 
-/* Replaces the location's earlier intents, whose commits must be published. */
+/*
+ * Replaces the location's earlier intents, whose commits must be published. Fails if another server
+ * has taken the table over.
+ */
 void intent_record(const char *location, Oid relation, InstantTime time);
 
 bool intent_is_visible(const CommitOwner *owner, InstantTime time, Snapshot snapshot);
+
+/*
+ * For a published commit whose transaction id a snapshot does not see: whether a copy of the
+ * cluster made it, so that the id means another transaction here.
+ */
+bool commit_is_of_copy(const CommitOwner *owner, InstantTime time);
+
+/* This database's last commit to the location; empty if it knows of none. */
+InstantTime intent_last_instant(const char *location);
 
 /*
  * Fails if the snapshot sees a commit to the location that is later than `found`, as when the

@@ -12,6 +12,7 @@
 #include "pg/bridge.h"
 #include "pg/module.h"
 #include "pg/services/rewriter.h"
+#include "pg/transaction/fence.h"
 #include "pg/transaction/intent.h"
 #include "pg/transaction/location_lock.h"
 #include "pg/transaction/recovery.h"
@@ -35,6 +36,8 @@ report_other_owner(const PendingCommit *pending, int level)
 void
 recover_location(MemPool *pool, const char *location, int level)
 {
+	fence_require_open(location);
+
 	PendingCommits unfinished = pending_list(pool, table_config_read(pool, location));
 
 	services_release_dead_claims(pool, location);
@@ -72,7 +75,7 @@ recover_idle_location(const char *location, int patience)
 {
 	MemPool *pool = pool_of_context(CurTransactionContext);
 
-	if (!table_config_exists(location))
+	if (!table_config_exists(location) || fence_cause(location) != NULL)
 		return true;
 	services_release_dead_claims(pool, location);
 

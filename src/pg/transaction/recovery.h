@@ -5,7 +5,8 @@
 
 /*
  * The caller holds the writer's lock, so every owner in this cluster has ended. A commit whose
- * owner is not this database is left alone, and reported at `level`.
+ * owner is not this database is left alone, and reported at `level`. Fails if the table is another
+ * server's; see fence.h.
  */
 void recover_location(MemPool *pool, const char *location, int level);
 
