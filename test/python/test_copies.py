@@ -227,6 +227,14 @@ def test_the_original_needs_no_step_after_a_restart_or_a_crash(cluster, lake, or
     assert rows(original()) == rows(original(), "unmarked") == [(1, 4), (2, 4)]
 
 
+def test_a_damaged_marker_closes_the_table_until_it_is_taken_over(lake, original):
+    db = original()
+    next(lake.glob("*/.hoodie/.hudi_fdw/server.*")).write_bytes(b"\\u\xff")
+    assert_fenced(db, "t", "another server")
+    db.execute("CALL hudi_take_over('t'); UPDATE t SET n = 3")
+    assert rows(db) == [(1, 3), (2, 3)]
+
+
 def test_a_standby_and_a_read_only_transaction_write_nothing(cluster, lake, original):
     db = original()
     with following(base_backup(cluster), cluster) as standby:
@@ -348,6 +356,16 @@ def test_a_disk_snapshot_is_known_by_a_commit_that_it_lacks(cluster, original, h
     assert rows(db) == [(1, 4), (2, 4)]
 
 
+def test_a_disk_snapshot_with_a_new_version_file_is_a_copy(cluster, original):
+    version = cluster.folder / "data/PG_VERSION"
+    cluster.stop()
+    shutil.copy(version, version.with_name("new")).replace(version)
+    cluster.hand_over(version)
+    cluster.start()
+    assert_fenced(original(), "t", "belongs to another server", CHANGES[:1])
+    original().execute("CALL hudi_take_over(); DROP TABLE t")
+
+
 def test_a_backup_of_the_database_and_the_folders(cluster, lake, original):
     db, writer = original(), original()
     create(db, "inside", "server = 'hudi'")
@@ -374,6 +392,7 @@ def test_a_backup_of_the_database_and_the_folders(cluster, lake, original):
     with started(copy):
         new = original(copy)
         assert notices_of(new, "CALL hudi_take_over()") == []
+        new.execute("ALTER TABLE t SET (services = on)")
         new.execute("INSERT INTO t VALUES (3, 0); INSERT INTO inside VALUES (3, 0)")
         assert rows(new) == rows(new, "inside") == [*ROWS, (3, 0)]
 

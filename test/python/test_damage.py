@@ -113,7 +113,7 @@ def test_damaged_properties(connect, table, damage):
 
 
 def index_files(table):
-    return [path for path in (table / ".hoodie" / ".hudi_fdw").rglob("*") if path.is_file()]
+    return [path for path in (table / ".hoodie/.hudi_fdw/index").rglob("*") if path.is_file()]
 
 
 def test_each_damaged_index_file_is_found_and_never_gives_wrong_rows(db, table):

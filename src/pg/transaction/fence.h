@@ -1,7 +1,7 @@
 /*
  * The fence that keeps a physical copy of the cluster from changing the original's tables. Such a
  * copy takes the original's commits and claims for its own, and knows nothing of their fate.
- * README.md has the rules. Not for a server in recovery.
+ * FENCE.md has the rules. Not for a server in recovery.
  */
 #pragma once
 

@@ -178,6 +178,11 @@ relation_remains(const IntentScan *intents)
 InstantTime
 intent_last_instant(const char *location)
 {
+	/* DROP EXTENSION may reach the intents before it reaches a table. */
+	if (!OidIsValid(
+			get_relname_relid("commit_intents_location", get_namespace_oid(INTERNAL_SCHEMA, true))))
+		return (InstantTime){0};
+
 	IntentScan intents = begin_scan(location, SnapshotSelf, AccessShareLock);
 	InstantTime last = {0};
 	InstantTime time;
