@@ -24,6 +24,7 @@ typedef struct Task
 	size_t group_count;
 	WrittenFile **files;
 	size_t file_count;
+	GroupPlan first; /* of a bucket that has no group yet, if the commit is non-blocking */
 	WrittenFile *log;
 } Task;
 
@@ -160,6 +161,50 @@ plan_groups(Plan *plan, AppliedChanges *applied)
 	}
 }
 
+static FileGroupName
+group_of_task(const Plan *plan, const Task *task)
+{
+	const TableVersion *base = changes_base(plan->job.changes);
+
+	return (FileGroupName){task->partition,
+						   task->group_count > 0
+							   ? base->groups[task->groups[0]].file_id
+							   : bucket_file_id_generate(plan->pool, task->bucket, true)};
+}
+
+static GroupFate
+fate_of_task(const Plan *plan, const Task *task)
+{
+	return task->group_count > 0 ? plan->logs->groups[task->groups[0]].fate : task->first.fate;
+}
+
+/* A task has one bucket, and so one group at most. */
+static void
+plan_without_blocking(Plan *plan, RewriteGuard guard)
+{
+	CommitMetadata rewrites = {.operation = "UPSERT"};
+	RecordShape shape = shape_of_whole_records(plan->pool, plan->logs);
+
+	for (Task *task = plan->tasks; task < plan->tasks + plan->task_count; task++)
+	{
+		if (task->group_count == 0)
+		{
+			task->first =
+				(GroupPlan){.runs = task->runs, .run_count = task->run_count, .shape = shape};
+			log_plan_decide_first(plan->pool, plan->logs, &task->first);
+		}
+		if (fate_of_task(plan, task) != GROUP_IS_REWRITTEN)
+			continue;
+
+		FileGroupName name = group_of_task(plan, task);
+
+		*POOL_PUSH(plan->pool, rewrites.stats, rewrites.stat_count) =
+			(WriteStat){.partition = name.partition, .file_id = name.file_id, .path = ""};
+	}
+	if (rewrites.stat_count > 0)
+		guard.call(guard.arg, &rewrites);
+}
+
 static void
 run_task(void *arg, size_t number)
 {
@@ -167,10 +212,11 @@ run_task(void *arg, size_t number)
 	Task *task = &plan->tasks[number];
 	MemPool *result_pool = pool_create(plan->pool);
 
-	if (plan->logs != NULL && task->group_count > 0 &&
-		plan->logs->groups[task->groups[0]].fate == GROUP_GETS_LOG)
+	if (plan->logs != NULL && fate_of_task(plan, task) == GROUP_GETS_LOG)
 	{
-		task->log = write_log(result_pool, plan->logs, task->groups[0]);
+		task->log = task->group_count > 0 ? write_log(result_pool, plan->logs, task->groups[0])
+										  : write_first_log(result_pool, plan->logs, &task->first,
+															task->partition, task->bucket);
 		return;
 	}
 
@@ -240,7 +286,7 @@ sync_logs(MemPool *pool, const TableConfig *config, const AppliedChanges *applie
 
 AppliedChanges
 apply_changes(MemPool *pool, ChangeSet *changes, InstantTime time, WriteOptions options,
-			  const Timeline *timeline)
+			  const Timeline *timeline, RewriteGuard guard)
 {
 	TableVersion *base = changes_base(changes);
 	Plan plan = {.pool = pool,
@@ -259,6 +305,8 @@ apply_changes(MemPool *pool, ChangeSet *changes, InstantTime time, WriteOptions 
 	version_drop_index_cache(base);
 	pool_return_free_memory();
 	plan_groups(&plan, &applied);
+	if (options.is_non_blocking)
+		plan_without_blocking(&plan, guard);
 	parallel_for(plan.task_count, run_task, &plan);
 	for (const Task *task = plan.tasks; task < plan.tasks + plan.task_count; task++)
 	{

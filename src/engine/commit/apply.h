@@ -14,9 +14,16 @@ typedef struct AppliedChanges
 	InstantTime index_time; /* of the state that fits the result */
 } AppliedChanges;
 
+/* A non-blocking commit that needs base files calls it first, with their groups. It may fail. */
+typedef struct RewriteGuard
+{
+	void (*call)(void *arg, const CommitMetadata *rewrites);
+	void *arg;
+} RewriteGuard;
+
 /*
  * Writes durably, under an instant that is inflight, and was drawn after all on the timeline. The
  * change set is of no use afterwards.
  */
 AppliedChanges apply_changes(MemPool *pool, ChangeSet *changes, InstantTime time,
-							 WriteOptions options, const Timeline *timeline);
+							 WriteOptions options, const Timeline *timeline, RewriteGuard guard);

@@ -130,6 +130,9 @@ rows_stay_in_place(const AppliedChanges *applied)
 			file->log_only_rows > 0)
 			return false;
 	}
+	for (size_t i = 0; i < applied->log_count; i++)
+		if (applied->logs[i]->group == NEW_GROUP)
+			return false;
 	return applied->dropped_count == 0;
 }
 
@@ -170,6 +173,15 @@ apply_to_index(MemPool *parent, const WriteJob *job, const AppliedChanges *appli
 		inserts += file->stat.inserts;
 		log_only_rows += file->log_only_rows;
 		index_follow_file(update, base->index, group, file, job->time);
+	}
+	for (size_t i = 0; i < applied->log_count; i++)
+	{
+		const WrittenFile *log = applied->logs[i];
+
+		if (log->group == NEW_GROUP)
+			index_update_set_file_time(
+				update, index_update_add_group(update, log->stat.partition, log->stat.file_id),
+				job->time);
 	}
 	index_update_finish(update, stores_keys && inserts > 0 ? changes_keys(changes) : NULL,
 						resolve_pending_row, &(PlacedRows){changes, placed});

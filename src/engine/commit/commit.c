@@ -5,6 +5,7 @@
 #include "engine/commit/commit_summary.h"
 #include "engine/commit/conflicts.h"
 #include "engine/commit/key_clash.h"
+#include "engine/commit/non_blocking.h"
 #include "hudi/config/metadata_table.h"
 #include "hudi/schema/schema_on_read.h"
 #include "hudi/timeline/heartbeat.h"
@@ -20,6 +21,13 @@ typedef struct Starters
 	const PendingCommit *ours;
 	const Instant *found;
 } Starters;
+
+typedef struct Staging
+{
+	MemPool *pool;
+	const CommitRequest *request;
+	const PendingCommit *pending;
+} Staging;
 
 static _Noreturn void
 fail_conflict(const TableConfig *config, const char *cause)
@@ -47,11 +55,14 @@ current_config(MemPool *pool, const CommitRequest *request)
 /*
  * A Hudi writer draws its time, and only later notes the commits from which it looks for conflicts.
  * If ours completed in between, it would build on our files, and name the result with its earlier
- * time, which no reader would choose. Once it is inflight, it has taken note.
+ * time, which no reader would choose. Once it is inflight, it has taken note. A non-blocking
+ * writer builds on nothing.
  */
 static const Instant *
 earlier_starter(MemPool *pool, const PendingCommit *ours, const Timeline *timeline)
 {
+	if (commit_extra(ours->metadata, EXTRA_NON_BLOCKING) != NULL)
+		return NULL;
 	for (const Instant *at = timeline->instants; at < timeline->instants + timeline->count; at++)
 		if (at->state == INSTANT_REQUESTED && instant_is_commit(at) &&
 			instant_compare(at->time, ours->time) < 0 &&
@@ -98,55 +109,6 @@ keep_column_ids(MemPool *pool, const TableVersion *base, CommitMetadata *metadat
 	commit_add_extra(pool, metadata, EXTRA_SCHEMA_WITH_IDS, base->schema_with_ids);
 }
 
-void
-commit_stage(MemPool *pool, const CommitRequest *request, PendingCommit **pending)
-{
-	const TableVersion *base = changes_base(request->changes);
-
-	*pending = NULL;
-	if (!commit_has_work(request))
-		return;
-	if (request->changes_schema)
-		version_require_evolvable(base);
-
-	const TableConfig *config = current_config(pool, request);
-	PendingCommit *commit = POOL_NEW(pool, PendingCommit);
-	Timeline timeline;
-
-	do
-	{
-		timeline = timeline_read(pool, config);
-		*commit = (PendingCommit){.config = config,
-								  .time = timeline_next_time(config, &timeline),
-								  .action = commit_action(request),
-								  .owner = request->owner};
-		*pending = commit;
-	} while (!pending_begin(pool, commit, commit_replace_operation(request), request->lock_folder));
-
-	AppliedChanges applied =
-		apply_changes(pool, request->changes, commit->time, request->options, &timeline);
-
-	if (commit_came_to_nothing(request, &applied))
-	{
-		pending_roll_back(pool, commit);
-		*pending = NULL;
-		return;
-	}
-	if (config->has_cdc)
-		cdc_logs_write(pool, base, &applied, commit->time);
-	commit->metadata = POOL_NEW(pool, CommitMetadata);
-	*commit->metadata = commit_describe(pool, request, &applied, commit->time);
-	keep_column_ids(pool, base, commit->metadata);
-	if (earlier_starter(pool, commit, &timeline) != NULL)
-		wait_for_starters(pool, commit);
-}
-
-const char *
-commit_lock_path(MemPool *pool, const CommitRequest *request)
-{
-	return table_lock_path(pool, changes_base(request->changes)->config, request->lock_folder);
-}
-
 static const char *
 conflict_with_concurrent(MemPool *pool, const CommitRequest *request, const Candidate *ours,
 						 const Commit *theirs)
@@ -180,6 +142,90 @@ require_no_conflict(MemPool *pool, const CommitRequest *request, const PendingCo
 				cause = conflict_with_concurrent(pool, request, &ours, &history->commits[i]);
 	if (cause != NULL)
 		fail_conflict(pending->config, cause);
+	if (!request->options.is_non_blocking)
+		return;
+
+	const Instant *writer = request->changes_schema
+								? non_blocking_find_writer(pool, pending, &history->timeline)
+								: NULL;
+
+	if (writer != NULL)
+		fail_conflict(pending->config,
+					  pool_printf(pool, "it changes the schema, and write %s is under way",
+								  writer->time.text));
+	non_blocking_require_live_groups(pool, pending, history);
+}
+
+/*
+ * Hudi gives a log to the newest base file before its completion, even to one that is never
+ * committed, and would compact the group without it. So no log may complete while ours is in doubt.
+ */
+static void
+lock_out_logs(void *arg, const CommitMetadata *rewrites)
+{
+	const Staging *staging = arg;
+	MemPool *pool = pool_create(staging->pool);
+	PendingCommit planned = *staging->pending;
+	CommitMetadata metadata = *rewrites;
+
+	table_lock_acquire(planned.lock);
+	planned.metadata = &metadata;
+
+	History history = history_read(pool, planned.config, &published_commits);
+
+	require_no_conflict(pool, staging->request, &planned, &history);
+	pool_destroy(pool);
+}
+
+void
+commit_stage(MemPool *pool, const CommitRequest *request, PendingCommit **pending)
+{
+	const TableVersion *base = changes_base(request->changes);
+
+	*pending = NULL;
+	if (!commit_has_work(request))
+		return;
+	if (request->changes_schema)
+		version_require_evolvable(base);
+	non_blocking_require_possible(request);
+
+	const TableConfig *config = current_config(pool, request);
+	PendingCommit *commit = POOL_NEW(pool, PendingCommit);
+	Timeline timeline;
+
+	do
+	{
+		timeline = timeline_read(pool, config);
+		*commit = (PendingCommit){.config = config,
+								  .time = timeline_next_time(config, &timeline),
+								  .action = commit_action(request),
+								  .owner = request->owner};
+		*pending = commit;
+	} while (!pending_begin(pool, commit, commit_replace_operation(request), request->lock_folder));
+
+	AppliedChanges applied =
+		apply_changes(pool, request->changes, commit->time, request->options, &timeline,
+					  (RewriteGuard){lock_out_logs, &(Staging){pool, request, commit}});
+
+	if (commit_came_to_nothing(request, &applied))
+	{
+		pending_roll_back(pool, commit);
+		*pending = NULL;
+		return;
+	}
+	if (config->has_cdc)
+		cdc_logs_write(pool, base, &applied, commit->time);
+	commit->metadata = POOL_NEW(pool, CommitMetadata);
+	*commit->metadata = commit_describe(pool, request, &applied, commit->time);
+	keep_column_ids(pool, base, commit->metadata);
+	if (earlier_starter(pool, commit, &timeline) != NULL)
+		wait_for_starters(pool, commit);
+}
+
+const char *
+commit_lock_path(MemPool *pool, const CommitRequest *request)
+{
+	return table_lock_path(pool, changes_base(request->changes)->config, request->lock_folder);
 }
 
 /* Its transaction may have committed, even if its lock has expired or is in another folder. */

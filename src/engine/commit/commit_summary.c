@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 
+#include "engine/commit/non_blocking.h"
 #include "engine/scan/coverage.h"
 #include "hudi/timeline/inflight.h"
 
@@ -137,6 +138,8 @@ commit_describe(MemPool *pool, const CommitRequest *request, const AppliedChange
 		commit_add_extra(pool, &metadata, EXTRA_SCHEMA, base->schema->avro);
 	add_new_columns(pool, &metadata, base->schema);
 	commit_add_extra(pool, &metadata, EXTRA_OWNER, owner_format(pool, request->owner));
+	if (request->options.is_non_blocking)
+		commit_add_extra(pool, &metadata, EXTRA_NON_BLOCKING, "true");
 	commit_add_extra(pool, &metadata, EXTRA_PREVIOUS, base->time.text);
 	commit_add_extra(pool, &metadata, EXTRA_INDEX, pool_strdup(pool, applied->index_time.text));
 	if (last_move.text[0] != '\0')

@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 
+#include "engine/commit/non_blocking.h"
 #include "hudi/timeline/plans.h"
 #include "hudi/timeline/slice_logs.h"
 
@@ -47,6 +48,29 @@ first_shared(GroupSet a, GroupSet b, int (*compare)(const void *a, const void *b
 		if (bsearch(&a.groups[i], b.groups, b.count, sizeof(FileGroupName), compare) != NULL)
 			return &a.groups[i];
 	return NULL;
+}
+
+/* Our groups, but for those to which both commits only add logs. */
+static GroupSet
+unmergeable_buckets(MemPool *pool, const CommitMetadata *ours, const CommitMetadata *theirs)
+{
+	CommitMetadata their_logs = {0};
+	CommitMetadata rest = {.replaced = ours->replaced, .replaced_count = ours->replaced_count};
+
+	for (size_t i = 0; i < theirs->stat_count; i++)
+		if (write_stat_is_log(&theirs->stats[i]))
+			*POOL_PUSH(pool, their_logs.stats, their_logs.stat_count) = theirs->stats[i];
+
+	GroupSet logged = changed_groups(pool, &their_logs, false);
+
+	for (const WriteStat *stat = ours->stats; stat < ours->stats + ours->stat_count; stat++)
+	{
+		GroupSet group = {&(FileGroupName){stat->partition, stat->file_id}, 1};
+
+		if (!write_stat_is_log(stat) || first_shared(group, logged, file_group_compare) == NULL)
+			*POOL_PUSH(pool, rest.stats, rest.stat_count) = *stat;
+	}
+	return changed_groups(pool, &rest, true);
 }
 
 static bool
@@ -173,7 +197,10 @@ conflict_with_commit(MemPool *pool, const Candidate *ours, const Commit *theirs)
 	bool has_buckets = ours->config->index.type == INDEX_BUCKET;
 	GroupSet our_groups = changed_groups(pool, ours->metadata, has_buckets);
 	GroupSet their_groups = changed_groups(pool, theirs->metadata, has_buckets);
-	const FileGroupName *shared = first_shared(our_groups, their_groups, file_group_compare);
+	GroupSet exclusive = logs_may_overlap(ours->metadata, theirs->metadata)
+							 ? unmergeable_buckets(pool, ours->metadata, theirs->metadata)
+							 : our_groups;
+	const FileGroupName *shared = first_shared(exclusive, their_groups, file_group_compare);
 	const char *time = theirs->time.text;
 
 	if (shared != NULL)

@@ -448,7 +448,8 @@ write_new_group(MemPool *result_pool, WriteJob *job, const char *partition, uint
 
 	FileBuilder *builder =
 		builder_create(result_pool, pool_create(result_pool), job, partition,
-					   has_buckets(job) ? bucket_file_id_generate(result_pool, bucket)
+					   has_buckets(job) ? bucket_file_id_generate(result_pool, bucket,
+																  job->options.is_non_blocking)
 										: file_id_generate(result_pool));
 
 	builder->result->group = NEW_GROUP;

@@ -13,6 +13,7 @@ typedef struct WriteOptions
 	uint32_t page_rows;
 	uint64_t max_file_size;
 	bool allows_partial_records; /* in logs */
+	bool is_non_blocking;        /* other engines' logs may overlap ours */
 
 	bool afresh; /* copies no page, dictionary, statistic or filter */
 	NameList bloom_columns;

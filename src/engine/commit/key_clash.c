@@ -1,10 +1,12 @@
 /* Finding a key that two concurrent commits have both inserted. */
 #include "engine/commit/key_clash.h"
 
+#include "base/hash.h"
 #include "engine/keys/index_key.h"
 #include "engine/keys/key_reader.h"
 #include "engine/settings.h"
 #include "hudi/log/log_records.h"
+#include "hudi/timeline/slice_logs.h"
 #include "index/key_map.h"
 
 typedef struct ClashSearch
@@ -12,16 +14,43 @@ typedef struct ClashSearch
 	const TableVersion *version;
 	KeyMap *keys;
 	bool is_probing; /* else keys are being added */
+	uint64_t place;  /* a hash of the present file's partition */
 } ClashSearch;
+
+static bool
+has_buckets(const TableVersion *version)
+{
+	return version->config->index.type == INDEX_BUCKET;
+}
+
+/* Hudi looks up no key in a bucket, and counts every record for one that exists as an update. */
+static bool
+may_have_new_keys(const TableVersion *version, const WriteStat *stat)
+{
+	GroupLog log;
+
+	return stat->inserts > 0 ||
+		   (has_buckets(version) && stat->updates > 0 && group_log_parse(stat->path, &log) &&
+			!instant_is_set(log.file.writer));
+}
+
+/* Within a partition a key has one bucket, where the two commits conflict or merge. */
+static bool
+may_hold_one_key_twice(const TableVersion *version, const WriteStat *a, const WriteStat *b)
+{
+	return strcmp(a->partition, b->partition) == 0 ? !has_buckets(version)
+												   : version->config->key_is_global;
+}
 
 /* Whether the file took new keys, and the other commit put some where they could be the same. */
 static bool
 may_clash(const TableVersion *version, const WriteStat *stat, const CommitMetadata *other)
 {
-	for (size_t i = 0; stat->inserts > 0 && i < other->stat_count; i++)
-		if (other->stats[i].inserts > 0 &&
-			(version->config->key_is_global ||
-			 strcmp(other->stats[i].partition, stat->partition) == 0))
+	if (!may_have_new_keys(version, stat))
+		return false;
+	for (size_t i = 0; i < other->stat_count; i++)
+		if (may_hold_one_key_twice(version, stat, &other->stats[i]) &&
+			may_have_new_keys(version, &other->stats[i]))
 			return true;
 	return false;
 }
@@ -30,11 +59,12 @@ may_clash(const TableVersion *version, const WriteStat *stat, const CommitMetada
 static bool
 visit_key(ClashSearch *search, Slice key)
 {
-	uint64_t unused;
+	uint64_t place;
 
 	if (search->is_probing)
-		return key_map_get(search->keys, key, &unused);
-	key_map_put(search->keys, key, 0);
+		return key_map_get(search->keys, key, &place) &&
+			   (!has_buckets(search->version) || place != search->place);
+	key_map_put(search->keys, key, search->place);
 	return false;
 }
 
@@ -112,6 +142,7 @@ visit_commit(MemPool *pool, ClashSearch *search, const CommitMetadata *metadata,
 		const WriteStat *stat = &metadata->stats[i];
 
 		pool_reset(pool);
+		search->place = (uint32_t) hash_slice(slice_of_text(stat->partition), 0);
 		found = may_clash(search->version, stat, other) &&
 				(write_stat_is_log(stat) ? visit_log : visit_base_file)(pool, search, stat);
 	}
@@ -129,7 +160,7 @@ commits_insert_same_key(MemPool *pool, const TableVersion *version, const Commit
 
 	MemPool *scratch = pool_create(pool);
 	MemPool *file_pool = pool_create(scratch);
-	ClashSearch search = {version, key_map_create(scratch, engine_settings.work_memory), false};
+	ClashSearch search = {version, key_map_create(scratch, engine_settings.work_memory), false, 0};
 
 	(void) visit_commit(file_pool, &search, ours, theirs);
 	search.is_probing = true;

@@ -4,6 +4,7 @@
 
 #include "avro/binary.h"
 #include "engine/scan/row_reader.h"
+#include "hudi/keys/bucket.h"
 #include "hudi/log/data_blocks.h"
 #include "hudi/timeline/slice_logs.h"
 
@@ -71,6 +72,13 @@ choose_shape(MemPool *pool, const LogPlan *plan, const GroupPlan *group)
 	return record_shape_of(
 		pool, schema, plan->avro,
 		omits_values && group->records > 0 && may_be_partial(plan, group) ? is_kept : NULL);
+}
+
+RecordShape
+shape_of_whole_records(MemPool *pool, const LogPlan *plan)
+{
+	return plan->rules != NULL ? record_shape_of(pool, plan->base->schema, plan->avro, NULL)
+							   : (RecordShape){0};
 }
 
 /* Most groups of a commit share one, and making it costs more than a small log does. */
@@ -284,14 +292,17 @@ has_bucket_inserts(const LogBuilder *builder)
 	return false;
 }
 
-/* A pending compaction may drop the base row of a key that comes back. */
+/*
+ * A pending compaction may drop the base row of a key that comes back. And a non-blocking log may
+ * come to follow a base file into which logs that it never saw have been folded.
+ */
 static LogPromise
 promise_of(const LogBuilder *builder)
 {
 	const GroupPlan *group = builder->group;
 
-	if (group->has_log_only_rows || (group->revives_rows && instant_is_set(group->compaction)) ||
-		has_bucket_inserts(builder))
+	if (builder->plan->job->options.is_non_blocking || group->has_log_only_rows ||
+		(group->revives_rows && instant_is_set(group->compaction)) || has_bucket_inserts(builder))
 		return LOG_PROMISES_NOTHING;
 	return group->has_deletes ? LOG_EDITS_BASE_ROWS : LOG_UPDATES_BASE_ROWS;
 }
@@ -360,19 +371,19 @@ start_file(MemPool *result_pool, LogBuilder *builder)
 		log_writer_name_base(builder->writer, slice->time);
 }
 
-WrittenFile *
-write_log(MemPool *result_pool, const LogPlan *plan, uint32_t group)
+static WrittenFile *
+write_to_slice(MemPool *result_pool, const LogPlan *plan, const FileSlice *slice,
+			   const GroupPlan *group, uint32_t number)
 {
 	MemPool *pool = pool_create(result_pool);
-	const FileSlice *slice = &plan->base->groups[group];
 	int columns = plan->base->schema->count;
 	LogBuilder builder = {
 		.pool = pool,
 		.plan = plan,
 		.base = plan->base,
 		.slice = slice,
-		.group = &plan->groups[group],
-		.number = group,
+		.group = group,
+		.number = number,
 		.can_spell_keys = keys_have_one_spelling(plan->base->keys),
 		.stamper = row_stamper_new(pool, plan->job->time, plan->job->next_task++, slice->partition,
 								   slice->file_id),
@@ -393,11 +404,31 @@ write_log(MemPool *result_pool, const LogPlan *plan, uint32_t group)
 		data_blocks_begin(pool, builder.writer, &builder.group->shape, builder.group->records,
 						  (WriterOptions){.compression = plan->job->options.compression,
 										  .page_rows = plan->job->options.page_rows});
-	write_updates(&builder);
+	if (number != NEW_GROUP)
+		write_updates(&builder);
 	for (size_t i = 0; i < builder.group->run_count; i++)
 		write_inserts(&builder, builder.group->runs[i]);
 	data_blocks_end(builder.blocks);
 	builder.result->stat.bytes = log_writer_close(builder.writer);
 	pool_destroy(pool);
 	return builder.result;
+}
+
+WrittenFile *
+write_log(MemPool *result_pool, const LogPlan *plan, uint32_t group)
+{
+	return write_to_slice(result_pool, plan, &plan->base->groups[group], &plan->groups[group],
+						  group);
+}
+
+WrittenFile *
+write_first_log(MemPool *result_pool, const LogPlan *plan, const GroupPlan *group,
+				const char *partition, uint32_t bucket)
+{
+	FileSlice slice = {.partition = partition,
+					   .file_id = bucket_file_id_generate(result_pool, bucket, true),
+					   .time = plan->job->time};
+
+	partition_ensure(plan->base->config, partition, plan->job->time);
+	return write_to_slice(result_pool, plan, &slice, group, NEW_GROUP);
 }

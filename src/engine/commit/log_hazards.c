@@ -9,6 +9,7 @@
 #include "engine/settings.h"
 #include "engine/version/base_file.h"
 #include "hudi/log/log_blocks.h"
+#include "hudi/log/log_deletes.h"
 
 #define KEY_BATCH_ROWS 1024
 
@@ -30,6 +31,10 @@ struct RowJudge
 	ByteBuf old_ordering;
 	ByteBuf new_ordering;
 	Finding *partial_blocks; /* by group; NULL until needed */
+
+	bool is_thorough;
+	KeyMap *ordered_deletes; /* under the group's number and the record key; NULL until needed */
+	ByteBuf delete_key;
 };
 
 typedef struct RulesAttempt
@@ -93,7 +98,7 @@ partial_records_suit(const TableConfig *config)
 }
 
 RowJudge *
-judge_create(MemPool *pool, TableVersion *version, const MergeRules *rules)
+judge_create(MemPool *pool, TableVersion *version, const MergeRules *rules, bool is_thorough)
 {
 	RowJudge *judge = POOL_NEW(pool, RowJudge);
 
@@ -104,7 +109,9 @@ judge_create(MemPool *pool, TableVersion *version, const MergeRules *rules)
 						.deciding.columns = POOL_ARRAY(pool, int, rules->field_count),
 						.row = POOL_ARRAY(pool, Cell, rules->field_count),
 						.old_ordering = buf_new(pool),
-						.new_ordering = buf_new(pool)};
+						.new_ordering = buf_new(pool),
+						.is_thorough = is_thorough,
+						.delete_key = buf_new(pool)};
 	for (int i = 0; i < rules->deciding_columns.count; i++)
 	{
 		int column = rules->deciding_columns.columns[i];
@@ -168,6 +175,71 @@ may_have_ordered_deletes(const RowJudge *judge, uint32_t group)
 	return false;
 }
 
+/* No record key is empty, so the number alone marks a group that has been read. */
+static ByteBuf *
+begin_delete_key(RowJudge *judge, uint32_t group)
+{
+	judge->delete_key.size = 0;
+	buf_append(&judge->delete_key, &group, sizeof(group));
+	return &judge->delete_key;
+}
+
+static void
+note_ordered_deletes(MemPool *pool, RowJudge *judge, uint32_t group, const LogBlock *block)
+{
+	LogDeletes *deletes =
+		log_deletes_open(pool, log_block_open(pool, block), judge->rules->ordering_types,
+						 judge->rules->ordering_count);
+
+	for (LogDelete record; log_deletes_next(deletes, &record);)
+		if (record.ordering.size > 0)
+		{
+			buf_append(begin_delete_key(judge, group), record.key.data, record.key.size);
+			key_map_put(judge->ordered_deletes, buf_slice(&judge->delete_key), 0);
+		}
+}
+
+static void
+read_ordered_deletes(RowJudge *judge, uint32_t group)
+{
+	uint64_t unused;
+
+	if (judge->ordered_deletes == NULL)
+		judge->ordered_deletes = key_map_create(judge->pool, engine_settings.work_memory / 4);
+	if (key_map_get(judge->ordered_deletes, buf_slice(begin_delete_key(judge, group)), &unused))
+		return;
+	key_map_put(judge->ordered_deletes, buf_slice(&judge->delete_key), 0);
+
+	MemPool *pool = pool_create(judge->pool);
+	MemPool *block_pool = pool_create(pool);
+	LogBlocks list =
+		log_blocks_to_merge(pool, &judge->version->groups[group], &judge->version->committed);
+
+	for (size_t i = 0; i < list.count; i++, pool_reset(block_pool))
+	{
+		check_cancel();
+		if (list.blocks[i].type == LOG_DELETES)
+			note_ordered_deletes(block_pool, judge, group, &list.blocks[i]);
+	}
+	pool_destroy(pool);
+}
+
+/* Where a record can be a delete by its values, the delete blocks do not tell. */
+static bool
+may_meet_ordered_delete(RowJudge *judge, uint32_t group, const Cell *row)
+{
+	uint64_t unused;
+
+	if (!may_have_ordered_deletes(judge, group))
+		return false;
+	if (!judge->is_thorough || judge->rules->is_deleted.column >= 0 ||
+		judge->rules->marker.column >= 0)
+		return true;
+	read_ordered_deletes(judge, group);
+	record_key_append(judge->version->keys, row, begin_delete_key(judge, group));
+	return key_map_get(judge->ordered_deletes, buf_slice(&judge->delete_key), &unused);
+}
+
 /* We write none for buckets, so only other engines' logs need be opened there. */
 static Finding
 find_partial_blocks(const RowJudge *judge, const FileSlice *slice)
@@ -206,15 +278,16 @@ has_partial_blocks(RowJudge *judge, uint32_t group)
 }
 
 static bool
-may_follow_delete(RowJudge *judge, uint32_t group)
+may_follow_delete(RowJudge *judge, uint32_t group, const Cell *row)
 {
-	return !may_have_ordered_deletes(judge, group) && !has_partial_blocks(judge, group);
+	return group == NEW_GROUP ||
+		   (!may_meet_ordered_delete(judge, group, row) && !has_partial_blocks(judge, group));
 }
 
 bool
 judge_allows_insert(RowJudge *judge, uint32_t group, const Cell *row)
 {
-	return may_follow_delete(judge, group) && is_plain_record(judge, &judge->deciding, row);
+	return may_follow_delete(judge, group, row) && is_plain_record(judge, &judge->deciding, row);
 }
 
 bool
@@ -223,7 +296,7 @@ judge_allows_revival(RowJudge *judge, RowId id, bool is_alive, const Cell *row)
 	if (is_alive)
 		return judge_allows_update(judge, id, &judge->deciding, row);
 	row_reader_fetch_base(judge->reader, id, &judge->deciding, judge->row);
-	return may_follow_delete(judge, row_id_group(id)) &&
+	return may_follow_delete(judge, row_id_group(id), row) &&
 		   beats_stored_row(judge, &judge->deciding, row);
 }
 

@@ -13,12 +13,14 @@ bool partial_records_suit(const TableConfig *config);
 /* Judges whether a record would stand. Each thread can have its own. */
 typedef struct RowJudge RowJudge;
 
-RowJudge *judge_create(MemPool *pool, TableVersion *version, const MergeRules *rules);
+/* One that `is_thorough` reads other engines' deletes, where a quick one would assume the worst. */
+RowJudge *judge_create(MemPool *pool, TableVersion *version, const MergeRules *rules,
+					   bool is_thorough);
 
 /* `row` has the cells that are `set`. */
 bool judge_allows_update(RowJudge *judge, RowId id, const ColumnList *set, const Cell *row);
 
-/* For a key that the group's base file does not have. */
+/* For a key that the group's base file does not have. The group may be NEW_GROUP. */
 bool judge_allows_insert(RowJudge *judge, uint32_t group, const Cell *row);
 
 /* For the key of a base row that an earlier commit has deleted, unless it `is_alive`. */

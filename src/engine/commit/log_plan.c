@@ -61,6 +61,14 @@ log_plan_create(MemPool *pool, WriteJob *job, const Timeline *timeline)
 	return plan;
 }
 
+static RowJudge *
+judge_of(MemPool *pool, const LogPlan *plan)
+{
+	return plan->rules != NULL
+			   ? judge_create(pool, plan->base, plan->rules, plan->job->options.is_non_blocking)
+			   : NULL;
+}
+
 static GroupFate
 survey_edits(MemPool *pool, const LogPlan *plan, uint32_t number, RowJudge *judge)
 {
@@ -90,9 +98,9 @@ survey_edits(MemPool *pool, const LogPlan *plan, uint32_t number, RowJudge *judg
 }
 
 static GroupFate
-survey_inserts(MemPool *pool, const LogPlan *plan, uint32_t number, RowJudge *judge)
+survey_inserts(MemPool *pool, const LogPlan *plan, GroupPlan *group, uint32_t number,
+			   RowJudge *judge)
 {
-	GroupPlan *group = &plan->groups[number];
 	ChangeCursor *cursor = change_cursor_create(pool, plan->job->changes);
 	Cell *row = POOL_ARRAY(pool, Cell, plan->base->schema->count);
 	GroupFate fate = GROUP_STAYS;
@@ -130,9 +138,9 @@ survey_group(void *arg, size_t index)
 	const LogPlan *plan = survey->plan;
 	uint32_t number = survey->groups[index];
 	MemPool *pool = pool_create(survey->pool);
-	RowJudge *judge = plan->rules != NULL ? judge_create(pool, plan->base, plan->rules) : NULL;
+	RowJudge *judge = judge_of(pool, plan);
 	GroupFate of_edits = survey_edits(pool, plan, number, judge);
-	GroupFate of_inserts = survey_inserts(pool, plan, number, judge);
+	GroupFate of_inserts = survey_inserts(pool, plan, &plan->groups[number], number, judge);
 	bool needs_rewrite =
 		(of_edits == GROUP_GETS_LOG && edits_meet_duplicates(pool, plan->job->changes, number)) ||
 		meets_evolved_column(pool, plan, number);
@@ -259,18 +267,26 @@ log_plan_decide(MemPool *pool, LogPlan *plan, ChangeSet *changes)
 		return;
 
 	MemPool *scratch = pool_create(pool);
-	RevivalSearch search = {
-		.pool = scratch,
-		.plan = plan,
-		.changes = changes,
-		.judge = plan->rules != NULL ? judge_create(scratch, plan->base, plan->rules) : NULL,
-		.row = POOL_ARRAY(scratch, Cell, plan->base->schema->count),
-		.key = buf_new(scratch),
-		.copies = buf_new(scratch)};
+	RevivalSearch search = {.pool = scratch,
+							.plan = plan,
+							.changes = changes,
+							.judge = judge_of(scratch, plan),
+							.row = POOL_ARRAY(scratch, Cell, plan->base->schema->count),
+							.key = buf_new(scratch),
+							.copies = buf_new(scratch)};
 
 	find_revivals(&search);
 	if (search.count > 0)
 		revive_rows(pool, &search);
+	pool_destroy(scratch);
+}
+
+void
+log_plan_decide_first(MemPool *pool, const LogPlan *plan, GroupPlan *group)
+{
+	MemPool *scratch = pool_create(pool);
+
+	group->fate = survey_inserts(scratch, plan, group, NEW_GROUP, judge_of(scratch, plan));
 	pool_destroy(scratch);
 }
 
@@ -283,7 +299,7 @@ log_plan_offer_inserts(LogPlan *plan, uint32_t number, uint64_t rows)
 							  !changes_may_touch_group(plan->job->changes, number) &&
 							  (slice->bytes <= TINY_FILE_BYTES || slice->rows <= 2 * rows);
 
-	if (is_cheap_to_extend)
+	if (is_cheap_to_extend && !plan->job->options.is_non_blocking)
 		group->fate = GROUP_IS_REWRITTEN;
 	return group->fate == GROUP_IS_REWRITTEN ||
 		   (group->fate == GROUP_GETS_LOG && group->run_count > 0);

@@ -47,5 +47,8 @@ LogPlan *log_plan_create(MemPool *pool, WriteJob *job, const Timeline *timeline)
  */
 void log_plan_decide(MemPool *pool, LogPlan *plan, ChangeSet *changes);
 
+/* Sets the fate of a bucket that has no group yet, from its runs. */
+void log_plan_decide_first(MemPool *pool, const LogPlan *plan, GroupPlan *group);
+
 /* Whether a group with room takes its partition's or bucket's inserts. Its fate may change. */
 bool log_plan_offer_inserts(LogPlan *plan, uint32_t group, uint64_t rows);

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "engine/commit/conflicts.h"
+#include "engine/commit/non_blocking.h"
 #include "engine/commit/out_of_order.h"
 #include "hudi/config/metadata_table.h"
 #include "hudi/timeline/heartbeat.h"
@@ -347,9 +348,11 @@ pending_roll_back(MemPool *pool, PendingCommit *pending)
 {
 	const char *location = pending->config->location;
 
-	/* Others need not wait for the rest. */
 	storage_remove(prepared_path(pool, pending));
-	table_lock_release(lock_of(pool, pending));
+
+	/* Others need not wait for the rest, unless a base file of ours could hide their logs. */
+	if (non_blocking_obstacle(pending->config) != NULL)
+		table_lock_release(lock_of(pool, pending));
 	if (table_config_exists(location))
 	{
 		pending->config = table_config_read(pool, location);

@@ -26,6 +26,32 @@ commit_is_service(const Commit *commit)
 		   strcmp(operation, "CLUSTER") == 0 || commit_is_erasure(commit);
 }
 
+bool
+commit_may_change_rows(const CommitOrder *order, const Commit *commit)
+{
+	return !commit_is_service(commit) ||
+		   (order->began_amid_write != NULL &&
+			order->began_amid_write[commit - order->history.commits] &&
+			strcmp(commit->metadata->operation, "COMPACT") == 0 && !commit_is_erasure(commit));
+}
+
+static bool *
+find_overlaps(MemPool *pool, const History *history)
+{
+	bool *began_amid_write = POOL_ARRAY(pool, bool, history->count + 1);
+	InstantTime busy_until = {0};
+
+	for (size_t i = 0; i < history->count; i++)
+	{
+		const Commit *commit = &history->commits[i];
+
+		began_amid_write[i] = instant_compare(busy_until, commit->time) >= 0;
+		if (!commit_is_service(commit))
+			busy_until = instant_later(busy_until, commit->completion);
+	}
+	return began_amid_write;
+}
+
 /* A commit without a completion time awaits its publication, and has kept Hudi's lock. */
 static int
 compare_completions(const void *left, const void *right)
@@ -96,6 +122,7 @@ commit_order_of(MemPool *pool, const TableConfig *config, History history)
 	if (timeline_has_completion_times(config))
 	{
 		qsort(order.commits, history.count, sizeof(const Commit *), compare_completions);
+		order.began_amid_write = find_overlaps(pool, &history);
 		order.unfinished = first_prepared_commit(pool, config);
 		return order;
 	}

@@ -9,6 +9,7 @@ typedef struct CommitOrder
 	const TableConfig *config;
 	History history;
 	const Commit **commits; /* all of the history's */
+	bool *began_amid_write; /* by the history's commits; NULL at version 6 */
 	size_t settled;         /* how many of them no unfinished write can come before */
 	InstantTime unfinished; /* a write that may yet take any position from this time on; or empty */
 } CommitOrder;
@@ -20,6 +21,12 @@ InstantTime commit_position(const Commit *commit);
 
 /* Whether it only rearranges rows, as compaction and clustering do. */
 bool commit_is_service(const Commit *commit);
+
+/*
+ * A compaction can, if it left out an earlier write that was under way. That write's log was merged
+ * before the later ones, and now comes after them.
+ */
+bool commit_may_change_rows(const CommitOrder *order, const Commit *commit);
 
 /* The first `count` commits, and all that are archived. Empty if the count is 0. */
 CommittedWrites commit_order_prefix(MemPool *pool, const CommitOrder *order, size_t count);

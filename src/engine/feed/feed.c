@@ -52,7 +52,7 @@ note_deleter(void *arg, const RowDiff *rows)
 }
 
 static bool
-may_delete(const Commit *commit)
+may_delete(const CommitOrder *order, const Commit *commit)
 {
 	const CommitMetadata *metadata = commit->metadata;
 	bool deletes = metadata->replaced_count > 0;
@@ -60,12 +60,14 @@ may_delete(const Commit *commit)
 	/* A log's statistics do not count the records that are deletes by their values. */
 	for (size_t i = 0; i < metadata->stat_count; i++)
 		deletes |= metadata->stats[i].deletes > 0 || write_stat_is_log(&metadata->stats[i]);
-	return deletes && !commit_is_service(commit);
+	return deletes && commit_may_change_rows(order, commit);
 }
+
+typedef bool (*CommitFilter)(const CommitOrder *order, const Commit *commit);
 
 /* Compares the versions before and after each commit that is wanted. */
 static void
-diff_commits(Feed *feed, ColumnList columns, bool (*is_wanted)(const Commit *commit), DiffSink sink)
+diff_commits(Feed *feed, ColumnList columns, CommitFilter is_wanted, DiffSink sink)
 {
 	MemPool *pool = pool_create(feed->pool);
 	MemPool *step_pool = pool_create(pool);
@@ -74,7 +76,7 @@ diff_commits(Feed *feed, ColumnList columns, bool (*is_wanted)(const Commit *com
 	while (replay_commits_left(replay) > 0)
 	{
 		pool_reset(step_pool);
-		if (!is_wanted(replay_commit(replay, 0)))
+		if (!is_wanted(feed->request->window.order, replay_commit(replay, 0)))
 		{
 			replay_skip(replay);
 			continue;
@@ -167,20 +169,22 @@ diff_window(Feed *feed)
 {
 	const FeedRequest *request = feed->request;
 	Replay *replay = replay_begin(feed->pool, &request->window, request->table);
+	const CommitOrder *order = request->window.order;
 	bool is_from_nothing = request->window.start.count == 0;
 
 	while (!is_from_nothing && replay_commits_left(replay) > 0 &&
-		   commit_is_service(replay_commit(replay, 0)))
+		   !commit_may_change_rows(order, replay_commit(replay, 0)))
 		replay_skip(replay);
 
 	size_t count = replay_commits_left(replay);
 
-	while (!is_from_nothing && count > 0 && commit_is_service(replay_commit(replay, count - 1)))
+	while (!is_from_nothing && count > 0 &&
+		   !commit_may_change_rows(order, replay_commit(replay, count - 1)))
 		count--;
 	if (count == 0)
 		return;
 	for (size_t i = 0; i < count; i++)
-		if (may_delete(replay_commit(replay, i)))
+		if (may_delete(order, replay_commit(replay, i)))
 		{
 			feed->last_deleter = replay_commit(replay, i);
 			feed->deleter_count++;
@@ -197,12 +201,6 @@ diff_window(Feed *feed)
 	feed->step = NULL;
 }
 
-static bool
-changes_rows(const Commit *commit)
-{
-	return !commit_is_service(commit);
-}
-
 void
 feed_read(MemPool *pool, const FeedRequest *request, FeedSink sink, void *arg)
 {
@@ -214,7 +212,7 @@ feed_read(MemPool *pool, const FeedRequest *request, FeedSink sink, void *arg)
 		diff_window(&feed);
 	else if (window->start.count > 0 || window->end.count == 0 ||
 			 commit_order_is_whole(feed.pool, window->order))
-		diff_commits(&feed, request->columns, changes_rows, emit_commit_change);
+		diff_commits(&feed, request->columns, commit_may_change_rows, emit_commit_change);
 	else
 		fail_history_gone(feed.pool, window->order, "archived");
 	pool_destroy(feed.pool);

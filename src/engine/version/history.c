@@ -208,16 +208,19 @@ require_unpublished_found(const Reading *reading)
 	}
 }
 
-/* A service that began before the barrier and completed after it has built on the barrier's index.
+/*
+ * Those that began before the barrier and completed after it. A service has built on its index, and
+ * the position of a write would put the barrier into windows of changes that do not show it.
  */
 static void
-hide_late_services(Reading *reading)
+hide_late_commits(Reading *reading)
 {
 	History *history = &reading->history;
 	size_t kept = 0;
 
 	for (const Commit *at = history->commits; at < history->commits + history->count; at++)
-		if (commit_is_own_service(at) && !may_be_seen(reading, at->time))
+		if ((commit_is_own_service(at) || instant_is_set(at->completion)) &&
+			!may_be_seen(reading, at->time))
 			*POOL_PUSH(reading->pool, reading->others, reading->other_count) = at->time;
 		else
 		{
@@ -251,7 +254,7 @@ read_listing(Reading *reading)
 			read_write(reading, &history->timeline.instants[i]);
 	}
 	if (reading->barrier.metadata != NULL)
-		hide_late_services(reading);
+		hide_late_commits(reading);
 	history->committed = (CommittedWrites){.times = reading->times,
 										   .count = history->count,
 										   .pending = reading->others,

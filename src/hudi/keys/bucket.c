@@ -179,8 +179,9 @@ bucket_of_file_id(const char *file_id, uint32_t *bucket)
 }
 
 const char *
-bucket_file_id_generate(MemPool *pool, uint32_t bucket)
+bucket_file_id_generate(MemPool *pool, uint32_t bucket, bool is_fixed)
 {
 	return pool_printf(pool, "%0*u%s", BUCKET_DIGITS, bucket,
-					   file_id_generate(pool) + BUCKET_DIGITS);
+					   is_fixed ? "-0000-0000-0000-000000000000-0"
+								: file_id_generate(pool) + BUCKET_DIGITS);
 }

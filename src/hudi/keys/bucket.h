@@ -18,4 +18,5 @@ uint32_t bucket_of_row(const KeyLayout *layout, const Cell *row, ByteBuf *scratc
 /* False unless the id starts with eight digits, as one in 43 random ids does too. */
 bool bucket_of_file_id(const char *file_id, uint32_t *bucket);
 
-const char *bucket_file_id_generate(MemPool *pool, uint32_t bucket);
+/* Writers that do not block each other must agree on a new group's id, so theirs `is_fixed`. */
+const char *bucket_file_id_generate(MemPool *pool, uint32_t bucket, bool is_fixed);

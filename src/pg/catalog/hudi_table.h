@@ -65,6 +65,7 @@ typedef struct TableOptions
 	IndexChoice index;
 	NameList bloom_columns;
 	bool drops_metadata_table;
+	bool is_non_blocking;
 	Retention retention;
 	bool has_partial_option; /* else the table decides */
 	bool writes_partial_updates;

@@ -287,6 +287,13 @@ set_lock_folder(DeclaredOptions *to, Option option)
 }
 
 static void
+set_concurrency(DeclaredOptions *to, Option option)
+{
+	to->table.is_non_blocking =
+		parse_keyword(option, KEYWORDS({"optimistic", false}, {"non_blocking", true}));
+}
+
+static void
 set_meta_columns(DeclaredOptions *to, Option option)
 {
 	to->meta_columns = parse_boolean(option);
@@ -457,6 +464,7 @@ static const struct
 	{"bucket_columns", set_bucket_columns},
 	{"bloom_columns", set_bloom_columns},
 	{"lock_folder", set_lock_folder},
+	{"concurrency", set_concurrency},
 	{"retain_commits", set_retain_commits},
 	{"retain_for", set_retain_for},
 	{"retain_for_consumers", set_retain_for_consumers},

@@ -5,6 +5,7 @@
 #include "miscadmin.h"
 #include "utils/lsyscache.h"
 
+#include "engine/commit/non_blocking.h"
 #include "engine/keys/null_keys.h"
 #include "pg/bridge.h"
 #include "pg/ddl/agreement.h"
@@ -91,6 +92,25 @@ check_buckets(const Declaration *declaration, const TableConfig *config)
 	}
 }
 
+static void
+check_concurrency(const Declaration *declaration)
+{
+	const TableOptions *given = &declaration->declared->table;
+	TableConfig config = declaration->config;
+
+	/* Buckets are recorded only by a user who may write. */
+	if (given->index.type == INDEX_BUCKET)
+		config.index.type = INDEX_BUCKET;
+
+	const char *obstacle = given->is_non_blocking ? non_blocking_obstacle(&config) : NULL;
+
+	if (obstacle != NULL)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("Hudi table \"%s\" cannot have concurrency 'non_blocking', because %s",
+					   declaration->name, obstacle),
+				errhint(NON_BLOCKING_HINT));
+}
+
 static Declaration *
 declaration_begin(const char *name, Oid server, List *options)
 {
@@ -122,6 +142,7 @@ read_stored_table(Declaration *declaration)
 	check_buckets(declaration, declaration->stored->config);
 	agreement_reach(declaration);
 	declaration->config = *declaration->stored->config;
+	check_concurrency(declaration);
 }
 
 /* If there is no table, keeps others from making one until the transaction ends. */
@@ -228,6 +249,7 @@ void
 declaration_require_creatable(const Declaration *declaration)
 {
 	check_buckets(declaration, &declaration->config);
+	check_concurrency(declaration);
 }
 
 void

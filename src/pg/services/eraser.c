@@ -98,6 +98,20 @@ refuse_if_history_is_needed(MemPool *pool, const Eraser *eraser, const TableConf
 			errhint("Such consumers have to be reset, and such savepoints are deleted."));
 }
 
+/* Their groups are replaced, and a non-blocking writer would use the same ids again. */
+static void
+refuse_if_partitions_must_go(const Eraser *eraser, const TableVersion *head, const Survey *survey)
+{
+	for (uint32 group = 0; eraser->table->options->is_non_blocking && group < head->group_count;
+		 group++)
+		if (survey_finds_emptied(survey, &head->groups[group]))
+			ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+					errmsg("cannot erase Hudi table \"%s\", which has concurrency 'non_blocking' "
+						   "and a partition without rows",
+						   eraser->table->name),
+					errhint("Stop its other writers, and erase it with concurrency 'optimistic'."));
+}
+
 static Erasure *
 draw_boundary(MemPool *pool, const Eraser *eraser, const Service *service)
 {
@@ -106,6 +120,7 @@ draw_boundary(MemPool *pool, const Eraser *eraser, const Service *service)
 
 	progress_begin_phase("planning", 0);
 	head = rewriter_lock_head(pool, eraser->location, true);
+	refuse_if_partitions_must_go(eraser, head, survey);
 	(void) location_lock(eraser->location, LOCATION_ERASING, true);
 	erase_discard_failed_writes(pool, service, eraser->is_forced);
 	if (erase_retire_emptied(pool, service, head, survey))

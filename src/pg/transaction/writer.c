@@ -9,6 +9,7 @@
 #include "engine/changes/evolve.h"
 #include "engine/commit/commit.h"
 #include "engine/commit/log_hazards.h"
+#include "engine/commit/non_blocking.h"
 #include "engine/keys/bucket_check.h"
 #include "engine/keys/key_sample.h"
 
@@ -184,9 +185,11 @@ take_options(TableWrite *write, const TableOptions *options)
 		options->has_partial_option ? options->writes_partial_updates
 									: partial_records_suit(changes_base(write->changes)->config);
 	request->options.bloom_columns = copy_names(write->pool, options->bloom_columns);
+	request->options.is_non_blocking = options->is_non_blocking;
 	request->drops_metadata_table = options->drops_metadata_table;
 	request->lock_folder =
 		options->lock_folder == NULL ? NULL : pool_strdup(write->pool, options->lock_folder);
+	non_blocking_require_possible(request);
 }
 
 static TableWrite *
