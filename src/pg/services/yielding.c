@@ -3,6 +3,7 @@
 
 #include "access/htup_details.h"
 #include "access/xact.h"
+#include "catalog/pg_authid.h"
 #include "catalog/pg_database.h"
 #include "commands/dbcommands.h"
 #include "commands/defrem.h"
@@ -57,6 +58,18 @@ is_template(Oid database)
 	return is_marked;
 }
 
+/* Only recent minor releases export have_createdb_privilege(). */
+static bool
+may_create_databases(void)
+{
+	HeapTuple row = SearchSysCache1(AUTHOID, ObjectIdGetDatum(GetUserId()));
+	bool has_right = row != NULL && ((Form_pg_authid) GETSTRUCT(row))->rolcreatedb;
+
+	if (row != NULL)
+		ReleaseSysCache(row);
+	return has_right || superuser();
+}
+
 /* The lock is the one that the statement is about to take, and no worker can connect past it. */
 static void
 clear_database(const char *name, bool is_only_copied)
@@ -65,7 +78,7 @@ clear_database(const char *name, bool is_only_copied)
 
 	if (!OidIsValid(database) || XactReadOnly ||
 		!(pg_database_ownercheck(database, GetUserId()) ||
-		  (is_only_copied && is_template(database) && have_createdb_privilege())))
+		  (is_only_copied && is_template(database) && may_create_databases())))
 		return;
 	LockSharedObject(DatabaseRelationId, database, 0,
 					 is_only_copied ? ShareLock : AccessExclusiveLock);
