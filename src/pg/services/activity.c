@@ -1,6 +1,8 @@
 /* What each process that runs a service is doing, and the function behind hudi_stat_progress. */
 #include "postgres.h"
 
+#include <stdatomic.h>
+
 #include "catalog/pg_authid.h"
 #include "funcapi.h"
 #include "miscadmin.h"
@@ -33,14 +35,14 @@ typedef struct Activity
 	char service[16];
 	char phase[48];
 	uint64 total;
-	uint64 done;
 } Activity;
 
-/* A spinlock, since threads report too. */
+/* One thread at a time sets the activity. Many count, and the server's locks are not for that. */
 typedef struct SharedActivity
 {
 	slock_t mutex;
 	Activity activity;
+	_Atomic uint64 done;
 } SharedActivity;
 
 static void
@@ -61,16 +63,14 @@ begin_phase(const char *phase, uint64_t total)
 	SpinLockAcquire(&own->mutex);
 	strlcpy(own->activity.phase, phase, sizeof(own->activity.phase));
 	own->activity.total = total;
-	own->activity.done = 0;
+	own->done = 0;
 	SpinLockRelease(&own->mutex);
 }
 
 static void
 advance(uint64_t done)
 {
-	SpinLockAcquire(&own->mutex);
-	own->activity.done += done;
-	SpinLockRelease(&own->mutex);
+	own->done += done;
 }
 
 static void
@@ -78,6 +78,7 @@ show(Activity activity)
 {
 	SpinLockAcquire(&own->mutex);
 	own->activity = activity;
+	own->done = 0;
 	SpinLockRelease(&own->mutex);
 }
 
@@ -116,14 +117,17 @@ activity_begin(Oid table, const char *service, bool is_automatic)
 }
 
 static void
-put_activity(const Activity *activity, ReturnSetInfo *result)
+put_activity(const Activity *activity, uint64 done, ReturnSetInfo *result)
 {
-	Datum values[] = {
-		Int32GetDatum(activity->pid),         ObjectIdGetDatum(activity->database),
-		ObjectIdGetDatum(activity->table),    CStringGetTextDatum(activity->service),
-		BoolGetDatum(activity->is_automatic), TimestampTzGetDatum(activity->started_at),
-		CStringGetTextDatum(activity->phase), UInt64GetDatum(activity->total),
-		UInt64GetDatum(activity->done)};
+	Datum values[] = {Int32GetDatum(activity->pid),
+					  ObjectIdGetDatum(activity->database),
+					  ObjectIdGetDatum(activity->table),
+					  CStringGetTextDatum(activity->service),
+					  BoolGetDatum(activity->is_automatic),
+					  TimestampTzGetDatum(activity->started_at),
+					  CStringGetTextDatum(activity->phase),
+					  UInt64GetDatum(activity->total),
+					  UInt64GetDatum(done)};
 	bool nulls[lengthof(values)] = {false};
 	bool may_see = has_privs_of_role(GetUserId(), ROLE_PG_READ_ALL_STATS) ||
 				   has_privs_of_role(GetUserId(), activity->role);
@@ -145,10 +149,11 @@ hudi_progress(PG_FUNCTION_ARGS)
 		SpinLockAcquire(&shared->mutex);
 
 		Activity activity = shared->activity;
+		uint64 done = shared->done;
 
 		SpinLockRelease(&shared->mutex);
 		if (activity.pid != 0)
-			put_activity(&activity, (ReturnSetInfo *) fcinfo->resultinfo);
+			put_activity(&activity, done, (ReturnSetInfo *) fcinfo->resultinfo);
 	}
 	return (Datum) 0;
 }
