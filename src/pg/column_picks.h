@@ -2,7 +2,7 @@
 #pragma once
 
 #include "executor/tuptable.h"
-#include "nodes/primnodes.h"
+#include "nodes/makefuncs.h"
 
 typedef struct ColumnPicks
 {
@@ -10,6 +10,28 @@ typedef struct ColumnPicks
 	AttrNumber last; /* the input must be deformed up to here */
 	AttrNumber sources[FLEXIBLE_ARRAY_MEMBER];
 } ColumnPicks;
+
+/*
+ * For a custom scan whose target list reads its outer plan. PostgreSQL takes the list's leading
+ * columns for the table's, and skips the projection if they fit. An expression ends that test.
+ */
+static inline void
+wrap_first_outer_column(List *target_list)
+{
+	ListCell *cell;
+
+	foreach(cell, target_list)
+	{
+		TargetEntry *entry = lfirst(cell);
+		const Var *column = (const Var *) entry->expr;
+
+		if (!IsA(column, Var) || column->varno != OUTER_VAR)
+			continue;
+		entry->expr = (Expr *) makeRelabelType(entry->expr, column->vartype, column->vartypmod,
+											   column->varcollid, COERCE_IMPLICIT_CAST);
+		return;
+	}
+}
 
 /* NULL unless every entry is a column of `varno`. The entry `except` is left to the caller. */
 static inline ColumnPicks *
@@ -22,7 +44,9 @@ column_picks_of(List *target_list, int varno, AttrNumber except)
 	foreach(cell, target_list)
 	{
 		const TargetEntry *entry = lfirst(cell);
-		const Var *column = (const Var *) entry->expr;
+		const Expr *value = entry->expr;
+		const Var *column =
+			(const Var *) (IsA(value, RelabelType) ? ((const RelabelType *) value)->arg : value);
 
 		if (entry->resno != except &&
 			(!IsA(column, Var) || column->varno != varno || column->varattno <= 0))

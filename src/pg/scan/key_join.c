@@ -330,6 +330,7 @@ key_join_plan(Plan *plan, Index target)
 
 	CustomScan *join = makeNode(CustomScan);
 
+	wrap_first_outer_column(target_list);
 	join->scan.plan = *plan;
 	join->scan.plan.type = T_CustomScan;
 	join->scan.plan.targetlist = target_list;
