@@ -280,3 +280,13 @@ def test_workers_clean_and_archive_in_batches():
         assert 2 <= len(cleans + table.instants("clean")) <= 9
         assert len(list(table.archive.iterdir())) <= 4
         table.assert_sound()
+
+
+def test_a_value_that_the_archive_cannot_hold_is_blamed_on_its_file(db, lake):
+    table = Twinned(db, lake)
+    (inflight,) = table.timeline.glob(f"{table.instants()[-1]}.inflight")
+    inflight.write_text('{"operationType": 7}')
+    table.update(4)
+    with pytest.raises(errors.DataCorrupted, match=f'{inflight.name}" is damaged.*operationType'):
+        clean(db)
+    table.assert_sound()

@@ -127,6 +127,34 @@ last_instant(MemPool *pool, const TableConfig *config)
 			   : (InstantTime){0};
 }
 
+typedef struct EntryWrite
+{
+	const AvroSchema *schema;
+	struct json_object *entry;
+	ByteBuf *to;
+} EntryWrite;
+
+static void
+encode_entry(void *arg)
+{
+	const EntryWrite *write = arg;
+
+	avro_json_write(write->schema, write->entry, write->to);
+}
+
+/* An entry holds what a file held, so a value of the wrong type is that file's fault. */
+static void
+write_entry(EntryWrite write, const char *source)
+{
+	Failure failure;
+
+	if (attempt(encode_entry, &write, &failure))
+		return;
+	if (strcmp(failure.sqlstate, SQLSTATE_INTERNAL) == 0)
+		fail_damaged(source, "%s", failure.message);
+	fail_again(&failure);
+}
+
 static void
 write_part(MemPool *pool, const TableConfig *config, Timeline instants, const char *path)
 {
@@ -147,7 +175,8 @@ write_part(MemPool *pool, const TableConfig *config, Timeline instants, const ch
 
 			if (entry == NULL)
 				continue;
-			avro_json_write(schema, entry, log_writer_begin_record(writer));
+			write_entry((EntryWrite){schema, entry, log_writer_begin_record(writer)},
+						instant_path(scratch, config, &found));
 			log_writer_end_record(writer);
 		}
 	(void) log_writer_finish(writer);
