@@ -8,6 +8,7 @@ import pytest
 
 from judges import difference
 from shared_table import keep_version
+from spark_client import OLD_HUDI
 
 WRITE = "hoodie.datasource.write."
 CDC = {"hoodie.table.cdc.enabled": True}
@@ -230,7 +231,7 @@ def test_our_table_written_in_turn(request, db, lake, version, engine):
 
     table.assert_ours()
     # For a replaced group, Hudi 0.15 repeats one row in place of the others, on its own tables too.
-    for window in [(0, 5), (6, 8)] if engine == "old_spark" else [(0, 9), (2, 4)]:
+    for window in [(0, 5), (6, 8)] if table.spark.hudi_version == OLD_HUDI else [(0, 9), (2, 4)]:
         table.assert_spark_cdc(*window)
     table.assert_spark_latest_state(1, 4)
     table.assert_spark_latest_state(3, 8)

@@ -16,7 +16,7 @@ from shared_table import (
     begin,
     each_partner,
 )
-from spark_client import SparkError
+from spark_client import OLD_HUDI, SparkError
 
 ROWS = 300
 ROUNDS = 3
@@ -30,7 +30,7 @@ def drew_our_instant(side, error):
     """Hudi 0.15 draws its time outside the lock, so nothing can keep it from drawing ours."""
     return (
         isinstance(error, SparkError)
-        and side.table.engine == "old_spark"
+        and side.table.spark.hudi_version == OLD_HUDI
         and "FileAlreadyExistsException" in str(error)
         and ".commit.requested" in str(error)
     )
@@ -98,7 +98,6 @@ def play_round(table, spark, postgres, executor, seen):
 @each_partner
 def test_both_write_at_once_and_nothing_is_lost(request, db, lake, version, engine):
     table = SharedTable(db, request.getfixturevalue(engine), lake / "orders", version, True)
-    table.engine = engine
     spark, postgres = SparkFrames(table, SECOND_WRITER), Postgres(table)
     begin(table, *([spark, postgres] if version != 8 else [postgres, spark]), rows=ROWS)
     seen = Counter()

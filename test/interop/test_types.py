@@ -7,6 +7,7 @@ from decimal import Decimal
 import psycopg
 import pytest
 
+from spark_client import OLD_HUDI
 from type_cases import NESTED, OLD_HUDI_LACKS, SCALARS, Twins, without_null_elements
 
 OPTIONS = {
@@ -33,7 +34,7 @@ def test_spark_reads_and_upserts_our_table_of_every_type(db, lake, request, sess
     cases = SCALARS + [without_null_elements(case) for case in NESTED]
     if session == "three_level_spark":
         cases = NESTED
-    if session == "old_spark":
+    if spark.hudi_version == OLD_HUDI:
         cases = [case for case in cases if case.type not in OLD_HUDI_LACKS]
     twins = Twins(db, cases, f"WITH (location = '{lake}')")
     columns = ", ".join(twins.names)

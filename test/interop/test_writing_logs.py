@@ -8,6 +8,7 @@ import pytest
 from judges import difference, live_files
 from log_reader import AVRO_BLOCK, DELETE_BLOCK, IS_PARTIAL, PARQUET_BLOCK, blocks_of
 from shared_table import SECOND_WRITER, keep_version
+from spark_client import OLD_HUDI
 from type_cases import NESTED, OLD_HUDI_LACKS, SCALARS, Twins, without_null_elements
 from waiting import wait_for
 
@@ -228,7 +229,7 @@ def test_spark_upserts_by_its_global_index_after_our_update(db, spark, lake):
 def test_spark_reads_every_type_from_both_kinds_of_block(request, db, lake, version, engine):
     spark = request.getfixturevalue(engine)
     cases = SCALARS + [without_null_elements(case) for case in NESTED]
-    if engine == "old_spark":
+    if spark.hudi_version == OLD_HUDI:
         cases = [case for case in cases if case.type not in OLD_HUDI_LACKS]
     options = f"location = '{lake}', table_type = 'mor', table_version = {version}"
     twins = Twins(db, cases, f"WITH ({options})")
