@@ -9,6 +9,7 @@
 
 #include <unistd.h>
 
+#include "base/hash.h"
 #include "base/scratch.h"
 #include "storage/backend.h"
 
@@ -17,6 +18,8 @@
 
 /* Writeback starts whenever this much is dirty, so that the final fsync() has little left to do. */
 #define WRITEBACK_STEP (2 * MEGABYTE)
+
+#define SETTLED_FOLDERS 32
 
 typedef struct LocalFile
 {
@@ -489,13 +492,65 @@ is_folder(const char *path)
 	return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
 }
 
+/* If in doubt, it is. */
+static bool
+is_empty_folder(const char *path)
+{
+	DIR *stream = opendir(path);
+	int names = 0;
+
+	/* Two of them are "." and "..". */
+	while (stream != NULL && names <= 2 && readdir(stream) != NULL)
+		names++;
+	close_folder(&stream);
+	return names <= 2;
+}
+
+/* False if there is none. Inodes are used again, so the time of birth counts too. */
+static bool
+identify_folder(const char *path, uint64_t *identity)
+{
+	struct statx status;
+
+	if (statx(AT_FDCWD, path, 0, STATX_TYPE | STATX_INO | STATX_BTIME, &status) != 0)
+	{
+		if (!errno_means_absent())
+			fail_errno("could not create folder \"%s\"", path);
+		return false;
+	}
+
+	uint64_t parts[] = {status.stx_dev_major, status.stx_dev_minor, status.stx_ino,
+						(uint64_t) status.stx_btime.tv_sec, status.stx_btime.tv_nsec};
+
+	*identity = hash_slice(slice_of(parts, sizeof(parts)), 0);
+	return S_ISDIR(status.stx_mode);
+}
+
+/*
+ * Whoever made a folder may have failed or died before syncing its name, or not have got that far
+ * yet. It is then still empty. Each thread remembers the last few that it has made sure of.
+ */
+static void
+settle_folder(const char *path, const char *parent, uint64_t identity)
+{
+	static _Thread_local uint64_t settled[SETTLED_FOLDERS];
+	static _Thread_local size_t settled_count;
+
+	for (size_t i = 0; i < LESSER(settled_count, SETTLED_FOLDERS); i++)
+		if (settled[i] == identity)
+			return;
+
+	/* One that we could not have made is its maker's concern. */
+	if (is_empty_folder(path) && access(parent, R_OK | W_OK) == 0)
+		local_sync_folder(parent);
+	settled[settled_count++ % SETTLED_FOLDERS] = identity;
+}
+
 static void
 make_one_folder(const char *path, const char *parent)
 {
 	mode_t mode;
 
-	if (is_folder(path))
-		return;
 	if (mkdir(path, FOLDER_MODE) != 0 && (errno != EEXIST || !is_folder(path)))
 		fail_errno("could not create folder \"%s\"", path);
 	if (parent_is_shared(path, &mode))
@@ -504,28 +559,39 @@ make_one_folder(const char *path, const char *parent)
 	local_sync_folder(parent);
 }
 
+static const char *
+parent_of(MemPool *pool, const char *path)
+{
+	size_t end = strlen(path);
+
+	while (end > 1 && path[end - 1] == '/')
+		end--;
+	while (end > 0 && path[end - 1] != '/')
+		end--;
+	return end > 0 ? pool_strndup(pool, path, end > 1 ? end - 1 : 1) : ".";
+}
+
 static void
 make_folder_chain(MemPool *pool, void *arg)
 {
 	const char *path = *(const char **) arg;
-	const char *parent = path[0] == '/' ? "/" : ".";
+	const char *parent = parent_of(pool, path);
+	uint64_t identity;
 
-	for (size_t end = 0; path[end] != '\0';)
+	if (identify_folder(path, &identity))
 	{
-		end += 1 + strcspn(path + end + 1, "/");
-
-		const char *folder = pool_strndup(pool, path, end);
-
-		make_one_folder(folder, parent);
-		parent = folder;
+		settle_folder(path, parent, identity);
+		return;
 	}
+	if (strcmp(parent, path) != 0)
+		make_folder_chain(pool, &parent);
+	make_one_folder(path, parent);
 }
 
 static void
 local_make_folder(const char *path)
 {
-	if (!is_folder(path))
-		with_scratch_pool(make_folder_chain, &path);
+	with_scratch_pool(make_folder_chain, &path);
 }
 
 static void
