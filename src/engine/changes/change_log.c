@@ -267,6 +267,35 @@ zone_append(Zone *zone, uint32_t row, uint32_t statement, ChangeKind kind, Slice
 	log->statements[statement].has_entries = true;
 }
 
+void
+zone_copy_row(Zone *to, uint32_t to_row, Zone *from, uint32_t row, ByteBuf *scratch)
+{
+	const ChangeLog *log = from->log;
+
+	scratch->size = 0;
+	for (uint64_t address = last_entry(from, row); address != 0;)
+	{
+		Entry entry = read_entry(log->entries, address);
+
+		if (!log->statements[entry.statement].undone)
+			buf_append(scratch, &address, sizeof(address));
+		address = entry.link;
+	}
+
+	/* Behind the addresses, which are the newest first, goes one entry at a time. */
+	for (size_t end = scratch->size, at = end; at > 0; at -= sizeof(uint64_t))
+	{
+		uint64_t address = load_u64(scratch->data + at - sizeof(uint64_t));
+		Entry entry = read_entry(log->entries, address);
+		size_t size = entry.size - sizeof(Entry);
+
+		scratch->size = end;
+		buf_append(scratch, read_change(log, log->entries, address, entry).encoded, size);
+		zone_append(to, to_row, entry.statement, (ChangeKind) entry.kind,
+					slice_of(scratch->data + end, size), 0);
+	}
+}
+
 bool
 zone_find(Zone *zone, uint32_t row, uint32_t before_command, RowChange *change, uint64_t *note)
 {

@@ -49,6 +49,9 @@ Zone *zone_create(ChangeLog *log);
 void zone_append(Zone *zone, uint32_t row, uint32_t statement, ChangeKind kind, Slice encoded,
 				 uint64_t note);
 
+/* Repeats the entries that stand of a stored row, under their own statements, for another row. */
+void zone_copy_row(Zone *to, uint32_t to_row, Zone *from, uint32_t row, ByteBuf *scratch);
+
 /* The row's last change before a command. If there is none, *note is its insert's note, or 0. */
 bool zone_find(Zone *zone, uint32_t row, uint32_t before_command, RowChange *change,
 			   uint64_t *note);

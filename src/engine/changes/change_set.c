@@ -21,21 +21,19 @@ typedef struct Run
 	uint32_t count;
 } Run;
 
-struct ChangeSet
+/* All that does not depend on the base's RowIds, and that a set therefore hands on to its fork. */
+typedef struct Common
 {
 	MemPool *pool;
-	TableVersion *base;
 	ChangeLog *log;
 	uint32_t *widths; /* of each column */
 	ColumnList data_columns;
-	GroupZones *groups;
 	Run *runs;
 	size_t run_count;
 	size_t last_run;   /* where the last insert went */
 	KeyMap *last_runs; /* by destination_key() */
 	KeyMap *keys;
 	bool moved_rows;
-	bool has_drops;
 
 	/* Scratch space. */
 	ByteBuf encoded;
@@ -44,6 +42,17 @@ struct ChangeSet
 	ColumnList merged_columns;
 	Cell *merged_row;
 	bool *is_merged;
+} Common;
+
+struct ChangeSet
+{
+	MemPool *pool;
+	TableVersion *base;
+	GroupZones *groups;
+	bool has_drops;
+	bool is_frozen;
+	struct RowBridge *bridges;
+	Common *common;
 };
 
 struct ChangeCursor
@@ -55,35 +64,71 @@ struct ChangeCursor
 	uint32_t zones_left;
 };
 
+static ChangeSet *
+create_set(MemPool *pool, TableVersion *base, Common *common)
+{
+	ChangeSet *changes = POOL_NEW(pool, ChangeSet);
+
+	*changes = (ChangeSet){.pool = pool,
+						   .base = base,
+						   .groups = POOL_ARRAY(pool, GroupZones, base->group_count),
+						   .common = common};
+	return changes;
+}
+
 ChangeSet *
 change_set_create(MemPool *pool, TableVersion *base)
 {
-	ChangeSet *changes = POOL_NEW(pool, ChangeSet);
+	Common *common = POOL_NEW(pool, Common);
 	const TableSchema *schema = base->schema;
 	size_t columns = (size_t) schema->count;
 
 	if (columns > MOST_ENCODED_COLUMNS)
 		fail(SQLSTATE_LIMIT_EXCEEDED, "Hudi table \"%s\" has too many columns to be written",
 			 base->config->location);
-	changes->pool = pool;
-	changes->base = base;
-	changes->log = change_log_create(pool);
-	changes->widths = POOL_ARRAY(pool, uint32_t, columns);
-	changes->data_columns.columns = POOL_ARRAY(pool, int, columns);
+	*common = (Common){.pool = pool,
+					   .log = change_log_create(pool),
+					   .widths = POOL_ARRAY(pool, uint32_t, columns),
+					   .data_columns.columns = POOL_ARRAY(pool, int, columns),
+					   .last_runs = key_map_create(pool, 16 * MEGABYTE),
+					   .encoded = buf_new(pool),
+					   .partition = buf_new(pool),
+					   .destination = buf_new(pool),
+					   .merged_columns.columns = POOL_ARRAY(pool, int, columns),
+					   .merged_row = POOL_ARRAY(pool, Cell, columns),
+					   .is_merged = POOL_ARRAY(pool, bool, columns)};
 	for (int column = META_COLUMN_COUNT; column < schema->count; column++)
 	{
-		changes->widths[column] = value_width(schema->fields[column].type);
-		changes->data_columns.columns[changes->data_columns.count++] = column;
+		common->widths[column] = value_width(schema->fields[column].type);
+		common->data_columns.columns[common->data_columns.count++] = column;
 	}
-	changes->groups = POOL_ARRAY(pool, GroupZones, base->group_count);
-	changes->last_runs = key_map_create(pool, 16 * MEGABYTE);
-	changes->encoded = buf_new(pool);
-	changes->partition = buf_new(pool);
-	changes->destination = buf_new(pool);
-	changes->merged_columns.columns = POOL_ARRAY(pool, int, columns);
-	changes->merged_row = POOL_ARRAY(pool, Cell, columns);
-	changes->is_merged = POOL_ARRAY(pool, bool, columns);
-	return changes;
+	return create_set(pool, base, common);
+}
+
+ChangeSet *
+change_set_fork(MemPool *pool, const ChangeSet *from, TableVersion *base)
+{
+	return create_set(pool, base, from->common);
+}
+
+void
+changes_freeze(ChangeSet *changes)
+{
+	changes->is_frozen = true;
+}
+
+static inline void
+require_not_frozen(const ChangeSet *changes)
+{
+	if (changes->is_frozen)
+		fail(SQLSTATE_INTERNAL, "the transaction's changes have moved on to a newer version");
+}
+
+struct RowBridge **
+changes_bridges(ChangeSet *changes, MemPool **pool)
+{
+	*pool = changes->pool;
+	return &changes->bridges;
 }
 
 TableVersion *
@@ -95,25 +140,25 @@ changes_base(const ChangeSet *changes)
 uint32_t
 changes_begin_statement(ChangeSet *changes, uint32_t command)
 {
-	return change_log_begin_statement(changes->log, command);
+	return change_log_begin_statement(changes->common->log, command);
 }
 
 uint32_t
 changes_statement_count(const ChangeSet *changes)
 {
-	return change_log_statement_count(changes->log);
+	return change_log_statement_count(changes->common->log);
 }
 
 void
 changes_undo_from(ChangeSet *changes, uint32_t statement)
 {
-	change_log_undo_from(changes->log, statement);
+	change_log_undo_from(changes->common->log, statement);
 }
 
 static Slice
 encode_columns(ChangeSet *changes, const ColumnList *columns, const Cell *row)
 {
-	return row_encode(changes->widths, columns, row, &changes->encoded);
+	return row_encode(changes->common->widths, columns, row, &changes->common->encoded);
 }
 
 int
@@ -121,7 +166,7 @@ changes_decode(const ChangeSet *changes, const RowChange *change, int *columns, 
 {
 	return change->kind == CHANGE_DELETE
 			   ? 0
-			   : row_decode(changes->widths, change->encoded, columns, row);
+			   : row_decode(changes->common->widths, change->encoded, columns, row);
 }
 
 void
@@ -146,8 +191,9 @@ static inline Zone *
 find_zone(const ChangeSet *changes, RowId id)
 {
 	if ((id & ROW_ID_PENDING) != 0)
-		return changes_run_of(id) < changes->run_count ? changes->runs[changes_run_of(id)].zone
-													   : NULL;
+		return changes_run_of(id) < changes->common->run_count
+				   ? changes->common->runs[changes_run_of(id)].zone
+				   : NULL;
 	if (row_id_group(id) >= changes->base->group_count)
 		return NULL;
 
@@ -162,6 +208,7 @@ use_zone(ChangeSet *changes, RowId id)
 {
 	Zone *zone = find_zone(changes, id);
 
+	require_not_frozen(changes);
 	if (zone != NULL)
 		return zone;
 
@@ -174,64 +221,87 @@ use_zone(ChangeSet *changes, RowId id)
 
 	while (group->count <= row_id_ordinal(id) >> ZONE_BITS)
 		(void) POOL_PUSH(changes->pool, group->zones, group->count);
-	return group->zones[row_id_ordinal(id) >> ZONE_BITS] = zone_create(changes->log);
+	return group->zones[row_id_ordinal(id) >> ZONE_BITS] = zone_create(changes->common->log);
+}
+
+void
+changes_share_group(ChangeSet *fork, const ChangeSet *from, uint32_t group)
+{
+	GroupZones *own = &fork->groups[group];
+
+	while (own->count < from->groups[group].count)
+	{
+		Zone *zone = from->groups[group].zones[own->count];
+
+		*POOL_PUSH(fork->pool, own->zones, own->count) = zone;
+	}
+}
+
+void
+changes_copy_row(ChangeSet *fork, RowId id, const ChangeSet *from, RowId from_id)
+{
+	zone_copy_row(use_zone(fork, id), row_in_zone(id), find_zone(from, from_id),
+				  row_in_zone(from_id), &fork->common->encoded);
 }
 
 /* The run that takes the next row of this row's partition and bucket. */
 static size_t
 run_with_room(ChangeSet *changes, const Cell *row)
 {
+	Common *common = changes->common;
 	const KeyLayout *keys = changes->base->keys;
 	uint32_t bucket = keys->config->index.type == INDEX_BUCKET
-						  ? bucket_of_row(keys, row, &changes->destination)
+						  ? bucket_of_row(keys, row, &common->destination)
 						  : 0;
-	uint64_t run = changes->last_run;
+	uint64_t run = common->last_run;
 
-	changes->partition.size = 0;
-	partition_path_append(keys, row, &changes->partition);
+	common->partition.size = 0;
+	partition_path_append(keys, row, &common->partition);
 
-	const char *path = buf_text(&changes->partition);
+	const char *path = buf_text(&common->partition);
 	bool known =
-		(changes->run_count > 0 && changes->runs[run].bucket == bucket &&
-		 strcmp(changes->runs[run].partition, path) == 0) ||
-		key_map_get(changes->last_runs, destination_key(path, bucket, &changes->destination), &run);
+		(common->run_count > 0 && common->runs[run].bucket == bucket &&
+		 strcmp(common->runs[run].partition, path) == 0) ||
+		key_map_get(common->last_runs, destination_key(path, bucket, &common->destination), &run);
 
-	if (!known || changes->runs[run].count == ZONE_ROWS)
+	if (!known || common->runs[run].count == ZONE_ROWS)
 	{
-		Run added = {known ? changes->runs[run].partition : pool_strdup(changes->pool, path),
-					 bucket, zone_create(changes->log), 0};
+		Run added = {known ? common->runs[run].partition : pool_strdup(common->pool, path), bucket,
+					 zone_create(common->log), 0};
 
-		run = changes->run_count;
-		*POOL_PUSH(changes->pool, changes->runs, changes->run_count) = added;
-		key_map_put(changes->last_runs, destination_key(path, bucket, &changes->destination), run);
+		run = common->run_count;
+		*POOL_PUSH(common->pool, common->runs, common->run_count) = added;
+		key_map_put(common->last_runs, destination_key(path, bucket, &common->destination), run);
 	}
-	return changes->last_run = run;
+	return common->last_run = run;
 }
 
 RowId
 changes_insert(ChangeSet *changes, uint32_t statement, Slice key, const Cell *row)
 {
+	Common *common = changes->common;
 	bool has_key = changes->base->keys->unique.count > 0;
 	uint64_t earlier_row = 0;
 
+	require_not_frozen(changes);
 	if (has_key)
 	{
 		record_key_validate(changes->base->keys, row);
-		if (changes->keys == NULL)
-			changes->keys = key_map_create(changes->pool, engine_settings.work_memory / 4 * 3);
-		if (!key_map_get(changes->keys, key, &earlier_row))
+		if (common->keys == NULL)
+			common->keys = key_map_create(common->pool, engine_settings.work_memory / 4 * 3);
+		if (!key_map_get(common->keys, key, &earlier_row))
 			earlier_row = 0;
 	}
 
 	size_t number = run_with_room(changes, row);
-	Run *run = &changes->runs[number];
+	Run *run = &common->runs[number];
 	RowId id = first_id_of_run(number) + run->count;
 
 	zone_append(run->zone, run->count, statement, CHANGE_INSERT,
-				encode_columns(changes, &changes->data_columns, row), earlier_row);
+				encode_columns(changes, &common->data_columns, row), earlier_row);
 	run->count++;
 	if (has_key)
-		key_map_put(changes->keys, key, id);
+		key_map_put(common->keys, key, id);
 	return id;
 }
 
@@ -240,21 +310,21 @@ static Slice
 encode_merged(ChangeSet *changes, const RowChange *earlier, const ColumnList *columns,
 			  const Cell *row)
 {
-	ColumnList *merged = &changes->merged_columns;
+	ColumnList *merged = &changes->common->merged_columns;
 
-	memset(changes->is_merged, 0, (size_t) changes->base->schema->count * sizeof(bool));
-	merged->count = changes_decode(changes, earlier, merged->columns, changes->merged_row);
+	memset(changes->common->is_merged, 0, (size_t) changes->base->schema->count * sizeof(bool));
+	merged->count = changes_decode(changes, earlier, merged->columns, changes->common->merged_row);
 	for (int i = 0; i < merged->count; i++)
-		changes->is_merged[merged->columns[i]] = true;
+		changes->common->is_merged[merged->columns[i]] = true;
 	for (int i = 0; i < columns->count; i++)
 	{
 		int column = columns->columns[i];
 
-		if (!changes->is_merged[column])
+		if (!changes->common->is_merged[column])
 			merged->columns[merged->count++] = column;
-		changes->merged_row[column] = row[column];
+		changes->common->merged_row[column] = row[column];
 	}
-	return encode_columns(changes, merged, changes->merged_row);
+	return encode_columns(changes, merged, changes->common->merged_row);
 }
 
 /* A change on top of a delete would bring back a row that lacks columns, or whose key is taken. */
@@ -289,14 +359,14 @@ changes_delete(ChangeSet *changes, uint32_t statement, RowId id, bool moved)
 	RowChange earlier;
 
 	(void) find_earlier_change(zone, id, &earlier);
-	changes->moved_rows |= moved && (id & ROW_ID_PENDING) == 0;
+	changes->common->moved_rows |= moved && (id & ROW_ID_PENDING) == 0;
 	zone_append(zone, row_in_zone(id), statement, CHANGE_DELETE, slice_of(NULL, 0), 0);
 }
 
 void
 changes_drop_group(ChangeSet *changes, uint32_t statement, uint32_t group)
 {
-	change_log_mark_statement(changes->log, statement);
+	change_log_mark_statement(changes->common->log, statement);
 	changes->groups[group].drop_statement = statement;
 	changes->groups[group].has_drop = changes->has_drops = true;
 }
@@ -307,7 +377,7 @@ dropping_command(const ChangeSet *changes, uint32_t group)
 {
 	if (group >= changes->base->group_count || !changes->groups[group].has_drop)
 		return ALL_COMMANDS;
-	return change_log_command_of(changes->log, changes->groups[group].drop_statement);
+	return change_log_command_of(changes->common->log, changes->groups[group].drop_statement);
 }
 
 bool
@@ -350,7 +420,11 @@ changes_may_touch(const ChangeSet *changes, RowId first, RowId last)
 	if (row_id_group(first) >= changes->base->group_count ||
 		changes->groups[row_id_group(first)].zones == NULL)
 		return false;
-	for (RowId id = first; id <= last; id = (id | (ZONE_ROWS - 1)) + 1)
+
+	RowId end = row_id_of(row_id_group(first), 0) +
+				((RowId) changes->groups[row_id_group(first)].count << ZONE_BITS);
+
+	for (RowId id = first; id <= last && id < end; id = (id | (ZONE_ROWS - 1)) + 1)
 	{
 		const Zone *zone = find_zone(changes, id);
 
@@ -366,7 +440,7 @@ changes_find_key(ChangeSet *changes, Slice key, uint32_t before_command, RowId *
 {
 	uint64_t candidate;
 
-	if (changes->keys == NULL || !key_map_get(changes->keys, key, &candidate))
+	if (changes->common->keys == NULL || !key_map_get(changes->common->keys, key, &candidate))
 		return false;
 
 	/* A key is inserted only when it is free, so the last row that is seen at all decides. */
@@ -385,32 +459,32 @@ changes_find_key(ChangeSet *changes, Slice key, uint32_t before_command, RowId *
 size_t
 changes_pending_run_count(const ChangeSet *changes)
 {
-	return changes->run_count;
+	return changes->common->run_count;
 }
 
 PendingRows
 changes_pending_run(const ChangeSet *changes, size_t run)
 {
-	return (PendingRows){changes->runs[run].partition, changes->runs[run].bucket,
-						 first_id_of_run(run), changes->runs[run].count};
+	return (PendingRows){changes->common->runs[run].partition, changes->common->runs[run].bucket,
+						 first_id_of_run(run), changes->common->runs[run].count};
 }
 
 bool
 changes_exist(const ChangeSet *changes)
 {
-	return change_log_has_entries(changes->log);
+	return change_log_has_entries(changes->common->log);
 }
 
 bool
 changes_moved_rows(const ChangeSet *changes)
 {
-	return changes->moved_rows;
+	return changes->common->moved_rows;
 }
 
 KeyMap *
 changes_keys(const ChangeSet *changes)
 {
-	return changes->keys;
+	return changes->common->keys;
 }
 
 void
@@ -421,9 +495,10 @@ changes_revive(ChangeSet *changes, uint32_t statement, RowId stored, RowId pendi
 		changes_find(changes, stored, ALL_COMMANDS, &change) ? CHANGE_UPDATE : CHANGE_INSERT;
 
 	(void) find_earlier_change(find_zone(changes, pending), pending, &change);
-	changes_overlay(changes, &change, changes->merged_row);
+	changes_overlay(changes, &change, changes->common->merged_row);
 
-	Slice encoded = encode_columns(changes, &changes->data_columns, changes->merged_row);
+	Slice encoded =
+		encode_columns(changes, &changes->common->data_columns, changes->common->merged_row);
 
 	zone_append(use_zone(changes, stored), row_in_zone(stored), statement, kind, encoded, 0);
 	changes_delete(changes, statement, pending, false);
@@ -445,7 +520,7 @@ change_cursor_create(MemPool *pool, const ChangeSet *changes)
 	ChangeCursor *cursor = POOL_NEW(pool, ChangeCursor);
 
 	cursor->changes = changes;
-	cursor->reader = zone_reader_create(pool, changes->log);
+	cursor->reader = zone_reader_create(pool, changes->common->log);
 	return cursor;
 }
 
@@ -469,7 +544,7 @@ change_cursor_seek_group(ChangeCursor *cursor, uint32_t group)
 void
 change_cursor_seek_run(ChangeCursor *cursor, size_t run)
 {
-	seek_zones(cursor, first_id_of_run(run), &cursor->changes->runs[run].zone, 1);
+	seek_zones(cursor, first_id_of_run(run), &cursor->changes->common->runs[run].zone, 1);
 }
 
 bool

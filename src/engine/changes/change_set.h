@@ -34,6 +34,23 @@ destination_key(const char *partition, uint32_t bucket, ByteBuf *space)
 /* `base` must outlive the set. */
 ChangeSet *change_set_create(MemPool *pool, TableVersion *base);
 
+/*
+ * For rebase.c: a set on another base with the same schema. It shares the statements and the
+ * pending rows, and so must not outlast the first set's pool. It begins with no change to a stored
+ * row.
+ */
+ChangeSet *change_set_fork(MemPool *pool, const ChangeSet *from, TableVersion *base);
+
+/* Gives a fork the changes of a group whose RowIds are the same in both, or those of one row. */
+void changes_share_group(ChangeSet *fork, const ChangeSet *from, uint32_t group);
+void changes_copy_row(ChangeSet *fork, RowId id, const ChangeSet *from, RowId from_id);
+
+/* Once a fork has taken over. The set then still answers for earlier commands. */
+void changes_freeze(ChangeSet *changes);
+
+/* Where row_bridge.c keeps the bridges that lead to the base, and a pool that lasts as long. */
+struct RowBridge **changes_bridges(ChangeSet *changes, MemPool **pool);
+
 /* The version whose RowIds the changes use. */
 TableVersion *changes_base(const ChangeSet *changes);
 

@@ -185,6 +185,12 @@ logs_met_duplicates(const TableVersion *version)
 	return version->logged_keys != NULL && version->logged_keys->met_duplicates;
 }
 
+static inline bool
+takes_notes(const TableVersion *version)
+{
+	return version->config->merge_on_read || version->notes_keys;
+}
+
 static LoggedKeys *
 make_room_for_notes(TableVersion *version)
 {
@@ -214,7 +220,7 @@ add_note(LoggedKeys *keys, Slice key, RowId id)
 void
 version_note_keys(TableVersion *version, const Vector *keys, const RowId *ids)
 {
-	if (!version->config->merge_on_read)
+	if (!takes_notes(version))
 		return;
 
 	LoggedKeys *logged = make_room_for_notes(version);
@@ -226,7 +232,7 @@ version_note_keys(TableVersion *version, const Vector *keys, const RowId *ids)
 void
 version_note_key(TableVersion *version, Slice key, RowId id)
 {
-	if (version->config->merge_on_read)
+	if (takes_notes(version))
 		add_note(make_room_for_notes(version), key, id);
 }
 

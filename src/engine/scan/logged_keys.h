@@ -20,9 +20,9 @@ void logs_correct_copies(TableVersion *version, Slice key, ByteBuf *ids, size_t 
 bool logs_met_duplicates(const TableVersion *version);
 
 /*
- * A log's record needs its key, which a lookup has just had in hand. These keep the keys of the
- * last few thousand rows that were found; any may be NO_ROW. A recalled key lasts until the next
- * call.
+ * A log's record and a row's lock need its key, which a lookup has just had in hand. These keep the
+ * keys of the last few thousand rows that were found; any may be NO_ROW. A recalled key lasts until
+ * the next call.
  */
 void version_note_keys(TableVersion *version, const Vector *keys, const RowId *ids);
 void version_note_key(TableVersion *version, Slice key, RowId id);

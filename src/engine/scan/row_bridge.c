@@ -24,6 +24,7 @@ typedef struct GroupLink
 struct RowBridge
 {
 	MemPool *pool;
+	RowBridge *next; /* of the same change set */
 	TableVersion *earlier;
 	TableVersion *later;
 	Succession succession;
@@ -56,7 +57,9 @@ link_groups(RowBridge *bridge)
 	const TableVersion *earlier = bridge->earlier;
 	const TableVersion *later = bridge->later;
 	bool shares_ids = versions_share_row_ids(earlier, later);
-	Crossing if_gone = services_came_between(earlier, later) ? CROSS_BY_KEY : CROSS_NOWHERE;
+	bool may_have_moved =
+		bridge->succession == BY_OTHER_MEANS || services_came_between(earlier, later);
+	Crossing if_gone = may_have_moved ? CROSS_BY_KEY : CROSS_NOWHERE;
 	MemPool *scratch = pool_create(bridge->pool);
 	GroupNames *names = group_names_of(scratch, later);
 
@@ -92,15 +95,11 @@ lasting_columns(MemPool *pool, const TableSchema *schema)
 }
 
 RowBridge *
-row_bridge_between(TableVersion *earlier, TableVersion *later)
+row_bridge_create(MemPool *pool, TableVersion *earlier, TableVersion *later)
 {
-	if (earlier->bridge != NULL && earlier->bridge->earlier == earlier &&
-		earlier->bridge->later == later)
-		return earlier->bridge;
-
-	MemPool *pool = pool_create(earlier->pool);
 	RowBridge *bridge = POOL_NEW(pool, RowBridge);
 
+	version_retain(pool, earlier);
 	version_retain(pool, later);
 	*bridge = (RowBridge){.pool = pool,
 						  .earlier = earlier,
@@ -117,7 +116,23 @@ row_bridge_between(TableVersion *earlier, TableVersion *later)
 						  .key = buf_new(pool),
 						  .candidates = buf_new(pool)};
 	link_groups(bridge);
-	return earlier->bridge = bridge;
+	return bridge;
+}
+
+RowBridge *
+row_bridge_to_base(TableVersion *earlier, ChangeSet *changes)
+{
+	MemPool *pool;
+	RowBridge **first = changes_bridges(changes, &pool);
+	RowBridge *bridge = *first;
+
+	while (bridge != NULL && bridge->earlier != earlier)
+		bridge = bridge->next;
+	if (bridge != NULL)
+		return bridge;
+	bridge = row_bridge_create(pool_create(pool), earlier, changes_base(changes));
+	bridge->next = *first;
+	return *first = bridge;
 }
 
 Succession
@@ -332,6 +347,16 @@ row_bridge_cross(RowBridge *bridge, RowId id)
 	return bridge->keeps_files[successor] || version_has_row(bridge->later, id) ? id : NO_ROW;
 }
 
+bool
+row_bridge_finds_row_unchanged(RowBridge *bridge, RowId id, RowId crossed)
+{
+	if (bridge->keeps_files[row_id_group(crossed)])
+		return bridge->links[row_id_group(id)].successor == row_id_group(crossed);
+	read_earlier_row(bridge, id, &bridge->lasting);
+	return row_reader_fetch(bridge->later_reader, crossed, &bridge->lasting, bridge->later_row) &&
+		   rows_are_alike(bridge);
+}
+
 /* A key that comes back after a log has deleted it has its base row's RowId again. */
 bool
 row_bridge_is_exact(const RowBridge *bridge, RowId id)
@@ -348,10 +373,8 @@ view_find_change(const TableView *view, RowId id, RowChange *change)
 		return false;
 	if (view->version != changes_base(view->changes))
 	{
-		RowBridge *bridge = row_bridge_between(view->version, changes_base(view->changes));
+		RowBridge *bridge = row_bridge_to_base(view->version, view->changes);
 
-		if (bridge->succession == BY_OTHER_MEANS)
-			return false;
 		if (crossing_of(bridge, id) != CROSS_BY_ROW_ID)
 			id = row_bridge_cross(bridge, id);
 		if (id == NO_ROW || id == UNKNOWN_ROW)

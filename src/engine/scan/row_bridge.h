@@ -11,8 +11,11 @@ typedef struct RowBridge RowBridge;
 /* The row may live on, but nothing tells it from another. */
 #define UNKNOWN_ROW (NO_ROW - 1)
 
-/* Lasts as long as `earlier`, which keeps it for the next call. `later` must find keys. */
-RowBridge *row_bridge_between(TableVersion *earlier, TableVersion *later);
+/* `later` must find keys. */
+RowBridge *row_bridge_create(MemPool *pool, TableVersion *earlier, TableVersion *later);
+
+/* One that lasts as long as the change set, which keeps it for the next call. */
+RowBridge *row_bridge_to_base(TableVersion *earlier, ChangeSet *changes);
 
 Succession row_bridge_succession(const RowBridge *bridge);
 
@@ -29,6 +32,10 @@ bool row_bridge_keeps_files(const RowBridge *bridge, uint32_t later_group);
 RowId row_bridge_cross(RowBridge *bridge, RowId id);
 
 bool row_bridge_is_exact(const RowBridge *bridge, RowId id);
+
+/* Whether a row has the same values and stamps where crossing has led, whoever has written since.
+ */
+bool row_bridge_finds_row_unchanged(RowBridge *bridge, RowId id, RowId crossed);
 
 /* changes_find() for a stored row of the view's version, which may be older than the changes' base.
  */

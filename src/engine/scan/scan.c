@@ -112,7 +112,7 @@ find_out_about_changes(ViewScan *scan)
 	for (uint32_t group = 0; !scan->changes_apply && group < base->group_count; group++)
 		scan->changes_apply = changes_may_touch_group(changes, group);
 	if (scan->changes_apply && scan->view.version != base)
-		scan->bridge = row_bridge_between(scan->view.version, base);
+		scan->bridge = row_bridge_to_base(scan->view.version, scan->view.changes);
 }
 
 ViewScan *

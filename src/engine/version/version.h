@@ -36,7 +36,7 @@ typedef struct TableVersion
 	bool index_has_keys;
 	struct KeySearch *key_search;   /* finds keys in the base files in the index's stead; or NULL */
 	struct LoggedKeys *logged_keys; /* NULL until needed */
-	struct RowBridge *bridge;       /* the last one that was asked for; or NULL */
+	bool notes_keys;                /* for version_recall_key(), on copy-on-write too */
 } TableVersion;
 
 /*

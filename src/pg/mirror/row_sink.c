@@ -144,6 +144,9 @@ row_sink_open(Oid target, const Definition *definition, const List *layout, XLog
 	sink->definition = definition;
 	sink->takes_text = definition->publishing != NULL;
 	sink->at_work = at_work;
+
+	/* Nobody else writes to a mirror, so its keys need no locks. */
+	(void) writer_changes(relation);
 	PushCopiedSnapshot(GetTransactionSnapshot());
 	UpdateActiveSnapshotCommandId();
 	sink->target =

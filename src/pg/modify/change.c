@@ -172,7 +172,7 @@ update_or_delete(Changer *changer, TupleTableSlot **plan_tuple)
 		return false;
 
 	/* A join can offer a row twice, and the first one counts. */
-	if (row_writer_changed_already(writer, id,
+	if (row_writer_changed_already(writer, &id,
 								   changer->operation == CMD_UPDATE ? "updated" : "deleted"))
 		return false;
 	row_writer_read_old(writer, &writer->target->latest, id);
@@ -265,7 +265,7 @@ merge(Changer *changer, TupleTableSlot *plan_tuple)
 	TupleTableSlot *values =
 		clause->command == CMD_UPDATE ? assigned_values(clause, plan_tuple) : NULL;
 
-	if (row_writer_changed_already(writer, id, "updated or deleted"))
+	if (row_writer_changed_already(writer, &id, "updated or deleted"))
 		ereport(ERROR, errcode(ERRCODE_CARDINALITY_VIOLATION),
 				errmsg("MERGE command cannot affect row a second time"),
 				errhint("Ensure that not more than one source row matches any one target row."));

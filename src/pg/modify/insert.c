@@ -221,7 +221,7 @@ update_on_conflict(Inserter *inserter, RowId id)
 	TupleTableSlot *values = ExecProject(inserter->projection);
 
 	/* The expressions can have changed the row themselves. */
-	if (row_writer_changed_already(writer, id, "updated"))
+	if (row_writer_changed_already(writer, &id, "updated"))
 		return false;
 
 	set_proposed_row_aside(inserter);
@@ -335,7 +335,10 @@ inserter_store(Inserter *inserter)
 		ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
 				errmsg("could not serialize access due to concurrent update"));
 	if (inserter->action == CONFLICT_DOES_NOTHING)
+	{
+		target_forgo_key(writer->target);
 		return INSERT_SKIPPED;
+	}
 	if (unlikely(view_may_repeat_keys(&writer->target->latest)))
 		require_single_copy(inserter);
 	return (inserter->action == CONFLICT_UPDATES ? update_on_conflict : overwrite)(inserter, id)

@@ -27,6 +27,7 @@ typedef struct Judge
 	MemPool *scratch;      /* reset for each file group */
 	Predicate *predicates; /* NULL unless they say all that the conditions do */
 	int predicate_count;
+	bool covers_any; /* file group */
 } Judge;
 
 /* False if the conditions name any other column. */
@@ -128,7 +129,7 @@ is_standing(const TableView *head, uint32 group)
 
 /* Fills the map with each partition's Coverage, and returns whether all are known. */
 static bool
-judge_partitions(const Judge *judge, KeyMap *coverages)
+judge_partitions(Judge *judge, KeyMap *coverages)
 {
 	const TableView *head = &judge->target->latest;
 	bool all_known = true;
@@ -144,6 +145,7 @@ judge_partitions(const Judge *judge, KeyMap *coverages)
 		Coverage coverage = group_coverage(judge, group);
 		uint64 earlier;
 
+		judge->covers_any |= coverage == COVERS_ALL;
 		if (key_map_get(coverages, partition, &earlier))
 			coverage = coverage_of_both(coverage, (Coverage) earlier);
 		key_map_put(coverages, partition, coverage);
@@ -174,6 +176,14 @@ drop_partitions(Target *target, KeyMap *coverages)
 	return rows;
 }
 
+/* No key of a dropped partition is locked, so nobody else may be writing. */
+static bool
+takes_table_as_seen(Target *target)
+{
+	return write_try_take_table(target->write) &&
+		   !write_has_moved_on(target->write, target->latest.changes);
+}
+
 static bool
 rows_matter(const RowWriter *writer)
 {
@@ -194,6 +204,7 @@ drop_covered_partitions(RowWriter *writer, PlanState *plan)
 		.target = target, .scan = (ScanState *) plan, .plan = (const ForeignScan *) plan->plan};
 	ErrorContextCallback frame;
 
+	target_keep_up(target, NULL);
 	if (!IsA(plan, ForeignScanState) || judge.plan->fdw_recheck_quals != NIL ||
 		rows_matter(writer) || !find_partition_columns(&judge))
 		return (DroppedRows){0};
@@ -207,9 +218,12 @@ drop_covered_partitions(RowWriter *writer, PlanState *plan)
 	table_errors_begin(&frame, target->binding->name);
 
 	bool all_known = judge_partitions(&judge, coverages);
-	DroppedRows dropped = {drop_partitions(target, coverages),
-						   all_known && changes_pending_run_count(target->latest.changes) == 0};
+	DroppedRows dropped = {0};
 
+	if (!judge.covers_any || takes_table_as_seen(target))
+		dropped =
+			(DroppedRows){drop_partitions(target, coverages),
+						  all_known && changes_pending_run_count(target->latest.changes) == 0};
 	table_errors_end(&frame);
 	pool_destroy(judge.scratch);
 	target->deleted += dropped.count;

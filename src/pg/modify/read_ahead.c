@@ -21,8 +21,10 @@ struct ReadAhead
 	uint32 most_rows;
 	bool reads_old_values;
 	bool keys_are_final;
-	Vector keys; /* of rows to insert */
-	ByteBuf ids; /* the stored row that each tuple is about, or NO_ROW */
+	Vector keys;      /* of rows to insert */
+	ByteBuf seen_ids; /* of rows to change */
+	ByteBuf ids;      /* the stored row that each tuple is about, or NO_ROW */
+	uint64 moves;     /* the target's, when those were found */
 	uint32 count;
 	uint32 next;
 };
@@ -42,41 +44,53 @@ read_ahead_create(PlanState *source, Target *target, const Inserter *inserter,
 		.reads_old_values = reads_old_values,
 		.keys_are_final = inserter != NULL && !row_writer_alters_inserts(inserter->writer),
 		.keys = vector_new(target->pool, 0),
+		.seen_ids = buf_new(target->pool),
 		.ids = buf_new(target->pool),
 	};
 	return ahead;
 }
 
 static void
-read_batch(ReadAhead *ahead)
+find_rows(ReadAhead *ahead)
 {
 	Target *target = ahead->target;
+	RowId *ids = (RowId *) ahead->ids.data;
 	ErrorContextCallback frame;
 
-	row_prefetch_expect(target->prefetch, NULL, 0);
-	tuple_batch_clear(ahead->batch);
-	vector_clear(&ahead->keys);
-	ahead->ids.size = ahead->count = ahead->next = 0;
-	for (TupleTableSlot *tuple; ahead->count < ahead->most_rows &&
-								tuple_batch_bytes(ahead->batch) < engine_settings.work_memory / 3 &&
-								(tuple = tuple_batch_pull(ahead->batch)) != NULL;
-		 ahead->count++)
-	{
-		RowId *id = (RowId *) buf_extend(&ahead->ids, sizeof(RowId));
-
-		if (ahead->changer != NULL)
-			*id = row_in_head(target, changer_row_of(ahead->changer, tuple));
-		else
-			target_append_key(target, inserter_widen(ahead->inserter, tuple), &ahead->keys);
-	}
-
-	RowId *ids = (RowId *) ahead->ids.data;
-
+	for (uint32 row = 0; ahead->changer != NULL && row < ahead->count; row++)
+		ids[row] = row_in_head(target, load_u64(ahead->seen_ids.data + row * sizeof(RowId)));
 	table_errors_begin(&frame, target->binding->name);
 	view_find_stored_keys(&target->latest, &ahead->keys, ids);
 	if (ahead->reads_old_values)
 		row_prefetch_expect(target->prefetch, ids, ahead->count);
 	table_errors_end(&frame);
+	ahead->moves = target->moves;
+}
+
+static void
+read_batch(ReadAhead *ahead)
+{
+	Target *target = ahead->target;
+
+	target->probed_key.is_null = true;
+	row_prefetch_expect(target->prefetch, NULL, 0);
+	tuple_batch_clear(ahead->batch);
+	vector_clear(&ahead->keys);
+	ahead->ids.size = ahead->seen_ids.size = ahead->count = ahead->next = 0;
+	for (TupleTableSlot *tuple; ahead->count < ahead->most_rows &&
+								tuple_batch_bytes(ahead->batch) < engine_settings.work_memory / 3 &&
+								(tuple = tuple_batch_pull(ahead->batch)) != NULL;
+		 ahead->count++)
+	{
+		if (ahead->changer != NULL)
+			buf_append(&ahead->seen_ids, &(RowId){changer_row_of(ahead->changer, tuple)},
+					   sizeof(RowId));
+		else
+			target_append_key(target, inserter_widen(ahead->inserter, tuple), &ahead->keys);
+	}
+	(void) buf_extend(&ahead->ids, ahead->count * sizeof(RowId));
+	target_keep_up(target, NULL);
+	find_rows(ahead);
 }
 
 TupleTableSlot *
@@ -86,6 +100,8 @@ read_ahead_next(ReadAhead *ahead)
 
 	if (ahead->next == ahead->count)
 		read_batch(ahead);
+	else if (unlikely(ahead->moves != target->moves))
+		find_rows(ahead);
 	if (ahead->count == 0)
 		return NULL;
 

@@ -19,7 +19,7 @@ bridge_of(const Target *target)
 {
 	if (target->seen.version == target->latest.version)
 		return NULL;
-	return row_bridge_between(target->seen.version, target->latest.version);
+	return row_bridge_to_base(target->seen.version, target->latest.changes);
 }
 
 static void
@@ -73,6 +73,8 @@ row_is_newer(Target *target, RowId id)
 RowFate
 row_fate(Target *target, RowId *id)
 {
+	target_lock_row(target, *id);
+
 	RowBridge *bridge = bridge_of(target);
 	RowId seen = *id;
 
@@ -95,5 +97,8 @@ row_fate(Target *target, RowId *id)
 			psprintf("The row of Hudi table \"%s\" was deleted or changed, perhaps in "
 					 "its key or partition.",
 					 target->binding->name));
-	return *id == NO_ROW ? ROW_DELETED : ROW_UPDATED;
+	if (*id != NO_ROW)
+		return ROW_UPDATED;
+	target_forgo_key(target);
+	return ROW_DELETED;
 }

@@ -10,7 +10,7 @@ typedef enum RowFate
 	ROW_DELETED
 } RowFate;
 
-/* For a row that the snapshot sees. Unless it is deleted, its RowId becomes that in the head. */
+/* Locks a row that the snapshot sees. Unless it is deleted, its RowId becomes that in the head. */
 RowFate row_fate(Target *target, RowId *id);
 
 /* That RowId alone, for reading ahead. If there is none, the result is no stored row's. */

@@ -353,27 +353,30 @@ report_triggered_change(const char *verb)
 }
 
 bool
-row_writer_changed_already(RowWriter *writer, RowId id, const char *verb)
+row_writer_changed_already(RowWriter *writer, RowId *id, const char *verb)
 {
-	const TableView *seen = &writer->target->seen;
+	target_keep_up(writer->target, id);
+
+	ChangeSet *changes = writer->target->latest.changes;
+	uint32 command = writer->target->seen.command;
 	RowChange change;
 
-	if (!changes_find(seen->changes, id, ALL_COMMANDS, &change) || change.command < seen->command)
+	if (!changes_find(changes, *id, ALL_COMMANDS, &change) || change.command < command)
 		return false;
-	if (change.command > seen->command &&
-		!(changes_find(seen->changes, id, seen->command + 1, &change) &&
-		  change.command == seen->command))
+	if (change.command > command &&
+		!(changes_find(changes, *id, command + 1, &change) && change.command == command))
 		report_triggered_change(verb);
 	return true;
 }
 
 /* The command that last changed the row, if one in this transaction has. */
 static CommandId
-last_command(const RowWriter *writer, RowId id)
+last_command(const RowWriter *writer, RowId *id)
 {
 	RowChange change;
 
-	return changes_find(writer->target->latest.changes, id, ALL_COMMANDS, &change)
+	target_keep_up(writer->target, id);
+	return changes_find(writer->target->latest.changes, *id, ALL_COMMANDS, &change)
 			   ? change.command
 			   : InvalidCommandId;
 }
@@ -427,7 +430,7 @@ row_writer_update(RowWriter *writer, RowId id, const Assignments *assignments, c
 				  const bool *nulls)
 {
 	const AttributeList *changed = &assignments->changed;
-	CommandId before = runs_user_code(writer) ? last_command(writer, id) : InvalidCommandId;
+	CommandId before = runs_user_code(writer) ? last_command(writer, &id) : InvalidCommandId;
 
 	assign(writer, assignments, values, nulls);
 	if (HAS_TRIGGER(writer, trig_update_before_row) && !fire_before_update(writer))
@@ -451,7 +454,7 @@ row_writer_update(RowWriter *writer, RowId id, const Assignments *assignments, c
 		}
 		report_constraint(writer);
 	}
-	if (runs_user_code(writer) && last_command(writer, id) != before)
+	if (runs_user_code(writer) && last_command(writer, &id) != before)
 		report_triggered_change("updated");
 	target_update(writer->target, id, writer->new, changed);
 	if (HAS_TRIGGER(writer, trig_update_after_row))
@@ -469,12 +472,12 @@ row_writer_delete(RowWriter *writer, RowId id)
 {
 	if (HAS_TRIGGER(writer, trig_delete_before_row))
 	{
-		CommandId before = last_command(writer, id);
+		CommandId before = last_command(writer, &id);
 
 		if (!ExecBRDeleteTriggers(writer->estate, NULL, writer->result, NULL, old_tuple(writer),
 								  NULL))
 			return false;
-		if (last_command(writer, id) != before)
+		if (last_command(writer, &id) != before)
 			report_triggered_change("deleted");
 	}
 	target_delete(writer->target, id);

@@ -115,4 +115,4 @@ bool row_writer_update(RowWriter *writer, RowId id, const Assignments *assignmen
 bool row_writer_delete(RowWriter *writer, RowId id);
 
 /* Whether this command has changed the row already. Fails if a command that it set off has. */
-bool row_writer_changed_already(RowWriter *writer, RowId id, const char *verb);
+bool row_writer_changed_already(RowWriter *writer, RowId *id, const char *verb);

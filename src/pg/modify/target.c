@@ -11,13 +11,13 @@
 #include "utils/rel.h"
 #include "utils/rls.h"
 
+#include "engine/changes/rebase.h"
 #include "engine/scan/logged_keys.h"
 #include "engine/scan/merge_rules.h"
 #include "pg/bridge.h"
 #include "pg/modify/target.h"
 #include "pg/transaction/schema_skew.h"
 #include "pg/transaction/snapshot.h"
-#include "pg/transaction/writer.h"
 
 AttributeList
 target_attribute_list(const Target *target, const Bitmapset *attributes)
@@ -71,24 +71,65 @@ list_attributes(Target *target)
 	target->key = target_attribute_list(target, key);
 }
 
+static void
+adopt_changes(Target *target, MemPool *pool, ChangeSet *changes)
+{
+	MemPool *earlier = target->latest_pool;
+
+	target->prefetch = row_prefetch_create(pool, changes_base(changes));
+	target->latest = (TableView){changes_base(changes), changes, ALL_COMMANDS};
+	target->latest_pool = pool;
+	if (earlier != NULL)
+		pool_destroy(earlier);
+}
+
+static pg_noinline void
+follow_changes(Target *target, RowId *id)
+{
+	MemPool *pool = pool_create(target->pool);
+	ChangeSet *changes = write_changes(pool, target->write);
+	ErrorContextCallback frame;
+
+	table_errors_begin(&frame, target->binding->name);
+	if (id != NULL)
+		*id = rebase_locked_row(target->latest.version, changes, *id);
+	adopt_changes(target, pool, changes);
+	target->moves++;
+	if (!target->probed_key.is_null &&
+		!view_find_key(&(TableView){.version = target->latest.version}, target->probed_key.bytes,
+					   &target->probed_row))
+		target->probed_row = NO_ROW;
+	table_errors_end(&frame);
+}
+
+void
+target_keep_up(Target *target, RowId *id)
+{
+	if (unlikely(write_has_moved_on(target->write, target->latest.changes)))
+		follow_changes(target, id);
+}
+
 Target *
 target_open(Relation relation, Snapshot snapshot, CommandId command, MemoryContext row_memory)
 {
 	Target *target = palloc0(sizeof(Target));
-	ChangeSet *changes = writer_changes(relation);
-	TableVersion *head = changes_base(changes);
-	size_t columns = (size_t) head->schema->count;
 	MemPool *pool = target->pool = pool_of_context(CurrentMemoryContext);
 
 	target->relation = relation;
 	target->row_memory = row_memory;
+	target->write = writer_join(relation);
 	target->options = table_options_of(RelationGetRelid(relation), true);
-	target->binding = bind_table(relation, head->keys);
-	target->latest = (TableView){head, changes, ALL_COMMANDS};
-	target->seen = snapshot_view(pool, target->options->location, snapshot);
+	target->seen = snapshot_view_for_writing(pool, target->options->location, snapshot);
+	target->seen.version->notes_keys = !write_is_alone(target->write);
+
+	/* `seen` keeps these changes and their base, to which the binding refers. */
+	ChangeSet *changes = target->seen.changes;
+	size_t columns = (size_t) changes_base(changes)->schema->count;
+
+	target->binding = bind_table(relation, changes_base(changes)->keys);
 	require_current_schema(pool, relation, &target->seen, snapshot);
+	adopt_changes(target, pool_create(pool), changes);
 	target->statement = changes_begin_statement(changes, command);
-	target->prefetch = row_prefetch_create(pool, head);
 	target->new_cells = POOL_ARRAY(pool, Cell, columns);
 	target->old_cells = POOL_ARRAY(pool, Cell, columns);
 	target->buffers = POOL_ARRAY(pool, ByteBuf, columns);
@@ -132,13 +173,33 @@ key_of_new_cells(Target *target)
 	return buf_slice(&target->encoded_key);
 }
 
+static inline void
+lock_key(Target *target, Slice key)
+{
+	target->has_taken_key = !write_is_alone(target->write) && write_lock_key(target->write, key);
+	target->seen.version->notes_keys = !write_is_alone(target->write);
+	target_keep_up(target, NULL);
+}
+
+void
+target_forgo_key(Target *target)
+{
+	if (target->has_taken_key)
+		write_unlock_last_key(target->write);
+	target->has_taken_key = false;
+}
+
 static bool
 find_new_key(Target *target, RowId *id)
 {
 	if (target->key.columns.count == 0)
 		return false;
 	target->probes++;
-	return view_find_key(&target->latest, key_of_new_cells(target), id);
+
+	Slice key = key_of_new_cells(target);
+
+	lock_key(target, key);
+	return view_find_key(&target->latest, key, id);
 }
 
 bool
@@ -149,6 +210,7 @@ target_find_key(Target *target, TupleTableSlot *tuple, RowId *id)
 	if (!target->probed_key.is_null)
 	{
 		target->probes++;
+		lock_key(target, target->probed_key.bytes);
 		*id = view_resolve_key(&target->latest, target->probed_key.bytes, target->probed_row);
 		return *id != NO_ROW;
 	}
@@ -235,6 +297,7 @@ target_insert(Target *target, TupleTableSlot *tuple)
 	ErrorContextCallback frame;
 
 	encode_attributes(target, tuple, &target->writable);
+	target_keep_up(target, NULL);
 	table_errors_begin(&frame, target->binding->name);
 	row_id_to_ctid(changes_insert(target->latest.changes, target->statement,
 								  key_of_new_cells(target), target->new_cells),
@@ -327,15 +390,14 @@ require_whole_key(const Target *target)
 static bool
 move_row(Target *target, RowId *id, const AttributeList *changed)
 {
-	ChangeSet *changes = target->latest.changes;
 	RowId other;
 
 	keep_unchanged_cells(target, *id, changed);
 	require_whole_key(target);
-	changes_delete(changes, target->statement, *id, true);
+	changes_delete(target->latest.changes, target->statement, *id, true);
 	if (find_new_key(target, &other))
 		return false;
-	*id = changes_insert(changes, target->statement, buf_slice(&target->encoded_key),
+	*id = changes_insert(target->latest.changes, target->statement, buf_slice(&target->encoded_key),
 						 target->new_cells);
 
 	/* An insert leaves undeclared columns as it finds them. */
@@ -351,7 +413,8 @@ columns_to_store(Target *target, RowId id, const AttributeList *changed)
 	const KeyLayout *keys = target->latest.version->keys;
 	Slice key;
 
-	if (keys->unique_by_folder || !version_recall_key(target->latest.version, id, &key))
+	if (!keys->config->merge_on_read || keys->unique_by_folder ||
+		!version_recall_key(target->latest.version, id, &key))
 		return &changed->columns;
 	index_key_split(keys, key, target->new_cells);
 	target->with_key.count = 0;
@@ -369,6 +432,7 @@ target_update(Target *target, RowId id, TupleTableSlot *tuple, const AttributeLi
 	bool is_stored = true;
 
 	encode_attributes(target, tuple, changed);
+	target_keep_up(target, &id);
 	table_errors_begin(&frame, target->binding->name);
 	if (changed->has_identity && changes_identity(target, id, changed))
 		is_stored = move_row(target, &id, changed);
@@ -385,6 +449,7 @@ target_update(Target *target, RowId id, TupleTableSlot *tuple, const AttributeLi
 void
 target_delete(Target *target, RowId id)
 {
+	target_keep_up(target, &id);
 	changes_delete(target->latest.changes, target->statement, id, false);
 	target->deleted++;
 }
@@ -404,6 +469,46 @@ read_cells(Target *target, const TableView *view, RowId id, const ColumnList *co
 		view_read_row(view, target->seen_reader, id, columns, target->old_cells);
 	}
 	table_errors_end(&frame);
+}
+
+/* A row without a whole key goes by its record key. Any that lack that too share one lock. */
+static Slice
+read_lock_key(Target *target, RowId seen_id)
+{
+	const KeyLayout *keys = target->seen.version->keys;
+	bool has_key = keys->unique.count > 0;
+	Slice noted;
+
+	target->encoded_key.size = 0;
+	if (version_recall_key(target->seen.version, seen_id, &noted))
+	{
+		buf_append(&target->encoded_key, noted.data, noted.size);
+		return buf_slice(&target->encoded_key);
+	}
+	if (has_key)
+		read_cells(target, &target->seen, seen_id, &keys->unique);
+	for (int i = 0; i < keys->unique.count; i++)
+		has_key &= !target->old_cells[keys->unique.columns[i]].is_null;
+	if (has_key)
+		index_key_append(keys, target->old_cells, &target->encoded_key);
+	else
+	{
+		const Cell *record_key = &target->old_cells[META_RECORD_KEY];
+
+		read_cells(target, &target->seen, seen_id, &(ColumnList){&(int){META_RECORD_KEY}, 1});
+		if (!record_key->is_null)
+			buf_append(&target->encoded_key, record_key->bytes.data, record_key->bytes.size);
+	}
+	return buf_slice(&target->encoded_key);
+}
+
+void
+target_lock_row(Target *target, RowId seen_id)
+{
+	if (write_is_alone(target->write) || (seen_id & ROW_ID_PENDING) != 0)
+		target_keep_up(target, NULL);
+	else
+		lock_key(target, read_lock_key(target, seen_id));
 }
 
 void

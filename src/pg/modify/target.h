@@ -5,7 +5,7 @@
 
 #include "engine/scan/row_prefetch.h"
 #include "pg/catalog/binding.h"
-#include "pg/catalog/hudi_table.h"
+#include "pg/transaction/writer.h"
 
 /* Attributes, and the stored columns that they are bound to, in the same order. */
 typedef struct AttributeList
@@ -22,8 +22,11 @@ typedef struct Target
 	TableOptions *options;
 	MemPool *pool;
 	MemoryContext row_memory; /* the owner resets it between rows */
-	TableView latest;         /* the table's head, with all changes */
-	TableView seen;           /* as the statement's snapshot has it */
+	TableWrite *write;
+	MemPool *latest_pool;
+	TableView latest; /* the writer's base, with all changes */
+	uint64 moves;     /* how often that has followed the changes */
+	TableView seen;   /* as the statement's snapshot has it */
 	uint32 statement;
 	AttributeList all;      /* without dropped attributes */
 	AttributeList writable; /* and without meta columns */
@@ -40,6 +43,7 @@ typedef struct Target
 	Cell *old_cells;
 	ByteBuf *buffers; /* behind new_cells */
 	ByteBuf encoded_key;
+	bool has_taken_key; /* in the last search for one */
 
 	uint64 probes;
 	uint64 inserted;
@@ -47,15 +51,31 @@ typedef struct Target
 	uint64 deleted;
 } Target;
 
-/* Waits to be the table's only writer. Lasts as long as the current memory context. */
+/* Lasts as long as the current memory context. */
 Target *target_open(Relation relation, Snapshot snapshot, CommandId command,
 					MemoryContext row_memory);
+
+/*
+ * Waiting for a key, and any statement that user code runs, can move the transaction's changes on
+ * to a later base. `latest` follows only in this call, and in those that take or give a RowId of it
+ * for the last time or by address. `id`, unless NULL, is a locked row's, and follows too.
+ */
+void target_keep_up(Target *target, RowId *id);
 
 /* `attributes` holds plain attribute numbers. */
 AttributeList target_attribute_list(const Target *target, const Bitmapset *attributes);
 
-/* The live row with the tuple's key, which has no nulls. Always false for a table without a key. */
+/* Locks a row that the snapshot sees. */
+void target_lock_row(Target *target, RowId seen_id);
+
+/*
+ * Locks the tuple's key, which has no nulls, and finds the live row that has it. Always false for a
+ * table without a key.
+ */
 bool target_find_key(Target *target, TupleTableSlot *tuple, RowId *id);
+
+/* Right after either, for a row that is left alone: frees the key, unless it was locked before. */
+void target_forgo_key(Target *target);
 
 /* Appends a deformed tuple's index key, or a null if it has none that can be stored. */
 void target_append_key(Target *target, const TupleTableSlot *tuple, Vector *keys);

@@ -25,8 +25,8 @@ index_choice_of(const TableOptions *options, const TableConfig *config)
 	return (IndexChoice){.type = INDEX_SIMPLE};
 }
 
-TableVersion *
-head_with_keys(MemPool *pool, TableVersion *head, const TableOptions *options)
+static IndexChoice
+choice_for_writer(const TableVersion *head, const TableOptions *options)
 {
 	IndexChoice choice = index_choice_of(options, head->config);
 
@@ -34,6 +34,25 @@ head_with_keys(MemPool *pool, TableVersion *head, const TableOptions *options)
 	if (choice.type == INDEX_RECORD && !version_index_serves(head, choice) &&
 		location_is_taken(options->location, LOCATION_INDEXING))
 		choice.type = INDEX_BLOOM;
+	return choice;
+}
+
+bool
+head_choose_index(TableVersion *head, const TableOptions *options)
+{
+	IndexChoice choice = choice_for_writer(head, options);
+
+	if (!version_index_serves(head, choice))
+		return false;
+	version_choose_index(head, choice);
+	return true;
+}
+
+TableVersion *
+head_with_keys(MemPool *pool, TableVersion *head, const TableOptions *options)
+{
+	IndexChoice choice = choice_for_writer(head, options);
+
 	for (int round = 0; !version_index_serves(head, choice); round++)
 	{
 		if (round == MOST_CATCH_UPS)

@@ -41,6 +41,14 @@ location_unlock(const char *location, LocationRole role)
 	(void) LockRelease(&tag, ExclusiveLock, false);
 }
 
+void
+location_share(const char *location, LocationRole role)
+{
+	LOCKTAG tag = tag_of(location, role);
+
+	(void) LockAcquire(&tag, RowExclusiveLock, false, false);
+}
+
 bool
 location_try_lock_as(const char *location, LocationRole role, LOCKMODE mode)
 {

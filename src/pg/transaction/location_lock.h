@@ -6,7 +6,9 @@
 /* The numbers set them apart from those of pg_advisory_lock(), which use 1 and 2. */
 typedef enum LocationRole
 {
-	LOCATION_WRITER = 0x4875,
+	LOCATION_MEMBER =
+		0x486D, /* shared by transactions that write, unless one has the table alone */
+	LOCATION_WRITER = 0x4875,    /* for such a one, for a commit, and for steps of services */
 	LOCATION_COMMITTER = 0x4863, /* the writer, once it has begun to write files */
 	LOCATION_CLEANER = 0x4843,   /* or the archiver */
 	LOCATION_REWRITER = 0x4852,  /* any other service */
@@ -18,6 +20,9 @@ typedef enum LocationRole
 	LOCATION_ERASING = 0x4845
 } LocationRole;
 
+/* The number of the locks by which the waiters for a key form a line. */
+#define KEY_LINE_LOCK 0x486B
+
 /* Held until it is unlocked or the transaction ends. False if it is taken and we are not to wait.
  */
 bool location_lock(const char *location, LocationRole role, bool waits);
@@ -27,6 +32,9 @@ bool location_lock(const char *location, LocationRole role, bool waits);
  * passed, unless they are negative.
  */
 bool location_lock_yielding(const char *location, LocationRole role, int milliseconds);
+
+/* Waits for an exclusive holder. Held until the transaction ends. */
+void location_share(const char *location, LocationRole role);
 
 /* Without waiting, in a mode that others may share. Held until the transaction ends. */
 bool location_try_lock_as(const char *location, LocationRole role, LOCKMODE mode);

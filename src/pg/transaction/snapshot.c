@@ -5,6 +5,7 @@
 #include "access/transam.h"
 #include "access/xact.h"
 #include "access/xlog.h"
+#include "lib/ilist.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
@@ -17,15 +18,6 @@
 
 /* A version holds open files and cached blocks, so only those of recent tables are kept. */
 #define VERSIONS_KEPT 8
-
-/* Snapshots that agree on this see the same transactions, and are meant to see the same table. */
-typedef struct SnapshotMark
-{
-	TransactionId xmin;
-	TransactionId xmax;
-	uint64 running;
-	TimestampTz statement; /* 0 where a snapshot serves the whole transaction */
-} SnapshotMark;
 
 typedef struct HeldVersion
 {
@@ -48,6 +40,16 @@ typedef struct TableMemory
 	CommittedWrites answer_writes; /* to read it again, if it has not been kept */
 } TableMemory;
 
+/* The version whose ctids a statement that writes gets from its scans, whenever they begin. */
+typedef struct FixedVersion
+{
+	dlist_node link;
+	const char *location;
+	SnapshotMark mark;
+	TableVersion *version;
+} FixedVersion;
+
+static dlist_head fixed_versions = DLIST_STATIC_INIT(fixed_versions);
 static MemPool *transaction_pool;
 static List *tables; /* of TableMemory, the most recently used first */
 
@@ -121,7 +123,7 @@ table_memory(const char *location)
 	return table;
 }
 
-static bool
+bool
 snapshot_sees(void *arg, const CommitOwner *owner, InstantTime time, bool published)
 {
 	Snapshot snapshot = arg;
@@ -143,8 +145,8 @@ snapshot_sees(void *arg, const CommitOwner *owner, InstantTime time, bool publis
 		   !XidInMVCCSnapshot((TransactionId) owner->transaction, snapshot);
 }
 
-static SnapshotMark
-mark_of(Snapshot snapshot)
+SnapshotMark
+snapshot_mark(Snapshot snapshot)
 {
 	/* With xmax fixed, the running transactions can only become fewer, so their count tells. */
 	return (SnapshotMark){snapshot->xmin, snapshot->xmax,
@@ -153,12 +155,19 @@ mark_of(Snapshot snapshot)
 						  IsolationUsesXactSnapshot() ? 0 : GetCurrentStatementStartTimestamp()};
 }
 
-static bool
-is_marked_for(const TableMemory *table, Snapshot snapshot)
+bool
+snapshot_mark_covers(const SnapshotMark *a, const SnapshotMark *b)
 {
-	SnapshotMark mark = mark_of(snapshot);
+	return a->statement == b->statement &&
+		   (a->xmax == b->xmax ? a->running <= b->running : TransactionIdFollows(a->xmax, b->xmax));
+}
 
-	return IsMVCCSnapshot(snapshot) && memcmp(&mark, &table->mark, sizeof(mark)) == 0;
+static bool
+has_mark(Snapshot snapshot, const SnapshotMark *mark)
+{
+	SnapshotMark own = snapshot_mark(snapshot);
+
+	return IsMVCCSnapshot(snapshot) && memcmp(&own, mark, sizeof(own)) == 0;
 }
 
 static void
@@ -168,7 +177,7 @@ remember_answer(TableMemory *table, Snapshot snapshot, TableVersion *version)
 	pool_reset(table->answer_pool);
 	table->answer_writes = committed_writes_copy(table->answer_pool, &version->committed);
 	hold_version(&table->answer, version);
-	table->mark = mark_of(snapshot);
+	table->mark = snapshot_mark(snapshot);
 }
 
 /* The database knows of our commits even where the timeline no longer does. */
@@ -200,7 +209,7 @@ version_for_snapshot(MemPool *pool, const char *location, Snapshot snapshot,
 					 TableVersion *writer_base)
 {
 	TableMemory *table = table_memory(location);
-	bool is_marked = is_marked_for(table, snapshot);
+	bool is_marked = has_mark(snapshot, &table->mark);
 	Visibility visibility = {.sees = snapshot_sees, .arg = snapshot};
 
 	/* Under READ COMMITTED, what the writer has found since outranks an earlier answer. */
@@ -226,43 +235,107 @@ version_for_snapshot(MemPool *pool, const char *location, Snapshot snapshot,
 	return version;
 }
 
+static TableVersion *
+find_fixed_version(const char *location, Snapshot snapshot)
+{
+	dlist_iter at;
+
+	dlist_foreach(at, &fixed_versions)
+	{
+		const FixedVersion *fixed = dlist_container(FixedVersion, link, at.cur);
+
+		if (has_mark(snapshot, &fixed->mark) && strcmp(fixed->location, location) == 0)
+			return fixed->version;
+	}
+	return NULL;
+}
+
+/* Under READ COMMITTED a snapshot can see commits that have followed the writer's base. */
+static bool
+sees_just_base(const char *location, Snapshot snapshot)
+{
+	TableWrite *write = writer_find(location);
+
+	return write != NULL && !IsolationUsesXactSnapshot() && IsMVCCSnapshot(snapshot) &&
+		   write_catch_up_with(write, snapshot);
+}
+
 TableView
 snapshot_view(MemPool *pool, const char *location, Snapshot snapshot)
 {
-	bool is_truncated = false;
-	TableView view = {.changes = writer_changes_if_any(pool, location, &is_truncated),
-					  .command = IsMVCCSnapshot(snapshot) ? snapshot->curcid : ALL_COMMANDS};
-	TableVersion *base = view.changes != NULL ? changes_base(view.changes) : NULL;
-
 	if (IsParallelWorker() && TransactionIdIsValid(GetTopTransactionIdIfAny()))
 		ereport(
 			ERROR, errcode(ERRCODE_INVALID_TRANSACTION_STATE),
 			errmsg(
 				"cannot read a Hudi table in a parallel worker of a transaction that has written"),
 			errhint("Mark the function that reads it PARALLEL RESTRICTED."));
-	view.version = is_truncated ? base : version_for_snapshot(pool, location, snapshot, base);
 
-	/* The writer's copy of the same commit may have a newer index, and the changes go by that. */
-	if (base != NULL && versions_have_same_commits(base, view.version))
-		view.version = base;
+	TableVersion *fixed = find_fixed_version(location, snapshot);
+	bool sees_base = fixed == NULL && sees_just_base(location, snapshot);
+	bool is_own_version;
+	ChangeSet *changes = writer_changes_if_any(pool, location, &is_own_version);
+	TableVersion *base = changes != NULL ? changes_base(changes) : NULL;
+	TableView view = {base, changes, IsMVCCSnapshot(snapshot) ? snapshot->curcid : ALL_COMMANDS};
+
+	if (is_own_version)
+		return view;
+	if (fixed != NULL)
+		version_retain(pool, view.version = fixed);
+	else if (sees_base)
+		require_intents_agree(base, snapshot);
+	else
+	{
+		TableVersion *seen = version_for_snapshot(pool, location, snapshot, base);
+
+		/* The writer's copy of the same commit may have a newer index. */
+		if (base == NULL || !versions_have_same_commits(base, seen))
+			view.version = seen;
+	}
+	return view;
+}
+
+static void
+unfix_version(void *arg)
+{
+	dlist_delete(&((FixedVersion *) arg)->link);
+}
+
+TableView
+snapshot_view_for_writing(MemPool *pool, const char *location, Snapshot snapshot)
+{
+	TableView view = snapshot_view(pool, location, snapshot);
+	FixedVersion *fixed = POOL_NEW(pool, FixedVersion);
+
+	*fixed = (FixedVersion){.location = pool_strdup(pool, location),
+							.mark = snapshot_mark(snapshot),
+							.version = view.version};
+	pool_defer(pool, unfix_version, fixed);
+	dlist_push_head(&fixed_versions, &fixed->link);
 	return view;
 }
 
 TableVersion *
-snapshot_newest_version(MemPool *pool, const char *location, bool needs_new_index)
+snapshot_head_version(MemPool *pool, const char *location, const Visibility *visibility,
+					  TableVersion *known, bool needs_new_index)
 {
 	TableMemory *table = table_memory(location);
 	uint64 replacements = index_news_replacements();
 
 	/* A writer that built on a state which has been replaced would bring it back. */
-	needs_new_index |= replacements != table->index_replacements;
+	if (known == NULL && replacements == table->index_replacements)
+		known = table->recent.version;
 
-	TableVersion *version = open_pinned(pool, location, &published_commits,
-										needs_new_index ? NULL : table->recent.version);
+	TableVersion *version = open_pinned(pool, location, visibility, needs_new_index ? NULL : known);
 
 	remember_version(table, version);
 	table->index_replacements = replacements;
 	return version;
+}
+
+TableVersion *
+snapshot_newest_version(MemPool *pool, const char *location, bool needs_new_index)
+{
+	return snapshot_head_version(pool, location, &published_commits, NULL, needs_new_index);
 }
 
 TableVersion *
@@ -294,7 +367,7 @@ snapshot_history(MemPool *pool, const TableConfig *config, Snapshot snapshot)
 		pool, config,
 		&(Visibility){.sees = snapshot_sees,
 					  .arg = snapshot,
-					  .pinned = is_marked_for(table, snapshot) ? &table->answer_writes : NULL});
+					  .pinned = has_mark(snapshot, &table->mark) ? &table->answer_writes : NULL});
 
 	pins_add(config->location, &history.committed);
 	return history;

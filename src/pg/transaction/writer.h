@@ -1,15 +1,43 @@
-/* A transaction's writes to Hudi tables, from the writer's lock to the commit. */
+/* A transaction's writes to Hudi tables, from its first change to its commit. */
 #pragma once
 
 #include "utils/relcache.h"
+#include "utils/snapshot.h"
 
 #include "engine/changes/change_set.h"
 #include "pg/catalog/hudi_table.h"
 
+typedef struct TableWrite TableWrite;
+
+/* Makes the transaction one of the table's writers. It has to lock each key that it writes. */
+TableWrite *writer_join(Relation foreign_table);
+
+/* NULL if the transaction has not written to the location. */
+TableWrite *writer_find(const char *location);
+
+/* The changes so far, on a base that finds keys. They and the write last until the pool ends. */
+ChangeSet *write_changes(MemPool *pool, TableWrite *write);
+
+/* Whether a set that the call above gave has been frozen, for one on a later base. */
+bool write_has_moved_on(const TableWrite *write, const ChangeSet *changes);
+
 /*
- * Waits until the transaction is the table's only writer, and returns its changes so far. Their
- * base is the table's newest version, with an index that has keys.
+ * Waits for the key's holder, and moves the changes on if their base may lack what was last
+ * committed to it. Returns whether that has taken a lock, which the next call can undo.
  */
+bool write_lock_key(TableWrite *write, Slice key);
+void write_unlock_last_key(TableWrite *write);
+
+/* Whether the transaction has the table to itself, and so needs no locks on keys. */
+bool write_is_alone(const TableWrite *write);
+
+/* Brings that about unless others are writing. It can move the changes on. */
+bool write_try_take_table(TableWrite *write);
+
+/* Moves the changes on until the base has all that the snapshot sees. True if it has no more. */
+bool write_catch_up_with(TableWrite *write, Snapshot snapshot);
+
+/* Waits until the transaction has the table to itself, and returns its changes so far. */
 ChangeSet *writer_changes(Relation foreign_table);
 
 void writer_truncate(Relation foreign_table);
