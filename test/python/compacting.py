@@ -3,7 +3,7 @@
 from contextlib import contextmanager
 
 from feeds import present
-from waiting import WRITER, sqlstate_of, wait_for
+from waiting import TAKE_WRITER_LOCK, WRITER, sqlstate_of, wait_for
 
 COLUMNS = "id int PRIMARY KEY, ts bigint, v text, w float8, part int"
 
@@ -92,7 +92,7 @@ def start_compaction(db, connect, location):
 def hold_compaction(db, connect, location):
     """Returns a session that has written its files, and the open writer that keeps it waiting."""
     compactor, writer = start_compaction(db, connect, location), connect()
-    writer.pgconn.send_query(b"BEGIN; DELETE FROM t WHERE id = -1")
+    writer.pgconn.send_query(TAKE_WRITER_LOCK.encode())
     wait_for(lambda: writer_lock_of(db, writer) is False)
     (location / ".hoodie/lock").unlink()
     assert sqlstate_of(writer) is None

@@ -3,9 +3,7 @@
 from contextlib import contextmanager
 
 from cleaning import data_files
-from waiting import wait_for, waits_for
-
-TAKE_WRITER_LOCK = "BEGIN; DELETE FROM t WHERE id = -1"
+from waiting import TAKE_WRITER_LOCK, wait_for, waits_for
 
 
 def send(session, statement):

@@ -130,7 +130,7 @@ def test_readers_see_a_constant_total_across_a_heap_and_two_hudi_tables(db, conn
     assert db.execute("SELECT a.n, b.n FROM a, b").fetchone() == (120, 240)
 
 
-def test_two_relations_on_one_folder_share_their_changes_and_their_lock(db, connect, lake):
+def test_two_relations_on_one_folder_share_their_changes_and_their_locks(db, connect, lake):
     for name in "ab":
         db.execute(
             f"CREATE TABLE {name} (id int PRIMARY KEY) USING hudi WITH (location = '{lake}/t')"
@@ -141,7 +141,7 @@ def test_two_relations_on_one_folder_share_their_changes_and_their_lock(db, conn
     other = connect()
     other.execute("SET lock_timeout = '50ms'")
     with pytest.raises(psycopg.errors.LockNotAvailable):
-        other.execute("INSERT INTO b VALUES (3)")
+        other.execute("INSERT INTO b VALUES (1)")
     db.execute("COMMIT")
     assert sorted(other.execute("TABLE b")) == [(1,), (2,)]
     assert other.execute("SELECT count(*) FROM hudi_timeline('a')").fetchone() == (1,)

@@ -133,8 +133,7 @@ def test_read_committed_behind_a_service_and_another_writer(connect, lake, shape
             if kind == "heap" or call is None:
                 other.execute(f"BEGIN; {OTHER_WRITER}")
                 future = thread.submit(outcome, waiter, statement)
-                event = "transactionid" if kind == "heap" else "advisory"
-                wait_for(lambda: waits_for(observer, waiter, event))
+                wait_for(lambda: waits_for(observer, waiter, "transactionid"))
                 other.execute("COMMIT")
                 return future.result()
             stop_before_completion(observer, twins.location, service, call, other)
@@ -143,7 +142,7 @@ def test_read_committed_behind_a_service_and_another_writer(connect, lake, shape
                 wait_for_service()
                 queue(observer, other, OTHER_WRITER)
                 future = thread.submit(outcome, waiter, statement)
-                wait_for(lambda: waits_for(observer, waiter, "advisory"))
+                wait_for(lambda: waits_for(observer, waiter, "transactionid"))
             assert [outcome_of(service), outcome_of(other)] == [None, None]
             return future.result()
 

@@ -8,6 +8,9 @@ from contextlib import contextmanager
 # The roles of the advisory locks on a table's location.
 WRITER, INDEXING, ERASING = 0x4875, 0x4849, 0x4845
 
+# Begins a transaction that has table t to itself, as a large one would.
+TAKE_WRITER_LOCK = "BEGIN; SET LOCAL hudi_fdw.max_key_locks = 0; DELETE FROM t WHERE id = -1"
+
 
 def wait_for(condition):
     deadline = time.monotonic() + 120

@@ -1,4 +1,4 @@
-# Writers queue for a table and readers never wait. A writer that has waited rechecks the rows that
+# Writers of one key queue, and readers never wait. A writer that has waited rechecks the rows that
 # changed, or fails under REPEATABLE READ.
 
 setup
