@@ -36,10 +36,10 @@ SETTINGS = {
 }
 
 
-def pgbench(cluster: Cluster, *arguments: str, options: str = "") -> str:
+def pgbench(cluster: Cluster, *arguments: str, options: str = "", database: str = "postgres") -> str:
     server = [f"--host={cluster.folder}", f"--port={cluster.port}", "--username=postgres"]
     return subprocess.run(
-        ["pgbench", *server, *arguments, "postgres"],
+        ["pgbench", *server, *arguments, database],
         env={**os.environ, "PGOPTIONS": options},
         check=True,
         capture_output=True,

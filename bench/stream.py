@@ -42,14 +42,13 @@ class Stream:
         self.rounds = 0
         self.staged: list[tuple[Sequence[str], np.ndarray, Columns]] = []
 
-    def stage(self, batches: int, rows: int, width: str) -> None:
+    def stage(self, batches: int, rows: int, width: str, repeats_keys: bool = True) -> None:
         """Puts the next batches in a heap table. The same calls give the same batches."""
         self.rounds += 1
         random = np.random.default_rng(zlib.crc32(f"{self.rounds} {batches} {rows}".encode()))
         changed = WIDTHS[width]
-        positions = np.concatenate(
-            [random.choice(self.rows, rows, replace=False) for _ in range(batches)]
-        )
+        draws = [rows] * batches if repeats_keys else [rows * batches]
+        positions = np.concatenate([random.choice(self.rows, n, replace=False) for n in draws])
         new = generate(batches * rows, random)
         columns = {name: self.expected[name][positions] for name in KEY}
         columns |= {name: new[name] for name in changed}
@@ -81,6 +80,13 @@ class Stream:
         for name in changed:
             self.expected[name][positions] = values[name]
         return Commit(start, seconds)
+
+    def expect_staged(self) -> None:
+        """For batches that other clients have upserted."""
+        while self.staged:
+            changed, positions, values = self.staged.pop()
+            for name in changed:
+                self.expected[name][positions] = values[name]
 
     def summing_scan(self, names: Sequence[str]) -> str:
         """Gives a row only if the sums of these columns are right."""
