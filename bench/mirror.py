@@ -36,7 +36,9 @@ SETTINGS = {
 }
 
 
-def pgbench(cluster: Cluster, *arguments: str, options: str = "", database: str = "postgres") -> str:
+def pgbench(
+    cluster: Cluster, *arguments: str, options: str = "", database: str = "postgres"
+) -> str:
     server = [f"--host={cluster.folder}", f"--port={cluster.port}", "--username=postgres"]
     return subprocess.run(
         ["pgbench", *server, *arguments, database],

@@ -73,7 +73,13 @@ def measure(settings: Mapping[str, str], rows: int, repeats: int) -> bool:
                     )
     print_table(
         f"Commits a second, upserting all columns of random rows among {rows:,}",
-        ["Table", "Rows a commit", "1 client", f"{CLIENTS} clients", f"Gain, at least {LEAST_GAIN}"],
+        [
+            "Table",
+            "Rows a commit",
+            "1 client",
+            f"{CLIENTS} clients",
+            f"Gain, at least {LEAST_GAIN}",
+        ],
         lines,
     )
     return verdicts.all_met

@@ -142,7 +142,8 @@ snapshot_sees(void *arg, const CommitOwner *owner, InstantTime time, bool publis
 
 	/* A published commit has committed, so only its time is in question. */
 	return next - owner->transaction > PG_INT32_MAX ||
-		   !XidInMVCCSnapshot((TransactionId) owner->transaction, snapshot);
+		   !XidInMVCCSnapshot((TransactionId) owner->transaction, snapshot) ||
+		   commit_is_of_copy(owner, time);
 }
 
 SnapshotMark

@@ -120,7 +120,8 @@ head_sees(void *arg, const CommitOwner *owner, InstantTime time, bool published)
 {
 	HeadReading *reading = arg;
 
-	if (!snapshot_sees(reading->snapshot, owner, time, published))
+	if ((!published || !reading->is_ahead) &&
+		!snapshot_sees(reading->snapshot, owner, time, published))
 	{
 		if (!published)
 			return false;

@@ -3,6 +3,7 @@
 
 #include "pg/bridge.h"
 #include "pg/services/table_events.h"
+#include "pg/transaction/commit_timeout.h"
 #include "pg/transaction/intent.h"
 #include "pg/transaction/location_lock.h"
 #include "pg/transaction/table_write.h"
@@ -63,6 +64,10 @@ compare_locks(const ListCell *left, const ListCell *right)
 void
 writes_prepare(List *writes)
 {
+	if (writes == NIL)
+		return;
+	commit_timeout_resume();
+
 	List *staged = stage_commits(writes);
 	ListCell *cell;
 
@@ -77,6 +82,7 @@ writes_prepare(List *writes)
 		intent_record(write->location, write->relation, write->pending->time);
 		table_errors_end(&frame);
 	}
+	commit_timeout_stop();
 }
 
 static void
