@@ -5,6 +5,7 @@
 #include "executor/tuptable.h"
 #include "lib/stringinfo.h"
 #include "miscadmin.h"
+#include "storage/predicate.h"
 #include "utils/acl.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
@@ -291,13 +292,22 @@ target_report_duplicate(const Target *target, TupleTableSlot *tuple)
 			errtableconstraint(RelationIdGetRelation(user_table), name));
 }
 
+/* Under SERIALIZABLE the commit's intent would meet the same readers, but later than on a heap. */
+static inline void
+prepare_change(Target *target, RowId *id)
+{
+	if (unlikely(target->inserted + target->updated + target->deleted == 0))
+		CheckForSerializableConflictIn(target->relation, NULL, InvalidBlockNumber);
+	target_keep_up(target, id);
+}
+
 void
 target_insert(Target *target, TupleTableSlot *tuple)
 {
 	ErrorContextCallback frame;
 
 	encode_attributes(target, tuple, &target->writable);
-	target_keep_up(target, NULL);
+	prepare_change(target, NULL);
 	table_errors_begin(&frame, target->binding->name);
 	row_id_to_ctid(changes_insert(target->latest.changes, target->statement,
 								  key_of_new_cells(target), target->new_cells),
@@ -432,7 +442,7 @@ target_update(Target *target, RowId id, TupleTableSlot *tuple, const AttributeLi
 	bool is_stored = true;
 
 	encode_attributes(target, tuple, changed);
-	target_keep_up(target, &id);
+	prepare_change(target, &id);
 	table_errors_begin(&frame, target->binding->name);
 	if (changed->has_identity && changes_identity(target, id, changed))
 		is_stored = move_row(target, &id, changed);
@@ -449,7 +459,7 @@ target_update(Target *target, RowId id, TupleTableSlot *tuple, const AttributeLi
 void
 target_delete(Target *target, RowId id)
 {
-	target_keep_up(target, &id);
+	prepare_change(target, &id);
 	changes_delete(target->latest.changes, target->statement, id, false);
 	target->deleted++;
 }

@@ -5,6 +5,7 @@
 #include "foreign/foreign.h"
 #include "nodes/parsenodes.h"
 #include "storage/lockdefs.h"
+#include "storage/predicate.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
@@ -55,6 +56,7 @@ source_open(MemPool *pool, Relation foreign_table, Snapshot snapshot)
 		view.version = open_plain_files(pool, relid, options);
 	else
 	{
+		PredicateLockRelation(foreign_table, snapshot);
 		view = snapshot_view(pool, options->location, snapshot);
 		require_current_schema(pool, foreign_table, &view, snapshot);
 		version_choose_index(view.version, index_choice_of(options, view.version->config));
