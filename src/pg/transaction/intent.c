@@ -133,6 +133,9 @@ intent_record(const char *location, Oid relation, InstantTime time)
 									CStringGetTextDatum(recorded), ObjectIdGetDatum(relation)};
 	bool nulls[INTENT_COLUMNS] = {false};
 
+	/* Writing a table that has a TOAST table takes a snapshot, and at commit none is left. */
+	Snapshot snapshot = RegisterSnapshot(GetNonHistoricCatalogSnapshot(RelationRelationId));
+
 	fence_require_still_open(location);
 	forget_intents(location);
 
@@ -140,6 +143,7 @@ intent_record(const char *location, Oid relation, InstantTime time)
 
 	CatalogTupleInsert(table, heap_form_tuple(RelationGetDescr(table), values, nulls));
 	table_close(table, NoLock);
+	UnregisterSnapshot(snapshot);
 
 	/* The instant is published next, and must not outlive a commit record that a crash loses. */
 	ForceSyncCommit();
