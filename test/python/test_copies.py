@@ -316,6 +316,22 @@ def test_a_transaction_on_the_original_cannot_commit_after_a_take_over(cluster, 
     assert rows(db) == [(1, 5), (2, 5)]
 
 
+def test_the_originals_commit_stays_visible_while_the_copy_uses_its_id(cluster, original):
+    db, new_id = original(), "SELECT pg_current_xact_id()::text::bigint"
+    with started(base_backup(cluster)) as copy:
+        for _ in range(10):
+            db.execute(new_id)
+        with db.transaction():
+            db.execute("UPDATE t SET n = 3")
+            theirs = db.execute(new_id).fetchone()
+        reader, holder = original(copy), original(copy)
+        holder.execute("BEGIN")
+        while (ours := holder.execute(new_id).fetchone()) < theirs:
+            holder.execute("COMMIT AND CHAIN")
+        assert ours == theirs
+        assert sorted(reader.execute("TABLE t")) == [(1, 3), (2, 3)]
+
+
 def test_recovery_to_a_point_in_time(cluster, database, lake, original):
     db = original()
     copy = base_backup(cluster)

@@ -119,6 +119,20 @@ pending_list(MemPool *pool, const TableConfig *config)
 	return found;
 }
 
+static void
+outwait_draw(void *lock)
+{
+	table_lock_outwait_draw(lock);
+}
+
+/* A rollback would discard an instant that may be another writer's. */
+static void
+withdraw(MemPool *pool, PendingCommit *pending)
+{
+	pending->is_withdrawn = true;
+	storage_remove_tree(pending_folder(pool, pending));
+}
+
 bool
 pending_begin(MemPool *pool, PendingCommit *pending, const char *operation, const char *lock_folder)
 {
@@ -132,7 +146,13 @@ pending_begin(MemPool *pool, PendingCommit *pending, const char *operation, cons
 	if (lock_folder != NULL)
 		storage_sync_folder(folder);
 
-	table_lock_outwait_draw(pending->lock);
+	Failure failure;
+
+	if (!attempt(outwait_draw, pending->lock, &failure))
+	{
+		withdraw(pool, pending);
+		fail_again(&failure);
+	}
 
 	/* First, since Hudi rolls back an instant that has no heartbeat. */
 	heartbeat_start(pool, pending->config, pending->time, pending->lock);
@@ -145,7 +165,7 @@ pending_begin(MemPool *pool, PendingCommit *pending, const char *operation, cons
 
 	if (rival == NULL || rival->state == INSTANT_COMPLETED || !instant_writes_data(rival))
 		heartbeat_remove(pool, pending->config, pending->time);
-	storage_remove_tree(folder);
+	withdraw(pool, pending);
 	return false;
 }
 
@@ -348,6 +368,11 @@ pending_roll_back(MemPool *pool, PendingCommit *pending)
 {
 	const char *location = pending->config->location;
 
+	if (pending->is_withdrawn)
+	{
+		withdraw(pool, pending);
+		return;
+	}
 	storage_remove(prepared_path(pool, pending));
 
 	/* Others need not wait for the rest, unless a base file of ours could hide their logs. */

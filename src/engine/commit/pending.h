@@ -37,6 +37,7 @@ typedef struct PendingCommit
 	TableLock *lock;
 	CommitMetadata *metadata;
 	InstantTime completion;
+	bool is_withdrawn; /* before it had claimed its instant */
 } PendingCommit;
 
 typedef struct PendingCommits

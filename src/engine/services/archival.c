@@ -213,8 +213,8 @@ store_file_list(MemPool *pool, const Service *service, const CommitOrder *order,
 	storage_rename(service_draft_path(pool, service), archived_files_path(pool, service->config));
 }
 
-size_t
-archival_run(MemPool *pool, const Service *service, CleanHorizon horizon, ArchivalLimits limits)
+static size_t
+archive_all(MemPool *pool, const Service *service, CleanHorizon horizon, ArchivalLimits limits)
 {
 	const TableConfig *config = service->config;
 	const History *history = &horizon.order.history;
@@ -247,4 +247,35 @@ archival_run(MemPool *pool, const Service *service, CleanHorizon horizon, Archiv
 	}
 	pool_destroy(scratch);
 	return done;
+}
+
+typedef struct ArchivalCall
+{
+	MemPool *pool;
+	const Service *service;
+	CleanHorizon horizon;
+	ArchivalLimits limits;
+	size_t archived;
+} ArchivalCall;
+
+static void
+try_to_archive(void *arg)
+{
+	ArchivalCall *call = arg;
+
+	call->archived = archive_all(call->pool, call->service, call->horizon, call->limits);
+}
+
+size_t
+archival_run(MemPool *pool, const Service *service, CleanHorizon horizon, ArchivalLimits limits)
+{
+	ArchivalCall call = {pool, service, horizon, limits, 0};
+	Failure failure;
+
+	if (attempt(try_to_archive, &call, &failure))
+		return call.archived;
+
+	/* It can be stopped in the midst of a large one. */
+	storage_remove(service_draft_path(pool, service));
+	fail_again(&failure);
 }

@@ -101,8 +101,10 @@ service_under_lock(MemPool *pool, const Service *service,
 	bool has_worked = attempt(lock_and_work, &locked, &failure);
 
 	service_release_claim(pool, service->config, service->role, service->cluster);
-	if (!has_worked)
-		fail_again(&failure);
+	if (has_worked)
+		return;
+	storage_remove(service_draft_path(pool, service));
+	fail_again(&failure);
 }
 
 /* A writer of ours draws its time without the lock, and shows it first in its pending folder. */

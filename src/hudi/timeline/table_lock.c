@@ -213,7 +213,6 @@ try_lock(void *arg)
 	return true;
 }
 
-/* Not cancellable: a rollback would now discard an instant that may be the other writer's. */
 void
 table_lock_outwait_draw(const TableLock *lock)
 {
@@ -221,7 +220,10 @@ table_lock_outwait_draw(const TableLock *lock)
 							   : LONGEST_DRAW_MILLISECONDS;
 
 	for (; left > 0 && storage_exists(lock->path); left -= PAUSE_MILLISECONDS)
+	{
 		(void) usleep(PAUSE_MILLISECONDS * 1000);
+		check_cancel();
+	}
 }
 
 void

@@ -26,7 +26,7 @@ TableLock *table_lock_of_claim(MemPool *pool, const TableConfig *config, const c
 /*
  * Hudi 1.x holds the lock from drawing a time until that is on the timeline. Call this between
  * drawing a time and claiming it, so that if both have drawn the same, ours is the claim that
- * fails.
+ * fails. If it is cancelled, the time may be the other writer's.
  */
 void table_lock_outwait_draw(const TableLock *lock);
 
