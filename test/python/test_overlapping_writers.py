@@ -237,3 +237,42 @@ def test_a_commit_that_is_cancelled_in_line_leaves_nothing(db, connect, lake, op
     assert db.execute("SELECT DISTINCT state FROM hudi_timeline('t')").fetchall() == [
         ("completed",)
     ]
+
+
+def test_a_base_file_is_later_than_the_completion_of_the_logs_that_it_folds_in(db, connect, lake):
+    """Or Hudi would merge them into it again. Moving a row out of a group rewrites the group."""
+    location = create(db, lake, LOGS)
+    second, third = connect(), connect()
+    with sealed_commit(connect, add(1)) as first:
+        send(second, "UPDATE t SET p = 2, n = 2 WHERE id = 4")
+        wait_for(lambda: waits_for(db, second, "advisory"))
+        send(third, add(7, 3))
+        wait_for(lambda: waits_for(db, third, "advisory"))
+    assert [sqlstate_of(session) for session in (first, second, third)] == [None] * 3
+    assert changed(db) == {1: 1, 4: 2, 7: 3}
+    commits = sorted(path.stem.split("_") for path in location.glob(".hoodie/timeline/*_*commit"))
+    _, (_, logged), (rewritten, second_done), (_, third_done) = commits
+    assert list(location.glob(f"p=1/*_{rewritten}.parquet"))
+    assert logged < rewritten < second_done < third_done
+
+
+def test_a_crash_in_a_line_of_commits_keeps_those_that_were_acknowledged(private_cluster):
+    db = private_cluster.connect()
+    location = create(db, private_cluster.new_folder(), LOGS)
+    with sealed_commit(private_cluster.connect, add(1)) as first:
+        second = private_cluster.connect()
+        send(second, add(4))
+        wait_for(lambda: waits_for(db, second, "advisory"))
+    assert (sqlstate_of(first), sqlstate_of(second)) == (None, None)
+
+    # The first may not have removed its folder yet when the second commits, so its intent stays.
+    assert db.execute("SELECT count(*) FROM hudi_internal.commit_intents").fetchone() == (2,)
+    with sealed_commit(private_cluster.connect, add(7)):
+        send(second, add(2))
+        wait_for(lambda: len(list(location.glob(".hoodie/timeline/*.inflight"))) == 5)
+        private_cluster.crash()
+    private_cluster.start()
+    with private_cluster.connect() as db:
+        db.execute(add(3))
+        assert changed(db) == {1: 1, 3: 1, 4: 1}
+        assert db.execute("SELECT count(*) FROM hudi_internal.commit_intents").fetchone() == (1,)

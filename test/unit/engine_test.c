@@ -145,7 +145,8 @@ run_transaction(Session *session, const char *location)
 										 .page_rows = 8,
 										 .max_file_size = 6 * KILOBYTE}};
 
-	commit_stage(pool, &request, &pending);
+	commit_begin(pool, &request, &pending);
+	commit_write(pool, &request, &pending);
 	if (pending != NULL)
 		commit_seal(pool, &request, pending);
 	if (pending != NULL && unit_random_below(&session->random, 5) == 0)
@@ -154,7 +155,10 @@ run_transaction(Session *session, const char *location)
 		session->model = before;
 	}
 	else if (pending != NULL)
+	{
 		pending_publish(pool, pending);
+		pending_finish(pool, pending);
+	}
 
 	/* The old version still answers as it did. */
 	assert_view_holds(pool, &(TableView){.version = base}, &before);

@@ -284,6 +284,25 @@ sync_logs(MemPool *pool, const TableConfig *config, const AppliedChanges *applie
 	parallel_for(applied->log_count, sync_log, (void *) paths);
 }
 
+/*
+ * From version 8, Hudi gives a log to the newest base file whose time precedes the log's
+ * completion. A file of ours would so get back the logs that it has folded in.
+ */
+static bool
+folds_logs_that_may_be_later(const Plan *plan, const Timeline *timeline)
+{
+	const TableVersion *base = changes_base(plan->job.changes);
+
+	if (!timeline_has_completion_times(base->config) ||
+		!committed_writes_were_pending(&base->committed, timeline))
+		return false;
+	for (uint32_t group = 0; group < base->group_count; group++)
+		if (plan->logs->groups[group].fate == GROUP_IS_REWRITTEN &&
+			base->groups[group].log_count > 0)
+			return true;
+	return false;
+}
+
 AppliedChanges
 apply_changes(MemPool *pool, ChangeSet *changes, InstantTime time, WriteOptions options,
 			  const Timeline *timeline, RewriteGuard guard)
@@ -294,12 +313,18 @@ apply_changes(MemPool *pool, ChangeSet *changes, InstantTime time, WriteOptions 
 				 .insert_tasks = key_map_create(pool, 16 * MEGABYTE),
 				 .destination = buf_new(pool)};
 	AppliedChanges applied = {0};
+	uint32_t statements = changes_statement_count(changes);
 
 	plan.placed = POOL_ARRAY(pool, RunPlacements, changes_pending_run_count(changes));
 	plan.tasks = POOL_ARRAY(pool, Task, changes_pending_run_count(changes) + base->group_count);
 	plan_inserts(&plan);
 	if (base->config->merge_on_read)
 		plan_logs(&plan, changes, timeline);
+	if (plan.logs != NULL && folds_logs_that_may_be_later(&plan, timeline))
+	{
+		changes_undo_from(changes, statements);
+		return (AppliedChanges){.needs_later_time = true};
+	}
 
 	/* The threads allocate from arenas of their own, and could not reuse what statements freed. */
 	version_drop_index_cache(base);

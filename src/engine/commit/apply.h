@@ -12,6 +12,7 @@ typedef struct AppliedChanges
 	uint32_t *dropped; /* groups of the base that are gone, with all their rows */
 	size_t dropped_count;
 	InstantTime index_time; /* of the state that fits the result */
+	bool needs_later_time;  /* then nothing was written, and the change set is as it was */
 } AppliedChanges;
 
 /* A non-blocking commit that needs base files calls it first, with their groups. It may fail. */
@@ -22,7 +23,7 @@ typedef struct RewriteGuard
 } RewriteGuard;
 
 /*
- * Writes durably, under an instant that is inflight, and was drawn after all on the timeline. The
+ * Writes durably, under an instant that is inflight, and was drawn after all on `timeline`. The
  * change set is of no use afterwards.
  */
 AppliedChanges apply_changes(MemPool *pool, ChangeSet *changes, InstantTime time,

@@ -9,6 +9,7 @@
 #include "hudi/config/metadata_table.h"
 #include "hudi/schema/schema_on_read.h"
 #include "hudi/timeline/heartbeat.h"
+#include "storage/storage.h"
 
 #define RETRY_HINT "The transaction might succeed if retried."
 
@@ -178,34 +179,73 @@ lock_out_logs(void *arg, const CommitMetadata *rewrites)
 }
 
 void
-commit_stage(MemPool *pool, const CommitRequest *request, PendingCommit **pending)
+commit_begin(MemPool *pool, const CommitRequest *request, PendingCommit **pending)
 {
-	const TableVersion *base = changes_base(request->changes);
-
 	*pending = NULL;
 	if (!commit_has_work(request))
 		return;
 	if (request->changes_schema)
-		version_require_evolvable(base);
+		version_require_evolvable(changes_base(request->changes));
 	non_blocking_require_possible(request);
 
 	const TableConfig *config = current_config(pool, request);
 	PendingCommit *commit = POOL_NEW(pool, PendingCommit);
-	Timeline timeline;
 
 	do
 	{
-		timeline = timeline_read(pool, config);
+		Timeline timeline = timeline_read(pool, config);
+
 		*commit = (PendingCommit){.config = config,
 								  .time = timeline_next_time(config, &timeline),
 								  .action = commit_action(request),
-								  .owner = request->owner};
+								  .owner = request->owner,
+								  .drawn_after = timeline};
 		*pending = commit;
 	} while (!pending_begin(pool, commit, commit_replace_operation(request), request->lock_folder));
+}
 
-	AppliedChanges applied =
-		apply_changes(pool, request->changes, commit->time, request->options, &timeline,
-					  (RewriteGuard){lock_out_logs, &(Staging){pool, request, commit}});
+static void
+begin_anew(MemPool *pool, const CommitRequest *request, PendingCommit **pending)
+{
+	pending_roll_back(pool, *pending);
+	commit_begin(pool, request, pending);
+}
+
+void
+commit_keep_order(MemPool *pool, const CommitRequest *request, PendingCommit **pending)
+{
+	if (*pending != NULL &&
+		instant_compare(changes_base(request->changes)->time, (*pending)->time) >= 0)
+		begin_anew(pool, request, pending);
+}
+
+static AppliedChanges
+apply(MemPool *pool, const CommitRequest *request, const PendingCommit *commit)
+{
+	return apply_changes(pool, request->changes, commit->time, request->options,
+						 &commit->drawn_after,
+						 (RewriteGuard){lock_out_logs, &(Staging){pool, request, commit}});
+}
+
+void
+commit_write(MemPool *pool, const CommitRequest *request, PendingCommit **pending)
+{
+	if (*pending == NULL)
+		return;
+
+	const TableVersion *base = changes_base(request->changes);
+	AppliedChanges applied = apply(pool, request, *pending);
+
+	if (applied.needs_later_time)
+	{
+		begin_anew(pool, request, pending);
+		applied = apply(pool, request, *pending);
+	}
+	if (applied.needs_later_time)
+		fail_conflict(base->config, "another engine is undoing an earlier commit");
+
+	PendingCommit *commit = *pending;
+	const TableConfig *config = commit->config;
 
 	if (commit_came_to_nothing(request, &applied))
 	{
@@ -213,12 +253,16 @@ commit_stage(MemPool *pool, const CommitRequest *request, PendingCommit **pendin
 		*pending = NULL;
 		return;
 	}
+
+	/* The commit before may have been published a moment ago, and a crash must not undo that. */
+	if (committed_writes_were_pending(&base->committed, &commit->drawn_after))
+		storage_sync_folder(config->timeline_folder);
 	if (config->has_cdc)
 		cdc_logs_write(pool, base, &applied, commit->time);
 	commit->metadata = POOL_NEW(pool, CommitMetadata);
 	*commit->metadata = commit_describe(pool, request, &applied, commit->time);
 	keep_column_ids(pool, base, commit->metadata);
-	if (earlier_starter(pool, commit, &timeline) != NULL)
+	if (earlier_starter(pool, commit, &commit->drawn_after) != NULL)
 		wait_for_starters(pool, commit);
 }
 

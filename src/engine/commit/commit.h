@@ -16,16 +16,21 @@ typedef struct CommitRequest
 } CommitRequest;
 
 /*
- * Writes the files durably, under an instant that is inflight. *pending is set before the first
- * file is made, so that the caller can roll back after a failure too. It ends as NULL if the
- * changes come to nothing.
+ * Claims an instant, and makes it inflight. *pending is set before the first file is made, so that
+ * the caller can roll back after a failure too. It stays NULL if there are no changes.
  */
-void commit_stage(MemPool *pool, const CommitRequest *request, PendingCommit **pending);
+void commit_begin(MemPool *pool, const CommitRequest *request, PendingCommit **pending);
+
+/* Begins anew if the changes have since moved to a base with a commit that is later than ours. */
+void commit_keep_order(MemPool *pool, const CommitRequest *request, PendingCommit **pending);
+
+/* Writes the files durably. *pending may be replaced, and ends as NULL if they come to nothing. */
+void commit_write(MemPool *pool, const CommitRequest *request, PendingCommit **pending);
 
 /*
  * Takes Hudi's lock, and fails with 40001 on a conflict with another writer. The caller then
  * publishes or rolls back, either of which releases the lock. To avoid deadlock, a transaction
- * stages all its commits, and seals them in the order of their locks' paths.
+ * writes all its commits' files, and seals them in the order of their locks' paths.
  */
 void commit_seal(MemPool *pool, const CommitRequest *request, PendingCommit *pending);
 const char *commit_lock_path(MemPool *pool, const CommitRequest *request);

@@ -195,6 +195,12 @@ pending_prepare(MemPool *pool, PendingCommit *pending, const Timeline *timeline)
 }
 
 bool
+pending_remains(MemPool *pool, const PendingCommit *pending)
+{
+	return storage_exists(pending_folder(pool, pending));
+}
+
+bool
 pending_is_prepared(MemPool *pool, const PendingCommit *pending)
 {
 	return storage_exists(prepared_path(pool, pending));
@@ -243,8 +249,8 @@ lock_of(MemPool *pool, PendingCommit *pending)
 }
 
 /* The folder must outlast any doubt about the completed file, and about the lock. */
-static void
-finish(MemPool *pool, PendingCommit *pending)
+void
+pending_finish(MemPool *pool, PendingCommit *pending)
 {
 	table_lock_release(lock_of(pool, pending));
 	heartbeat_remove(pool, pending->config, pending->time);
@@ -259,7 +265,7 @@ complete_instant(MemPool *pool, PendingCommit *pending)
 	Instant completed = {pending->time, pending->action, INSTANT_COMPLETED, pending->completion};
 
 	storage_rename(prepared_path(pool, pending), instant_path(pool, pending->config, &completed));
-	finish(pool, pending);
+	table_lock_let_go(pending->lock);
 }
 
 void
@@ -314,7 +320,7 @@ pending_roll_forward(MemPool *pool, PendingCommit *pending)
 
 		if (timeline_find(&timeline, pending->time, NULL) != NULL)
 			(void) pending_read(pool, pending);
-		finish(pool, pending);
+		pending_finish(pool, pending);
 		return;
 	}
 	heartbeat_start(pool, pending->config, pending->time, lock_of(pool, pending));
@@ -338,6 +344,7 @@ pending_roll_forward(MemPool *pool, PendingCommit *pending)
 		metadata_table_drop(pending->config);
 	store_metadata(pool, pending, pending->metadata, &history.timeline);
 	complete_instant(pool, pending);
+	pending_finish(pool, pending);
 }
 
 void
@@ -387,5 +394,5 @@ pending_roll_back(MemPool *pool, PendingCommit *pending)
 			inflight_discard(pool, pending->config, pending->time, pending->action);
 		}
 	}
-	finish(pool, pending);
+	pending_finish(pool, pending);
 }

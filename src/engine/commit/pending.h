@@ -34,6 +34,7 @@ typedef struct PendingCommit
 	CommitOwner owner;
 
 	/* For the process that is making the commit, or finishing it. */
+	Timeline drawn_after;
 	TableLock *lock;
 	CommitMetadata *metadata;
 	InstantTime completion;
@@ -69,6 +70,12 @@ CommitMetadata *pending_read(MemPool *pool, const PendingCommit *pending);
 
 /* Completes the instant that this process has prepared, and releases the lock. */
 void pending_publish(MemPool *pool, PendingCommit *pending);
+
+/* Then makes that durable, and removes the folder. The table's next commit need not wait for it. */
+void pending_finish(MemPool *pool, PendingCommit *pending);
+
+/* Whether its folder is still there. */
+bool pending_remains(MemPool *pool, const PendingCommit *pending);
 
 /* Publishes what was left prepared, unless the table has moved on without it. */
 void pending_roll_forward(MemPool *pool, PendingCommit *pending);

@@ -80,3 +80,16 @@ committed_writes_equal(const CommittedWrites *a, const CommittedWrites *b)
 	return instant_compare(committed_writes_last(a), committed_writes_last(b)) == 0 &&
 		   committed_writes_extend(a, b) && committed_writes_extend(b, a);
 }
+
+bool
+committed_writes_were_pending(const CommittedWrites *writes, const Timeline *timeline)
+{
+	for (size_t i = 0; i < writes->count; i++)
+	{
+		const Instant *instant = timeline_find(timeline, writes->times[i], NULL);
+
+		if (instant != NULL && instant->state != INSTANT_COMPLETED)
+			return true;
+	}
+	return false;
+}

@@ -28,3 +28,6 @@ bool committed_writes_equal(const CommittedWrites *a, const CommittedWrites *b);
 
 /* Whether `later` has every write of `earlier`, and otherwise only ones after its last. Quick. */
 bool committed_writes_extend(const CommittedWrites *later, const CommittedWrites *earlier);
+
+/* Whether any of them was still under way when the timeline was read. */
+bool committed_writes_were_pending(const CommittedWrites *writes, const Timeline *timeline);

@@ -1,6 +1,7 @@
 /* The lock of Hudi's FileSystemBasedLockProvider. */
 #include "hudi/timeline/table_lock.h"
 
+#include <stdio.h>
 #include <unistd.h>
 
 #include "base/scratch.h"
@@ -27,6 +28,7 @@ struct TableLock
 	const char *signature; /* the claim's first line */
 	const char *claim;     /* all of it */
 	bool is_in_timeline_folder;
+	bool removal_is_unsynced;
 	TableLock *next_taken;
 };
 
@@ -213,13 +215,27 @@ try_lock(void *arg)
 	return true;
 }
 
+/* The owner of a commit's lock begins with its cluster's number and a hyphen. */
+static bool
+may_be_held_for_draw(const TableLock *lock)
+{
+	char prefix[64];
+	TableLock of_cluster = *lock;
+
+	(void) snprintf(prefix, sizeof(prefix), "%.*s", (int) strcspn(lock->signature, "-") + 1,
+					lock->signature);
+	of_cluster.signature = prefix;
+	return storage_exists(lock->path) && !table_lock_is_held(&of_cluster) &&
+		   storage_exists(lock->path);
+}
+
 void
 table_lock_outwait_draw(const TableLock *lock)
 {
 	int left = *wait_limit > 0 ? LESSER(*wait_limit, LONGEST_DRAW_MILLISECONDS)
 							   : LONGEST_DRAW_MILLISECONDS;
 
-	for (; left > 0 && storage_exists(lock->path); left -= PAUSE_MILLISECONDS)
+	for (; left > 0 && may_be_held_for_draw(lock); left -= PAUSE_MILLISECONDS)
 	{
 		(void) usleep(PAUSE_MILLISECONDS * 1000);
 		check_cancel();
@@ -256,7 +272,7 @@ table_lock_renew(const TableLock *lock)
 }
 
 void
-table_lock_release(TableLock *lock)
+table_lock_let_go(TableLock *lock)
 {
 	forget_taken(lock);
 	has_taken_any = taken_locks != NULL;
@@ -266,6 +282,14 @@ table_lock_release(TableLock *lock)
 	if (!table_lock_is_held(lock))
 		return;
 	storage_remove(lock->path);
-	if (!lock->is_in_timeline_folder)
+	lock->removal_is_unsynced = !lock->is_in_timeline_folder;
+}
+
+void
+table_lock_release(TableLock *lock)
+{
+	table_lock_let_go(lock);
+	if (lock->removal_is_unsynced)
 		storage_sync_folder(lock->folder);
+	lock->removal_is_unsynced = false;
 }

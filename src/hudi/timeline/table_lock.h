@@ -45,5 +45,8 @@ void table_lock_renew(const TableLock *lock);
 /* Durable, but for a lock in the timeline's folder, which the caller syncs. */
 void table_lock_release(TableLock *lock);
 
+/* The first half of that, which is all that other writers wait for. */
+void table_lock_let_go(TableLock *lock);
+
 /* Polls for as long as a wait for the lock may last. False if `is_over` never said so. */
 bool table_lock_wait_until(bool (*is_over)(void *arg), void *arg);

@@ -116,17 +116,19 @@ end_scan(IntentScan *intents, LOCKMODE release)
 }
 
 static void
-forget_intents(const char *location)
+forget_intents(const char *location, InstantTime kept_from)
 {
 	IntentScan intents = begin_scan(location, SnapshotSelf, RowExclusiveLock);
 
 	while (next_intent(&intents))
-		CatalogTupleDelete(intents.table, &intents.tuple->t_self);
+		if (!instant_is_set(kept_from) ||
+			strcmp(intent_text(&intents, INTENT_INSTANT), kept_from.text) < 0)
+			CatalogTupleDelete(intents.table, &intents.tuple->t_self);
 	end_scan(&intents, NoLock);
 }
 
 void
-intent_record(const char *location, Oid relation, InstantTime time)
+intent_record(const char *location, Oid relation, InstantTime time, InstantTime kept_from)
 {
 	const char *recorded = location_recorded_form(location);
 	Datum values[INTENT_COLUMNS] = {location_hash(recorded), CStringGetTextDatum(time.text),
@@ -137,7 +139,7 @@ intent_record(const char *location, Oid relation, InstantTime time)
 	Snapshot snapshot = RegisterSnapshot(GetNonHistoricCatalogSnapshot(RelationRelationId));
 
 	fence_require_still_open(location);
-	forget_intents(location);
+	forget_intents(location, kept_from);
 
 	Relation table = table_open(internal_relation("commit_intents"), RowExclusiveLock);
 

@@ -17,10 +17,10 @@ bool owner_is_this_cluster(const CommitOwner *owner);
 bool owner_is_this_database(const CommitOwner *owner);
 
 /*
- * Replaces the location's earlier intents, whose commits must be published. Fails if another server
- * has taken the table over.
+ * Replaces the location's earlier intents, whose commits must be finished: those before
+ * `kept_from`, unless that is empty. Fails if another server has taken the table over.
  */
-void intent_record(const char *location, Oid relation, InstantTime time);
+void intent_record(const char *location, Oid relation, InstantTime time, InstantTime kept_from);
 
 bool intent_is_visible(const CommitOwner *owner, InstantTime time, Snapshot snapshot);
 

@@ -183,9 +183,12 @@ location_lock_yielding(const char *location, LocationRole role, int milliseconds
 bool
 location_is_taken(const char *location, LocationRole role)
 {
-	if (!location_lock(location, role, false))
+	LOCKTAG tag = tag_of(location, role);
+
+	/* In this mode, two that ask at once do not take each other for the holder. */
+	if (LockAcquire(&tag, ShareLock, false, true) == LOCKACQUIRE_NOT_AVAIL)
 		return true;
-	location_unlock(location, role);
+	(void) LockRelease(&tag, ShareLock, false);
 	return false;
 }
 

@@ -8,12 +8,18 @@ typedef enum LocationRole
 {
 	LOCATION_MEMBER =
 		0x486D, /* shared by transactions that write, unless one has the table alone */
-	LOCATION_WRITER = 0x4875,    /* for such a one, for a commit, and for steps of services */
-	LOCATION_COMMITTER = 0x4863, /* the writer, once it has begun to write files */
-	LOCATION_CLEANER = 0x4843,   /* or the archiver */
-	LOCATION_REWRITER = 0x4852,  /* any other service */
-	LOCATION_ERASER = 0x4865,  /* for the whole of hudi_erase, which takes the two above in turn */
-	LOCATION_WORKERS = 0x4857, /* shared by the workers, or by statements that keep them out */
+	LOCATION_WRITER = 0x4875,    /* shared by commits, or else for such a one or a service's step */
+	LOCATION_COMMITTER = 0x4863, /* the writer's, once it has begun to write files */
+
+	/* The two places in the line of the commits that share the writer's lock. */
+	LOCATION_GATE = 0x4867,
+	LOCATION_TURN = 0x4874,
+	LOCATION_LIVE_COMMIT = 0x486C, /* on commit_lock_name(), while its owner attends to it */
+
+	LOCATION_CLEANER = 0x4843,  /* or the archiver */
+	LOCATION_REWRITER = 0x4852, /* any other service */
+	LOCATION_ERASER = 0x4865,   /* for the whole of hudi_erase, which takes the two above in turn */
+	LOCATION_WORKERS = 0x4857,  /* shared by the workers, or by statements that keep them out */
 
 	/* Signs to writers, which a rewriter puts up under the writer's lock. */
 	LOCATION_INDEXING = 0x4849,

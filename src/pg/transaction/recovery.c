@@ -33,18 +33,38 @@ report_other_owner(const PendingCommit *pending, int level)
 				"there."));
 }
 
-void
-recover_location(MemPool *pool, const char *location, int level)
+const char *
+commit_lock_name(MemPool *pool, const char *location, CommitOwner owner)
 {
-	fence_require_open(location);
+	return pool_printf(pool, "%s/%s", location, owner_format(pool, owner));
+}
 
-	PendingCommits unfinished = pending_list(pool, table_config_read(pool, location));
+static bool
+is_live(MemPool *pool, const PendingCommit *pending)
+{
+	const char *name = commit_lock_name(pool, pending->config->location, pending->owner);
 
-	services_release_dead_claims(pool, location);
+	return location_is_held(name, LOCATION_LIVE_COMMIT) ||
+		   location_is_taken(name, LOCATION_LIVE_COMMIT);
+}
+
+InstantTime
+recover_commits(MemPool *pool, const TableConfig *config, int level)
+{
+	const char *location = config->location;
+	PendingCommits unfinished = pending_list(pool, config);
+	InstantTime oldest_live = {0};
+
 	for (size_t i = 0; i < unfinished.count; i++)
 	{
 		PendingCommit *pending = &unfinished.commits[i];
 
+		/* One that has just ended counts too, since the removal of its folder is not durable. */
+		if (is_live(pool, pending) || !pending_remains(pool, pending))
+		{
+			oldest_live = instant_is_set(oldest_live) ? oldest_live : pending->time;
+			continue;
+		}
 		if (!owner_is_this_database(&pending->owner))
 		{
 			/* A live one is like another engine's write: the lock and the conflict check cope. */
@@ -68,6 +88,29 @@ recover_location(MemPool *pool, const char *location, int level)
 									  : "rolled back unfinished commit %s of Hudi table \"%s\"",
 							pending->time.text, location));
 	}
+	return oldest_live;
+}
+
+InstantTime
+recover_location(MemPool *pool, const char *location, int level)
+{
+	fence_require_open(location);
+
+	const TableConfig *config = table_config_read(pool, location);
+
+	services_release_dead_claims(pool, location);
+	return recover_commits(pool, config, level);
+}
+
+static bool
+has_dead_commit(MemPool *pool, const char *location)
+{
+	PendingCommits unfinished = pending_list(pool, table_config_read(pool, location));
+
+	for (size_t i = 0; i < unfinished.count; i++)
+		if (!is_live(pool, &unfinished.commits[i]))
+			return true;
+	return false;
 }
 
 bool
@@ -80,7 +123,7 @@ recover_idle_location(const char *location, int patience)
 	services_release_dead_claims(pool, location);
 
 	/* Without the lock first, so as not to get in a writer's way for nothing. */
-	if (pending_list(pool, table_config_read(pool, location)).count == 0)
+	if (!has_dead_commit(pool, location))
 		return true;
 	if (!location_lock_yielding(location, LOCATION_WRITER, patience))
 		return false;

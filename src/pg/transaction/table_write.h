@@ -34,6 +34,8 @@ struct TableWrite
 	size_t mark_count;
 	CommitRequest request;
 	PendingCommit *pending;
+	const char *live_lock;   /* its name, while a commit that stands in line has it */
+	InstantTime oldest_live; /* of the commits that were before it in line */
 
 	Footing *footing; /* of request.changes */
 	TableOptions index_options;
@@ -63,9 +65,6 @@ TableVersion *write_read_head(MemPool *pool, TableWrite *write, bool needs_keys)
 /* Moves the changes on to the head, unless only other engines have committed since their base. */
 void write_advance(TableWrite *write);
 
-/* Takes the writer's lock, resolves any unfinished commit, and advances. */
-void write_lock_head(TableWrite *write);
-
 /* write_locks.c */
 
 /* Each takes the locks of a new write, or those that an earlier one lacks. */
@@ -79,5 +78,5 @@ void write_locks_init(void);
 /* Does all that comes before PostgreSQL's commit record, for a list of writes. */
 void writes_prepare(List *writes);
 
-/* Publishes or undoes what was prepared. Raises no error. */
-void write_end(TableWrite *write, bool committed);
+/* Publishes or undoes what was prepared, for a write and all older ones. Raises no error. */
+void writes_end(TableWrite *newest, bool committed);

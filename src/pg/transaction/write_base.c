@@ -182,7 +182,8 @@ make_ready(MemPool *pool, const TableWrite *write, HeadReading *reading)
 	if (head_choose_index(reading->head, &write->index_options))
 		return;
 
-	bool had_lock = location_is_held(write->location, LOCATION_WRITER);
+	bool had_lock = location_is_held(write->location, LOCATION_WRITER) ||
+					location_is_held(write->location, LOCATION_TURN);
 
 	if (!had_lock)
 	{
@@ -275,21 +276,6 @@ write_advance(TableWrite *write)
 	note_reading(write, &reading);
 	table_errors_end(&frame);
 	pool_destroy(scratch);
-}
-
-void
-write_lock_head(TableWrite *write)
-{
-	MemPool *scratch = pool_create(pool_of_context(CurTransactionContext));
-	ErrorContextCallback frame;
-
-	table_errors_begin(&frame, write->table_name);
-	(void) location_lock(write->location, LOCATION_WRITER, true);
-	recover_location(scratch, write->location, ERROR);
-	table_errors_end(&frame);
-	pool_destroy(scratch);
-	if (write->footing != NULL)
-		write_advance(write);
 }
 
 bool

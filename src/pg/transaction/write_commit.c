@@ -6,6 +6,7 @@
 #include "pg/transaction/commit_timeout.h"
 #include "pg/transaction/intent.h"
 #include "pg/transaction/location_lock.h"
+#include "pg/transaction/recovery.h"
 #include "pg/transaction/table_write.h"
 
 void
@@ -19,6 +20,43 @@ compare_locations(const ListCell *left, const ListCell *right)
 {
 	return strcmp(((TableWrite *) lfirst(left))->location,
 				  ((TableWrite *) lfirst(right))->location);
+}
+
+static void
+begin_alone(TableWrite *write)
+{
+	(void) location_lock(write->location, LOCATION_COMMITTER, true);
+	commit_begin(write->pool, &write->request, &write->pending);
+}
+
+/*
+ * A commit claims its instant at the gate, while the one before it has the turn. It leaves the gate
+ * only for the turn, so commits complete in the order of their times.
+ */
+static void
+begin_in_line(TableWrite *write)
+{
+	const char *location = write->location;
+	MemPool *scratch = pool_create(write->pool);
+	const char *live_lock = commit_lock_name(write->pool, location, write->request.owner);
+
+	(void) location_lock(location, LOCATION_GATE, true);
+	location_share(location, LOCATION_WRITER);
+	write->oldest_live = recover_location(scratch, location, ERROR);
+	location_share(location, LOCATION_COMMITTER);
+	(void) location_lock(live_lock, LOCATION_LIVE_COMMIT, true);
+	write->live_lock = live_lock;
+	commit_begin(write->pool, &write->request, &write->pending);
+	if (write->pending != NULL)
+	{
+		(void) location_lock(location, LOCATION_TURN, true);
+		if (instant_is_set(write->oldest_live))
+			(void) recover_commits(scratch, write->pending->config, ERROR);
+		write_advance(write);
+		commit_keep_order(write->pool, &write->request, &write->pending);
+	}
+	location_unlock(location, LOCATION_GATE);
+	pool_destroy(scratch);
 }
 
 /* Writes the files of each commit, and lists those that have come to something. */
@@ -35,13 +73,11 @@ stage_commits(List *writes)
 		TableWrite *write = lfirst(cell);
 		ErrorContextCallback frame;
 
-		if (!write_is_alone(write))
-			write_lock_head(write);
-		(void) location_lock(write->location, LOCATION_COMMITTER, true);
 		table_errors_begin(&frame, write->table_name);
 		write->request.owner = current_commit_owner();
+		(write_is_alone(write) ? begin_alone : begin_in_line)(write);
 		write->request.options.afresh = location_is_taken(write->location, LOCATION_ERASING);
-		commit_stage(write->pool, &write->request, &write->pending);
+		commit_write(write->pool, &write->request, &write->pending);
 		table_errors_end(&frame);
 		if (write->pending == NULL)
 			continue;
@@ -79,7 +115,7 @@ writes_prepare(List *writes)
 
 		table_errors_begin(&frame, write->table_name);
 		commit_seal(write->pool, &write->request, write->pending);
-		intent_record(write->location, write->relation, write->pending->time);
+		intent_record(write->location, write->relation, write->pending->time, write->oldest_live);
 		table_errors_end(&frame);
 	}
 	commit_timeout_stop();
@@ -94,6 +130,14 @@ publish(void *arg)
 }
 
 static void
+finish(void *arg)
+{
+	TableWrite *write = arg;
+
+	pending_finish(write->pool, write->pending);
+}
+
+static void
 roll_back(void *arg)
 {
 	TableWrite *write = arg;
@@ -101,19 +145,48 @@ roll_back(void *arg)
 	pending_roll_back(write->pool, write->pending);
 }
 
-/* The transaction's fate is settled. The writer's lock is still held. */
-void
-write_end(TableWrite *write, bool committed)
+/* From here on, recovery may resolve whatever is left of the commit. */
+static void
+give_up_commit(TableWrite *write)
+{
+	write->pending = NULL;
+	if (write->live_lock != NULL)
+		location_unlock_if_held(write->live_lock, LOCATION_LIVE_COMMIT);
+	write->live_lock = NULL;
+}
+
+static void
+take_step(TableWrite *write, void (*step)(void *arg))
 {
 	Failure failure;
 
-	if (write->pending != NULL && !attempt(committed ? publish : roll_back, write, &failure))
-		ereport(WARNING,
-				errmsg(committed
-						   ? "commit %s of Hudi table \"%s\" is durable, but other engines cannot "
-							 "see it yet"
-						   : "could not remove the files of aborted commit %s of Hudi table \"%s\"",
-					   write->pending->time.text, write->table_name),
-				errdetail_internal("%s", failure.message),
-				errhint("The next write to the table, or a restart of the server, tries again."));
+	if (write->pending == NULL || attempt(step, write, &failure))
+		return;
+	ereport(
+		WARNING,
+		errmsg(
+			step == publish
+				? "commit %s of Hudi table \"%s\" is durable, but other engines cannot see it yet"
+			: step == finish
+				? "could not tidy up after commit %s of Hudi table \"%s\""
+				: "could not remove the files of aborted commit %s of Hudi table \"%s\"",
+			write->pending->time.text, write->table_name),
+		errdetail_internal("%s", failure.message),
+		errhint("The next write to the table, or a restart of the server, tries again."));
+	give_up_commit(write);
+}
+
+void
+writes_end(TableWrite *newest, bool committed)
+{
+	for (TableWrite *write = newest; write != NULL; write = write->older)
+		take_step(write, committed ? publish : roll_back);
+	for (TableWrite *write = newest; write != NULL && committed; write = write->older)
+		location_unlock_if_held(write->location, LOCATION_TURN);
+	for (TableWrite *write = newest; write != NULL; write = write->older)
+	{
+		if (committed)
+			take_step(write, finish);
+		give_up_commit(write);
+	}
 }

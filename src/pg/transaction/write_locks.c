@@ -3,9 +3,12 @@
 
 #include "access/xact.h"
 #include "utils/guc.h"
+#include "utils/memutils.h"
 
+#include "pg/bridge.h"
 #include "pg/transaction/key_locks.h"
 #include "pg/transaction/location_lock.h"
+#include "pg/transaction/recovery.h"
 #include "pg/transaction/table_write.h"
 
 #define DEFAULT_KEY_LOCKS 8192
@@ -34,8 +37,14 @@ write_take_table(TableWrite *write)
 {
 	if (write_is_alone(write))
 		return;
-	(void) location_lock(write->location, LOCATION_MEMBER, true);
-	write_lock_head(write);
+
+	MemPool *scratch = pool_create(pool_of_context(CurTransactionContext));
+
+	writer_lock(write->location);
+	(void) recover_location(scratch, write->location, ERROR);
+	pool_destroy(scratch);
+	if (write->footing != NULL)
+		write_advance(write);
 	write->alone_since = GetCurrentSubTransactionId();
 }
 

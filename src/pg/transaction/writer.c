@@ -298,8 +298,9 @@ end_writes(bool committed)
 {
 	if (writes == NULL)
 		return;
-	for (; writes != NULL; drop_newest_write())
-		write_end(writes, committed);
+	writes_end(writes, committed);
+	while (writes != NULL)
+		drop_newest_write();
 	key_locks_release(committed);
 	pool_return_free_memory();
 }
