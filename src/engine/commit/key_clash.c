@@ -157,6 +157,9 @@ commits_insert_same_key(MemPool *pool, const TableVersion *version, const Commit
 	if (version->keys->unique.count == 0 || strcmp(theirs->operation, "CLUSTER") == 0 ||
 		strcmp(theirs->operation, "COMPACT") == 0)
 		return false;
+	if (has_buckets(version) &&
+		!(version->config->key_is_global && version->keys->partition.count > 0))
+		return false;
 
 	MemPool *scratch = pool_create(pool);
 	MemPool *file_pool = pool_create(scratch);
