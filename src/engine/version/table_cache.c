@@ -152,7 +152,7 @@ set_committed(CachedSlices *cached, const CommittedWrites *committed)
 	cached->committed = committed_writes_copy(cached->committed_pool, committed);
 }
 
-/* Whether all that is new is logs, which have then been added. */
+/* Whether all that is new could be added in place. */
 static bool
 follow_commits(CachedSlices *cached, const TableConfig *config, const SliceRequest *request)
 {
@@ -171,6 +171,7 @@ follow_commits(CachedSlices *cached, const TableConfig *config, const SliceReque
 	for (size_t i = known; i < request->count; i++)
 		if (!slice_growth_add(cached->growth, config, &request->commits[i]))
 			return false;
+	cached->files = slice_growth_files(cached->growth);
 	set_committed(cached, request->committed);
 	return true;
 }

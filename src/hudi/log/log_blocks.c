@@ -20,6 +20,7 @@ typedef struct Writes
 {
 	Write *writes;
 	size_t count;
+	InstantTime latest;
 } Writes;
 
 static bool
@@ -55,13 +56,16 @@ add_block(MemPool *pool, Writes *all, const LogBlock *block)
 {
 	Write *write = NULL;
 
-	for (size_t i = all->count; i-- > 0 && write == NULL;)
+	/* Most blocks begin a later write, and need no search. */
+	for (size_t i = instant_compare(block->time, all->latest) > 0 ? 0 : all->count;
+		 i-- > 0 && write == NULL;)
 		if (instant_compare(all->writes[i].time, block->time) == 0)
 			write = &all->writes[i];
 	if (write == NULL)
 	{
 		write = POOL_PUSH(pool, all->writes, all->count);
 		write->time = block->time;
+		all->latest = instant_later(all->latest, block->time);
 	}
 	*POOL_PUSH(pool, write->list.blocks, write->list.count) = *block;
 }

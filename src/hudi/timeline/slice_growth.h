@@ -1,4 +1,5 @@
-/* Adding a commit's logs to file slices, at a cost that does not grow with those that they have. */
+/* Adding a commit's files to file slices, at a cost that does not grow with those that they have.
+ */
 #pragma once
 
 #include "hudi/timeline/file_slices.h"
@@ -9,7 +10,10 @@ typedef struct SliceGrowth SliceGrowth;
 SliceGrowth *slice_growth_begin(MemPool *pool, FileSlices files);
 
 /*
- * For the commit that follows all that the slices have. False, perhaps halfway, unless it wrote
- * only logs of ours, each the last of a live slice.
+ * For the commit that follows all that the slices have. False, perhaps halfway, unless it is a
+ * write of ours, and each file is a slice's last log, or the base file of a group without logs.
  */
 bool slice_growth_add(SliceGrowth *growth, const TableConfig *config, const Commit *commit);
+
+/* A new group moves them. */
+FileSlices slice_growth_files(const SliceGrowth *growth);
