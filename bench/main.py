@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection
 from pathlib import Path
 
 import changes
+import growth
 import merge_on_read
 import mirror
 import scaling
@@ -41,19 +42,22 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument(
         "benchmark",
         nargs="?",
-        choices=["upsert", "memory", "index", "changes", "steady", "mor", "mirror"],
+        choices=["upsert", "memory", "index", "changes", "steady", "mor", "mirror", "growth"],
         default="upsert",
         help="upserts beside other engines (the default), a backend's peak memory, key lookups,"
         " reading changes, a long run of one-row commits, small commits on merge-on-read,"
-        " or mirrors",
+        " mirrors, or the cost of ten times the rows, partitions and commits",
     )
     parser.add_argument(
         "--rows",
         type=positive,
         help="in the table (upsert: 5000000; memory: 20000000; index: 10000000 and a tenth of it;"
-        " changes and mor: 20000000 and a tenth of it; mirror: 10000000 in one transaction)",
+        " changes and mor: 20000000 and a tenth of it; mirror: 10000000 in one transaction;"
+        " growth: 2000000 and a tenth of it)",
     )
-    parser.add_argument("--commits", type=positive, default=10_000, help="for steady")
+    parser.add_argument(
+        "--commits", type=positive, help="steady: 10000; growth: 2000 and a tenth of it"
+    )
     parser.add_argument("--repeats", type=positive, default=3, help="runs to take the median of")
     parser.add_argument(
         "--cells", type=names_from(CELLS), default=list(CELLS), help=f"some of {','.join(CELLS)}"
@@ -91,7 +95,10 @@ def main() -> int:
             0 if changes.measure(settings, arguments.rows or 20_000_000, arguments.repeats) else 1
         )
     if arguments.benchmark == "steady":
-        return 0 if steady.measure(settings, arguments.commits) else 1
+        return 0 if steady.measure(settings, arguments.commits or 10_000) else 1
+    if arguments.benchmark == "growth":
+        rows, commits = arguments.rows or 2_000_000, arguments.commits or 2000
+        return 0 if growth.measure(settings, rows, commits, arguments.repeats) else 1
     if arguments.benchmark == "mor":
         rows = arguments.rows or 20_000_000
         return 0 if merge_on_read.measure(settings, rows, arguments.repeats, arguments.plot) else 1
