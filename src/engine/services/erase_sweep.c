@@ -182,6 +182,7 @@ erase_sweep_folders(MemPool *pool, const TableConfig *config, const Sweep *sweep
 	{
 		char *folder = pool_strdup(pool, partition_folder(pool, config, sweep->emptied[i]));
 
+		check_cancel();
 		partition_remove_if_empty(pool, config, sweep->emptied[i]);
 		while (!storage_exists(folder))
 			*strrchr(folder, '/') = '\0';

@@ -126,10 +126,13 @@ rewrite_groups(const ServiceCommit *commit, TableVersion *source, WriteOptions o
 
 	qsort((void *) rewrite.files, rewrite.count, sizeof(WrittenFile *), compare_partitions);
 	for (size_t i = 0; i < rewrite.count; i++)
+	{
+		check_cancel();
 		if (i == 0 ||
 			compare_partitions((void *) &rewrite.files[i - 1], (void *) &rewrite.files[i]) != 0)
 			storage_sync_folder(
 				partition_folder(pool, source->config, rewrite.files[i]->stat.partition));
+	}
 	return rewrite;
 }
 
