@@ -31,7 +31,10 @@ def operations(lake: Path, rows: int, options: str = "") -> list[Operation]:
         "CREATE TABLE mor (id int PRIMARY KEY, part int, n int, note text)"
         f" USING hudi WITH (location = '{lake}/mor', table_type = 'mor' {options})"
     )
-    small_commits = "DO $$ BEGIN FOR i IN 1..40 LOOP UPDATE mor SET n = i WHERE id = i; COMMIT; END LOOP; END $$"
+    small_commits = (
+        "DO $$ BEGIN FOR i IN 1..40 LOOP"
+        " UPDATE mor SET n = i WHERE id = i; COMMIT; END LOOP; END $$"
+    )
     return [
         Operation("load", f"INSERT INTO mor {values}", (create,)),
         Operation(
@@ -53,7 +56,8 @@ def operations(lake: Path, rows: int, options: str = "") -> list[Operation]:
         Operation("scan that finds nothing", "SELECT FROM mor WHERE note = '8'"),
         Operation(
             "key lookups",
-            f"SELECT sum(n) FROM mor WHERE id = ANY (ARRAY(SELECT i FROM {series} WHERE i % 9 = 0))",
+            "SELECT sum(n) FROM mor"
+            f" WHERE id = ANY (ARRAY(SELECT i FROM {series} WHERE i % 9 = 0))",
         ),
         Operation("ANALYZE", "ANALYZE mor"),
         Operation("hudi_check", "SELECT * FROM hudi_check('mor')"),
