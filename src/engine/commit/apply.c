@@ -259,6 +259,7 @@ sync_partitions(Plan *plan)
 		if ((task->file_count > 0 || task->log != NULL) &&
 			(synced == NULL || strcmp(synced, task->partition) != 0))
 		{
+			check_cancel();
 			synced = task->partition;
 			storage_sync_folder(partition_folder(plan->pool, config, synced));
 		}
@@ -270,6 +271,7 @@ sync_log(void *arg, size_t number)
 {
 	const char *const *paths = arg;
 
+	check_cancel();
 	storage_sync_file(paths[number]);
 }
 
