@@ -1,7 +1,8 @@
 /* Avro's binary encoding. */
 #include "avro/binary.h"
 
-#define MAX_AVRO_DEPTH 100
+#include "base/size_limits.h"
+
 #define STEPS_PER_BYTE 100
 #define FREE_STEPS 65536
 
@@ -111,7 +112,7 @@ avro_enter(AvroReader *reader)
 {
 	take_step(reader);
 	if (++reader->depth > MAX_AVRO_DEPTH)
-		fail_damaged(reader->source, "an Avro value is nested too deeply");
+		fail_over_limit(reader->source, "levels in an Avro value", MAX_AVRO_DEPTH);
 }
 
 void

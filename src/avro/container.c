@@ -6,13 +6,13 @@
 
 #include "avro/json_datum.h"
 #include "base/random.h"
+#include "base/size_limits.h"
 
 #define MAGIC "Obj\1"
 #define MAGIC_SIZE 4
 #define SYNC_SIZE 16
 #define SCHEMA_KEY "avro.schema"
 #define CODEC_KEY "avro.codec"
-#define MAX_BLOCK_SIZE (1024 * MEGABYTE)
 
 typedef struct Header
 {
@@ -51,15 +51,23 @@ read_header(MemPool *pool, AvroReader *reader)
 	return header;
 }
 
+static void
+spend_on_block(AvroBudget *budget, size_t size)
+{
+	require_within_limit(budget->source, "bytes in an Avro block", size, MAX_METADATA_BYTES);
+	avro_budget_spend(budget, size);
+}
+
 /* The stream does not state its size, so the room doubles until it fits. */
 static bool
-inflate_block(Slice stored, ByteBuf *plain)
+inflate_block(Slice stored, ByteBuf *plain, AvroBudget *budget)
 {
 	enum libdeflate_result result = LIBDEFLATE_INSUFFICIENT_SPACE;
 
-	for (size_t room = 4 * stored.size + KILOBYTE;
-		 result == LIBDEFLATE_INSUFFICIENT_SPACE && room <= MAX_BLOCK_SIZE; room *= 2)
+	for (size_t room = stored.size + 1; result == LIBDEFLATE_INSUFFICIENT_SPACE; room *= 2)
 	{
+		spend_on_block(budget, room);
+
 		uint8_t *to = buf_reserve(plain, room);
 		struct libdeflate_decompressor *inflater = libdeflate_alloc_decompressor();
 		size_t size = 0;
@@ -75,24 +83,26 @@ inflate_block(Slice stored, ByteBuf *plain)
 
 /* A big-endian CRC-32 of the plain bytes follows the stream. */
 static bool
-unsnap_block(Slice stored, ByteBuf *plain)
+unsnap_block(Slice stored, ByteBuf *plain, AvroBudget *budget)
 {
 	const char *stream = (const char *) stored.data;
 	size_t length = stored.size - sizeof(uint32_t);
 	size_t size;
 
-	return stored.size > sizeof(uint32_t) &&
-		   snappy_validate_compressed_buffer(stream, length) == SNAPPY_OK &&
-		   snappy_uncompressed_length(stream, length, &size) == SNAPPY_OK &&
-		   size <= MAX_BLOCK_SIZE &&
-		   snappy_uncompress(stream, length, (char *) buf_extend(plain, size), &size) ==
+	if (stored.size <= sizeof(uint32_t) ||
+		snappy_validate_compressed_buffer(stream, length) != SNAPPY_OK ||
+		snappy_uncompressed_length(stream, length, &size) != SNAPPY_OK)
+		return false;
+	spend_on_block(budget, size);
+	return snappy_uncompress(stream, length, (char *) buf_extend(plain, size), &size) ==
 			   SNAPPY_OK &&
 		   libdeflate_crc32(0, plain->data, size) == __builtin_bswap32(load_u32(stream + length));
 }
 
 static Slice
-decompress_block(const char *codec, Slice stored, ByteBuf *plain, const char *source)
+decompress_block(const char *codec, Slice stored, ByteBuf *plain, AvroBudget *budget)
 {
+	const char *source = budget->source;
 	bool is_deflate = strcmp(codec, "deflate") == 0;
 
 	if (strcmp(codec, "null") == 0)
@@ -101,7 +111,7 @@ decompress_block(const char *codec, Slice stored, ByteBuf *plain, const char *so
 		fail(SQLSTATE_NOT_SUPPORTED, "file \"%s\" uses the unsupported Avro codec \"%s\"", source,
 			 codec);
 	plain->size = 0;
-	if (!(is_deflate ? inflate_block(stored, plain) : unsnap_block(stored, plain)))
+	if (!(is_deflate ? inflate_block(stored, plain, budget) : unsnap_block(stored, plain, budget)))
 		fail_damaged(source, "an Avro block does not decompress as %s", codec);
 	return buf_slice(plain);
 }
@@ -120,6 +130,7 @@ avro_container_read(MemPool *pool, Slice bytes, const char *source)
 	AvroReader file = avro_reader(bytes, source);
 	Header header = read_header(scratch, &file);
 	ByteBuf plain = buf_new(scratch);
+	AvroBudget budget = avro_budget(bytes, source);
 
 	while (file.rest.size > 0)
 	{
@@ -130,10 +141,10 @@ avro_container_read(MemPool *pool, Slice bytes, const char *source)
 			fail_damaged(source, "an Avro block does not end with the file's marker");
 
 		AvroReader block =
-			avro_reader(decompress_block(header.codec, stored, &plain, source), source);
+			avro_reader(decompress_block(header.codec, stored, &plain, &budget), source);
 
 		while (count > 0 && avro_next_item(&block, &count))
-			avro_json_read(scratch, &block, header.schema, values);
+			avro_json_read(scratch, &block, header.schema, values, &budget);
 		avro_require_end(&block);
 		check_cancel();
 	}
@@ -182,8 +193,9 @@ avro_datum_read(MemPool *pool, const AvroSchema *schema, Slice bytes, const char
 {
 	struct json_object *values = new_array(pool);
 	AvroReader reader = avro_reader(bytes, source);
+	AvroBudget budget = avro_budget(bytes, source);
 
-	avro_json_read(pool, &reader, schema, values);
+	avro_json_read(pool, &reader, schema, values, &budget);
 	avro_require_end(&reader);
 	return json_object_array_get_idx(values, 0);
 }

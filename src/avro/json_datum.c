@@ -3,14 +3,37 @@
 
 #include <limits.h>
 
+#include "base/size_limits.h"
+
+/* About what json-c allocates. */
+#define VALUE_BYTES 64
+#define ARRAY_BYTES 320
+#define OBJECT_BYTES 768
+
 /* Where a value goes as soon as it is made, so that it has an owner if reading then fails. */
 typedef struct Place
 {
 	struct json_object *parent;
 	const char *key; /* NULL if the parent is an array */
+	AvroBudget *budget;
 } Place;
 
 static void read_value(MemPool *pool, AvroReader *reader, const AvroSchema *type, Place place);
+
+AvroBudget
+avro_budget(Slice stored, const char *source)
+{
+	return (AvroBudget){source, AVRO_FREE_MEMORY + (uint64_t) stored.size * AVRO_MEMORY_PER_BYTE,
+						0};
+}
+
+void
+avro_budget_spend(AvroBudget *budget, uint64_t bytes)
+{
+	budget->spent += bytes;
+	require_within_limit(budget->source, "bytes of Avro once it is decoded", budget->spent,
+						 budget->limit);
+}
 
 static struct json_object *
 put(Place place, struct json_object *value)
@@ -29,8 +52,9 @@ put_null(Place place)
 }
 
 static struct json_object *
-new_string(const AvroReader *reader, Slice bytes)
+new_string(const AvroReader *reader, Place place, Slice bytes)
 {
+	avro_budget_spend(place.budget, bytes.size);
 	if (bytes.size >= INT_MAX)
 		fail_damaged(reader->source, "an Avro string has %zu bytes", bytes.size);
 	return json_object_new_string_len(bytes.size > 0 ? (const char *) bytes.data : "",
@@ -50,17 +74,20 @@ read_map_key(MemPool *pool, AvroReader *reader)
 static void
 read_nested(MemPool *pool, AvroReader *reader, const AvroSchema *type, Place place)
 {
+	avro_budget_spend(place.budget, type->kind == AVRO_ARRAY ? ARRAY_BYTES : OBJECT_BYTES);
+
 	struct json_object *json =
 		put(place, type->kind == AVRO_ARRAY ? json_object_new_array() : json_object_new_object());
 
 	avro_enter(reader);
 	for (size_t i = 0; i < type->member_count; i++)
-		read_value(pool, reader, type->members[i].type, (Place){json, type->members[i].name});
+		read_value(pool, reader, type->members[i].type,
+				   (Place){json, type->members[i].name, place.budget});
 	for (uint64_t left = 0; type->kind != AVRO_RECORD && avro_next_item(reader, &left);)
 	{
 		const char *key = type->kind == AVRO_MAP ? read_map_key(pool, reader) : NULL;
 
-		read_value(pool, reader, type->items, (Place){json, key});
+		read_value(pool, reader, type->items, (Place){json, key, place.budget});
 	}
 	avro_leave(reader);
 }
@@ -71,6 +98,8 @@ read_value(MemPool *pool, AvroReader *reader, const AvroSchema *type, Place plac
 	float narrow;
 	double wide;
 
+	if (type->kind != AVRO_UNION)
+		avro_budget_spend(place.budget, VALUE_BYTES + (place.key != NULL ? strlen(place.key) : 0));
 	switch (type->kind)
 	{
 		case AVRO_NULL:
@@ -95,13 +124,14 @@ read_value(MemPool *pool, AvroReader *reader, const AvroSchema *type, Place plac
 			break;
 		case AVRO_BYTES:
 		case AVRO_STRING:
-			put(place, new_string(reader, avro_read_bytes(reader)));
+			put(place, new_string(reader, place, avro_read_bytes(reader)));
 			break;
 		case AVRO_FIXED:
-			put(place, new_string(reader, avro_read_fixed(reader, type->size)));
+			put(place, new_string(reader, place, avro_read_fixed(reader, type->size)));
 			break;
 		case AVRO_ENUM:
-			put(place, json_object_new_string(avro_read_member(reader, type)->name));
+			put(place,
+				new_string(reader, place, slice_of_text(avro_read_member(reader, type)->name)));
 			break;
 		case AVRO_UNION:
 			read_value(pool, reader, avro_read_member(reader, type)->type, place);
@@ -115,9 +145,10 @@ read_value(MemPool *pool, AvroReader *reader, const AvroSchema *type, Place plac
 }
 
 void
-avro_json_read(MemPool *pool, AvroReader *reader, const AvroSchema *type, struct json_object *array)
+avro_json_read(MemPool *pool, AvroReader *reader, const AvroSchema *type, struct json_object *array,
+			   AvroBudget *budget)
 {
-	read_value(pool, reader, type, (Place){.parent = array});
+	read_value(pool, reader, type, (Place){.parent = array, .budget = budget});
 }
 
 static Slice

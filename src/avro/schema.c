@@ -1,6 +1,8 @@
 /* Avro schemas, parsed from their JSON. */
 #include "avro/schema.h"
 
+#include "base/size_limits.h"
+
 static const char *const kind_names[] = {
 	[AVRO_NULL] = "null",   [AVRO_BOOLEAN] = "boolean", [AVRO_INT] = "int",
 	[AVRO_LONG] = "long",   [AVRO_FLOAT] = "float",     [AVRO_DOUBLE] = "double",
@@ -29,6 +31,8 @@ full_name(const Parser *parser, const char *space, const char *name)
 {
 	if (space[0] == '\0' || strchr(name, '.') != NULL)
 		return name;
+	require_within_limit(parser->source, "bytes in an Avro name", strlen(space) + 1 + strlen(name),
+						 MAX_NAME_BYTES);
 	return pool_printf(parser->pool, "%s.%s", space, name);
 }
 
@@ -54,6 +58,8 @@ find_named(const Parser *parser, const char *name)
 static const AvroSchema *
 resolve_name(const Parser *parser, const char *name, const char *space)
 {
+	check_cancel();
+
 	const AvroSchema *type = find_named(parser, full_name(parser, space, name));
 
 	if (type == NULL)

@@ -3,8 +3,7 @@
 
 #include <limits.h>
 
-/* Each nested Avro record takes four levels. */
-#define MAX_JSON_DEPTH 512
+#include "base/size_limits.h"
 
 static _Noreturn void
 fail_json_memory(void)
@@ -46,6 +45,8 @@ jsonc_parse(MemPool *pool, Slice text, const char *source)
 	json_tokener_free(tokener);
 	if (error == json_tokener_continue)
 		fail_damaged(source, "its JSON ends too early");
+	if (error == json_tokener_error_depth)
+		fail_over_limit(source, "levels of JSON", MAX_JSON_DEPTH);
 	if (error != json_tokener_success)
 		fail_damaged(source, "invalid JSON at byte %zu: %s", end, json_tokener_error_desc(error));
 	if (end != text.size || !json_object_is_type(*root, json_type_object))

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "base/bytes.h"
+#include "base/size_limits.h"
 
 typedef enum ValueKind
 {
@@ -31,8 +32,6 @@ typedef enum ValueKind
 
 /* The precision of a time or timestamp that files hold as milliseconds. Memory has microseconds. */
 #define MILLISECOND_PRECISION 3
-
-#define MAX_NESTING_DEPTH 32
 
 typedef struct Field Field;
 

@@ -95,7 +95,7 @@ compress_into(CodecContexts *contexts, ParquetCodec codec, Slice plain, char *to
 			return ZSTD_isError(room) ? 0 : room;
 		case CODEC_LZ4_RAW:
 			return (size_t) LZ4_compress_default(from, to, (int) plain.size,
-												 (int) LESSER(room, MAX_PAGE_BYTES));
+												 (int) LESSER(room, MAX_STORED_PAGE_BYTES));
 		default:
 			return 0;
 	}

@@ -1,4 +1,4 @@
-/* Parquet's constants, with the numbers that parquet.thrift gives them, and our limits. */
+/* Parquet's constants, with the numbers that parquet.thrift gives them. */
 #pragma once
 
 #include "base/value_type.h"
@@ -8,12 +8,6 @@
 
 /* A PLAIN byte array starts with its length. */
 #define LENGTH_SIZE 4
-
-/* The most bytes in a page, as it is stored and as it is decoded. */
-#define MAX_PAGE_BYTES ((size_t) INT32_MAX)
-
-/* The most level entries in a page. Runs make them cheap to claim, and each takes memory. */
-#define MAX_PAGE_SLOTS ((uint32_t) 1 << 27)
 
 /* Decoders load whole words, so this many bytes must be addressable after their input. */
 #define READ_SLACK 64

@@ -3,7 +3,6 @@
 
 /* Enough for a page header, unless it has long statistics. */
 #define HEADER_GUESS ((size_t) 256)
-#define MAX_HEADER_SIZE (16 * MEGABYTE)
 
 /* The splicer adds up to this many sorts of page to a census. */
 #define NEW_PAGE_SORTS 3
@@ -33,6 +32,9 @@ refuse(const LeafReader *chunk, const char *feature)
 static Slice
 read_into(PageDecoder *decoder, const LeafReader *chunk, uint64_t offset, size_t size)
 {
+	require_within_limit(input_path(chunk->reader->file), "stored bytes in a page", size,
+						 MAX_STORED_PAGE_BYTES);
+
 	void *bytes = scratch_room(&decoder->stored, size);
 
 	input_read(chunk->reader->file, offset, bytes, size);
@@ -69,6 +71,8 @@ take_page(const LeafReader *chunk, Slice *bytes, uint64_t offset)
 		check_page(chunk, offset, "has a malformed header");
 	if (page.header.uncompressed_size > chunk->meta->uncompressed_size)
 		check_page(chunk, offset, "is larger than its chunk");
+	require_within_limit(input_path(chunk->reader->file), "bytes in a page",
+						 page.header.uncompressed_size, MAX_PAGE_BYTES);
 	page.header.is_compressed |= chunk->reader->always_compresses;
 	page.body = slice_of(bytes->data + page.header.header_size, page.header.stored_size);
 	*bytes = slice_of(page.body.data + page.body.size, bytes->size - page_size(&page.header));
@@ -87,6 +91,7 @@ load_dictionary(LeafReader *chunk, PageDecoder *decoder)
 
 		if (page.header.type != PAGE_DICTIONARY || bytes.size > 0)
 			check_page(chunk, range.offset, "is not the dictionary that it should be");
+		page_require_slots(input_path(chunk->reader->file), chunk->column, page.header.slots);
 		check_page(chunk, range.offset,
 				   page_decode_dictionary(decoder, &page, &chunk->decoder->dictionary));
 		chunk->dictionary_header = page.header;
@@ -110,10 +115,7 @@ check_data_header(const LeafReader *chunk, const ParquetPageHeader *header, Page
 		refuse(chunk, pool_printf(chunk->pool, "encoding %d", header->encoding));
 	if (header->slots > (chunk->column->max_repetition > 0 ? chunk->meta->slots : rows))
 		check_page(chunk, location.offset, "has too many values");
-	if (header->slots > MAX_PAGE_SLOTS ||
-		(uint64_t) header->slots * chunk->column->width > MAX_PAGE_BYTES)
-		fail(SQLSTATE_LIMIT_EXCEEDED, "column \"%s\" of file \"%s\" has a page of %u values",
-			 chunk->column->name, input_path(chunk->reader->file), header->slots);
+	page_require_slots(input_path(chunk->reader->file), chunk->column, header->slots);
 }
 
 static ParquetPageHeader
@@ -141,6 +143,8 @@ decode_location(LeafReader *chunk, PageLocation location, uint32_t rows, PageVal
 		if (!holds_rows(&next.header))
 			continue;
 		check_data_header(chunk, &next.header, location, rows);
+		page_require_slots(input_path(chunk->reader->file), chunk->column,
+						   values->slots.count + next.header.slots);
 		check_page(chunk, location.offset, page_decode_data(decoder, &next, &decoder->part));
 		page_values_join(values, &decoder->part, &decoder->dictionary, &decoder->spare);
 	}
@@ -192,14 +196,14 @@ static ParquetPageHeader
 read_header(const LeafReader *chunk, uint64_t offset, uint64_t left)
 {
 	ParquetPageHeader header;
-	size_t most = LESSER(left, MAX_HEADER_SIZE);
+	size_t most = LESSER(left, MAX_PAGE_HEADER_BYTES);
 
 	for (size_t size = HEADER_GUESS;
 		 !page_header_parse(leaf_read_range(chunk, offset, LESSER(size, most)), &header);
 		 size *= 16)
 		if (size >= most)
 			check_page(chunk, offset, "has a malformed header");
-	if (page_size(&header) > LESSER(left, MAX_PAGE_BYTES))
+	if (page_size(&header) > LESSER(left, MAX_STORED_PAGE_BYTES))
 		check_page(chunk, offset, "runs past the end of its chunk");
 	return header;
 }
@@ -222,7 +226,7 @@ add_scanned_page(LeafReader *chunk, const ParquetPageHeader *header, PageLocatio
 			PageLocation *previous = &chunk->pages[chunk->page_count - 1];
 			uint64_t size = location.offset + location.size - previous->offset;
 
-			if (size > MAX_PAGE_BYTES)
+			if (size > MAX_STORED_PAGE_BYTES)
 				refuse(chunk, "rows that span more than 2 GB of pages");
 			previous->size = (uint32_t) size;
 			chunk->is_irregular = true;
@@ -292,6 +296,10 @@ static void
 read_offset_index(LeafReader *chunk)
 {
 	const ChunkMeta *meta = chunk->meta;
+
+	require_within_limit(input_path(chunk->reader->file), "bytes in a page index",
+						 meta->offset_index.size, MAX_FOOTER_BYTES);
+
 	Slice bytes = leaf_read_range(chunk, meta->offset_index.offset, meta->offset_index.size);
 
 	if (!offset_index_parse(chunk->pool, bytes, &chunk->pages, &chunk->page_count) ||
@@ -358,7 +366,7 @@ leaf_page_stats(LeafReader *chunk)
 {
 	FileRange range = chunk->meta->column_index;
 
-	if (chunk->page_stats_loaded || range.size == 0)
+	if (chunk->page_stats_loaded || range.size == 0 || range.size > MAX_FOOTER_BYTES)
 		return chunk->page_stats;
 
 	void *bytes = pool_alloc(chunk->pool, range.size);

@@ -123,7 +123,7 @@ uint64_t census_data_pages(const PageCensus *census, bool only_indexed);
 uint64_t row_group_uncompressed_size(const RowGroupMeta *group);
 
 /* These return false if the bytes are malformed or end too early. */
-bool file_meta_parse(MemPool *pool, Slice bytes, FileMeta *meta);
+bool file_meta_parse(MemPool *pool, Slice bytes, const char *path, FileMeta *meta);
 bool page_header_parse(Slice bytes, ParquetPageHeader *header);
 
 /* The array has room for one more location than it holds. */

@@ -285,6 +285,13 @@ read_row_group(MemPool *pool, ByteReader *in, ThriftType type, FileMeta *meta)
 		if (field.id == 1)
 		{
 			group->chunk_count = thrift_read_list(in, field.type, LEAST_CHUNK_BYTES, &element);
+
+			/* No schema has so many columns. */
+			if (group->chunk_count > MAX_SCHEMA_FIELDS)
+			{
+				bytes_reject(in);
+				return;
+			}
 			group->chunks = POOL_ARRAY(pool, ChunkMeta, group->chunk_count);
 			for (uint32_t i = 0; i < group->chunk_count; i++)
 				read_chunk(in, element, meta, &group->chunks[i]);
@@ -353,7 +360,7 @@ assign_column_orders(FileMeta *meta)
 }
 
 bool
-file_meta_parse(MemPool *pool, Slice bytes, FileMeta *meta)
+file_meta_parse(MemPool *pool, Slice bytes, const char *path, FileMeta *meta)
 {
 	ByteReader in = bytes_reader(bytes);
 	uint32_t seen = 0;
@@ -363,7 +370,7 @@ file_meta_parse(MemPool *pool, Slice bytes, FileMeta *meta)
 	{
 		seen |= FIELD_BIT(field.id);
 		if (field.id == 2)
-			meta->schema = parquet_schema_read(pool, &in, field.type);
+			meta->schema = parquet_schema_read(pool, &in, field.type, path);
 		else if (field.id == 3)
 			meta->rows = read_offset(&in, field.type);
 		else if (field.id == 4)

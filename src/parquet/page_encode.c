@@ -5,9 +5,6 @@
 
 #include "parquet/rle.h"
 
-/* Leaves room below MAX_PAGE_BYTES for a header, and for a codec that makes the body grow. */
-#define MAX_BODY_SIZE (1536 * MEGABYTE)
-
 PageEncoder
 page_encoder_new(MemPool *pool, CodecContexts *codecs)
 {
@@ -17,8 +14,7 @@ page_encoder_new(MemPool *pool, CodecContexts *codecs)
 static ParquetPageHeader
 seal(PageEncoder *encoder, ParquetCodec codec, ParquetPageHeader header, Slice body, ByteBuf *to)
 {
-	if (body.size > MAX_BODY_SIZE)
-		fail(SQLSTATE_LIMIT_EXCEEDED, "a page of %zu bytes is too large for Parquet", body.size);
+	require_within_limit(NULL, "bytes in a page", body.size, MAX_PAGE_BYTES);
 
 	Slice stored = codec_compress(encoder->codecs, codec, body, &encoder->compressed);
 	size_t start = to->size;
@@ -80,6 +76,7 @@ page_encode_data(PageEncoder *encoder, ParquetCodec codec, const PageContent *co
 		.encoding = content->indexed ? ENCODING_RLE_DICTIONARY : ENCODING_PLAIN,
 	};
 
+	page_require_slots(NULL, column, content->count);
 	encoder->body.size = 0;
 	if (column->max_repetition > 0)
 		append_levels(encoder, page->repetitions.data + content->first, content->count,

@@ -33,12 +33,13 @@ read_footer(MemPool *pool, ParquetReader *reader)
 
 	if (size > file_size - TAIL_SIZE - PARQUET_MAGIC_SIZE)
 		fail_damaged(path, "its footer is longer than the file");
+	require_within_limit(path, "bytes in a footer", size, MAX_FOOTER_BYTES);
 
 	void *footer = pool_alloc(pool, size);
 
 	reader->footer_offset = file_size - TAIL_SIZE - size;
 	input_read(reader->file, reader->footer_offset, footer, size);
-	if (!file_meta_parse(pool, slice_of(footer, size), &reader->meta))
+	if (!file_meta_parse(pool, slice_of(footer, size), path, &reader->meta))
 		fail_damaged(path, "its footer is malformed");
 	if (reader->meta.is_encrypted)
 		refuse(reader, "is encrypted");

@@ -1,13 +1,13 @@
 /* Parsing a schema's elements, and finding its leaves. */
 #include "parquet/schema_element.h"
 
-#define MAX_NESTING 100
-
 /* An element has at least a name and an end. */
 #define LEAST_ELEMENT_BYTES 3
 
-/* Every leaf of a group repeats its name, for messages; this much of it will do. */
+/* Every leaf repeats the names of its groups, for messages; this much of each and of all will do.
+ */
 #define MAX_GROUP_NAME 128
+#define MAX_GROUP_NAMES 512
 
 /* A boolean, an integer, or which member of a union is set. */
 static int64_t
@@ -127,6 +127,8 @@ describe_column(MemPool *pool, Element *const *path, int depth)
 	for (int i = 0; i < depth; i++)
 	{
 		names[i] = path[i]->name;
+		if (i < depth - 1 && name.size > MAX_GROUP_NAMES)
+			continue;
 		buf_append_text(&name, i > 0 ? "." : "");
 		buf_append(&name, names[i].data,
 				   i < depth - 1 ? LESSER(names[i].size, MAX_GROUP_NAME) : names[i].size);
@@ -159,7 +161,7 @@ is_valid_member(const Element *element)
 /* Reads the members of path[depth], and their descendants, into the array that holds it. */
 static void
 read_members(MemPool *pool, ByteReader *in, const Element *end, Element **path, int depth,
-			 ParquetSchema *schema)
+			 const char *file, ParquetSchema *schema)
 {
 	Element *group = path[depth];
 
@@ -169,11 +171,12 @@ read_members(MemPool *pool, ByteReader *in, const Element *end, Element **path, 
 
 		if (member < end)
 			*member = read_element(in, THRIFT_STRUCT);
-		if (member == end || in->failed || depth == MAX_NESTING || !is_valid_member(member))
+		if (member == end || in->failed || !is_valid_member(member))
 		{
 			bytes_reject(in);
 			return;
 		}
+		require_within_limit(file, "levels in a schema", (uint64_t) depth + 1, MAX_PARQUET_DEPTH);
 		path[depth + 1] = member;
 		member->definition_level =
 			group->definition_level + (member->repetition != REPETITION_REQUIRED);
@@ -182,7 +185,7 @@ read_members(MemPool *pool, ByteReader *in, const Element *end, Element **path, 
 		member->first_leaf = schema->count;
 		if (member->children == 0 && member->physical != ABSENT)
 			schema->columns[schema->count++] = describe_column(pool, path + 1, depth + 1);
-		read_members(pool, in, end, path, depth + 1, schema);
+		read_members(pool, in, end, path, depth + 1, file, schema);
 		member->leaf_count = schema->count - member->first_leaf;
 		member->encoded.size = (size_t) (in->at - member->encoded.data);
 		group->descendants += member->descendants + 1;
@@ -190,18 +193,22 @@ read_members(MemPool *pool, ByteReader *in, const Element *end, Element **path, 
 }
 
 ParquetSchema
-parquet_schema_read(MemPool *pool, ByteReader *in, ThriftType type)
+parquet_schema_read(MemPool *pool, ByteReader *in, ThriftType type, const char *file)
 {
 	ParquetSchema schema = {.encoded.data = in->at};
 	ThriftType element_type;
 	uint32_t count = thrift_read_list(in, type, LEAST_ELEMENT_BYTES, &element_type);
+
+	/* The first is the record itself. */
+	require_within_limit(file, "fields in a schema", count - (count > 0), MAX_SCHEMA_FIELDS);
+
 	Element *root = pool_resize(pool, NULL, ((size_t) count + 1) * sizeof(Element));
-	Element *path[MAX_NESTING + 1] = {root};
+	Element *path[MAX_PARQUET_DEPTH + 1] = {root};
 
 	*root = read_element(in, element_type);
 	schema.columns = POOL_ARRAY(pool, ParquetColumn, count);
 	if (count > 0)
-		read_members(pool, in, root + count, path, 0, &schema);
+		read_members(pool, in, root + count, path, 0, file, &schema);
 	if (root->descendants + 1 != count)
 		bytes_reject(in);
 	if (!in->failed)

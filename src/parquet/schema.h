@@ -52,6 +52,14 @@ typedef struct LegacyCalendar
 	bool in_int96;
 } LegacyCalendar;
 
+/* A null takes as much memory as a value of fixed width. `path` is as for fail_over_limit(). */
+static inline void
+page_require_slots(const char *path, const ParquetColumn *column, uint32_t slots)
+{
+	require_within_limit(path, "values in a page", slots, MAX_PAGE_SLOTS);
+	require_within_limit(path, "bytes in a page", (uint64_t) slots * column->width, MAX_PAGE_BYTES);
+}
+
 /* Whether a column's levels say more than which of its values are null. */
 static inline bool
 column_has_structure(const ParquetColumn *column)
@@ -72,7 +80,8 @@ node_stores_as_is(const SchemaNode *node)
 	return node->children == NULL && layout_stores_as_is(&node->layout);
 }
 
-ParquetSchema parquet_schema_read(MemPool *pool, ByteReader *in, ThriftType type);
+/* `file` is the path for fail_over_limit(). */
+ParquetSchema parquet_schema_read(MemPool *pool, ByteReader *in, ThriftType type, const char *file);
 
 /* Field i is copied from kept[i] if `kept` and that are not NULL. */
 ParquetSchema parquet_schema_build(MemPool *pool, Slice record_name, const Field *fields,

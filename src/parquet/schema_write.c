@@ -158,11 +158,11 @@ parquet_schema_build(MemPool *pool, Slice record_name, const Field *fields,
 	}
 
 	ByteReader in = bytes_reader(under_root(pool, record_name, count, &writer));
-	ParquetSchema schema = parquet_schema_read(pool, &in, THRIFT_LIST);
+	ParquetSchema schema = parquet_schema_read(pool, &in, THRIFT_LIST, NULL);
 
 	buf_release(&elements);
 	if (in.failed)
-		fail(SQLSTATE_LIMIT_EXCEEDED, "a column is nested too deeply for Parquet");
+		fail(SQLSTATE_INTERNAL, "a new Parquet schema is malformed");
 	for (int i = 0; i < count; i++)
 		if ((kept == NULL || kept[i] == NULL) &&
 			!value_type_equal(schema.fields[i].field.type, fields[i].type))

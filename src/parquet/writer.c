@@ -267,6 +267,7 @@ put_chunk(ParquetWriter *writer, const ChunkDraft *draft)
 	meta.stats.min = slice_copy(writer->pool, meta.stats.min);
 	meta.stats.max = slice_copy(writer->pool, meta.stats.max);
 	offset_index_write(&offset_index, pages, draft->page_count);
+	require_within_limit(NULL, "bytes in a page index", offset_index.size, MAX_FOOTER_BYTES);
 	*POOL_PUSH(writer->pool, writer->indexes, writer->index_count) =
 		(ChunkIndexes){slice_copy(writer->pool, draft->bloom_filter),
 					   slice_copy(writer->pool, draft->column_index), buf_slice(&offset_index)};
@@ -463,9 +464,7 @@ parquet_writer_finish(ParquetWriter *writer)
 	ByteBuf footer = buf_new(writer->scratch);
 
 	file_meta_write(&footer, &writer->meta);
-	if (footer.size > INT32_MAX)
-		fail(SQLSTATE_LIMIT_EXCEEDED, "a footer of %zu bytes is too large for Parquet",
-			 footer.size);
+	require_within_limit(NULL, "bytes in a footer", footer.size, MAX_FOOTER_BYTES);
 
 	uint32_t size = (uint32_t) footer.size;
 

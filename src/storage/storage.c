@@ -5,8 +5,11 @@
 #include <stdlib.h>
 
 #include "base/scratch.h"
+#include "base/size_limits.h"
 #include "storage/backend.h"
 #include "storage/roots.h"
+
+#define METADATA_BYTES "bytes in a metadata file"
 
 #define OUTPUT_BUFFER_SIZE (256 * KILOBYTE)
 
@@ -250,6 +253,8 @@ storage_read_file(MemPool *pool, const char *path, Slice *content)
 
 	if (found)
 	{
+		require_within_limit(path, METADATA_BYTES, file->size, MAX_METADATA_BYTES);
+
 		uint8_t *data = pool_alloc(pool, file->size + 1);
 
 		input_read(file, 0, data, file->size);
@@ -280,6 +285,7 @@ write_whole_file(MemPool *pool, void *arg)
 void
 storage_write_file(const char *path, Slice content)
 {
+	require_within_limit(NULL, METADATA_BYTES, content.size, MAX_METADATA_BYTES);
 	with_scratch_pool(write_whole_file, &(WholeFile){path, content});
 }
 

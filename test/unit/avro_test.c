@@ -326,8 +326,6 @@ test_bad_input_is_named(void **state)
 	BadInput inputs[] = {
 		{"{'type':'array','items':'null'}", "\xfe\xff\xff\xff\xff\xff\x7f", "too many empty parts",
 		 *state},
-		{"{'type':'record','name':'r','fields':[{'name':'f','type':'r'}]}", "", "too deeply",
-		 *state},
 		{"{'type':'array','items':'other'}", "", "undefined type", *state},
 		{"{'type':'array','items':[['int']]}", "", "union within a union", *state},
 		{"{'type':'long'}", "\xff\xff\xff\xff\xff\xff\xff\xff\xff\x02", "too long", *state},
@@ -337,6 +335,11 @@ test_bad_input_is_named(void **state)
 
 	for (size_t i = 0; i < COUNT_OF(inputs); i++)
 		expect_failure(SQLSTATE_DATA_CORRUPTED, inputs[i].message, read_bad_input, &inputs[i]);
+
+	BadInput endless = {"{'type':'record','name':'r','fields':[{'name':'f','type':'r'}]}", "",
+						"levels", *state};
+
+	expect_failure(SQLSTATE_LIMIT_EXCEEDED, endless.message, read_bad_input, &endless);
 }
 
 int

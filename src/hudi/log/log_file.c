@@ -4,6 +4,8 @@
 #include <inttypes.h>
 #include <strings.h>
 
+#include "base/size_limits.h"
+
 #define LEAD_SIZE (LOG_MAGIC_SIZE + sizeof(uint64_t))
 
 #define HEADER_READ_AHEAD (16 * KILOBYTE)
@@ -33,7 +35,14 @@ read_head(MemPool *pool, LogStream *stream, OpenLogBlock *block)
 	for (uint32_t left = log_stream_int(stream); left > 0; left--)
 	{
 		uint32_t key = log_stream_int(stream);
-		Slice value = log_stream_take(stream, log_stream_int(stream));
+		uint32_t size = log_stream_int(stream);
+
+		/* One that runs past its block is damage. */
+		if (size <= log_stream_left(stream))
+			require_within_limit(block->path, "bytes in a log block's header", size,
+								 MAX_FOOTER_BYTES);
+
+		Slice value = log_stream_take(stream, size);
 
 		if (key >= LOG_HEADER_KEY_COUNT)
 			refuse_unknown(block->path, "header key", key);
@@ -136,6 +145,7 @@ describe_corrupt(Describing *work, LogBlock *block)
 
 	if (!attempt(try_head, work, &failure) &&
 		strcmp(failure.sqlstate, SQLSTATE_DATA_CORRUPTED) != 0 &&
+		strcmp(failure.sqlstate, SQLSTATE_LIMIT_EXCEEDED) != 0 &&
 		strcmp(failure.sqlstate, SQLSTATE_NOT_SUPPORTED) != 0)
 		fail_again(&failure);
 

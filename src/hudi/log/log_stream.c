@@ -1,6 +1,8 @@
 /* Reads a range of a log file from front to back. */
 #include "hudi/log/log_stream.h"
 
+#include "base/size_limits.h"
+
 LogStream
 log_stream_open(MemPool *pool, const InputFile *file, uint64_t position, uint64_t end,
 				size_t read_ahead)
@@ -54,6 +56,8 @@ Slice
 log_stream_take(LogStream *stream, uint64_t size)
 {
 	require_left(stream, size);
+	require_within_limit(input_path(stream->file), "bytes in a log record", size,
+						 MAX_LOG_RECORD_BYTES);
 
 	Slice bytes = log_stream_peek(stream, size);
 

@@ -2,6 +2,7 @@
 #include "hudi/log/log_writer.h"
 
 #include "avro/binary.h"
+#include "base/size_limits.h"
 #include "hudi/log/log_positions.h"
 
 #define CONTENT_VERSION 3
@@ -41,8 +42,7 @@ log_writer_create(MemPool *pool, const char *path, InstantTime time)
 static void
 store_int(uint8_t *to, size_t number)
 {
-	if (number > INT32_MAX)
-		fail(SQLSTATE_LIMIT_EXCEEDED, "a row is too large for a Hudi log file");
+	require_within_limit(NULL, "bytes in a log record", number, MAX_LOG_RECORD_BYTES);
 	memcpy(to, &(uint32_t){__builtin_bswap32((uint32_t) number)}, sizeof(uint32_t));
 }
 
@@ -94,6 +94,8 @@ append_header(LogWriter *writer)
 	{
 		if (values[key] == NULL)
 			continue;
+		require_within_limit(NULL, "bytes in a log block's header", strlen(values[key]),
+							 MAX_FOOTER_BYTES);
 		append_int(&writer->frame, key);
 		append_int(&writer->frame, strlen(values[key]));
 		buf_append_text(&writer->frame, values[key]);

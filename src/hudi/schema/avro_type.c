@@ -1,9 +1,6 @@
 /* Value types, and their form in an Avro schema. */
 #include "hudi/schema/avro_type.h"
 
-/* References let a short schema describe a type of astronomical size. */
-#define MAX_TYPES_IN_COLUMN UINT16_MAX
-
 #define OTHER_TYPE ((ValueType){.kind = KIND_OTHER})
 
 struct NamedType
@@ -65,13 +62,15 @@ number_member(struct json_object *object, const char *key)
 }
 
 static const char *
-qualify(MemPool *pool, const char *name, const char *enclosing)
+qualify(const AvroTypeParser *parser, const char *name, const char *enclosing)
 {
 	const char *last_dot = strrchr(enclosing, '.');
+	size_t space =
+		last_dot == NULL || strchr(name, '.') != NULL ? 0 : (size_t) (last_dot + 1 - enclosing);
 
-	if (last_dot == NULL || strchr(name, '.') != NULL)
-		return pool_strdup(pool, name);
-	return pool_printf(pool, "%.*s.%s", (int) (last_dot - enclosing), enclosing, name);
+	require_within_limit(parser->source, "bytes in an Avro name", space + strlen(name),
+						 MAX_NAME_BYTES);
+	return pool_printf(parser->pool, "%.*s%s", (int) space, enclosing, name);
 }
 
 const char *
@@ -82,7 +81,7 @@ avro_full_name(AvroTypeParser *parser, struct json_object *type, const char *enc
 
 	if (json_object_object_get(type, "namespace") != NULL)
 		enclosing = space[0] == '\0' ? "" : pool_printf(parser->pool, "%s.", space);
-	return qualify(parser->pool, name, enclosing);
+	return qualify(parser, name, enclosing);
 }
 
 static NamedType *
@@ -137,7 +136,7 @@ parse_field(AvroTypeParser *parser, struct json_object *avro, const char *record
 
 	if (type == NULL)
 		fail_damaged(parser->source, "column \"%s\" has no type", name);
-	return parse_child(parser, pool_strdup(parser->pool, name), type, record_name, depth);
+	return parse_child(parser, qualify(parser, name, ""), type, record_name, depth);
 }
 
 static ValueType
@@ -226,7 +225,7 @@ parse_type(AvroTypeParser *parser, struct json_object *avro, const char *enclosi
 		(strcmp(name, "record") == 0 || strcmp(name, "enum") == 0 || strcmp(name, "fixed") == 0))
 		return parse_named(parser, define_named(parser, avro, enclosing), depth);
 
-	NamedType *named = find_named(parser, qualify(parser->pool, name, enclosing));
+	NamedType *named = find_named(parser, qualify(parser, name, enclosing));
 
 	return parse_named(parser, named != NULL ? named : find_named(parser, name), depth);
 }
@@ -247,6 +246,9 @@ parse_child(AvroTypeParser *parser, const char *name, struct json_object *type,
 	size_t count = is_union ? json_object_array_length(type) : 1;
 	Field field = {name, OTHER_TYPE, false};
 
+	check_cancel();
+	require_within_limit(parser->source, "fields in a schema", ++parser->field_count,
+						 MAX_SCHEMA_FIELDS);
 	for (size_t i = 0, branches = 0; i < count; i++)
 	{
 		struct json_object *branch = is_union ? json_object_array_get_idx(type, i) : type;

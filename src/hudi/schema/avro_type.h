@@ -13,6 +13,7 @@ typedef struct AvroTypeParser
 	const char *source; /* the file to blame */
 	NamedType *named;
 	size_t named_count;
+	size_t field_count; /* of all columns so far */
 
 	/* Of the column that was parsed last. */
 	const char *unwritable; /* as in TableSchema */

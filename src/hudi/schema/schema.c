@@ -140,9 +140,12 @@ require_valid_name(const char *name, const Field *earlier, int count, const char
 						   earlier[i].name, name, place);
 }
 
-static void
+/* Returns how many types it is made of. */
+static size_t
 require_valid_type(MemPool *pool, const char *column, ValueType type, int depth)
 {
+	size_t types = 1;
+
 	if (type.kind == KIND_OTHER ||
 		(type.kind == KIND_MAP && type.children[0].type.kind != KIND_STRING))
 		fail(SQLSTATE_NOT_SUPPORTED, "column \"%s\" has a type that cannot be stored", column);
@@ -158,8 +161,12 @@ require_valid_type(MemPool *pool, const char *column, ValueType type, int depth)
 		if (type.kind == KIND_STRUCT)
 			require_valid_name(type.children[i].name, type.children, i, "field",
 							   pool_printf(pool, " in column \"%s\"", column));
-		require_valid_type(pool, column, type.children[i].type, depth + 1);
+		types += require_valid_type(pool, column, type.children[i].type, depth + 1);
+		if (types > MAX_TYPES_IN_COLUMN)
+			fail(SQLSTATE_LIMIT_EXCEEDED, "column \"%s\" has more than %d fields", column,
+				 MAX_TYPES_IN_COLUMN);
 	}
+	return types;
 }
 
 static void
@@ -168,7 +175,7 @@ require_valid_column(MemPool *pool, const Field *column, const Field *earlier, i
 	if (is_reserved_name(column->name))
 		fail(SQLSTATE_DUPLICATE_COLUMN, "column name \"%s\" is reserved by Hudi", column->name);
 	require_valid_name(column->name, earlier, count, "column", "");
-	require_valid_type(pool, column->name, column->type, 0);
+	(void) require_valid_type(pool, column->name, column->type, 0);
 }
 
 /* Hudi's way of making an Avro name: whatever is not allowed becomes two underscores. */
@@ -295,7 +302,7 @@ schema_retype_column(MemPool *pool, const TableSchema *schema, int column, Value
 	struct json_object *avro =
 		json_object_array_get_idx(edit.fields, position_in_edit(&edit, field.name));
 
-	require_valid_type(edit.scratch, field.name, type, 0);
+	(void) require_valid_type(edit.scratch, field.name, type, 0);
 	avro_field_set_type(edit.scratch, avro, &field, schema->record_name);
 
 	/* Avro rejects a default that is not of the field's type, or of its union's first. */

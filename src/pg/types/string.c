@@ -22,10 +22,12 @@ varlena_bytes(Datum value)
 	return slice_of(VARDATA_ANY(bytes), VARSIZE_ANY_EXHDR(bytes));
 }
 
+StaticAssertDecl(MAX_VALUE_BYTES == MaxAllocSize - VARHDRSZ, "the limit is PostgreSQL's");
+
 static inline void
 require_allocatable(const Codec *codec, Slice stored)
 {
-	if (stored.size > MaxAllocSize - VARHDRSZ)
+	if (stored.size > MAX_VALUE_BYTES)
 		codec_refuse_stored(codec, ERRCODE_PROGRAM_LIMIT_EXCEEDED, "It is longer than 1 GB.");
 }
 
@@ -79,6 +81,9 @@ append_as_utf8(const Codec *codec, Slice text, ByteBuf *to)
 {
 	if (GetDatabaseEncoding() != PG_UTF8 && !is_plain_ascii(text))
 		text = recode(codec, text, pg_server_to_any);
+	if (unlikely(text.size > MAX_VALUE_BYTES))
+		codec_refuse_shape(codec, ERRCODE_PROGRAM_LIMIT_EXCEEDED,
+						   "a value whose text is longer than 1 GB", "Split the value.");
 	buf_append(to, text.data, text.size);
 }
 
