@@ -324,7 +324,8 @@ def test_fields_in_a_column(db):
 def test_as_many_columns_as_postgresql_allows(db, table_type):
     columns = ", ".join(f"c{number} smallint" for number in range(1599))
     db.execute(
-        f"CREATE TABLE t (id int PRIMARY KEY, {columns}) USING hudi WITH (table_type = {table_type})"
+        f"CREATE TABLE t (id int PRIMARY KEY, {columns})"
+        f" USING hudi WITH (table_type = {table_type})"
     )
     db.execute("INSERT INTO t (id, c0) VALUES (1, 1)")
     db.execute("UPDATE t SET c1598 = 2")

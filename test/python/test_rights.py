@@ -124,7 +124,7 @@ def test_a_prying_operator_sees_no_hidden_row_or_statistic(db, connect, new_role
         "SELECT FROM hudi_as_of(NULL::t, hudi_latest_instant('t')) WHERE secret === ''",
         "EXPLAIN ANALYZE UPDATE t SET secret = '' WHERE secret === ''",
         "DELETE FROM t USING (VALUES (1)) v (k) WHERE id = k AND secret === ''",
-        "MERGE INTO t USING (VALUES (1)) v (k) ON id = k WHEN MATCHED AND secret === '' THEN DELETE",
+        "MERGE INTO t USING (SELECT 1 k) v ON id = k WHEN MATCHED AND secret === '' THEN DELETE",
     ]:
         if "REVOKE" in obstacle:
             with pytest.raises(errors.InsufficientPrivilege):
