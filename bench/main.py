@@ -5,6 +5,7 @@ import sys
 from collections.abc import Callable, Collection
 from pathlib import Path
 
+import cancel
 import changes
 import growth
 import merge_on_read
@@ -42,18 +43,29 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument(
         "benchmark",
         nargs="?",
-        choices=["upsert", "memory", "index", "changes", "steady", "mor", "mirror", "growth"],
+        choices=[
+            "upsert",
+            "memory",
+            "index",
+            "changes",
+            "steady",
+            "mor",
+            "mirror",
+            "growth",
+            "cancel",
+        ],
         default="upsert",
         help="upserts beside other engines (the default), a backend's peak memory, key lookups,"
         " reading changes, a long run of one-row commits, small commits on merge-on-read,"
-        " mirrors, or the cost of ten times the rows, partitions and commits",
+        " mirrors, the cost of ten times the rows, partitions and commits, or how soon a cancel"
+        " is answered",
     )
     parser.add_argument(
         "--rows",
         type=positive,
         help="in the table (upsert: 5000000; memory: 20000000; index: 10000000 and a tenth of it;"
         " changes and mor: 20000000 and a tenth of it; mirror: 10000000 in one transaction;"
-        " growth: 2000000 and a tenth of it)",
+        " growth: 2000000 and a tenth of it; cancel: 3000000)",
     )
     parser.add_argument(
         "--commits", type=positive, help="steady: 10000; growth: 2000 and a tenth of it"
@@ -99,6 +111,8 @@ def main() -> int:
     if arguments.benchmark == "growth":
         rows, commits = arguments.rows or 2_000_000, arguments.commits or 2000
         return 0 if growth.measure(settings, rows, commits, arguments.repeats) else 1
+    if arguments.benchmark == "cancel":
+        return 0 if cancel.measure(settings, arguments.rows or 3_000_000) else 1
     if arguments.benchmark == "mor":
         rows = arguments.rows or 20_000_000
         return 0 if merge_on_read.measure(settings, rows, arguments.repeats, arguments.plot) else 1
