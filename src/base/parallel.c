@@ -2,6 +2,7 @@
 #include "base/parallel.h"
 
 #include <pthread.h>
+#include <semaphore.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <sys/resource.h>
@@ -20,6 +21,7 @@ typedef struct Job
 	void *arg;
 	size_t count;
 	int niceness;
+	sem_t ended; /* posted by a leader that is not the caller */
 	atomic_size_t next;
 	atomic_int working; /* threads still on the job */
 	atomic_bool failed;
@@ -54,12 +56,19 @@ take_spare_thread(void)
 	return false;
 }
 
+/* Relaxed: tasks are independent, and any order between them would hide races from a sanitizer. */
+static size_t
+take_task(Job *job)
+{
+	return atomic_fetch_add_explicit(&job->next, 1, memory_order_relaxed);
+}
+
 static void
 run_tasks(void *arg)
 {
 	Job *job = arg;
 
-	for (size_t index; !job->failed && (index = job->next++) < job->count;)
+	for (size_t index; !job->failed && (index = take_task(job)) < job->count;)
 		job->task(job->arg, index);
 }
 
@@ -125,11 +134,13 @@ lead_job_nicely(void *arg)
 
 	(void) setpriority(PRIO_PROCESS, thread, getpriority(PRIO_PROCESS, thread) + job->niceness);
 	lead_job(job);
+	(void) sem_post(&job->ended);
 	return NULL;
 }
 
+/* Not pthread_clockjoin_np(), which ThreadSanitizer does not know to be a join. */
 static void
-await_thread(pthread_t thread)
+await_leader(pthread_t leader, Job *job)
 {
 	for (;;)
 	{
@@ -139,10 +150,11 @@ await_thread(pthread_t thread)
 		until.tv_nsec += WAIT_NANOSECONDS;
 		until.tv_sec += until.tv_nsec / NANOSECONDS_IN_A_SECOND;
 		until.tv_nsec %= NANOSECONDS_IN_A_SECOND;
-		if (pthread_clockjoin_np(thread, NULL, CLOCK_MONOTONIC, &until) == 0)
-			return;
+		if (sem_clockwait(&job->ended, CLOCK_MONOTONIC, &until) == 0)
+			break;
 		parallel_host->while_waiting();
 	}
+	pthread_join(leader, NULL);
 }
 
 void
@@ -152,10 +164,12 @@ parallel_for(size_t count, void (*task)(void *arg, size_t index), void *arg)
 	pthread_t leader;
 
 	job.niceness = parallel_host != NULL && count > 0 ? parallel_host->niceness() : 0;
+	(void) sem_init(&job.ended, 0, 0);
 	if (job.niceness > 0 && start_thread(&leader, lead_job_nicely, &job))
-		await_thread(leader);
+		await_leader(leader, &job);
 	else
 		lead_job(&job);
+	(void) sem_destroy(&job.ended);
 	if (job.failed)
 		fail_again(&job.failure);
 }
