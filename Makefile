@@ -11,7 +11,7 @@ MODULE_big = hudi_fdw
 DATA = $(wildcard sql/hudi_fdw--*.sql)
 
 BUILD_DIR = build
-SOURCES := $(sort $(shell find src -name '*.c'))
+SOURCES := $(sort $(shell find -H src -name '*.c'))
 OBJS = $(SOURCES:%.c=$(BUILD_DIR)/server/%.o)
 EXTRA_CLEAN = $(BUILD_DIR)
 
@@ -104,4 +104,6 @@ objects: $(OBJS) $(patsubst %.c,$(SANITIZED)/%.o,$(UNIT_SOURCES) $(TOOL_SOURCES)
 tidy-flags:
 	@echo $(LANGUAGE_FLAGS) $(WARNING_FLAGS) $(PG_CPPFLAGS)
 
--include $(shell find $(BUILD_DIR)/server $(SANITIZED) $(FUZZ)/objects -name '*.d' 2>/dev/null)
+# The fuzzers' lists are read only when they matter, since another make may be writing them.
+-include $(shell find $(BUILD_DIR)/server $(SANITIZED) \
+	$(if $(filter fuzzers $(FUZZ)/%,$(MAKECMDGOALS)),$(FUZZ)/objects) -name '*.d' 2>/dev/null)

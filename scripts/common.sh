@@ -5,11 +5,19 @@
 postgres_version=15
 export PG_CONFIG=${PG_CONFIG:-/usr/lib/postgresql/$postgres_version/bin/pg_config}
 
-# What building and running the extension takes.
-# shellcheck disable=SC2034
+# Where make builds the extension for a cluster. scripts/checked has folders of its own.
+build_folder=${HUDI_BUILD:-$checkout}
+
+# What building and running the extension takes, and what each script needs besides.
 build_packages=(gcc make libc6-dev "postgresql-$postgres_version"
 	"postgresql-server-dev-$postgres_version" libzstd-dev libsnappy-dev liblz4-dev libdeflate-dev
 	libbrotli-dev libxxhash-dev libjson-c-dev libpq-dev)
+unit_packages=(libcmocka-dev)
+pytest_packages=("postgresql-$postgres_version-cron")
+spark_packages=(openjdk-17-jre-headless procps)
+fuzz_packages=(clang-14 libclang-rt-14-dev llvm-14)
+lint_packages=(clang-format-14 clang-tidy-14 shellcheck)
+server_build_packages=(dpkg-dev pkg-config libicu-dev libxml2-dev)
 
 # Prints the comment at the top of the running script.
 usage() {
@@ -22,7 +30,7 @@ step() {
 }
 
 show_regression_diffs() {
-	[[ ! -e $checkout/regression.diffs ]] || head -n 500 "$checkout/regression.diffs"
+	[[ ! -e $build_folder/regression.diffs ]] || head -n 500 "$build_folder/regression.diffs"
 	return 1
 }
 
@@ -103,8 +111,16 @@ need_hudi_bundles() {
 need_spark() {
 	need_python
 	need_pinned requirements-spark.txt
-	need_packages openjdk-17-jre-headless procps
+	need_packages "${spark_packages[@]}"
 	need_hudi_bundles
+}
+
+# After this no script installs anything, so they can run side by side.
+need_everything() {
+	need_packages "${build_packages[@]}" "${unit_packages[@]}" "${pytest_packages[@]}" \
+		"${spark_packages[@]}" "${fuzz_packages[@]}" "${lint_packages[@]}" \
+		"${server_build_packages[@]}"
+	need_spark
 }
 
 # run_steps prefix name... -- argument...
