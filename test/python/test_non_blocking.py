@@ -306,3 +306,29 @@ def test_a_wrong_declaration_is_refused(db, lake, layout, cause):
     db.execute(declare + ")")
     with pytest.raises(psycopg.errors.InvalidParameterValue, match=cause):
         db.execute("ALTER TABLE t SET (concurrency = 'non_blocking')")
+
+
+@pytest.mark.parametrize("isolation", ["READ COMMITTED", "REPEATABLE READ"])
+def test_a_transaction_goes_on_after_the_other_commit(db, lake, overlap, isolation):
+    create(db, lake)
+    db.execute(f"BEGIN ISOLATION LEVEL {isolation}; UPDATE t SET v = 'ours' WHERE id = 1")
+    overlap(upsert("other", (1, 9, "theirs", "a"), (3, 9, "theirs", "a"))).complete()
+    db.execute("UPDATE t SET v = 'ours' WHERE id = 2")
+    db.execute("COMMIT")
+    assert values(db) == {1: "ours", 2: "ours", 3: "theirs"}
+
+
+@pytest.mark.parametrize("local", [upsert("t", (5, 7, "first", "a")), "CALL hudi_compact('t')"])
+@pytest.mark.parametrize(("key", "is_theirs_too"), [(1, True), (2, False), (10, True), (11, False)])
+def test_a_commit_of_this_server_comes_between_too(
+    db, connect, lake, overlap, local, key, is_theirs_too
+):
+    """The changes then move to the newest version, where their rows must be as they were."""
+    create(db, lake)
+    writer = connect()
+    writer.execute("BEGIN; " + upsert("t", (key, 7, "ours", "a")))
+    overlap(upsert("other", (1, 9, "theirs", "a"), (10, 9, "theirs", "a"))).complete()
+    db.execute(local)
+    send(writer, "COMMIT")
+    assert sqlstate_of(writer) == ("40001" if is_theirs_too else None)
+    assert values(db) == {key: "ours"} | {1: "theirs", 10: "theirs"}
