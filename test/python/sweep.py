@@ -39,6 +39,8 @@ class Scenario:
     # An SQL condition on {0} that shows that the action has had its effect.
     effect: str = "true"
     prepare: Callable[["Trial"], None] = lambda _: None
+    # Another session commits this after the action has run, and before its commit is struck.
+    rival: str | None = None
 
 
 class Trial:
@@ -93,7 +95,7 @@ class Trial:
         os.truncate(log, 0)
         try:
             with self.disk.failing(fault, position):
-                self.run(statement)
+                self.db.execute(statement)
         except psycopg.Error as error:
             assert self.disk.struck, error
             if fault.kind != "power_cut":
@@ -148,11 +150,21 @@ class Trial:
             pending = "SELECT pending_instants FROM hudi_tables WHERE table_name = %s::regclass"
             assert self.db.execute(pending, [table]).fetchone() == (0,)
 
+    def open_action(self):
+        """Returns the rows without the action, and what is left to run of it."""
+        action = self.for_all_tables(self.scenario.action)
+        if self.scenario.rival is None:
+            return self.rows("twin"), action
+        self.db.execute(f"BEGIN; {action}")
+        with self.cluster.connect() as rival:
+            rival.execute(self.for_all_tables(self.scenario.rival))
+            return sorted(rival.execute("TABLE twin")), "COMMIT"
+
     def check(self, fault, position):
         """Returns how it ended."""
         action = self.scenario.action
-        old = self.rows("twin")
-        has_succeeded = self.strike(action, fault, position)
+        old, rest = self.open_action()
+        has_succeeded = self.strike(rest, fault, position)
         now = self.rows("twin")
         if not action.startswith("CALL") and has_succeeded is not None:
             assert (now != old) == has_succeeded

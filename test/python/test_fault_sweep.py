@@ -104,6 +104,9 @@ SCENARIOS = {
     "commit_cow": Scenario({"t": PARTS + "cdc = true, " + COW + "6"}, [FILL], CHANGE),
     "commit_mor": Scenario({"t": PARTS + MOR + "6"}, [FILL, UPDATE], CHANGE),
     "commit_two_tables": Scenario({"a": COW + "9", "b": MOR + "9"}, [FILL], CHANGE),
+    "commit_overtaken": Scenario(
+        {"t": COW + "9"}, [FILL], CHANGE, rival="DELETE FROM {0} WHERE id = 20"
+    ),
     "commit_copied_pages": Scenario({"t": COW + "6"}, [f"{FILL}; {WIDEN}"], UPDATE),
     "truncate": Scenario({"t": COW + "6"}, [FILL, UPDATE], "TRUNCATE {0}; " + FILL),
     "compact_6": Scenario({"t": MOR + "6"}, *COMPACT),
