@@ -13,7 +13,7 @@ from throwaway import throwaway_cluster
 
 CHECKOUT = Path(__file__).resolve().parents[1]
 
-# No test cuts the power, so PostgreSQL need not sync. The timeout turns a hang into a failure.
+# These clusters meet no power cut, and so need not sync. The timeout turns a hang into a failure.
 SETTINGS = {"fsync": "off", "statement_timeout": "120s"}
 
 database_numbers = itertools.count()
