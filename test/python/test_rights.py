@@ -30,6 +30,7 @@ OWNERS_CALLS = [
         for verb in ("savepoint", "savepoint_drop", "restore")
     ),
     "CALL hudi_cluster({}, ARRAY['id'])",
+    "CALL hudi_take_over({})",
 ]
 
 
@@ -59,7 +60,7 @@ def test_procedures_need_ownership(db, connect, new_role):
     role = new_role()
     db.execute(f"{TABLE}; GRANT ALL ON t TO {role}; GRANT pg_write_server_files TO {role}")
 
-    assert_refused(db, connect(user=role), OWNERS_CALLS)
+    assert_refused(db, connect(user=role), [*OWNERS_CALLS, "CALL hudi_take_over()"])
 
 
 @pytest.mark.parametrize("spelling", ["USING hudi", "SERVER hudi"])
