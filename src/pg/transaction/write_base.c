@@ -2,7 +2,6 @@
 #include "postgres.h"
 
 #include "access/xact.h"
-#include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
 #include "engine/changes/rebase.h"
@@ -64,13 +63,12 @@ retain_footing(MemPool *pool, Footing *footing)
 
 /* It lasts as long as `holder`, unless it is retained. */
 static Footing *
-create_footing(MemPool *holder, TableWrite *write, TableVersion *base)
+create_footing(MemPool *holder, TableVersion *base)
 {
-	MemPool *pool = pool_create(write->pool);
+	MemPool *pool = pool_create(NULL);
 	Footing *footing = POOL_NEW(pool, Footing);
 
 	footing->pool = pool;
-	write_retain(holder, write);
 	retain_footing(holder, footing);
 	version_retain(pool, base);
 	return footing;
@@ -88,14 +86,24 @@ stand_on(TableWrite *write, Footing *footing, ChangeSet *changes)
 		release_footing(earlier);
 }
 
+static void
+release_last_footing(void *arg)
+{
+	const TableWrite *write = arg;
+
+	if (write->footing != NULL)
+		release_footing(write->footing);
+}
+
 /* What the forks have in common lies in the write's own pool. */
 void
 write_set_base(TableWrite *write, TableVersion *base)
 {
-	MemPool *holder = pool_create(pool_of_context(CurTransactionContext));
+	MemPool *holder = pool_create(write->pool);
 	ChangeSet *first = change_set_create(write->pool, base);
-	Footing *footing = create_footing(holder, write, base);
+	Footing *footing = create_footing(holder, base);
 
+	pool_defer(write->pool, release_last_footing, write);
 	stand_on(write, footing, change_set_fork(footing->pool, first, base));
 	pool_destroy(holder);
 }
@@ -256,7 +264,7 @@ only_other_engines_came(const TableWrite *write, const HeadReading *reading)
 void
 write_advance(TableWrite *write)
 {
-	MemPool *scratch = pool_create(pool_of_context(CurTransactionContext));
+	MemPool *scratch = pool_create(write->pool);
 	ErrorContextCallback frame;
 
 	table_errors_begin(&frame, write->table_name);
@@ -267,7 +275,7 @@ write_advance(TableWrite *write)
 	{
 		make_ready(scratch, write, &reading);
 
-		Footing *footing = create_footing(scratch, write, reading.head);
+		Footing *footing = create_footing(scratch, reading.head);
 
 		stand_on(write, footing,
 				 changes_rebase(footing->pool, write->request.changes, reading.head,

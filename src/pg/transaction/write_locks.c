@@ -3,9 +3,7 @@
 
 #include "access/xact.h"
 #include "utils/guc.h"
-#include "utils/memutils.h"
 
-#include "pg/bridge.h"
 #include "pg/transaction/key_locks.h"
 #include "pg/transaction/location_lock.h"
 #include "pg/transaction/recovery.h"
@@ -38,7 +36,7 @@ write_take_table(TableWrite *write)
 	if (write_is_alone(write))
 		return;
 
-	MemPool *scratch = pool_create(pool_of_context(CurTransactionContext));
+	MemPool *scratch = pool_create(write->pool);
 
 	writer_lock(write->location);
 	(void) recover_location(scratch, write->location, ERROR);
