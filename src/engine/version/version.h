@@ -34,9 +34,9 @@ typedef struct TableVersion
 	/* Always there for RowIds. If no stored state fits the table, it is blank and finds no key. */
 	RecordIndex *index;
 	bool index_has_keys;
+	bool notes_keys;                /* for version_recall_key(), on copy-on-write too */
 	struct KeySearch *key_search;   /* finds keys in the base files in the index's stead; or NULL */
 	struct LoggedKeys *logged_keys; /* NULL until needed */
-	bool notes_keys;                /* for version_recall_key(), on copy-on-write too */
 } TableVersion;
 
 /*
