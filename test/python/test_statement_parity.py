@@ -68,6 +68,14 @@ SCRIPTS = {
         COPY t (id) FROM STDIN CSV WHERE id > 80 DATA 80|81|82;
         SELECT * FROM t;
     """,
+    "returning_of_a_join": """
+        CREATE TABLE t (id int PRIMARY KEY, n int) <using>;
+        INSERT INTO t VALUES (1, 10), (2, 20);
+        CREATE TEMP TABLE s AS SELECT 1 AS id, 77 AS n;
+        UPDATE t SET n = s.n FROM s WHERE t.id = s.id RETURNING s.n, t.n;
+        UPDATE t SET n = 5 RETURNING (SELECT count(*) FROM s WHERE s.id = t.id);
+        DELETE FROM t USING s WHERE t.id = s.id RETURNING s.n;
+    """,
     "conflict_targets": f"""{TABLE}
         INSERT INTO t VALUES (1) ON CONFLICT (n) DO NOTHING /* fails 42P10 */;
         INSERT INTO t VALUES (1) ON CONFLICT (id, n) DO NOTHING /* fails 42P10 */;

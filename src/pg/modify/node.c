@@ -9,6 +9,7 @@
 #include "nodes/extensible.h"
 #include "utils/rel.h"
 
+#include "pg/column_picks.h"
 #include "pg/modify/change.h"
 #include "pg/modify/node.h"
 #include "pg/modify/partition_delete.h"
@@ -184,6 +185,16 @@ prepare_writing(ModifyState *state, EState *estate)
 	prepare_read_ahead(state);
 }
 
+/* PostgreSQL has compiled RETURNING for a plain virtual slot, which the returned row is not. */
+static void
+compile_returning(PlanState *self, TupleDesc row_type)
+{
+	self->subPlan = NIL;
+	self->scanopsfixed = false;
+	ExecAssignProjectionInfo(self, row_type);
+	self->scanopsfixed = true;
+}
+
 static void
 begin_modify(CustomScanState *node, EState *estate, int flags)
 {
@@ -191,6 +202,8 @@ begin_modify(CustomScanState *node, EState *estate, int flags)
 
 	state->plan = private_item(state, PRIVATE_MODIFY_TABLE);
 	state->result = open_result(estate, (Index) linitial_int(state->plan->resultRelations));
+	if (node->ss.ps.ps_ProjInfo != NULL)
+		compile_returning(&node->ss.ps, RelationGetDescr(state->result->ri_RelationDesc));
 	outerPlanState(node) = ExecInitNode(outerPlan(node->ss.ps.plan), estate, flags);
 	if ((flags & EXEC_FLAG_EXPLAIN_ONLY) == 0 && estate->es_epq_active == NULL)
 		prepare_writing(state, estate);
@@ -376,6 +389,7 @@ modify_node_plan(ModifyTable *modify, Volatility volatility)
 
 	node->scan.plan = modify->plan;
 	node->scan.plan.type = T_CustomScan;
+	wrap_first_outer_column(node->scan.plan.targetlist);
 	node->scan.scanrelid = (Index) linitial_int(modify->resultRelations);
 	node->custom_relids = bms_make_singleton((int) node->scan.scanrelid);
 	node->custom_private =
