@@ -13,6 +13,7 @@ import mirror
 import scaling
 import steady
 import upserts
+import writers
 from contenders import CONTENDERS
 from workload import CELLS
 
@@ -53,19 +54,20 @@ def parse_arguments() -> argparse.Namespace:
             "mirror",
             "growth",
             "cancel",
+            "writers",
         ],
         default="upsert",
         help="upserts beside other engines (the default), a backend's peak memory, key lookups,"
         " reading changes, a long run of one-row commits, small commits on merge-on-read,"
-        " mirrors, the cost of ten times the rows, partitions and commits, or how soon a cancel"
-        " is answered",
+        " mirrors, the cost of ten times the rows, partitions and commits, how soon a cancel"
+        " is answered, or eight writers of one table",
     )
     parser.add_argument(
         "--rows",
         type=positive,
         help="in the table (upsert: 5000000; memory: 20000000; index: 10000000 and a tenth of it;"
         " changes and mor: 20000000 and a tenth of it; mirror: 10000000 in one transaction;"
-        " growth: 2000000 and a tenth of it; cancel: 3000000)",
+        " growth: 2000000 and a tenth of it; cancel: 3000000; writers: 2000000)",
     )
     parser.add_argument(
         "--commits", type=positive, help="steady: 10000; growth: 2000 and a tenth of it"
@@ -100,33 +102,28 @@ def parse_arguments() -> argparse.Namespace:
 def main() -> int:
     arguments = parse_arguments()
     settings = {"autovacuum": "off", **dict(arguments.settings)}
-    if arguments.benchmark == "memory":
-        return 0 if scaling.measure_memory(settings, arguments.rows or 20_000_000) else 1
-    if arguments.benchmark == "changes":
-        return (
-            0 if changes.measure(settings, arguments.rows or 20_000_000, arguments.repeats) else 1
-        )
-    if arguments.benchmark == "steady":
-        return 0 if steady.measure(settings, arguments.commits or 10_000) else 1
-    if arguments.benchmark == "growth":
-        rows, commits = arguments.rows or 2_000_000, arguments.commits or 2000
-        return 0 if growth.measure(settings, rows, commits, arguments.repeats) else 1
-    if arguments.benchmark == "cancel":
-        return 0 if cancel.measure(settings, arguments.rows or 3_000_000) else 1
-    if arguments.benchmark == "mor":
-        rows = arguments.rows or 20_000_000
-        return 0 if merge_on_read.measure(settings, rows, arguments.repeats, arguments.plot) else 1
-    if arguments.benchmark == "mirror":
-        return 0 if mirror.measure(settings, arguments.rows or 10_000_000, arguments.repeats) else 1
+    rows, commits, repeats = arguments.rows, arguments.commits, arguments.repeats
+    with_targets: dict[str, Callable[[], bool]] = {
+        "memory": lambda: scaling.measure_memory(settings, rows or 20_000_000),
+        "changes": lambda: changes.measure(settings, rows or 20_000_000, repeats),
+        "steady": lambda: steady.measure(settings, commits or 10_000),
+        "growth": lambda: growth.measure(settings, rows or 2_000_000, commits or 2000, repeats),
+        "cancel": lambda: cancel.measure(settings, rows or 3_000_000),
+        "mor": lambda: merge_on_read.measure(settings, rows or 20_000_000, repeats, arguments.plot),
+        "mirror": lambda: mirror.measure(settings, rows or 10_000_000, repeats),
+        "writers": lambda: writers.measure(settings, rows or 2_000_000, repeats),
+    }
+    if arguments.benchmark in with_targets:
+        return 0 if with_targets[arguments.benchmark]() else 1
     if arguments.benchmark == "index":
-        scaling.measure_lookups(settings, arguments.rows or 10_000_000, arguments.repeats)
+        scaling.measure_lookups(settings, rows or 10_000_000, repeats)
         return 0
     upserts.measure(
         settings,
         [CELLS[name] for name in arguments.cells],
         arguments.statements + arguments.peers,
-        arguments.rows or 5_000_000,
-        arguments.repeats,
+        rows or 5_000_000,
+        repeats,
     )
     return 0
 

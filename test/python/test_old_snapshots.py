@@ -9,7 +9,7 @@ import pytest
 
 from other_engine import OtherEngine
 from parity import in_schema, outcome, spelled
-from service_steps import hudi_lock, outcome_of, queue, send, stop_before_completion
+from service_steps import hudi_lock, outcome_of, queue, send, send, stop_before_completion
 from waiting import wait_for, waits_for
 
 CLUSTER = "CALL public.hudi_cluster('t', 's, n')"
@@ -202,7 +202,8 @@ def test_a_row_whose_key_another_has_taken_is_not_mistaken_for_it(connect, lake)
     observer, other, waiter, _ = twins.sessions["hudi"]
     other.execute("INSERT INTO t VALUES (1, 0, 'a'), (2, 0, 'b')")
     other.execute("BEGIN; UPDATE t SET id = 3 WHERE id = 1; UPDATE t SET id = 1 WHERE id = 2")
-    queue(observer, waiter, "UPDATE t SET n = 1 WHERE s = 'a'")
+    send(waiter, "UPDATE t SET n = 1 WHERE s = 'a'")
+    wait_for(lambda: waits_for(observer, waiter, "transactionid"))
     other.execute("COMMIT")
     assert outcome_of(waiter) == "40001"
 

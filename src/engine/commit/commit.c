@@ -178,16 +178,9 @@ lock_out_logs(void *arg, const CommitMetadata *rewrites)
 	pool_destroy(pool);
 }
 
-void
-commit_begin(MemPool *pool, const CommitRequest *request, PendingCommit **pending)
+static void
+claim_instant(MemPool *pool, const CommitRequest *request, PendingCommit **pending)
 {
-	*pending = NULL;
-	if (!commit_has_work(request))
-		return;
-	if (request->changes_schema)
-		version_require_evolvable(changes_base(request->changes));
-	non_blocking_require_possible(request);
-
 	const TableConfig *config = current_config(pool, request);
 	PendingCommit *commit = POOL_NEW(pool, PendingCommit);
 
@@ -204,11 +197,24 @@ commit_begin(MemPool *pool, const CommitRequest *request, PendingCommit **pendin
 	} while (!pending_begin(pool, commit, commit_replace_operation(request), request->lock_folder));
 }
 
+void
+commit_begin(MemPool *pool, const CommitRequest *request, PendingCommit **pending)
+{
+	*pending = NULL;
+	if (!commit_has_work(request))
+		return;
+	if (request->changes_schema)
+		version_require_evolvable(changes_base(request->changes));
+	non_blocking_require_possible(request);
+	claim_instant(pool, request, pending);
+}
+
 static void
 begin_anew(MemPool *pool, const CommitRequest *request, PendingCommit **pending)
 {
 	pending_roll_back(pool, *pending);
-	commit_begin(pool, request, pending);
+	*pending = NULL;
+	claim_instant(pool, request, pending);
 }
 
 void

@@ -282,7 +282,7 @@ snapshot_view(MemPool *pool, const char *location, Snapshot snapshot)
 		return view;
 	if (fixed != NULL)
 		version_retain(pool, view.version = fixed);
-	else if (sees_base)
+	else if (sees_base && base != NULL)
 		require_intents_agree(base, snapshot);
 	else
 	{
