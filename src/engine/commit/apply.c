@@ -332,7 +332,7 @@ apply_changes(MemPool *pool, ChangeSet *changes, InstantTime time, WriteOptions 
 	version_drop_index_cache(base);
 	pool_return_free_memory();
 	plan_groups(&plan, &applied);
-	if (options.is_non_blocking)
+	if (plan.logs != NULL && options.is_non_blocking)
 		plan_without_blocking(&plan, guard);
 	parallel_for(plan.task_count, run_task, &plan);
 	for (const Task *task = plan.tasks; task < plan.tasks + plan.task_count; task++)
