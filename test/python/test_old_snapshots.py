@@ -9,7 +9,7 @@ import pytest
 
 from other_engine import OtherEngine
 from parity import in_schema, outcome, spelled
-from service_steps import hudi_lock, outcome_of, queue, send, send, stop_before_completion
+from service_steps import hudi_lock, outcome_of, queue, send, stop_before_completion
 from waiting import wait_for, waits_for
 
 CLUSTER = "CALL public.hudi_cluster('t', 's, n')"
