@@ -10,8 +10,6 @@ from scaling import MEMORY_LIMIT_MB, SHUFFLE, watch_statement
 from throwaway import Cluster, throwaway_cluster
 
 FACTOR = 10
-# Work that is exactly linear lands on either side of the factor, by chance.
-NOISE = 1.25
 
 PARTITIONS = 1000
 ROWS_IN_A_PARTITION = 100
@@ -111,9 +109,7 @@ def run_steps(cluster: Cluster, shape: Shape, table_type: str) -> Iterator[tuple
 
 
 def verdict_on(ratio: float, megabytes: float) -> str:
-    if ratio > FACTOR * NOISE or megabytes >= MEMORY_LIMIT_MB:
-        return "MISSED"
-    return "met" if ratio <= FACTOR else "within noise"
+    return "met" if ratio <= FACTOR and megabytes < MEMORY_LIMIT_MB else "MISSED"
 
 
 def compare(small: list[Cost], large: list[Cost]) -> list[str]:

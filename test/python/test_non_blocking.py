@@ -332,3 +332,12 @@ def test_a_commit_of_this_server_comes_between_too(
     send(writer, "COMMIT")
     assert sqlstate_of(writer) == ("40001" if is_theirs_too else None)
     assert values(db) == {key: "ours"} | {1: "theirs", 10: "theirs"}
+
+
+def test_a_delete_of_whole_partitions_goes_to_logs(db, lake):
+    location = create(db, lake)
+    db.execute(upsert("t", (20, 7, "kept", "b")))
+    assert db.execute("DELETE FROM t WHERE part = 'a'").rowcount == 6
+    assert values(db) == {20: "kept"}
+    assert db.execute("DELETE FROM t").rowcount == 1
+    assert not present(db) and not list(location.glob(".hoodie/timeline/*replacecommit"))

@@ -189,8 +189,11 @@ rows_matter(const RowWriter *writer)
 {
 	const TriggerDesc *triggers = writer->result->ri_TrigDesc;
 
-	/* A statement that has waited for another writer must recheck each row. */
-	return writer->capture != NULL ||
+	/*
+	 * A statement that has waited for another writer must recheck each row. A non-blocking commit
+	 * cannot replace a file group.
+	 */
+	return writer->capture != NULL || writer->target->options->is_non_blocking ||
 		   (triggers != NULL &&
 			(triggers->trig_delete_before_row || triggers->trig_delete_after_row)) ||
 		   writer->target->seen.version != writer->target->latest.version;
