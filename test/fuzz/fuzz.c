@@ -3,6 +3,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <utime.h>
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
@@ -49,6 +50,16 @@ fuzz_folder(void)
 	return folder;
 }
 
+TableConfig
+fuzz_config(int version)
+{
+	return (TableConfig){.location = fuzz_folder(),
+						 .timeline_folder = fuzz_folder(),
+						 .history_folder = fuzz_folder(),
+						 .version = version,
+						 .utc_timeline = true};
+}
+
 const char *
 fuzz_store(MemPool *pool, const char *name, Slice content)
 {
@@ -56,6 +67,9 @@ fuzz_store(MemPool *pool, const char *name, Slice content)
 
 	storage_make_folder(pool_strndup(pool, path, (size_t) (strrchr(path, '/') - path)));
 	storage_write_file(path, content);
+
+	/* Readers would wait for a young file that is damaged, as it may be half written. */
+	fuzz_require(utime(path, &(struct utimbuf){0}) == 0, "the file can be made old");
 	return path;
 }
 

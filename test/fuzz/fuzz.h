@@ -1,6 +1,7 @@
 /* What the fuzz targets share. Each <name>_fuzz.c defines fuzz_one(). */
 #pragma once
 
+#include "hudi/config/table_config.h"
 #include "storage/storage.h"
 
 /* May fail with any error but an internal one. */
@@ -14,6 +15,9 @@ void fuzz_require(bool holds, const char *promise);
 
 /* A folder that is emptied after each input. */
 const char *fuzz_folder(void);
+
+/* A table of that version, whose timeline and archive are that folder too. */
+TableConfig fuzz_config(int version);
 
 /* Stores the content at a path within that folder, and returns the whole path. */
 const char *fuzz_store(MemPool *pool, const char *name, Slice content);

@@ -45,3 +45,17 @@ CALL sample('by_hour', 'text', 'b timestamptz', $$'2024-01-01'$$,
 CREATE TABLE many (id int PRIMARY KEY, n int) USING hudi WITH (table_type = 'mor', table_version = 9);
 INSERT INTO many SELECT i, 0 FROM generate_series(1, 5000) AS i;
 UPDATE many SET n = 1 WHERE id <= 1500;
+
+-- Plans and results of each service. Cleaning archives the earlier ones, so it comes first.
+SET hudi_fdw.archive_keep_commits = 1;
+CREATE FUNCTION saved(regclass) RETURNS text
+    RETURN (SELECT instant FROM hudi_timeline($1) WHERE action = 'savepoint');
+SELECT format(step, 'served_' || version, version)
+FROM unnest('{6, 9}'::int[]) AS version, unnest(ARRAY[
+    $$CALL sample(%L, 'int', 'a int', '0', 'table_type = mor, retain_commits = 1, table_version = %s')$$,
+    'CALL hudi_compact(%L)', 'UPDATE %I SET a = 1 WHERE id = 1', 'CALL hudi_compact(%L)',
+    'UPDATE %I SET a = 2 WHERE id = 1', 'CALL hudi_clean(%L)', 'CALL hudi_compact(%L)',
+    $$CALL hudi_cluster(%L, 'n')$$, 'CALL hudi_savepoint(%L)', 'UPDATE %I SET a = 3 WHERE id = 1',
+    'CALL hudi_restore(%1$L, saved(%1$L))'
+]) WITH ORDINALITY AS steps (step, number)
+ORDER BY version, number \gexec

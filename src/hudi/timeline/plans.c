@@ -181,10 +181,13 @@ plans_of_unseen_compaction(MemPool *pool, const TableConfig *config, const Timel
 		MemPool *scratch = pool_create(pool);
 		PlannedCompactions found = groups_of_compaction(scratch, config, at->time);
 
-		for (const PlannedCompaction *one = found.groups; one < found.groups + found.count; one++)
+		for (size_t i = 0; i < found.count; i++)
+		{
+			FileGroupName name = found.groups[i].group;
+
 			*POOL_PUSH(pool, planned.groups, planned.count) = (PlannedCompaction){
-				{pool_strdup(pool, one->group.partition), pool_strdup(pool, one->group.file_id)},
-				at->time};
+				{pool_strdup(pool, name.partition), pool_strdup(pool, name.file_id)}, at->time};
+		}
 		pool_destroy(scratch);
 	}
 	if (planned.count > 1)
