@@ -163,8 +163,8 @@ parallel_for(size_t count, void (*task)(void *arg, size_t index), void *arg)
 	Job job = {.task = task, .arg = arg, .count = count, .working = 1};
 	pthread_t leader;
 
-	job.niceness = parallel_host != NULL && count > 0 ? parallel_host->niceness() : 0;
 	(void) sem_init(&job.ended, 0, 0);
+	job.niceness = parallel_host != NULL && count > 0 ? parallel_host->niceness() : 0;
 	if (job.niceness > 0 && start_thread(&leader, lead_job_nicely, &job))
 		await_leader(leader, &job);
 	else
