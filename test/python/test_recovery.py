@@ -125,16 +125,21 @@ def test_the_worker_runs_again_when_one_backend_is_killed(private_cluster, crash
     assert files(crash_lake) == before
 
 
-def test_an_unpublished_commit_is_read_and_the_next_writer_publishes_it(db, cluster, lake):
-    create_tables(db, lake)
-    db.execute(WRITE)
-    # Puts table a back to the moment between PostgreSQL's commit and the publication.
+def unpublish(cluster, lake):
+    """Puts table a back to the moment between PostgreSQL's commit and the publication."""
     completed = max((lake / "a/.hoodie").glob("*.commit"))
     owner = json.loads(completed.read_text())["extraMetadata"]["hudi_fdw.owner"]
     folder = lake / f"a/.hoodie/.hudi_fdw/pending/v1.{completed.name}.{owner}"
     folder.mkdir()
     completed.rename(folder / "metadata")
     cluster.hand_over(lake)
+    return completed, folder
+
+
+def test_an_unpublished_commit_is_read_and_the_next_writer_publishes_it(db, cluster, lake):
+    create_tables(db, lake)
+    db.execute(WRITE)
+    completed, folder = unpublish(cluster, lake)
 
     assert contents(db) == AFTER
     assert db.execute("SELECT s FROM a WHERE id = 2").fetchall() == [("new",)]
@@ -142,6 +147,18 @@ def test_an_unpublished_commit_is_read_and_the_next_writer_publishes_it(db, clus
     db.execute("DELETE FROM a WHERE false")
     assert completed.exists()
     assert_sound(db, lake, AFTER)
+
+
+def test_an_unpublished_commit_does_not_pass_for_a_restore(db, connect, cluster, lake):
+    create_tables(db, lake)
+    late = connect()
+    late.execute("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1")
+    db.execute("INSERT INTO a VALUES (2, 'new')")
+    unpublish(cluster, lake)
+    late.execute("UPDATE a SET s = 'late' WHERE id = 1")
+    assert late.execute("TABLE a").fetchall() == [(1, "late")]
+    late.execute("COMMIT")
+    assert sorted(db.execute("TABLE a")) == [(1, "late"), (2, "new")]
 
 
 def test_a_commit_that_another_engine_undid_is_reported(private_cluster, crash_lake):

@@ -51,6 +51,8 @@ PAYMENTS = [
     " WHEN MATCHED THEN UPDATE SET balance = x.balance + {amount}",
 ]
 RETRIED = (psycopg.errors.SerializationFailure, psycopg.errors.DeadlockDetected)
+# A worker's error, a crash that we did not cause, and blame for an engine that is not there.
+COMPLAINTS = r"hudi_fdw \w+: (?:ERROR|WARNING).*|terminated by signal (?!9:).*|another engine.*"
 
 
 @dataclass
@@ -289,5 +291,4 @@ def test_money_is_neither_made_nor_lost():
             assert_settled(db, lake)
         print(f"\n{CRASHES} crashes: {dict(bank.done)}; without a receipt: {dict(absent)}")
         assert bank.done["transfer"] > 0 and bank.done["audit"] > 0
-        complaints = r"hudi_fdw \w+: (?:ERROR|WARNING).*|.*terminated by signal (?!9:).*"
-        assert re.findall(complaints, cluster.log()) == []
+        assert re.findall(COMPLAINTS, cluster.log()) == []

@@ -276,6 +276,34 @@ read_listing(Reading *reading)
 		fail_version_gone(reading->config, "another engine has archived its commits");
 }
 
+static void
+require_reaches(const History *history, const TableConfig *config, const CommittedWrites *earlier,
+				PendingCommits unpublished)
+{
+	const Timeline *timeline = &history->timeline;
+	InstantTime boundary = history->whole_from;
+	InstantTime last = committed_writes_last(earlier);
+	bool lost_track =
+		earlier->count > 0 ? instant_compare(last, boundary) < 0 : history->archive_has_files;
+
+	for (size_t i = 0; i < earlier->pending_count; i++)
+		lost_track |= instant_compare(earlier->pending[i], boundary) < 0 &&
+					  timeline_find(timeline, earlier->pending[i], NULL) == NULL;
+	if (lost_track)
+		fail_version_gone(config, "another engine has archived the commits that followed it");
+
+	/* A commit is seen once its transaction has committed, which is before it has completed. */
+	for (size_t i = 0; i < unpublished.count; i++)
+		if (instant_compare(unpublished.commits[i].time, last) == 0)
+			return;
+
+	const Instant *found = timeline_find(timeline, last, NULL);
+
+	/* Commits are undone newest first. */
+	if (earlier->count > 0 && (found == NULL || found->state != INSTANT_COMPLETED))
+		fail_version_gone(config, "another engine has restored an earlier one");
+}
+
 History
 history_read(MemPool *pool, const TableConfig *config, const Visibility *visibility)
 {
@@ -290,7 +318,7 @@ history_read(MemPool *pool, const TableConfig *config, const Visibility *visibil
 		{
 			require_unpublished_found(&reading);
 			if (visibility->pinned != NULL && visibility->pinned->count > 0)
-				history_require_reaches(&reading.history, config, visibility->pinned);
+				require_reaches(&reading.history, config, visibility->pinned, reading.pending);
 			return reading.history;
 		}
 
@@ -312,23 +340,7 @@ void
 history_require_reaches(const History *history, const TableConfig *config,
 						const CommittedWrites *earlier)
 {
-	const Timeline *timeline = &history->timeline;
-	InstantTime boundary = history->whole_from;
-	InstantTime last = committed_writes_last(earlier);
-	bool lost_track =
-		earlier->count > 0 ? instant_compare(last, boundary) < 0 : history->archive_has_files;
-
-	for (size_t i = 0; i < earlier->pending_count; i++)
-		lost_track |= instant_compare(earlier->pending[i], boundary) < 0 &&
-					  timeline_find(timeline, earlier->pending[i], NULL) == NULL;
-	if (lost_track)
-		fail_version_gone(config, "another engine has archived the commits that followed it");
-
-	const Instant *found = timeline_find(timeline, last, NULL);
-
-	/* Commits are undone newest first. */
-	if (earlier->count > 0 && (found == NULL || found->state != INSTANT_COMPLETED))
-		fail_version_gone(config, "another engine has restored an earlier one");
+	require_reaches(history, config, earlier, (PendingCommits){0});
 }
 
 FileSlices
