@@ -1,6 +1,7 @@
 """Creating, pausing and dropping mirrors, who may do so, and what is left behind."""
 
 import subprocess
+from contextlib import nullcontext
 
 import psycopg
 import pytest
@@ -372,8 +373,11 @@ def test_a_whole_publication(remote):
 
 
 def test_the_plugin_serves_no_session(local):
+    # Older minor releases have no such list, and allow every plugin.
+    name = "output_plugin_libraries"
+    has_list = local.db.execute("SELECT FROM pg_settings WHERE name = %s", [name]).rowcount
     with (
-        setting(local.cluster, "output_plugin_libraries", "hudi_fdw"),
+        setting(local.cluster, name, "hudi_fdw") if has_list else nullcontext(),
         pytest.raises(errors.FeatureNotSupported, match="serves only the workers"),
     ):
         local.connect().execute("SELECT pg_create_logical_replication_slot('own', 'hudi_fdw')")
