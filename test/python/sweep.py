@@ -214,6 +214,8 @@ def sweep(cluster, disk, scenario, fault, seed, positions=None):
             ending = run_trial(cluster, disk, scenario, fault, position, seed)
             endings.update([ending] if disk.struck else [])
         except Exception as error:
+            # At once, since a whole sweep takes minutes.
+            print(repr(error), *error.__notes__, flush=True)
             failures.append(error)
         if disk.struck is None:
             break

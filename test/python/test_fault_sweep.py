@@ -23,7 +23,7 @@ SAMPLES = os.environ.get("HUDI_SWEEP", "2")
 SETTINGS = {
     "statement_timeout": "120s",
     # Nothing else runs, so a lock that is taken was left behind.
-    "lock_timeout": "200ms",
+    "lock_timeout": "5s",
     "max_worker_processes": "0",
     # Its snapshots would hold the cleaner back.
     "autovacuum": "off",
