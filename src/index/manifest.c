@@ -278,15 +278,13 @@ discard_state(MemPool *pool, void *arg)
 	const char *folder = index_folder(pool, state->location);
 	const char *prefix = pool_printf(pool, "%s.", state->time.text);
 	FolderListing listing = storage_list_unsorted(pool, folder);
-	bool removed = false;
 
 	for (size_t i = 0; i < listing.count; i++)
 		if (strncmp(listing.entries[i].name, prefix, strlen(prefix)) == 0)
-		{
 			storage_remove(pool_printf(pool, "%s/%s", folder, listing.entries[i].name));
-			removed = true;
-		}
-	if (removed)
+
+	/* An earlier attempt may have removed them, and stopped short of this. */
+	if (storage_exists(folder))
 		storage_sync_folder(folder);
 }
 

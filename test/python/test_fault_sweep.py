@@ -131,8 +131,8 @@ SCENARIOS = {
     ),
 }
 
-# Among these is each folder that is made, but whose name is then not synced.
-NEVER_SAMPLED = [("first_commit", "lasting_disk_full")]
+# These fail the sync after a folder is made, or files are removed, which a retry must not skip.
+NEVER_SAMPLED = [("first_commit", "lasting_disk_full"), ("roll_back", "disk_full")]
 
 
 @pytest.fixture(scope="module")

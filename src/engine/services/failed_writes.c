@@ -209,6 +209,7 @@ carry_out(Rollback *rollback)
 	{
 		publish(rollback, config, slice_of_text(""), INSTANT_INFLIGHT, (InstantTime){0});
 		planned_files_remove(pool, config, rollback->plan.files, rollback->plan.count);
+		data_folders_sync(pool, config);
 		service_under_lock(pool, rollback->service, complete_rollback, rollback);
 		heartbeat_remove(pool, config, rollback->plan.write.time);
 	}

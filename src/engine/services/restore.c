@@ -221,6 +221,7 @@ restore_finish(MemPool *pool, const TableConfig *config, uint64_t cluster)
 	{
 		restore.files = restore_find_files(pool, config, restore.undone);
 		planned_files_remove(pool, config, restore.files.files, restore.files.count);
+		data_folders_sync(pool, config);
 		service_under_lock(pool, &service, complete_restore, &restore);
 	}
 	storage_remove(note);

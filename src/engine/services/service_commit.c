@@ -270,10 +270,8 @@ discard_own_base_files(const ServiceCommit *commit, const TableConfig *config,
 	for (const ListedFile *at = listed.files; at < listed.files + listed.count; at++)
 		if (instant_compare(at->time, commit->time) == 0 && strstr(at->path, ending) != NULL &&
 			!names_file(completed, at->path))
-		{
 			storage_remove(pool_printf(pool, "%s/%s", config->location, at->path));
-			storage_sync_folder(partition_folder(pool, config, at->partition));
-		}
+	data_folders_sync(pool, config);
 	pool_destroy(pool);
 }
 

@@ -261,6 +261,14 @@ make_empty(const char *path, const char *draft)
 	storage_rename(draft, path);
 }
 
+/* Even if we have removed nothing: an earlier attempt may have, and stopped short of the sync. */
+static void
+sync_removals(const DataFolder *folder)
+{
+	if (storage_exists(folder->path))
+		storage_sync_folder(folder->path);
+}
+
 /* Returns whether the folder was the instant's alone, and so has no files left. */
 static bool
 discard_files(MemPool *pool, const DataFolder *folder, InstantTime time, bool keeps_marker,
@@ -268,7 +276,6 @@ discard_files(MemPool *pool, const DataFolder *folder, InstantTime time, bool ke
 {
 	const char *draft_prefix = pool_printf(pool, PARTITION_MARKER "_%s_", time.text);
 	const char *marker = join_path(pool, folder->path, PARTITION_MARKER);
-	size_t removed = 0;
 	size_t kept = 0;
 
 	for (size_t i = 0; i < folder->listing.count; i++)
@@ -286,7 +293,6 @@ discard_files(MemPool *pool, const DataFolder *folder, InstantTime time, bool ke
 				make_empty(path, pool_printf(pool, "%s/%sempty", folder->path, draft_prefix));
 			else
 				storage_remove(path);
-			removed++;
 		}
 		else
 			kept += !entry->is_folder && strcmp(entry->name, PARTITION_MARKER) != 0;
@@ -296,8 +302,7 @@ discard_files(MemPool *pool, const DataFolder *folder, InstantTime time, bool ke
 
 	if (abandoned)
 		storage_remove(marker);
-	if (removed > 0 || abandoned)
-		storage_sync_folder(folder->path);
+	sync_removals(folder);
 	return abandoned;
 }
 
@@ -325,6 +330,18 @@ data_folders_discard(MemPool *pool, const TableConfig *config, InstantTime time,
 	for (size_t f = 0; f < found.count; f++)
 		if (discard_files(pool, &found.folders[f], time, has_other_writer, planned))
 			remove_empty_folders(pool, config, found.folders[f].partition);
+}
+
+void
+data_folders_sync(MemPool *pool, const TableConfig *config)
+{
+	DataFolders found = {0};
+	MemPool *scratch = pool_create(pool);
+
+	find_folders(scratch, config, "", &found);
+	for (size_t f = 0; f < found.count; f++)
+		sync_removals(&found.folders[f]);
+	pool_destroy(scratch);
 }
 
 const char **

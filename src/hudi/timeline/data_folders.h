@@ -63,3 +63,6 @@ void data_folder_remove_file(MemPool *pool, const char *folder, const char *name
 
 /* If it holds nothing but its marker. No write may be under way. */
 void partition_remove_if_empty(MemPool *pool, const TableConfig *config, const char *partition);
+
+/* Makes all removals durable, including those of an attempt that was interrupted. */
+void data_folders_sync(MemPool *pool, const TableConfig *config);
