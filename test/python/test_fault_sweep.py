@@ -131,8 +131,13 @@ SCENARIOS = {
     ),
 }
 
-# These fail the sync after a folder is made, or files are removed, which a retry must not skip.
-NEVER_SAMPLED = [("first_commit", "lasting_disk_full"), ("roll_back", "disk_full")]
+# Few of their calls matter: the sync after a folder is made or files are removed, which a retry
+# must not skip, and the write of a timeline file that readers parse.
+NEVER_SAMPLED = [
+    ("first_commit", "lasting_disk_full"),
+    ("roll_back", "disk_full"),
+    ("truncate", "last_short_write"),
+]
 
 
 @pytest.fixture(scope="module")

@@ -140,10 +140,11 @@ test_discarding_removes_what_the_instant_made_and_no_more(void **state)
 		new_table(*state, (TableConfig){.partition_fields = NAMES("city", "day")});
 	InstantTime second = TIME("20260101000000002");
 	const char *kept = add_base_file(*state, config, "city=a/day=1", TIME("20260101000000001"));
+	const char *draft = pool_printf(*state, "%s/draft", unit_temp_folder(*state));
 
 	put_file(*state, config->location, ".hoodie/20260101000000001.commit", "");
-	assert_true(inflight_begin(*state, config, second, "INSERT_OVERWRITE"));
-	assert_false(inflight_begin(*state, config, second, "INSERT_OVERWRITE"));
+	assert_true(inflight_begin(*state, config, second, "INSERT_OVERWRITE", draft));
+	assert_false(inflight_begin(*state, config, second, "INSERT_OVERWRITE", draft));
 	assert_int_equal(timeline_read(*state, config).instants[1].state, INSTANT_INFLIGHT);
 
 	const char *beside = add_base_file(*state, config, "city=a/day=1", second);

@@ -156,7 +156,8 @@ pending_begin(MemPool *pool, PendingCommit *pending, const char *operation, cons
 
 	/* First, since Hudi rolls back an instant that has no heartbeat. */
 	heartbeat_start(pool, pending->config, pending->time, pending->lock);
-	if (inflight_begin(pool, pending->config, pending->time, operation))
+	if (inflight_begin(pool, pending->config, pending->time, operation,
+					   pool_printf(pool, "%s/draft", pending_folder(pool, pending))))
 		return true;
 
 	/* Another write of that time shares the heartbeat, and removes it. A clean does not. */

@@ -14,6 +14,7 @@ typedef struct StateFile
 {
 	const char *path;
 	Slice content;
+	const char *draft;
 } StateFile;
 
 static const char *
@@ -23,12 +24,24 @@ state_path(MemPool *pool, const TableConfig *config, InstantTime time, const cha
 	return instant_path(pool, config, &(Instant){.time = time, .action = action, .state = state});
 }
 
+/* Whole or not at all, since readers parse it. */
 static void
 write_state_file(void *arg)
 {
 	const StateFile *file = arg;
 
-	storage_write_file(file->path, file->content);
+	if (file->content.size == 0)
+	{
+		storage_write_file(file->path, file->content);
+		return;
+	}
+	storage_write_file(file->draft, file->content);
+
+	bool is_first = storage_try_clone(file->draft, file->path);
+
+	storage_remove(file->draft);
+	if (!is_first)
+		fail(SQLSTATE_DUPLICATE_FILE, "could not create file \"%s\": File exists", file->path);
 }
 
 /* It has no plan, which is how Hudi tells an overwrite from clustering. */
@@ -62,14 +75,15 @@ inflight_contents(MemPool *pool, const TableConfig *config, const char *operatio
 }
 
 bool
-inflight_begin(MemPool *pool, const TableConfig *config, InstantTime time, const char *operation)
+inflight_begin(MemPool *pool, const TableConfig *config, InstantTime time, const char *operation,
+			   const char *draft)
 {
 	const char *action = inflight_action(config, operation);
 	InflightContents contents = inflight_contents(pool, config, operation);
 	StateFile requested = {state_path(pool, config, time, action, INSTANT_REQUESTED),
-						   contents.requested};
+						   contents.requested, draft};
 	StateFile inflight = {state_path(pool, config, time, action, INSTANT_INFLIGHT),
-						  contents.inflight};
+						  contents.inflight, draft};
 	Failure failure;
 
 	/* Copying a table can lose an empty folder. */

@@ -6,9 +6,10 @@
 /*
  * Durably marks a commit as requested and inflight. `operation` is that of a replace commit, and
  * NULL for any other. False, with nothing done, if another writer has drawn the same time.
+ * `draft` is a free path in a folder that the caller will remove.
  */
 bool inflight_begin(MemPool *pool, const TableConfig *config, InstantTime time,
-					const char *operation);
+					const char *operation, const char *draft);
 
 /* The action of such a commit. */
 const char *inflight_action(const TableConfig *config, const char *operation);
