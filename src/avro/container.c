@@ -5,6 +5,7 @@
 #include <snappy-c.h>
 
 #include "avro/json_datum.h"
+#include "avro/schema_cache.h"
 #include "base/random.h"
 #include "base/size_limits.h"
 
@@ -41,7 +42,7 @@ read_header(MemPool *pool, AvroReader *reader)
 		Slice value = avro_read_bytes(reader);
 
 		if (slice_equal(key, slice_of_text(SCHEMA_KEY)))
-			header.schema = avro_schema_parse(pool, value, reader->source);
+			header.schema = avro_schema_recall(pool, value, reader->source);
 		else if (slice_equal(key, slice_of_text(CODEC_KEY)))
 			header.codec = pool_strndup(pool, value.data, value.size);
 	}
@@ -171,7 +172,7 @@ avro_container_write(MemPool *pool, const char *schema_json, struct json_object 
 	ByteBuf file = buf_new(pool);
 	uint64_t sync[] = {random_number(), random_number()};
 
-	avro_json_write(avro_schema_parse(scratch, slice_of_text(schema_json), "built-in schema"),
+	avro_json_write(avro_schema_recall(scratch, slice_of_text(schema_json), "built-in schema"),
 					record, &datum);
 
 	buf_append(&file, MAGIC, MAGIC_SIZE);

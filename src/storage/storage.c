@@ -283,6 +283,14 @@ write_whole_file(MemPool *pool, void *arg)
 }
 
 void
+output_finish_with(OutputFile *file, Slice content)
+{
+	require_within_limit(NULL, METADATA_BYTES, content.size, MAX_METADATA_BYTES);
+	output_write(file, content.data, content.size);
+	output_finish(file);
+}
+
+void
 storage_write_file(const char *path, Slice content)
 {
 	require_within_limit(NULL, METADATA_BYTES, content.size, MAX_METADATA_BYTES);

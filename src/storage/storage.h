@@ -62,7 +62,10 @@ void storage_sync_file(const char *path);
 /* False if there is no such file. A zero byte follows the content. */
 bool storage_read_file(MemPool *pool, const char *path, Slice *content);
 
-/* storage_create(), output_write() and output_finish() in one. */
+/* Writes all of a file that storage_read_file() has to take, and finishes it. */
+void output_finish_with(OutputFile *file, Slice content);
+
+/* storage_create() and that in one. */
 void storage_write_file(const char *path, Slice content);
 
 typedef struct FolderEntry

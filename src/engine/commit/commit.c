@@ -220,8 +220,19 @@ begin_anew(MemPool *pool, const CommitRequest *request, PendingCommit **pending)
 void
 commit_keep_order(MemPool *pool, const CommitRequest *request, PendingCommit **pending)
 {
-	if (*pending != NULL &&
-		instant_compare(changes_base(request->changes)->time, (*pending)->time) >= 0)
+	if (*pending == NULL)
+		return;
+
+	MemPool *scratch = pool_create(pool);
+	Timeline timeline = timeline_read(scratch, (*pending)->config);
+	bool is_overtaken = false;
+
+	for (size_t i = timeline.count;
+		 i-- > 0 && instant_compare(timeline.instants[i].time, (*pending)->time) > 0;)
+		is_overtaken |= timeline.instants[i].state == INSTANT_COMPLETED &&
+						instant_is_commit(&timeline.instants[i]);
+	pool_destroy(scratch);
+	if (is_overtaken)
 		begin_anew(pool, request, pending);
 }
 
@@ -240,6 +251,10 @@ commit_write(MemPool *pool, const CommitRequest *request, PendingCommit **pendin
 		return;
 
 	const TableVersion *base = changes_base(request->changes);
+
+	if (instant_compare(base->time, (*pending)->time) >= 0)
+		begin_anew(pool, request, pending);
+
 	AppliedChanges applied = apply(pool, request, *pending);
 
 	if (applied.needs_later_time)

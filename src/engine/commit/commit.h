@@ -21,10 +21,13 @@ typedef struct CommitRequest
  */
 void commit_begin(MemPool *pool, const CommitRequest *request, PendingCommit **pending);
 
-/* Begins anew if the changes have since moved to a base with a commit that is later than ours. */
+/* Begins anew if a commit with a later time has completed meanwhile. */
 void commit_keep_order(MemPool *pool, const CommitRequest *request, PendingCommit **pending);
 
-/* Writes the files durably. *pending may be replaced, and ends as NULL if they come to nothing. */
+/*
+ * Writes the files durably, for changes that may have moved to a later base since. *pending may be
+ * replaced, and ends as NULL if they come to nothing.
+ */
 void commit_write(MemPool *pool, const CommitRequest *request, PendingCommit **pending);
 
 /*

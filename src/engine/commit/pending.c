@@ -76,6 +76,12 @@ prepared_path(MemPool *pool, const PendingCommit *pending)
 }
 
 static const char *
+draft_path(MemPool *pool, const PendingCommit *pending)
+{
+	return pool_printf(pool, "%s/draft", pending_folder(pool, pending));
+}
+
+static const char *
 claim_path(MemPool *pool, const PendingCommit *pending)
 {
 	return pool_printf(pool, "%s/lock", pending_folder(pool, pending));
@@ -133,6 +139,13 @@ withdraw(MemPool *pool, PendingCommit *pending)
 	storage_remove_tree(pending_folder(pool, pending));
 }
 
+static void
+begin_draft(MemPool *pool, PendingCommit *pending)
+{
+	storage_remove(draft_path(pool, pending));
+	pending->draft = storage_create(pool, draft_path(pool, pending));
+}
+
 bool
 pending_begin(MemPool *pool, PendingCommit *pending, const char *operation, const char *lock_folder)
 {
@@ -156,9 +169,12 @@ pending_begin(MemPool *pool, PendingCommit *pending, const char *operation, cons
 
 	/* First, since Hudi rolls back an instant that has no heartbeat. */
 	heartbeat_start(pool, pending->config, pending->time, pending->lock);
-	if (inflight_begin(pool, pending->config, pending->time, operation,
-					   pool_printf(pool, "%s/draft", pending_folder(pool, pending))))
+	if (inflight_begin(pool, pending->config, pending->time, operation, draft_path(pool, pending)))
+	{
+		/* Making a file can take as long as syncing it, and nobody is waiting for us yet. */
+		begin_draft(pool, pending);
 		return true;
+	}
 
 	/* Another write of that time shares the heartbeat, and removes it. A clean does not. */
 	Timeline timeline = timeline_read(pool, pending->config);
@@ -175,12 +191,16 @@ static void
 store_metadata(MemPool *pool, PendingCommit *pending, const CommitMetadata *metadata,
 			   const Timeline *timeline)
 {
-	const char *draft = pool_printf(pool, "%s/draft", pending_folder(pool, pending));
+	Slice encoded = commit_metadata_encode(pool, pending->config, metadata, pending->action);
 
-	storage_remove(draft);
-	storage_write_file(draft,
-					   commit_metadata_encode(pool, pending->config, metadata, pending->action));
-	storage_rename(draft, prepared_path(pool, pending));
+	if (pending->draft == NULL)
+		begin_draft(pool, pending);
+
+	OutputFile *draft = pending->draft;
+
+	pending->draft = NULL;
+	output_finish_with(draft, encoded);
+	storage_rename(draft_path(pool, pending), prepared_path(pool, pending));
 	storage_sync_folder(pending_folder(pool, pending));
 	if (timeline_has_completion_times(pending->config))
 		pending->completion = timeline_next_time(pending->config, timeline);

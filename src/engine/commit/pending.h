@@ -36,6 +36,7 @@ typedef struct PendingCommit
 	/* For the process that is making the commit, or finishing it. */
 	Timeline drawn_after;
 	TableLock *lock;
+	struct OutputFile *draft; /* of the metadata, while it is empty */
 	CommitMetadata *metadata;
 	InstantTime completion;
 	bool is_withdrawn; /* before it had claimed its instant */

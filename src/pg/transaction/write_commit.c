@@ -52,11 +52,12 @@ begin_in_line(TableWrite *write)
 		(void) location_lock(location, LOCATION_TURN, true);
 		if (instant_is_set(write->oldest_live))
 			(void) recover_commits(scratch, write->pending->config, ERROR);
-		write_advance(write);
 		commit_keep_order(write->pool, &write->request, &write->pending);
 	}
 	location_unlock(location, LOCATION_GATE);
 	pool_destroy(scratch);
+	if (write->pending != NULL)
+		write_advance(write);
 }
 
 /* Writes the files of each commit, and lists those that have come to something. */
