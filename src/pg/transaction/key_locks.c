@@ -21,8 +21,7 @@
 #define SET_COUNT 16384
 #define SET_SLOTS 16
 
-/* Keys that share a stamp only make each other's writers look at the table once more. */
-#define STAMP_COUNT 262144
+#define STAMP_COUNT 131072
 
 #define FREE_SLOT 0
 #define FIRST_CAPACITY 128
@@ -34,10 +33,19 @@ typedef struct Slot
 	int backend;
 } Slot;
 
+/* When the keys that share it last changed. A count that is too high only costs a look at the
+ * table. */
+typedef struct Stamp
+{
+	uint64 hash; /* of the one that changed last */
+	uint64 its_commit;
+	uint64 others_commit;
+} Stamp;
+
 typedef struct LockTable
 {
 	uint64 commit_count;
-	uint64 stamps[STAMP_COUNT];
+	Stamp stamps[STAMP_COUNT];
 	Slot sets[SET_COUNT][SET_SLOTS];
 } LockTable;
 
@@ -84,10 +92,21 @@ find_slot(uint64 set_of, uint64 hash)
 	return NULL;
 }
 
-static uint64 *
-stamp_of(uint64 hash)
+static uint64
+last_change_of(uint64 hash)
 {
-	return &lock_table()->stamps[hash % STAMP_COUNT];
+	const Stamp *stamp = &lock_table()->stamps[hash % STAMP_COUNT];
+
+	return stamp->hash == hash ? stamp->its_commit : stamp->others_commit;
+}
+
+static void
+note_change_of(uint64 hash)
+{
+	Stamp *stamp = &lock_table()->stamps[hash % STAMP_COUNT];
+
+	*stamp = (Stamp){hash, lock_table()->commit_count,
+					 stamp->hash == hash ? stamp->others_commit : stamp->its_commit};
 }
 
 static void
@@ -135,7 +154,7 @@ try_lock(uint64 space, uint64 hash, KeyLockResult *result, uint64 *changed_at)
 		*result = KEY_WAS_OURS;
 	else
 		obstacle = *cover;
-	*changed_at = Max(*stamp_of(hash), *stamp_of(space));
+	*changed_at = Max(last_change_of(hash), last_change_of(space));
 	LWLockRelease(area.lock);
 	return obstacle;
 }
@@ -201,7 +220,7 @@ release_beyond(size_t kept, bool committed)
 		Slot *slot = held[--held_count].slot;
 
 		if (committed)
-			*stamp_of(slot->hash) = lock_table()->commit_count;
+			note_change_of(slot->hash);
 		slot->hash = FREE_SLOT;
 	}
 	LWLockRelease(area.lock);
