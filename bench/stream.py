@@ -81,10 +81,13 @@ class Stream:
             self.expected[name][positions] = values[name]
         return Commit(start, seconds)
 
-    def expect_staged(self) -> None:
-        """For batches that other clients have upserted."""
+    def expect_staged(self, keeps_greater: str | None) -> None:
+        """For batches that other clients have upserted. A null is less than any value."""
         while self.staged:
             changed, positions, values = self.staged.pop()
+            if keeps_greater is not None:
+                old = self.expected[keeps_greater][positions]
+                values[keeps_greater] = np.maximum(old, values[keeps_greater])
             for name in changed:
                 self.expected[name][positions] = values[name]
 
