@@ -107,6 +107,9 @@ SCENARIOS = {
     "commit_overtaken": Scenario(
         {"t": COW + "9"}, [FILL], CHANGE, rival="DELETE FROM {0} WHERE id = 20"
     ),
+    "commit_non_blocking": Scenario(
+        {"t": PARTS + "buckets = 2, concurrency = 'non_blocking', " + MOR + "9"}, [FILL], CHANGE
+    ),
     "commit_copied_pages": Scenario({"t": COW + "6"}, [f"{FILL}; {WIDEN}"], UPDATE),
     "truncate": Scenario({"t": COW + "6"}, [FILL, UPDATE], "TRUNCATE {0}; " + FILL),
     "compact_6": Scenario({"t": MOR + "6"}, *COMPACT),

@@ -7,6 +7,7 @@ import pytest
 from psycopg.errors import LockNotAvailable, SerializationFailure
 
 from foreign_writer import ForeignWrite
+from other_engine import OtherEngine
 from service_steps import send
 from waiting import sealed_commit, sqlstate_of, wait_for, waits_for
 
@@ -196,6 +197,18 @@ def test_rows_are_compared_after_another_engine_and_another_session(
     assert writer.execute("SELECT sum(n) FROM t WHERE id IN (1, 20, 21)").fetchone() == (3,)
     writer.execute("COMMIT")
     assert changed(db) == {1: 1, 4: 5, 20: 1, 21: 1, 30: 2}
+
+
+def test_a_restore_by_another_engine_fails_a_writer_of_any_row(cluster, db, connect, lake):
+    location = create(db, lake)
+    (saved,) = db.execute("SELECT instant FROM hudi_timeline('t')").fetchone()
+    db.execute(add(2))
+    writer = connect()
+    writer.execute(f"BEGIN; {add(1)}")
+    OtherEngine(cluster, location, []).restore(saved)
+    with pytest.raises(SerializationFailure, match="restored"):
+        writer.execute("COMMIT")
+    assert db.execute("SELECT sum(n) FROM t").fetchone() == (0,)
 
 
 @pytest.mark.parametrize("options", ["", LOGS, f"{LOGS}, buckets = 2"])

@@ -271,6 +271,10 @@ write_advance(TableWrite *write)
 
 	HeadReading reading = read_head(scratch, write, false);
 
+	/* The transaction may have read what has been undone. */
+	if (reading.base->committed.count > 0 &&
+		!write_is_committed(&reading.head->committed, reading.base->time))
+		fail_version_gone(reading.head->config, "another engine has restored an earlier one");
 	if (reading.head != reading.base && !only_other_engines_came(write, &reading))
 	{
 		make_ready(scratch, write, &reading);
