@@ -45,7 +45,8 @@ INSERTS = [
     " WHEN MATCHED THEN UPDATE SET n = n + {v} WHEN NOT MATCHED THEN INSERT VALUES (k, k % 3, 0)",
 ]
 
-# A heap locks these rows in an order of its own.
+# A heap meets these rows in an order of its own. Under REPEATABLE READ that would decide between
+# waiting and failing.
 SWEEPS = ["UPDATE t SET n = n + 1 WHERE id % 5 = {v} % 5 RETURNING *"]
 
 
@@ -106,13 +107,14 @@ class Interleaving:
         self.next_key = KEYS
         self.depths = [None] * sessions  # savepoints, or None outside a transaction
         self.has_failed = [False] * sessions
+        self.levels = [None] * sessions  # of the last BEGIN
         self.waiter = None
         self.history = []
         self.waits = 0
 
     def agree(self, number):
         heap, hudi = (side.settle(number) for side in self.sides)
-        self.history.append(f"{number} -> {heap}")
+        self.history.append(f"{number} -> {heap}" + ("" if hudi == heap else f", but {hudi}"))
         return heap, hudi
 
     def await_outcome(self, number, statement):
@@ -136,7 +138,8 @@ class Interleaving:
         return self.random.choice(self.insertable[: self.random.choice([HOT_KEYS, KEYS])])
 
     def write(self, number):
-        template = self.random.choice(CHANGES + INSERTS + SWEEPS)
+        is_repeatable = self.depths[number] is not None and self.levels[number] == "REPEATABLE READ"
+        template = self.random.choice(CHANGES + INSERTS + ([] if is_repeatable else SWEEPS))
         values = {name: self.choose_key() for name in "kjxy"}
         if template.startswith("DELETE") and not self.reuses_keys:
             self.insertable[self.insertable.index(values["k"])] = self.next_key
@@ -171,6 +174,7 @@ class Interleaving:
         elif self.depths[number] is None and chance < 0.6:
             self.depths[number] = 0
             level = self.random.choice(["READ COMMITTED", "READ COMMITTED", "REPEATABLE READ"])
+            self.levels[number] = level
             self.run(number, f"BEGIN ISOLATION LEVEL {level}")
         elif self.depths[number] is not None and (self.has_failed[number] or chance < 0.22):
             self.end_something(number)

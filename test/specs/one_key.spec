@@ -19,6 +19,7 @@ step first_commits { COMMIT; }
 session second
 setup { BEGIN; }
 step second_serializes { SET TRANSACTION ISOLATION LEVEL SERIALIZABLE; }
+step second_repeats { SET TRANSACTION ISOLATION LEVEL REPEATABLE READ; INSERT INTO account VALUES (3, ''); }
 step second_is_hasty { SET LOCAL lock_timeout = '10ms'; }
 step second_signs { UPDATE account SET trail = trail || 'b'; }
 step second_opens_one { INSERT INTO account VALUES (1, 'new'); }
@@ -27,6 +28,7 @@ step second_commits { COMMIT; }
 
 session third
 step third_signs { UPDATE account SET trail = trail || 'c'; }
+step third_signs_one { UPDATE account SET trail = trail || 'c' WHERE id = 1; }
 step third_reads { TABLE account ORDER BY id; }
 
 permutation first_signs second_signs third_signs first_commits second_commits third_reads
@@ -34,3 +36,4 @@ permutation first_signs second_is_hasty second_signs(*) second_commits first_com
 permutation first_signs second_serializes second_signs first_commits second_commits third_reads
 permutation first_moves second_opens_one first_commits second_commits third_reads
 permutation first_moves second_opens_two first_commits second_commits third_reads
+permutation second_repeats third_signs_one first_signs second_signs second_commits first_commits third_reads

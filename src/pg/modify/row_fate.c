@@ -1,6 +1,8 @@
 /* What other transactions have done to a row since a writing statement's snapshot. */
 #include "postgres.h"
 
+#include "access/xact.h"
+
 #include "engine/scan/row_bridge.h"
 #include "pg/bridge.h"
 #include "pg/modify/row_fate.h"
@@ -70,11 +72,9 @@ row_is_newer(Target *target, RowId id)
 	return commit_time.is_null || row_is_newer_than(commit_time, target->seen.version);
 }
 
-RowFate
-row_fate(Target *target, RowId *id)
+static RowFate
+fate_in_base(Target *target, RowId *id)
 {
-	target_lock_row(target, *id);
-
 	RowBridge *bridge = bridge_of(target);
 	RowId seen = *id;
 
@@ -97,8 +97,27 @@ row_fate(Target *target, RowId *id)
 			psprintf("The row of Hudi table \"%s\" was deleted or changed, perhaps in "
 					 "its key or partition.",
 					 target->binding->name));
-	if (*id != NO_ROW)
-		return ROW_UPDATED;
-	target_forgo_key(target);
-	return ROW_DELETED;
+	return *id == NO_ROW ? ROW_DELETED : ROW_UPDATED;
+}
+
+RowFate
+row_fate(Target *target, RowId *id)
+{
+	RowId seen = *id;
+	RowFate fate;
+
+	/* A committed change fails the statement, so as on a heap it does not wait for a later one. */
+	if (IsolationUsesXactSnapshot() && !write_is_alone(target->write))
+	{
+		target_catch_up_on_row(target, seen);
+		fate = fate_in_base(target, id);
+		if (fate != ROW_UNCHANGED)
+			return fate;
+		*id = seen;
+	}
+	target_lock_row(target, seen);
+	fate = fate_in_base(target, id);
+	if (fate == ROW_DELETED)
+		target_forgo_key(target);
+	return fate;
 }

@@ -513,6 +513,14 @@ read_lock_key(Target *target, RowId seen_id)
 }
 
 void
+target_catch_up_on_row(Target *target, RowId seen_id)
+{
+	if (!write_is_alone(target->write) && (seen_id & ROW_ID_PENDING) == 0)
+		write_catch_up_on_key(target->write, read_lock_key(target, seen_id));
+	target_keep_up(target, NULL);
+}
+
+void
 target_lock_row(Target *target, RowId seen_id)
 {
 	if (write_is_alone(target->write) || (seen_id & ROW_ID_PENDING) != 0)

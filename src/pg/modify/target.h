@@ -68,6 +68,9 @@ AttributeList target_attribute_list(const Target *target, const Bitmapset *attri
 /* Locks a row that the snapshot sees. */
 void target_lock_row(Target *target, RowId seen_id);
 
+/* Without locking or waiting, gives `latest` what has been committed to such a row. */
+void target_catch_up_on_row(Target *target, RowId seen_id);
+
 /*
  * Locks the tuple's key, which has no nulls, and finds the live row that has it. Always false for a
  * table without a key.

@@ -200,6 +200,19 @@ key_lock(uint64 space, Slice key, uint64 *changed_at)
 	return lock_hash(space, hash_of(key, space), changed_at);
 }
 
+uint64
+key_changed_at(uint64 space, Slice key)
+{
+	uint64 hash = hash_of(key, space);
+
+	LWLockAcquire(area.lock, LW_SHARED);
+
+	uint64 changed_at = Max(last_change_of(hash), last_change_of(space));
+
+	LWLockRelease(area.lock);
+	return changed_at;
+}
+
 bool
 key_lock_rest(uint64 space)
 {

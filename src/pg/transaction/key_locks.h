@@ -19,6 +19,9 @@ uint64 key_space_of(const char *location);
 /* Waits for the holder. *changed_at is no less than the number of the key's last commit. */
 KeyLockResult key_lock(uint64 space, Slice key, uint64 *changed_at);
 
+/* The same number, without locking. */
+uint64 key_changed_at(uint64 space, Slice key);
+
 /* Takes every key that nobody holds, and each of the others once it is free. False without room. */
 bool key_lock_rest(uint64 space);
 

@@ -95,6 +95,13 @@ write_lock_key(TableWrite *write, Slice key)
 }
 
 void
+write_catch_up_on_key(TableWrite *write, Slice key)
+{
+	if (key_changed_at(write->key_space, key) > write->commit_count)
+		write_advance(write);
+}
+
+void
 write_unlock_last_key(TableWrite *write)
 {
 	key_unlock_last();

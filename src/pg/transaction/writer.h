@@ -28,6 +28,9 @@ bool write_has_moved_on(const TableWrite *write, const ChangeSet *changes);
 bool write_lock_key(TableWrite *write, Slice key);
 void write_unlock_last_key(TableWrite *write);
 
+/* Only moves the changes on, for a key that another transaction may hold. */
+void write_catch_up_on_key(TableWrite *write, Slice key);
+
 /* Whether the transaction has the table to itself, and so needs no locks on keys. */
 bool write_is_alone(const TableWrite *write);
 
