@@ -11,7 +11,7 @@ from cleaning import clean
 from feeds import changes, commits, latest, present, replayed
 from other_engine import new_instant
 from service_steps import hudi_lock, send
-from waiting import sqlstate_of, wait_for
+from waiting import sqlstate_of, wait_for, waits_for
 
 COLUMNS = "id int PRIMARY KEY, ts bigint, v text, part text"
 LAYOUT = "table_type = 'mor', buckets = 2, partition_by = 'part', concurrency = 'non_blocking'"
@@ -195,6 +195,61 @@ def test_a_base_file_is_written_only_under_the_lock(db, connect, lake, overlap):
     theirs.complete()
     clean(db)
     assert values(db) == {1: "lowered", 3: "theirs"}
+
+
+def create_behind_locks(cluster, db, lake, **folders):
+    """Each table's lock is in the given folder, and lowering its `ts` needs a base file."""
+    for table, folder in folders.items():
+        (lake / folder / ".hoodie").mkdir(parents=True, exist_ok=True)
+        cluster.hand_over(lake)
+        db.execute(
+            f"CREATE TABLE {table} ({COLUMNS}) USING hudi WITH (location = '{lake}/{table}',"
+            f" table_version = 9, {LAYOUT}{BY_EVENT_TIME}, lock_folder = '{lake}/{folder}/.hoodie')"
+        )
+        db.execute(f"INSERT INTO {table} VALUES (1, 5, 'first', 'a'), (2, 5, 'first', 'a')")
+
+
+def test_the_lock_is_not_held_while_waiting_for_another_table(cluster, db, connect, lake):
+    create_behind_locks(cluster, db, lake, a="x", b="x")
+    both, single = connect(), connect()
+    both.execute("BEGIN; UPDATE a SET ts = 1; UPDATE b SET ts = 1 WHERE id = 1")
+    with hudi_lock(lake / "x"):
+        logs = set(lake.glob("b/part=a/.*.log.*"))
+        send(single, "UPDATE b SET ts = 7 WHERE id = 2")
+        wait_for(lambda: set(lake.glob("b/part=a/.*.log.*")) - logs)
+        send(both, "COMMIT")
+
+        # It waits for b's turn first. With the lock, it would keep the turn's holder from ending.
+        wait_for(lambda: waits_for(db, both, "advisory"))
+    assert [sqlstate_of(single), sqlstate_of(both)] == [None, None]
+    rows = db.execute("SELECT id, a.ts, b.ts FROM a JOIN b USING (id) ORDER BY id").fetchall()
+    assert rows == [(1, 1, 1), (2, 1, 7)]
+    assert not (lake / "x/.hoodie/lock").exists()
+
+
+@pytest.mark.parametrize("concurrency", ["non_blocking", "optimistic"])
+def test_a_base_file_takes_no_lock_out_of_order(cluster, db, connect, lake, concurrency):
+    create_behind_locks(cluster, db, lake, a="y", b="x")
+    db.execute(f"ALTER TABLE b SET (concurrency = '{concurrency}')")
+    writer = connect()
+    writer.execute("BEGIN; UPDATE a SET ts = 1; UPDATE b SET ts = 7")
+    with hudi_lock(lake / "x"):
+        logs = set(lake.glob("b/part=a/.*.log.*"))
+        send(writer, "COMMIT")
+        wait_for(lambda: set(lake.glob("b/part=a/.*.log.*")) - logs)
+
+        # Whoever holds the first lock can go on to the second.
+        with hudi_lock(lake / "y"):
+            assert not list(lake.glob("a/part=a/*.parquet"))
+    assert sqlstate_of(writer) is None
+    assert db.execute("SELECT DISTINCT a.ts, b.ts FROM a, b").fetchall() == [(1, 7)]
+    assert list(lake.glob("a/part=a/*.parquet")) and not list(lake.glob("*/.hoodie/lock"))
+
+    # The first lock is taken before the second, and not only at the seal.
+    with hudi_lock(lake / "y"):
+        send(writer, "UPDATE a SET ts = 0; UPDATE b SET ts = 8")
+        wait_for((lake / "x/.hoodie/lock").exists)
+    assert sqlstate_of(writer) is None
 
 
 def test_columns_do_not_change_under_another_write(db, lake, overlap):

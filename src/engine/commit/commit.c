@@ -169,6 +169,8 @@ lock_out_logs(void *arg, const CommitMetadata *rewrites)
 	PendingCommit planned = *staging->pending;
 	CommitMetadata metadata = *rewrites;
 
+	for (size_t i = 0; i < staging->request->earlier_lock_count; i++)
+		table_lock_acquire(staging->request->earlier_locks[i]);
 	table_lock_acquire(planned.lock);
 	planned.metadata = &metadata;
 
@@ -252,6 +254,7 @@ commit_write(MemPool *pool, const CommitRequest *request, PendingCommit **pendin
 
 	const TableVersion *base = changes_base(request->changes);
 
+	/* The base was read after commit_keep_order() looked, and other engines stand in no line. */
 	if (instant_compare(base->time, (*pending)->time) >= 0)
 		begin_anew(pool, request, pending);
 

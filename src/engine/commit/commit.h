@@ -13,6 +13,11 @@ typedef struct CommitRequest
 	bool changes_schema; /* the base has a schema that no commit has recorded yet */
 	bool drops_metadata_table;
 	const char *lock_folder; /* NULL for the place where Hudi looks by default */
+
+	/* Those of the transaction's other commits that come before this one's in the order of paths.
+	 */
+	TableLock *const *earlier_locks;
+	size_t earlier_lock_count;
 } CommitRequest;
 
 /*
@@ -21,19 +26,23 @@ typedef struct CommitRequest
  */
 void commit_begin(MemPool *pool, const CommitRequest *request, PendingCommit **pending);
 
-/* Begins anew if a commit with a later time has completed meanwhile. */
+/*
+ * Begins anew if a commit with a later time has completed meanwhile. Call it before the next commit
+ * in line draws its time, which must be later still.
+ */
 void commit_keep_order(MemPool *pool, const CommitRequest *request, PendingCommit **pending);
 
 /*
  * Writes the files durably, for changes that may have moved to a later base since. *pending may be
- * replaced, and ends as NULL if they come to nothing.
+ * replaced, and ends as NULL if they come to nothing. A non-blocking commit that needs base files
+ * first takes the earlier locks and its own, and keeps them.
  */
 void commit_write(MemPool *pool, const CommitRequest *request, PendingCommit **pending);
 
 /*
- * Takes Hudi's lock, and fails with 40001 on a conflict with another writer. The caller then
- * publishes or rolls back, either of which releases the lock. To avoid deadlock, a transaction
- * writes all its commits' files, and seals them in the order of their locks' paths.
+ * Takes Hudi's lock unless it is held, and fails with 40001 on a conflict with another writer. The
+ * caller then publishes or rolls back, either of which releases the lock. To avoid deadlock, a
+ * transaction seals its commits in the order of their locks' paths.
  */
 void commit_seal(MemPool *pool, const CommitRequest *request, PendingCommit *pending);
 const char *commit_lock_path(MemPool *pool, const CommitRequest *request);

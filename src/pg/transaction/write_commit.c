@@ -60,11 +60,17 @@ begin_in_line(TableWrite *write)
 		write_advance(write);
 }
 
-/* Writes the files of each commit, and lists those that have come to something. */
-static List *
-stage_commits(List *writes)
+static void
+write_files(TableWrite *write)
 {
-	List *staged = NIL;
+	write->request.options.afresh = location_is_taken(write->location, LOCATION_ERASING);
+	commit_write(write->pool, &write->request, &write->pending);
+}
+
+/* Also writes the files of those commits that never need Hudi's lock for it. */
+static void
+begin_commits(List *writes)
+{
 	ListCell *cell;
 
 	/* So that two commits never wait for each other's tables. */
@@ -77,15 +83,10 @@ stage_commits(List *writes)
 		table_errors_begin(&frame, write->table_name);
 		write->request.owner = current_commit_owner();
 		(write_is_alone(write) ? begin_alone : begin_in_line)(write);
-		write->request.options.afresh = location_is_taken(write->location, LOCATION_ERASING);
-		commit_write(write->pool, &write->request, &write->pending);
+		if (!write->request.options.is_non_blocking)
+			write_files(write);
 		table_errors_end(&frame);
-		if (write->pending == NULL)
-			continue;
-		staged = lappend(staged, write);
-		workers_hear_of_commit(write->location);
 	}
-	return staged;
 }
 
 static int
@@ -97,18 +98,52 @@ compare_locks(const ListCell *left, const ListCell *right)
 	return strcmp(commit_lock_path(a->pool, &a->request), commit_lock_path(b->pool, &b->request));
 }
 
-/* Hudi's locks are taken in one order, and only once no file is left to write. */
+/* Writes the files of the rest. Lists the commits that have come to something, in lock order. */
+static List *
+stage_commits(List *writes)
+{
+	TableLock **locks = palloc((size_t) list_length(writes) * sizeof(TableLock *));
+	List *staged = NIL;
+	ListCell *cell;
+
+	list_sort(writes, compare_locks);
+	foreach(cell, writes)
+	{
+		TableWrite *write = lfirst(cell);
+		ErrorContextCallback frame;
+
+		write->request.earlier_locks = locks;
+		write->request.earlier_lock_count = (size_t) list_length(staged);
+		table_errors_begin(&frame, write->table_name);
+		if (write->request.options.is_non_blocking)
+			write_files(write);
+		table_errors_end(&frame);
+		if (write->pending == NULL)
+			continue;
+		locks[list_length(staged)] = write->pending->lock;
+		staged = lappend(staged, write);
+		workers_hear_of_commit(write->location);
+	}
+	return staged;
+}
+
+/*
+ * No deadlock check sees a wait for one of Hudi's locks, and tables can share them. So they are
+ * taken only once every table has been recovered and has its turn, and in the order of their paths.
+ * That is after all files are written, unless a non-blocking commit needs its lock to write a base
+ * file.
+ */
 void
 writes_prepare(List *writes)
 {
 	if (writes == NIL)
 		return;
 	commit_timeout_resume();
+	begin_commits(writes);
 
 	List *staged = stage_commits(writes);
 	ListCell *cell;
 
-	list_sort(staged, compare_locks);
 	foreach(cell, staged)
 	{
 		TableWrite *write = lfirst(cell);
