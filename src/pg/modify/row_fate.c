@@ -107,15 +107,22 @@ row_fate(Target *target, RowId *id)
 	RowFate fate;
 
 	/* A committed change fails the statement, so as on a heap it does not wait for a later one. */
-	if (IsolationUsesXactSnapshot() && !write_is_alone(target->write))
+	bool looks_first = IsolationUsesXactSnapshot() && !write_is_alone(target->write);
+
+	if (looks_first)
 	{
 		target_catch_up_on_row(target, seen);
 		fate = fate_in_base(target, id);
 		if (fate != ROW_UNCHANGED)
 			return fate;
-		*id = seen;
 	}
+
+	uint64 moves = target->moves;
+
 	target_lock_row(target, seen);
+	if (looks_first && target->moves == moves)
+		return ROW_UNCHANGED;
+	*id = seen;
 	fate = fate_in_base(target, id);
 	if (fate == ROW_DELETED)
 		target_forgo_key(target);

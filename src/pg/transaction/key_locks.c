@@ -100,6 +100,12 @@ last_change_of(uint64 hash)
 	return stamp->hash == hash ? stamp->its_commit : stamp->others_commit;
 }
 
+static uint64
+last_change_in(uint64 space, uint64 hash)
+{
+	return Max(last_change_of(hash), last_change_of(space));
+}
+
 static void
 note_change_of(uint64 hash)
 {
@@ -154,7 +160,7 @@ try_lock(uint64 space, uint64 hash, KeyLockResult *result, uint64 *changed_at)
 		*result = KEY_WAS_OURS;
 	else
 		obstacle = *cover;
-	*changed_at = Max(last_change_of(hash), last_change_of(space));
+	*changed_at = last_change_in(space, hash);
 	LWLockRelease(area.lock);
 	return obstacle;
 }
@@ -207,7 +213,7 @@ key_changed_at(uint64 space, Slice key)
 
 	LWLockAcquire(area.lock, LW_SHARED);
 
-	uint64 changed_at = Max(last_change_of(hash), last_change_of(space));
+	uint64 changed_at = last_change_in(space, hash);
 
 	LWLockRelease(area.lock);
 	return changed_at;

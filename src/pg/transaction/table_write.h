@@ -44,6 +44,7 @@ struct TableWrite
 	SubTransactionId alone_since;
 	uint64 key_space;
 	uint64 keys_locked;
+	uint64 keys_past_limit; /* asked for since keys_locked reached hudi_fdw.max_key_locks */
 
 	/* What held when the head was last read. */
 	SnapshotMark head_mark;

@@ -81,14 +81,14 @@ write_lock_key(TableWrite *write, Slice key)
 	KeyLockResult result = KEY_NO_ROOM;
 
 	if (write->keys_locked >= (uint64) max_key_locks &&
-		(write->keys_locked++ - (uint64) max_key_locks) % KEYS_BETWEEN_LOOKS == 0)
+		write->keys_past_limit++ % KEYS_BETWEEN_LOOKS == 0)
 		escalate(write);
 	while (!write_is_alone(write) &&
 		   (result = key_lock(write->key_space, key, &changed_at)) == KEY_NO_ROOM)
 		escalate(write);
 	if (write_is_alone(write))
 		return false;
-	write->keys_locked += result == KEY_TAKEN && write->keys_locked < (uint64) max_key_locks;
+	write->keys_locked += result == KEY_TAKEN;
 	if (changed_at > write->commit_count)
 		write_advance(write);
 	return result == KEY_TAKEN;
