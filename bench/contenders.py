@@ -44,6 +44,15 @@ def copy_in(connection: Connection, table: str, csv: Path) -> None:
             copy.write(block)
 
 
+def stage_heap(connection: Connection, table: str, columns: str, csv: Path) -> None:
+    """A heap table to read from, which leaves no work to its first reader."""
+    connection.execute(f"DROP TABLE IF EXISTS {table}")
+    connection.execute(f"CREATE TABLE {table} ({columns})")
+    copy_in(connection, table, csv)
+    connection.execute(f"VACUUM (FREEZE, ANALYZE) {table}")
+    connection.execute("CHECKPOINT")
+
+
 def link_or_copy(source: str, target: str) -> None:
     """Large files hold data, and neither Hudi nor Delta changes those once they are written."""
     (os.link if os.path.getsize(source) > 1 << 20 else shutil.copy)(source, target)
@@ -58,13 +67,14 @@ class Arena:
         self.resources = resources
         self.staged: dict[str, str] = {}
         self.spark_tables: dict[str, Path] = {}
+        with cluster.connect() as connection:
+            connection.execute("CREATE EXTENSION hudi_fdw")
 
     @cached_property
     def hudi_table(self) -> tuple[Path, list[Path]]:
         """Its folder and its files."""
         folder, csv = self.cluster.new_folder() / "sales", self.sales.csv()
         with self.cluster.connect() as connection:
-            connection.execute("CREATE EXTENSION hudi_fdw")
             create_hudi_table(connection, folder)
             timing = timed(lambda: copy_in(connection, "sales", csv))
             files = live_files(connection)
@@ -114,11 +124,7 @@ class Arena:
         if self.staged.get(database) == batch.name:
             return
         with self.cluster.connect(database) as connection:
-            connection.execute("DROP TABLE IF EXISTS batch")
-            connection.execute(f"CREATE TABLE batch ({definitions(list(batch.columns))})")
-            copy_in(connection, "batch", batch.csv())
-            connection.execute("VACUUM (FREEZE, ANALYZE) batch")
-            connection.execute("CHECKPOINT")
+            stage_heap(connection, "batch", definitions(list(batch.columns)), batch.csv())
         self.staged[database] = batch.name
 
     @contextmanager

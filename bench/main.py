@@ -5,9 +5,11 @@ import sys
 from collections.abc import Callable, Collection
 from pathlib import Path
 
+import aging
 import cancel
 import changes
 import growth
+import loading
 import merge_on_read
 import mirror
 import scaling
@@ -15,7 +17,10 @@ import steady
 import upserts
 import writers
 from contenders import CONTENDERS
+from shapes import SHAPES
 from workload import CELLS
+
+ALL_CELLS = CELLS | {cell.name: cell for cell in SHAPES}
 
 
 def names_from(known: Collection[str]) -> Callable[[str], list[str]]:
@@ -55,26 +60,36 @@ def parse_arguments() -> argparse.Namespace:
             "growth",
             "cancel",
             "writers",
+            "aging",
+            "load",
+            "recent",
         ],
         default="upsert",
         help="upserts beside other engines (the default), a backend's peak memory, key lookups,"
         " reading changes, a long run of one-row commits, small commits on merge-on-read,"
         " mirrors, the cost of ten times the rows, partitions and commits, how soon a cancel"
-        " is answered, or eight writers of one table",
+        " is answered, eight writers of one table, a table after many splices, loading beside"
+        " a heap, or a small upsert at two table sizes",
     )
     parser.add_argument(
         "--rows",
         type=positive,
         help="in the table (upsert: 5000000; memory: 20000000; index: 10000000 and a tenth of it;"
         " changes and mor: 20000000 and a tenth of it; mirror: 10000000 in one transaction;"
-        " growth: 2000000 and a tenth of it; cancel: 3000000; writers: 2000000)",
+        " growth: 2000000 and a tenth of it; cancel: 3000000; writers: 2000000;"
+        " aging: 250000; load: 5000000; recent: 50000000 and a tenth of it)",
     )
     parser.add_argument(
-        "--commits", type=positive, help="steady: 10000; growth: 2000 and a tenth of it"
+        "--commits",
+        type=positive,
+        help="steady: 10000; aging: 1000; growth: 2000 and a tenth of it",
     )
     parser.add_argument("--repeats", type=positive, default=3, help="runs to take the median of")
     parser.add_argument(
-        "--cells", type=names_from(CELLS), default=list(CELLS), help=f"some of {','.join(CELLS)}"
+        "--cells",
+        type=names_from(ALL_CELLS),
+        default=list(ALL_CELLS),
+        help=f"some of {','.join(ALL_CELLS)}",
     )
     ours = [name for name in CONTENDERS if name in upserts.STATEMENTS]
     peers = [name for name in CONTENDERS if name not in ours]
@@ -112,6 +127,9 @@ def main() -> int:
         "mor": lambda: merge_on_read.measure(settings, rows or 20_000_000, repeats, arguments.plot),
         "mirror": lambda: mirror.measure(settings, rows or 10_000_000, repeats),
         "writers": lambda: writers.measure(settings, rows or 2_000_000, repeats),
+        "aging": lambda: aging.measure(settings, rows or 250_000, commits or 1000, repeats),
+        "load": lambda: loading.measure_load(settings, rows or 5_000_000, repeats),
+        "recent": lambda: loading.measure_recent(settings, rows or 50_000_000, repeats),
     }
     if arguments.benchmark in with_targets:
         return 0 if with_targets[arguments.benchmark]() else 1
@@ -120,7 +138,7 @@ def main() -> int:
         return 0
     upserts.measure(
         settings,
-        [CELLS[name] for name in arguments.cells],
+        [ALL_CELLS[name] for name in arguments.cells],
         arguments.statements + arguments.peers,
         rows or 5_000_000,
         repeats,

@@ -47,6 +47,10 @@ def check(what: str, found: object, expected: object) -> None:
         raise SystemExit(f"Wrong result: {what} is {found}, but should be {expected}")
 
 
+def verdict(target: float, met: bool) -> str:
+    return f"{target:g} {'met' if met else 'MISSED'}"
+
+
 def progress(message: str) -> None:
     print(message, file=sys.stderr, flush=True)
 

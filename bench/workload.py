@@ -1,7 +1,7 @@
 """A seeded table shaped like TPC-DS store_sales, the batches to upsert, and the right answers."""
 
 import zlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -43,32 +43,36 @@ class Cell:
     size: str
     pattern: str
     width: str
-    first_step: float
     goal_wall: float
-    goal_cpu: float
+    goal_cpu: float | None = None
 
     @property
     def name(self) -> str:
         return f"{self.size.replace('%', 'pct')}-{self.pattern}-{self.width}"
 
+    @property
+    def percent(self) -> int:
+        """0 for a batch of a fixed size."""
+        return int(self.size[:-1]) if self.size.endswith("%") else 0
+
     def batch_rows(self, table_rows: int) -> int:
-        if self.size.endswith("%"):
-            return max(1, table_rows * int(self.size[:-1]) // 100)
+        if self.percent:
+            return max(1, table_rows * self.percent // 100)
         return min(table_rows, int(self.size))
 
 
 CELLS = {
     cell.name: cell
     for cell in [
-        Cell("100", "random", "two", 3, 5, 20),
-        Cell("100", "recent", "all", 3, 10, 40),
-        Cell("1%", "random", "two", 3, 5, 14),
-        Cell("5%", "random", "two", 2.5, 5, 12),
-        Cell("5%", "random", "all", 1.5, 3, 5),
-        Cell("5%", "recent", "two", 2.5, 6, 14),
-        Cell("20%", "random", "two", 2, 4, 7),
-        Cell("50%", "random", "two", 1.2, 2.5, 4),
-        Cell("50%", "random", "all", 0.6, 1.2, 1.5),
+        Cell("100", "random", "two", 5, 20),
+        Cell("100", "recent", "all", 10, 40),
+        Cell("1%", "random", "two", 5, 14),
+        Cell("5%", "random", "two", 5, 12),
+        Cell("5%", "random", "all", 3, 5),
+        Cell("5%", "recent", "two", 6, 14),
+        Cell("20%", "random", "two", 4, 7),
+        Cell("50%", "random", "two", 2.5, 4),
+        Cell("50%", "random", "all", 1.2, 1.5),
     ]
 }
 
@@ -121,6 +125,10 @@ def generate(rows: int, random: np.random.Generator) -> Columns:
     return columns
 
 
+def take(columns: Columns, positions: NDArray[np.int64] | slice) -> Columns:
+    return {name: values[positions] for name, values in columns.items()}
+
+
 def to_arrow(columns: Columns) -> pa.Table:
     def convert(name: str, values: NDArray[np.int32]) -> pa.Array:
         array = pa.array(values, mask=values == NULL)
@@ -131,45 +139,45 @@ def to_arrow(columns: Columns) -> pa.Table:
     return pa.table({name: convert(name, values) for name, values in columns.items()})
 
 
-def definitions(names: Sequence[str]) -> str:
-    return ", ".join(f"{name} {TYPES[name]}" for name in names)
+def definitions(names: Sequence[str], types: Mapping[str, str] = TYPES) -> str:
+    return ", ".join(f"{name} {types[name]}" for name in names)
 
 
 CREATE_TABLE = f"CREATE TABLE sales ({definitions(list(TYPES))}, PRIMARY KEY ({', '.join(KEY)}))"
 
 
-def same_key(left: str, right: str) -> str:
-    return " AND ".join(f"{left}.{name} = {right}.{name}" for name in KEY)
+def same_key(left: str, right: str, key: Sequence[str] = KEY) -> str:
+    return " AND ".join(f"{left}.{name} = {right}.{name}" for name in key)
 
 
-def on_conflict(changed: Sequence[str], source: str = "batch") -> str:
-    columns = ", ".join([*KEY, *changed])
+def on_conflict(changed: Sequence[str], source: str = "batch", key: Sequence[str] = KEY) -> str:
+    columns = ", ".join([*key, *changed])
     return (
         f"INSERT INTO sales ({columns}) SELECT {columns} FROM {source}"
-        f" ON CONFLICT ({', '.join(KEY)})"
+        f" ON CONFLICT ({', '.join(key)})"
         f" DO UPDATE SET {', '.join(f'{name} = excluded.{name}' for name in changed)}"
     )
 
 
-def merge(changed: Sequence[str], source: str = "batch") -> str:
-    columns = [*KEY, *changed]
+def merge(changed: Sequence[str], source: str = "batch", key: Sequence[str] = KEY) -> str:
+    columns = [*key, *changed]
     return (
-        f"MERGE INTO sales USING {source} AS b ON {same_key('sales', 'b')}"
+        f"MERGE INTO sales USING {source} AS b ON {same_key('sales', 'b', key)}"
         f" WHEN MATCHED THEN UPDATE SET {', '.join(f'{name} = b.{name}' for name in changed)}"
         f" WHEN NOT MATCHED THEN INSERT ({', '.join(columns)})"
         f" VALUES ({', '.join(f'b.{name}' for name in columns)})"
     )
 
 
-def digest(rows: duckdb.DuckDBPyRelation) -> tuple[int, int]:
+def digest(rows: duckdb.DuckDBPyRelation, types: Mapping[str, str] = TYPES) -> tuple[int, int]:
     """The number of rows and the sum of their hashes, which no order changes."""
-    typed = ", ".join(f"{name}::{kind}" for name, kind in TYPES.items())
+    typed = ", ".join(f"{name}::{kind}" for name, kind in types.items())
     ((count, total),) = rows.aggregate(f"count(*), sum(hash({typed}))").fetchall()
     return count, total
 
 
-def digest_of_files(files: Sequence[Path]) -> tuple[int, int]:
-    return digest(duckdb.read_parquet([str(path) for path in files]))
+def digest_of_files(files: Sequence[Path], types: Mapping[str, str] = TYPES) -> tuple[int, int]:
+    return digest(duckdb.read_parquet([str(path) for path in files]), types)
 
 
 def digest_of_columns(columns: Columns) -> tuple[int, int]:
@@ -208,7 +216,7 @@ class Sales:
     def parquet_files(self) -> list[Path]:
         halves = [slice(0, self.rows // 2), slice(self.rows // 2, None)]
         return [
-            cached(f"{self.rows}-{n}.parquet", {k: v[half] for k, v in self.columns.items()})
+            cached(f"{self.rows}-{n}.parquet", take(self.columns, half))
             for n, half in enumerate(halves)
         ]
 
@@ -226,7 +234,7 @@ class Batch:
             positions = random.choice(sales.rows, self.rows, replace=False)
         else:
             positions = np.arange(sales.rows - self.rows, sales.rows)
-        old = {name: values[positions] for name, values in sales.columns.items()}
+        old = take(sales.columns, positions)
         new = generate(self.rows, random)
         self.columns = {name: old[name] for name in KEY} | {n: new[n] for n in self.changed}
         self.all_columns = old | self.columns
