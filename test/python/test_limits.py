@@ -106,6 +106,25 @@ def test_footer_size(db, file, size):
         assert_refused(db, "TABLE t", "bytes in a footer")
 
 
+@pytest.mark.parametrize("size", [FOOTER, FOOTER + 1])
+def test_page_index_size(db, file, size):
+    """The index is padded with a hole."""
+    page = thrift({1: 0, 2: 4, 3: 4, 5: {1: 1, 2: 0, 3: 3, 4: 3}}) + struct.pack("<i", 8)
+    index = thrift({1: [{1: 4, 2: len(page), 3: 0}]})
+    meta = {1: 1, 4: 0, 5: 1, 6: len(page), 7: len(page), 9: 4}
+    group = {1: [{2: 4, 3: meta, 4: 4 + len(page), 5: size}], 2: 4, 3: 1}
+    footer = thrift({2: [{4: b"r", 5: 1}, integer()], 3: 1, 4: [group]})
+    with file.open("wb") as padded:
+        padded.write(b"PAR1" + page + index)
+        padded.seek(4 + len(page) + size)
+        padded.write(footer + struct.pack("<I", len(footer)) + b"PAR1")
+
+    if size == FOOTER:
+        assert db.execute("TABLE t").fetchall() == [(8,)]
+    else:
+        assert_refused(db, "TABLE t", "bytes in a page index")
+
+
 def zstd_zeros(size):
     """A frame of run-length blocks, which takes 4 bytes for each 128 kB."""
     blocks = [min(size - start, 1 << 17) for start in range(0, size, 1 << 17)]
