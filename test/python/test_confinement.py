@@ -1,8 +1,10 @@
 """Nothing in a table's folder, its metadata or its rows leads out of the root."""
 
+import ctypes
 import json
 import shutil
-from contextlib import nullcontext
+import struct
+from contextlib import contextmanager, nullcontext
 from urllib.parse import unquote
 
 import pyarrow as pa
@@ -10,7 +12,18 @@ import pyarrow.parquet as pq
 import pytest
 from psycopg import errors, sql
 
+from compacting import leave_plan
+from foreign_writer import DeadWrite
+from other_engine import new_instant, unreadable
+from services import EAGER, set_services
+from test_clean import undeletable
+from throwaway import throwaway_cluster
+from waiting import wait_for
+
 OUT_OF_ROOT = "leads to nothing under the root"
+
+# They are equally long, so that one can replace the other in a binary file.
+PARTITION, WAY_OUT = "p=abcdefghijk", "../../outside"
 
 
 @pytest.fixture
@@ -220,6 +233,223 @@ def test_a_cleaning_plan_removes_no_file_outside(db, root, outside, cluster, cha
         with pytest.raises(errors.DataCorrupted, match="not a partition"):
             db.execute("CALL hudi_clean('t')")
     assert state_of(outside) == before
+
+
+def create_in_one_partition(db, **options):
+    create(db, **options)
+    db.execute("UPDATE t SET p = %s", [PARTITION.removeprefix("p=")])
+
+
+@contextmanager
+def untouched_copy(cluster, root):
+    """Fills `outside` with the partition's files, which the server can remove but not read."""
+    outside = root.parent / "outside"
+    shutil.copytree(root / "t" / PARTITION, outside, dirs_exist_ok=True)
+    cluster.hand_over(root.parent)
+    before, changed = state_of(outside), outside.stat().st_mtime_ns
+    with unreadable(before):
+        yield
+    assert state_of(outside) == before and outside.stat().st_mtime_ns == changed
+
+
+def replace_in(path, old, new):
+    content = path.read_bytes()
+    assert len(old) == len(new) and old.encode() in content
+    path.write_bytes(content.replace(old.encode(), new.encode()))
+
+
+def leading_out(name):
+    return f"{WAY_OUT}/{name[len(WAY_OUT) + 1 :]}"
+
+
+def assert_sound(db, n):
+    assert db.execute("SELECT id, n FROM t ORDER BY id").fetchall() == [(1, n), (2, n)]
+    assert db.execute("SELECT n FROM t WHERE id = 2").fetchall() == [(n,)]
+    assert db.execute("SELECT * FROM hudi_check('t')").fetchall() == []
+
+
+@pytest.mark.parametrize("changed", ["partition", "file id", "base file"])
+def test_a_compaction_plan_names_no_file_outside(db, connect, root, cluster, changed):
+    create_in_one_partition(db, table_type="mor")
+    db.execute("UPDATE t SET n = 1")
+    leave_plan(db, connect, root / "t")
+    [plan] = root.glob("t/.hoodie/*.compaction.requested")
+    [base] = root.glob(f"t/{PARTITION}/*.parquet")
+    old = {"partition": PARTITION, "file id": base.name.split("_")[0], "base file": base.name}
+    replace_in(plan, old[changed], WAY_OUT if changed == "partition" else leading_out(old[changed]))
+
+    with untouched_copy(cluster, root):
+        with pytest.raises(errors.ObjectNotInPrerequisiteState, match="did not have"):
+            connect().execute("CALL hudi_compact('t')")
+        assert connect().execute("SELECT sum(n) FROM t").fetchone() == (2,)
+
+
+def test_a_clustering_plan_names_no_file_outside(db, connect, root, outside, cluster):
+    """Another engine's plan is never run. Its groups are only compared with those of commits."""
+    create_in_one_partition(db, retain_commits=1)
+    [base] = root.glob(f"t/{PARTITION}/*.parquet")
+    piece = {
+        "partitionPath": WAY_OUT,
+        "fileId": base.name.split("_")[0],
+        "dataFilePath": str(outside / base.name),
+        "deltaFilePaths": [f"{WAY_OUT}/{base.name}"],
+    }
+    plan = root / f"t/.hoodie/{new_instant()}.replacecommit.requested"
+    groups = {"inputGroups": [{"slices": [piece]}]}
+    plan.write_text(json.dumps({"operationType": "CLUSTER", "clusteringPlan": groups}))
+
+    with untouched_copy(cluster, root):
+        for statement in (
+            "UPDATE t SET n = 1",
+            "CALL hudi_cluster('t', 'n')",
+            "CALL hudi_clean('t')",
+        ):
+            db.execute(statement)
+        assert_sound(connect(), 1)
+
+        # The plan is read: with the real partition, it protects a group.
+        [[path]] = db.execute(f"SELECT path FROM hudi_files('t') WHERE path ~ '{PARTITION}'")
+        piece |= {"partitionPath": PARTITION, "fileId": path.split("/")[-1].split("_")[0]}
+        plan.write_text(json.dumps({"operationType": "CLUSTER", "clusteringPlan": groups}))
+        with pytest.raises(errors.SerializationFailure, match="planned to cluster"):
+            db.execute("UPDATE t SET n = 2")
+
+
+def test_a_rollback_plan_removes_no_file_outside():
+    """A worker finishes the rollback, and finds its files by listing."""
+    with throwaway_cluster(EAGER) as cluster, cluster.connect() as db:
+        db.execute("CREATE EXTENSION hudi_fdw")
+        set_services(db, "off")
+        root = cluster.new_folder() / "root"
+        root.mkdir()
+        cluster.hand_over(root)
+        db.execute(f"CREATE SERVER rooted FOREIGN DATA WRAPPER hudi_fdw OPTIONS (root '{root}')")
+        create_in_one_partition(db)
+        write = DeadWrite(cluster, db, root / "t", "UPDATE dead SET n = 7")
+        [file] = (path.name for path in write.files if path.suffix == ".parquet")
+        request = {
+            "partitionPath": WAY_OUT,
+            "filesToBeDeleted": [f"{root.parent}/outside/{file}", f"{WAY_OUT}/{file}"],
+        }
+        target = {"commitTime": write.instant, "action": "commit"}
+        rollback = new_instant()
+        (root / f"t/.hoodie/{rollback}.rollback.requested").write_text(
+            json.dumps({"instantToRollback": target, "RollbackRequests": [request]})
+        )
+        note = root / f"t/.hoodie/.hudi_fdw/rollback.{system_identifier(db)}"
+        note.write_text(f"v1 {rollback} {write.instant} commit")
+
+        with untouched_copy(cluster, root):
+            set_services(db, "on")
+            wait_for(lambda: not note.exists())
+            assert not write.remains()
+            assert db.execute("SELECT sum(n) FROM t").fetchone() == (0,)
+
+
+def system_identifier(db):
+    return db.execute("SELECT system_identifier FROM pg_control_system()").fetchone()[0] % 2**64
+
+
+def save_and_update(db):
+    db.execute("CALL hudi_savepoint('t')")
+    [[saved]] = db.execute("SELECT hudi_latest_instant('t')")
+    for _ in range(3):
+        db.execute("UPDATE t SET n = n + 1")
+    return saved
+
+
+def test_a_savepoint_names_no_file_outside(db, connect, root, cluster):
+    """Its files are worked out from the commits, and its own list is never read."""
+    create_in_one_partition(db, retain_commits=1)
+    saved = save_and_update(db)
+    replace_in(root / f"t/.hoodie/{saved}.savepoint", PARTITION, WAY_OUT)
+
+    with untouched_copy(cluster, root):
+        db.execute("CALL hudi_clean('t')")
+        db.execute(f"CALL hudi_restore('t', '{saved}')")
+        assert_sound(connect(), 0)
+
+
+def interrupt_restore(db, root, **options):
+    create_in_one_partition(db, **options)
+    saved = save_and_update(db)
+    with undeletable(root / "t" / PARTITION), pytest.raises(errors.InsufficientPrivilege):
+        db.execute(f"CALL hudi_restore('t', '{saved}')")
+
+
+@pytest.mark.parametrize("field", ["commitTime", "action"])
+def test_a_restore_plan_names_no_file_outside(db, connect, root, cluster, field):
+    interrupt_restore(db, root)
+    [plan] = root.glob("t/.hoodie/*.restore.requested")
+    undone = {"commitTime": new_instant(), "action": "commit"}
+    undone[field] += f"/../../{WAY_OUT}/a"
+    plan.write_text(json.dumps({"instantsToRollback": [undone]}))
+
+    with untouched_copy(cluster, root):
+        for statement in "TABLE t", "DELETE FROM t":
+            with pytest.raises(errors.DataCorrupted, match="is not a write"):
+                connect().execute(statement)
+
+
+@pytest.mark.parametrize("spelling", ["{outside}", "{outside}/made", "{root}/../outside/made"])
+def test_an_unfinished_restore_takes_no_lock_outside(db, connect, root, outside, cluster, spelling):
+    interrupt_restore(db, root)
+    [note] = root.glob("t/.hoodie/.hudi_fdw/restorer.*.begun")
+    note.write_text(note.read_text() + spelling.format(root=root, outside=outside))
+
+    with untouched_copy(cluster, root):
+        db.execute("UPDATE t SET n = n + 1")
+        assert not note.exists()
+        assert_sound(connect(), 1)
+
+
+def test_a_restore_takes_the_declared_lock_outside(db, connect, root, outside):
+    create_in_one_partition(db, lock_folder=outside)
+    saved = save_and_update(db)
+
+    # Any use of the default place would time out.
+    (root / "t/.hoodie/lock").touch()
+    db.execute("SET lock_timeout = '5s'")
+    db.execute(f"CALL hudi_restore('t', '{saved}')")
+    assert_sound(connect(), 0)
+
+
+def test_an_unfinished_restore_takes_its_lock_under_the_root(db, root):
+    interrupt_restore(db, root, lock_folder=root / "locks")
+    (root / "locks/lock").touch()
+    db.execute("SET lock_timeout = 100")
+    with pytest.raises(errors.LockNotAvailable, match="locks/lock"):
+        db.execute("UPDATE t SET n = 1")
+    assert list(root.glob("t/.hoodie/.hudi_fdw/restorer.*.begun"))
+
+
+def with_checksum(content):
+    xxh3 = ctypes.CDLL("libxxhash.so.0").XXH3_64bits
+    xxh3.argtypes, xxh3.restype = [ctypes.c_char_p, ctypes.c_size_t], ctypes.c_uint64
+    return content + struct.pack("<Q", xxh3(content, len(content)))
+
+
+@pytest.mark.parametrize("changed", ["partition", "file id", "run"])
+def test_an_index_names_no_file_outside(db, connect, root, cluster, changed):
+    """Its groups are only compared with the version's, and its own files are named by instants."""
+    create_in_one_partition(db)
+    [base] = root.glob(f"t/{PARTITION}/*.parquet")
+    state = max(root.glob("t/.hoodie/.hudi_fdw/index/*.state"))
+    content = state.read_bytes()[:-8]
+    assert with_checksum(content) == state.read_bytes()
+    old = {"partition": PARTITION, "file id": base.name.split("_")[0], "run": state.stem}[changed]
+    before, found, after = content.rpartition(old.encode())
+    assert found
+    state.write_bytes(with_checksum(before + f"../../../{WAY_OUT}/a".encode() + after))
+
+    with untouched_copy(cluster, root):
+        session = connect()
+        assert session.execute("SELECT sum(n) FROM t").fetchone() == (0,)
+        if changed == "run":
+            findings = session.execute("SELECT * FROM hudi_check('t')").fetchall()
+            assert "the record index is missing, unreadable" in str(findings)
+        session.execute("UPDATE t SET n = 1 WHERE id IN (1, 2)")
+        assert_sound(session, 1)
 
 
 @pytest.mark.parametrize("spelling", ["{outside}/made", "{root}/../outside/made"])

@@ -195,13 +195,14 @@ read_note(MemPool *pool, const char *path, InstantTime *time, const char **lock_
 
 	if (end == NULL || !instant_parse(slice_of(text + start, (size_t) (end - text) - start), time))
 		fail_damaged(path, "it does not name a restore");
-	*lock_folder = end[1] != '\0' ? end + 1 : NULL;
+	*lock_folder = end + 1;
 	return true;
 }
 
 void
-restore_finish(MemPool *pool, const TableConfig *config, uint64_t cluster)
+restore_finish(MemPool *pool, const TableConfig *config, uint64_t cluster, const char *lock_folder)
 {
+	const char *noted_folder;
 	const char *note = note_path(pool, config->location, cluster);
 	Restore restore = {0};
 
@@ -210,12 +211,15 @@ restore_finish(MemPool *pool, const TableConfig *config, uint64_t cluster)
 					   .role = ROLE_RESTORER,
 					   .verb = "restore",
 					   .cluster = cluster,
+					   .lock_folder = lock_folder,
 					   .drops_metadata_table = true};
 
 	if (service_has_claim(pool, config->location, ROLE_RESTORER, cluster))
 		service_release_claim(pool, config, ROLE_RESTORER, cluster);
-	if (!read_note(pool, note, &restore.time, &service.lock_folder))
+	if (!read_note(pool, note, &restore.time, &noted_folder))
 		return;
+	if (lock_folder == NULL && table_lock_folder_is_confined(config, noted_folder))
+		service.lock_folder = noted_folder;
 	service_under_lock(pool, &service, withdraw_commits, &restore);
 	if (restore.is_unfinished)
 	{

@@ -14,5 +14,9 @@ bool restore_begin(MemPool *pool, const Service *service, InstantTime savepoint)
 /* Whether this cluster may have left one unfinished. Quick. */
 bool restore_is_begun(MemPool *pool, const char *location, uint64_t cluster);
 
-/* Removes what it has undone, and completes it. It can be interrupted and repeated. */
-void restore_finish(MemPool *pool, const TableConfig *config, uint64_t cluster);
+/*
+ * Removes what it has undone, and completes it. It can be interrupted and repeated. Without the
+ * declared `lock_folder`, it takes the one that the restore began with, if that is under the root.
+ */
+void restore_finish(MemPool *pool, const TableConfig *config, uint64_t cluster,
+					const char *lock_folder);

@@ -121,6 +121,12 @@ is_signed(MemPool *pool, const char *path, const char *signature, const char **r
 	return true;
 }
 
+bool
+table_lock_folder_is_confined(const TableConfig *config, const char *folder)
+{
+	return folder[0] == '/' && roots_allow(config->location, folder);
+}
+
 TableLock *
 table_lock_of_claim(MemPool *pool, const TableConfig *config, const char *claim_path,
 					const char *owner)
@@ -132,9 +138,7 @@ table_lock_of_claim(MemPool *pool, const TableConfig *config, const char *claim_
 	TableLock *lock =
 		describe_lock(pool, config, folder[0] != '\0' ? folder : NULL, claim_path, owner);
 
-	/* Whoever can write the table's folder can write a claim, so it opens no place beyond the root.
-	 */
-	if (folder[0] == '\0' || (folder[0] == '/' && roots_allow(config->location, folder)) ||
+	if (folder[0] == '\0' || table_lock_folder_is_confined(config, folder) ||
 		table_lock_is_held(lock))
 		return lock;
 	return describe_lock(pool, config, NULL, claim_path, owner);

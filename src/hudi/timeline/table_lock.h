@@ -19,6 +19,10 @@ const char *table_lock_path(MemPool *pool, const TableConfig *config, const char
 TableLock *table_lock_claim(MemPool *pool, const TableConfig *config, const char *folder,
 							const char *claim_path, const char *owner);
 
+/* For a folder that a file of the table names. Whoever can write that must not get beyond the root.
+ */
+bool table_lock_folder_is_confined(const TableConfig *config, const char *folder);
+
 /* The lock that an earlier process claimed there, and may have left held. */
 TableLock *table_lock_of_claim(MemPool *pool, const TableConfig *config, const char *claim_path,
 							   const char *owner);

@@ -136,7 +136,7 @@ restore_table(MemPool *pool, const Service *rewriter, void *arg)
 	table_config_require_writable(service.config, service.drops_metadata_table);
 	if (!restore_begin(pool, &service, call->savepoint))
 		return false;
-	restore_finish(pool, service.config, service.cluster);
+	restore_finish(pool, service.config, service.cluster, service.lock_folder);
 	fit_index(pool, table->options);
 	return true;
 }

@@ -44,7 +44,7 @@ finish_dead_restore(MemPool *pool, const char *location)
 	if (!restore_is_begun(pool, location, GetSystemIdentifier()) ||
 		!location_lock(location, LOCATION_WRITER, false))
 		return;
-	restore_finish(pool, table_config_read(pool, location), GetSystemIdentifier());
+	restore_finish(pool, table_config_read(pool, location), GetSystemIdentifier(), NULL);
 	location_unlock(location, LOCATION_WRITER);
 }
 
