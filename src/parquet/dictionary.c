@@ -3,8 +3,14 @@
 
 #include <xxhash.h>
 
+#include "base/random_access.h"
+
 #define LEAST_TABLE_BITS 8
 #define FEW_ENTRIES 128
+
+/* A larger table than this is not in the nearest cache, so buckets are asked for ahead of time. */
+#define NEAR_TABLE_BITS 12
+#define LOOKAHEAD 16
 
 /* An odd multiplier, so that no two values of four bytes share a hash. */
 #define GOLDEN_32 0x9e3779b1U
@@ -131,14 +137,31 @@ intern_as(uint32_t width, Dictionary *dictionary, Slice value)
 	}
 }
 
+/* For values of a fixed width, which lie end to end. */
+static SPECIALIZED void
+prefetch_bucket_as(uint32_t width, const Dictionary *dictionary, const uint8_t *value)
+{
+	uint32_t hash = hash_as(width, slice_of(value, width));
+
+	prefetch_line((const Bucket *) dictionary->table.data +
+				  (hash >> (32 - dictionary->table_bits)));
+}
+
 static SPECIALIZED void
 intern_rows_as(uint32_t width, Dictionary *dictionary, const Vector values, uint32_t first,
 			   uint32_t count, uint32_t *indices)
 {
+	bool looks_ahead = (width == 4 || width == 8) && dictionary->table_bits > NEAR_TABLE_BITS;
+
 	for (uint32_t row = first; row < first + count; row++)
+	{
+		/* Rows past `count` are those of the next page. */
+		if (looks_ahead && values.count - row > LOOKAHEAD)
+			prefetch_bucket_as(width, dictionary, vector_value(&values, row + LOOKAHEAD).data);
 		*indices++ = vector_is_null(&values, row)
 						 ? 0
 						 : intern_as(width, dictionary, vector_value(&values, row));
+	}
 }
 
 void
@@ -149,6 +172,8 @@ dictionary_intern_rows(Dictionary *dictionary, const Vector *values, uint32_t fi
 		build_table(dictionary);
 	if (values->width == 4)
 		intern_rows_as(4, dictionary, *values, first, count, indices);
+	else if (values->width == 8)
+		intern_rows_as(8, dictionary, *values, first, count, indices);
 	else
 		intern_rows_as(values->width, dictionary, *values, first, count, indices);
 }
@@ -157,9 +182,14 @@ static SPECIALIZED void
 intern_all_as(uint32_t width, Dictionary *dictionary, DenseValues values, uint32_t *indices)
 {
 	const uint8_t *at = values.bytes.data;
+	bool looks_ahead = (width == 4 || width == 8) && dictionary->table_bits > NEAR_TABLE_BITS;
 
 	for (uint32_t i = 0; i < values.count; i++)
+	{
+		if (looks_ahead && values.count - i > LOOKAHEAD)
+			prefetch_bucket_as(width, dictionary, at + (size_t) LOOKAHEAD * width);
 		indices[i] = intern_as(width, dictionary, take_plain_value(&at, width));
+	}
 }
 
 void

@@ -4,6 +4,7 @@
 #include <libdeflate.h>
 
 #include "parquet/rle.h"
+#include "parquet/snappy_encode.h"
 
 PageEncoder
 page_encoder_new(MemPool *pool, CodecContexts *codecs)
@@ -11,15 +12,25 @@ page_encoder_new(MemPool *pool, CodecContexts *codecs)
 	return (PageEncoder){codecs, buf_new(pool), buf_new(pool), buf_new(pool)};
 }
 
-static ParquetPageHeader
-seal(PageEncoder *encoder, ParquetCodec codec, ParquetPageHeader header, Slice body, ByteBuf *to)
+/* The body ends with `array_bytes` of PLAIN byte arrays. If there are any, it needs READ_SLACK. */
+static Slice
+compress_body(PageEncoder *encoder, ParquetCodec codec, Slice body, size_t array_bytes)
 {
-	require_within_limit(NULL, "bytes in a page", body.size, MAX_PAGE_BYTES);
+	Slice stored = {0};
 
-	Slice stored = codec_compress(encoder->codecs, codec, body, &encoder->compressed);
+	require_within_limit(NULL, "bytes in a page", body.size, MAX_PAGE_BYTES);
+	if (codec == CODEC_SNAPPY && array_bytes > 0)
+		stored = snappy_encode_counters(body, body.size - array_bytes, &encoder->compressed);
+	return stored.size > 0 ? stored
+						   : codec_compress(encoder->codecs, codec, body, &encoder->compressed);
+}
+
+static ParquetPageHeader
+seal(ParquetPageHeader header, size_t body_size, Slice stored, ByteBuf *to)
+{
 	size_t start = to->size;
 
-	header.uncompressed_size = (uint32_t) body.size;
+	header.uncompressed_size = (uint32_t) body_size;
 	header.stored_size = (uint32_t) stored.size;
 	header.crc = libdeflate_crc32(0, stored.data, stored.size);
 	page_header_write(to, &header);
@@ -54,12 +65,7 @@ static void
 append_indices(ByteBuf *body, DenseValues values)
 {
 	const uint32_t *indices = (const uint32_t *) values.bytes.data;
-	uint64_t set_bits = values.count % 2 != 0 ? indices[values.count - 1] : 0;
-
-	for (size_t i = 0; i + 1 < values.count; i += 2)
-		set_bits |= load_u64(indices + i);
-
-	int bits = bits_needed((uint32_t) (set_bits | set_bits >> 32 | 1));
+	int bits = bits_needed(greatest_number(indices, values.count) | 1);
 
 	buf_append_byte(body, (uint8_t) bits);
 	rle_encode(body, bits, indices, values.count);
@@ -93,7 +99,12 @@ page_encode_data(PageEncoder *encoder, ParquetCodec codec, const PageContent *co
 		flags_pack(&encoder->body, content->values.bytes.data, content->values.count, 0);
 	else
 		buf_append(&encoder->body, content->values.bytes.data, content->values.bytes.size);
-	return seal(encoder, codec, header, buf_slice(&encoder->body), to);
+	(void) buf_reserve(&encoder->body, READ_SLACK);
+
+	Slice body = buf_slice(&encoder->body);
+	size_t array_bytes = !content->indexed && column->width == 0 ? content->values.bytes.size : 0;
+
+	return seal(header, body.size, compress_body(encoder, codec, body, array_bytes), to);
 }
 
 ParquetPageHeader
@@ -101,6 +112,7 @@ page_encode_dictionary(PageEncoder *encoder, ParquetCodec codec, const Vector *e
 {
 	ParquetPageHeader header = {
 		.type = PAGE_DICTIONARY, .slots = entries->count, .encoding = ENCODING_PLAIN};
+	Slice body = buf_slice(&entries->values);
 
-	return seal(encoder, codec, header, buf_slice(&entries->values), to);
+	return seal(header, body.size, compress_body(encoder, codec, body, 0), to);
 }

@@ -20,37 +20,59 @@ new_values_of(const Vector *values, PageRows edited)
 					   values->values.data + (size_t) first * values->width, values->count > 1};
 }
 
-/* A null is all zeros on both sides, so its bytes are compared and copied as any others. */
-static SPECIALIZED bool
+/* A null is all zeros on both sides, so its bytes are copied as any others. */
+static SPECIALIZED void
 patch_fixed_as(uint32_t width, Vector *slots, PageRows edited, NewValues fresh)
 {
 	uint8_t *nulls = slots->nulls.data;
 	uint8_t *values = slots->values.data;
-	bool changed = false;
 
 	for (size_t i = 0, from = 0; i < edited.count; i++, from += fresh.step)
 	{
 		size_t slot = edited.rows[i] - edited.first_row;
 
-		changed = changed || nulls[slot] != fresh.nulls[from] ||
-				  memcmp(values + slot * width, fresh.values + from * width, width) != 0;
 		nulls[slot] = fresh.nulls[from];
 		memcpy(values + slot * width, fresh.values + from * width, width);
 	}
-	return changed;
 }
 
-static bool
+static void
 patch_fixed(Vector *slots, PageRows edited, NewValues fresh)
 {
 	if (slots->width == 4)
-		return patch_fixed_as(4, slots, edited, fresh);
-	if (slots->width == 8)
-		return patch_fixed_as(8, slots, edited, fresh);
-	return patch_fixed_as(slots->width, slots, edited, fresh);
+		patch_fixed_as(4, slots, edited, fresh);
+	else if (slots->width == 8)
+		patch_fixed_as(8, slots, edited, fresh);
+	else
+		patch_fixed_as(slots->width, slots, edited, fresh);
 }
 
 static bool
+differs(const Vector *slots, uint32_t slot, Cell cell)
+{
+	if (cell.is_null || vector_is_null(slots, slot))
+		return cell.is_null != vector_is_null(slots, slot);
+	return !slice_equal(slot_value(slots, slot), cell.bytes);
+}
+
+bool
+page_holds_values(const PageValues *page, PageRows edited, const Vector *values,
+				  const Vector *entries)
+{
+	for (uint32_t i = 0; i < edited.count; i++)
+	{
+		uint32_t slot = edited.rows[i] - edited.first_row;
+		Cell cell = vector_cell(values, values->count > 1 ? edited.skipped + i : 0);
+
+		if (page->indexed && !vector_is_null(&page->slots, slot)
+				? differs(entries, page_indices(page)[slot], cell)
+				: differs(&page->slots, slot, cell))
+			return false;
+	}
+	return true;
+}
+
+static void
 patch_indices(PageValues *page, PageRows edited, const Vector *values, Dictionary *dictionary,
 			  ByteBuf *scratch)
 {
@@ -61,7 +83,7 @@ patch_indices(PageValues *page, PageRows edited, const Vector *values, Dictionar
 	dictionary_intern_rows(dictionary, values, fresh.step != 0 ? edited.skipped : 0, count,
 						   indices);
 	fresh.values = (const uint8_t *) indices;
-	return patch_fixed(&page->slots, edited, fresh);
+	patch_fixed(&page->slots, edited, fresh);
 }
 
 /* Where the slots of a page of byte arrays are being moved to. */
@@ -86,17 +108,10 @@ keep_slots_before(Rebuild *rebuild, uint32_t end_slot)
 	uint32_t shift = rebuild->size - start;
 
 	memcpy(rebuild->bytes + rebuild->size, rebuild->old_bytes + start, size);
-	for (; rebuild->slot < end_slot; rebuild->slot++)
-		rebuild->ends[rebuild->slot] = rebuild->old_ends[rebuild->slot] + shift;
+	for (size_t slot = rebuild->slot; slot < end_slot; slot++)
+		rebuild->ends[slot] = rebuild->old_ends[slot] + shift;
+	rebuild->slot = end_slot;
 	rebuild->size += size;
-}
-
-static bool
-differs(const Vector *slots, uint32_t slot, Cell cell)
-{
-	if (cell.is_null || vector_is_null(slots, slot))
-		return cell.is_null != vector_is_null(slots, slot);
-	return !slice_equal(slot_value(slots, slot), cell.bytes);
 }
 
 static Rebuild
@@ -120,7 +135,7 @@ start_rebuild(Vector *from, Vector *to, PageRows edited, const Vector *values)
 	};
 }
 
-static bool
+static void
 patch_byte_arrays(PageValues *page, PageRows edited, const Vector *values, PageValues *spare)
 {
 	page_values_reset(spare, page->column, false);
@@ -128,14 +143,12 @@ patch_byte_arrays(PageValues *page, PageRows edited, const Vector *values, PageV
 	Rebuild rebuild = start_rebuild(&page->slots, &spare->slots, edited, values);
 	const Vector fresh = *values;
 	ValueStats cover = page->cover;
-	bool changed = false;
 
 	for (uint32_t i = 0; i < edited.count; i++)
 	{
 		uint32_t slot = edited.rows[i] - edited.first_row;
 		Cell cell = vector_cell(&fresh, fresh.count > 1 ? edited.skipped + i : 0);
 
-		changed = changed || differs(&page->slots, slot, cell);
 		keep_slots_before(&rebuild, slot);
 		if (!cell.is_null)
 		{
@@ -154,19 +167,18 @@ patch_byte_arrays(PageValues *page, PageRows edited, const Vector *values, PageV
 	spare->rows = page->rows;
 	spare->cover = cover;
 	page_values_swap(page, spare);
-	return changed;
 }
 
-bool
+void
 page_patch(PageValues *page, PageRows edited, const Vector *values, Dictionary *dictionary,
 		   PageValues *spare)
 {
-
 	if (page->indexed)
-		return patch_indices(page, edited, values, dictionary, &spare->slots.values);
-	if (page->slots.width == 0)
-		return patch_byte_arrays(page, edited, values, spare);
-	return patch_fixed(&page->slots, edited, new_values_of(values, edited));
+		patch_indices(page, edited, values, dictionary, &spare->slots.values);
+	else if (page->slots.width == 0)
+		patch_byte_arrays(page, edited, values, spare);
+	else
+		patch_fixed(&page->slots, edited, new_values_of(values, edited));
 }
 
 static void
@@ -233,6 +245,11 @@ page_replace_rows(PageValues *page, PageRows edited, PageValues *fresh, Dictiona
 void
 page_remove_rows(PageValues *page, PageRows deleted, PageValues *spare)
 {
-	if (deleted.count > 0)
-		cut_rows(page, deleted, NULL, spare);
+	if (deleted.count == 0)
+		return;
+
+	ValueStats cover = page->cover;
+
+	cut_rows(page, deleted, NULL, spare);
+	page->cover = cover;
 }

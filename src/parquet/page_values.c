@@ -2,12 +2,15 @@
 #include "parquet/page_values.h"
 
 #include "parquet/rle.h"
+#include "parquet/simd.h"
 
 /* Nulls fall at random, so these loops pay for a copy in every slot to avoid a branch. */
 static SPECIALIZED void
 spread_as(uint32_t width, const uint8_t *from, const uint8_t *nulls, uint32_t count, uint8_t *to)
 {
-	for (uint32_t i = 0; i < count; i++, to += width)
+	uint32_t i = width == 4 ? simd_spread(&from, nulls, count, to) : 0;
+
+	for (to += (size_t) i * width; i < count; i++, to += width)
 	{
 		uint64_t kept = (uint64_t) nulls[i] - 1;
 
@@ -28,7 +31,9 @@ spread_as(uint32_t width, const uint8_t *from, const uint8_t *nulls, uint32_t co
 static SPECIALIZED void
 compact_as(uint32_t width, const uint8_t *from, const uint8_t *nulls, uint32_t count, uint8_t *to)
 {
-	for (uint32_t i = 0; i < count; i++, from += width)
+	uint32_t i = width == 4 ? simd_compact(from, nulls, count, &to) : 0;
+
+	for (from += (size_t) i * width; i < count; i++, from += width)
 	{
 		if (width <= sizeof(uint64_t))
 			memcpy(to, from, width <= 4 ? 4 : 8);
@@ -45,13 +50,24 @@ fill_byte_arrays(Vector *slots, Slice bytes)
 	const uint8_t *nulls = slots->nulls.data;
 	size_t end = 0;
 
-	for (uint32_t i = 0, count = slots->count; i < count; i++)
+	for (size_t i = 0, count = slots->count; i < count;)
 	{
-		if (nulls[i] == 0)
-			end += LENGTH_SIZE + (size_t) load_u32(bytes.data + end);
-		if (end > bytes.size)
-			return false;
-		ends[i] = (uint32_t) end;
+		if (nulls[i] != 0)
+		{
+			ends[i++] = (uint32_t) end;
+			continue;
+		}
+
+		/* While lengths repeat, finding a value need not wait for the load of the one before. */
+		size_t length = load_u32(bytes.data + end);
+
+		do
+		{
+			end += LENGTH_SIZE + length;
+			if (end > bytes.size)
+				return false;
+			ends[i++] = (uint32_t) end;
+		} while (i < count && nulls[i] == 0 && load_u32(bytes.data + end) == length);
 	}
 	buf_append(&slots->values, bytes.data, end);
 	return true;
@@ -71,6 +87,8 @@ slots_fill(Vector *slots, DenseValues values)
 		copy_bytes(to, values.bytes.data, size);
 	else if (slots->width == 4)
 		spread_as(4, values.bytes.data, slots->nulls.data, slots->count, to);
+	else if (slots->width == 8)
+		spread_as(8, values.bytes.data, slots->nulls.data, slots->count, to);
 	else
 		spread_as(slots->width, values.bytes.data, slots->nulls.data, slots->count, to);
 	return true;
@@ -93,6 +111,8 @@ slots_compact(Vector *slots, uint32_t first, uint32_t count, ByteBuf *scratch)
 
 	if (slots->width == 4)
 		compact_as(4, bytes.data, nulls, count, to);
+	else if (slots->width == 8)
+		compact_as(8, bytes.data, nulls, count, to);
 	else
 		compact_as(slots->width, bytes.data, nulls, count, to);
 	return (DenseValues){slice_of(to, (size_t) present * slots->width), present};

@@ -1,6 +1,7 @@
 /* Bit packing, and its hybrid with run-length encoding. */
 #include "parquet/rle.h"
 
+#include "parquet/simd.h"
 #include "parquet/thrift.h"
 
 /* Numbers are packed in groups of eight, so that a group fills whole bytes. */
@@ -20,10 +21,10 @@
 void
 flags_unpack(const uint8_t *from, uint32_t count, uint8_t flip, uint8_t *flags)
 {
-	for (uint32_t i = 0; i < count; i += GROUP)
+	for (uint32_t i = simd_unpack_flags(from, count, flip, flags); i < count; i += GROUP)
 	{
 		/* Byte n keeps bit n, and the sum carries any bit that is set to the top of its byte. */
-		uint64_t spread = (EACH_BYTE(*from++) & 0x8040201008040201ULL) + EACH_BYTE(0x7f);
+		uint64_t spread = (EACH_BYTE(from[i / GROUP]) & 0x8040201008040201ULL) + EACH_BYTE(0x7f);
 
 		store_u64(flags + i, (spread >> 7 & EACH_BYTE(1)) ^ EACH_BYTE(flip));
 	}
@@ -33,7 +34,9 @@ void
 flags_pack(ByteBuf *to, const uint8_t *flags, uint32_t count, uint8_t flip)
 {
 	uint8_t *packed = buf_extend(to, divide_up(count, GROUP));
-	uint32_t i = 0;
+	uint32_t i = simd_pack_flags(flags, count, flip, packed);
+
+	packed += i / GROUP;
 
 	/* The product gathers the lowest bit of each byte in its top byte. */
 	for (; i + GROUP <= count; i += GROUP)
@@ -165,6 +168,12 @@ unpack_as(int bits, const uint8_t *restrict from, uint32_t count, uint32_t *rest
 static void
 unpack(int bits, const uint8_t *from, uint32_t count, uint32_t *numbers)
 {
+	uint32_t done = simd_unpack(bits, from, count, numbers);
+
+	from += (size_t) done / GROUP * bits;
+	numbers += done;
+	count -= done;
+
 #define UNPACK_CASE(width)                                                                         \
 	case width:                                                                                    \
 		unpack_as(width, from, count, numbers);                                                    \
@@ -178,20 +187,22 @@ unpack(int bits, const uint8_t *from, uint32_t count, uint32_t *numbers)
 	}
 }
 
-static bool
-all_below(const uint32_t *numbers, uint32_t count, uint32_t limit)
+uint32_t
+greatest_number(const uint32_t *numbers, uint32_t count)
 {
-	uint32_t beyond[GROUP] = {0};
-	uint32_t any = 0;
-	uint32_t done = 0;
+	uint32_t most[GROUP] = {0};
+	uint32_t done = simd_greatest(numbers, count, &most[0]);
+	uint32_t greatest = 0;
 
-	/* In this shape the compiler uses vector instructions. */
-	for (; done + GROUP <= count; done += GROUP, numbers += GROUP)
+	/* In this shape the compiler uses what vector instructions it may. */
+	for (numbers += done; done + GROUP <= count; done += GROUP, numbers += GROUP)
 		for (int i = 0; i < GROUP; i++)
-			beyond[i] |= numbers[i] >= limit;
+			most[i] = GREATER(most[i], numbers[i]);
+	for (uint32_t i = 0; i < count - done; i++)
+		greatest = GREATER(greatest, numbers[i]);
 	for (uint32_t i = 0; i < GROUP; i++)
-		any |= beyond[i] | (done + i < count && numbers[i] >= limit);
-	return any == 0;
+		greatest = GREATER(greatest, most[i]);
+	return greatest;
 }
 
 bool
@@ -217,7 +228,7 @@ rle_decode(Slice encoded, int bits, uint32_t count, uint32_t limit, uint32_t *nu
 		to += run.count;
 		left -= run.count;
 	}
-	return all_below(numbers, count, limit);
+	return count == 0 || greatest_number(numbers, count) < limit;
 }
 
 /* Writes up to eight bytes past the last group. */

@@ -15,6 +15,9 @@ uint32_t flags_count(const uint8_t *flags, uint32_t count);
 bool rle_decode_flags(Slice encoded, uint32_t count, uint8_t flip, uint8_t *flags);
 void rle_encode_flags(ByteBuf *to, const uint8_t *flags, uint32_t count, uint8_t flip);
 
+/* 0 if there are none. */
+uint32_t greatest_number(const uint32_t *numbers, uint32_t count);
+
 /* Also false if a number is not below `limit`. */
 bool rle_decode(Slice encoded, int bits, uint32_t count, uint32_t limit, uint32_t *numbers);
 

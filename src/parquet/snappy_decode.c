@@ -1,23 +1,8 @@
 /* Decompressing Snappy. */
 #include "parquet/snappy_decode.h"
 
+#include "parquet/snappy_format.h"
 #include "parquet/thrift.h"
-
-/* The low bits of an element's tag. A copy has an offset of one, two or four bytes. */
-enum
-{
-	TAG_LITERAL,
-	TAG_COPY_1,
-	TAG_COPY_2,
-	TAG_MASK
-};
-
-/* A tag's lengths from 61 to 64 mean that the true one follows, in one to four bytes. */
-#define MAX_SHORT_LITERAL 60
-#define MAX_TAG_LENGTH 64
-
-/* Short runs of bytes move in pieces of this size, whatever lies beyond them. */
-#define STRIDE 16
 
 /* The source may run into what is being written, which repeats it. */
 static inline void
@@ -26,8 +11,15 @@ copy_earlier(uint8_t *to, size_t offset, size_t length)
 	const uint8_t *from = to - offset;
 	const uint8_t *end = to + length;
 
+	if (offset >= STRIDE && length <= 2 * STRIDE)
+	{
+		memcpy(to, from, STRIDE);
+		memcpy(to + STRIDE, from + STRIDE, STRIDE);
+		return;
+	}
+
 	/* Each turn doubles the repeating pattern, until it is as long as a stride. */
-	for (; to - from < STRIDE && to < end; to += to - from)
+	for (; (size_t) (to - from) < STRIDE && to < end; to += to - from)
 		memmove(to, from, STRIDE);
 	for (; to < end; to += STRIDE, from += STRIDE)
 		memcpy(to, from, STRIDE);

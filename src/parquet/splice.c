@@ -29,7 +29,7 @@ typedef struct Splice
 	bool is_refilled;    /* the one entry is replaced */
 	ValueStats refilled_stats;
 	bool gained_values;
-	uint32_t *unread_pages; /* indexed pages that were copied without being decoded */
+	uint32_t *unread_pages; /* indexed pages that were copied, and whose entries were not noted */
 	uint32_t unread_count;
 } Splice;
 
@@ -98,7 +98,12 @@ apply_edit(const Splice *splice)
 	if (edited.count == 0)
 		return false;
 	if (node_stores_as_is(order->node))
-		return page_patch(&work->page, edited, order->edit.values, &work->dictionary, &work->spare);
+	{
+		if (page_holds_values(&work->page, edited, order->edit.values, &work->dictionary.entries))
+			return false;
+		page_patch(&work->page, edited, order->edit.values, &work->dictionary, &work->spare);
+		return true;
+	}
 	page_values_reset(&work->fresh, order->column, false);
 	shred_rows(order->node, order->leaf, order->edit.values, edited.skipped, edited.count,
 			   &work->fresh);
@@ -219,6 +224,14 @@ keep_page(Splice *splice, uint32_t page, ValueStats stats)
 					  page < source->indexed_pages, stats);
 }
 
+static void
+keep_page_unread(Splice *splice, uint32_t page, ValueStats stats)
+{
+	if (page < splice->source->indexed_pages)
+		splice->unread_pages[splice->unread_count++] = page;
+	keep_page(splice, page, stats);
+}
+
 static bool
 takes_appended_rows(const Splice *splice, uint32_t page)
 {
@@ -234,7 +247,7 @@ static void
 lend_bounds(const Splice *splice, const ValueStats *stats, PageValues *values)
 {
 	if (stats != NULL && !values->indexed && values->slots.width == 0 &&
-		splice->edited.count <= values->rows - values->rows / 4)
+		splice->edited.count + splice->deleted.count <= values->rows - values->rows / 4)
 		values->cover = *stats;
 }
 
@@ -252,9 +265,7 @@ splice_page(Splice *splice, uint32_t page)
 
 	if (!is_reshaped && splice->edited.count == 0 && stats != NULL)
 	{
-		if (indexed)
-			splice->unread_pages[splice->unread_count++] = page;
-		keep_page(splice, page, *stats);
+		keep_page_unread(splice, page, *stats);
 		return true;
 	}
 
@@ -271,9 +282,10 @@ splice_page(Splice *splice, uint32_t page)
 
 	if (!changed && !is_reshaped)
 	{
-		ValueStats found = builder_describe(builder, values);
-
-		keep_page(splice, page, stats != NULL ? *stats : found);
+		if (stats != NULL)
+			keep_page_unread(splice, page, *stats);
+		else
+			keep_page(splice, page, builder_describe(builder, values));
 		return true;
 	}
 	if (changed && indexed && work->dictionary.entries.values.size > GROWN_DICTIONARY_BYTES)

@@ -3,6 +3,8 @@
 
 #include <math.h>
 
+#include "parquet/simd.h"
+
 /* parquet-java's length for the bounds in a column index. */
 #define MAX_BOUND_SIZE 64
 
@@ -28,6 +30,16 @@ range_as(uint32_t width, bool big_endian, Slice values)
 	IntegerRange range = {INT64_MAX, INT64_MIN};
 	const uint8_t *front = values.data;
 	const uint8_t *back = values.data + values.size - width;
+
+	if (width == 4)
+	{
+		int32_t min = INT32_MAX;
+		int32_t max = INT32_MIN;
+
+		front += (size_t) width *
+				 simd_range(front, (uint32_t) (values.size / width), big_endian, &min, &max);
+		range = (IntegerRange){min, max};
+	}
 
 	/* Taking two values a turn halves the chain of comparisons that wait for each other. */
 	for (; front <= back; front += width, back -= width)

@@ -1,0 +1,93 @@
+/* Compressing byte arrays that count up. Each becomes a copy of its kin's start, and a literal. */
+#include "parquet/snappy_encode.h"
+
+#include "parquet/encodings.h"
+#include "parquet/snappy_format.h"
+#include "parquet/thrift.h"
+
+/* Sizes count the length in front. A shorter value gains too little from its two elements. */
+#define LEAST_SIZE 20
+#define MOST_SIZE MAX_SHORT_LITERAL
+
+/* The block is given up once it is larger than the library would probably make it. */
+#define ALLOWANCE_A_VALUE 6
+#define FIRST_ALLOWANCE 256
+
+#define KIN_BITS 8
+#define GOLDEN_64 0x9e3779b97f4a7c15ULL
+
+/* Several counters may take turns. Values of one have the same size, and agree in the middle. */
+static inline size_t
+kin_of(const uint8_t *value, size_t size)
+{
+	return (load_u64(value + size / 2) + size) * GOLDEN_64 >> (64 - KIN_BITS);
+}
+
+/* At least `size` if they are equal. */
+static inline size_t
+shared_start(const uint8_t *a, const uint8_t *b, size_t size)
+{
+	for (size_t at = 0; at < size; at += sizeof(uint64_t))
+	{
+		uint64_t difference = load_u64(a + at) ^ load_u64(b + at);
+
+		if (difference != 0)
+			return at + (size_t) __builtin_ctzll(difference) / 8;
+	}
+	return size;
+}
+
+/* From 1 to MAX_SHORT_LITERAL bytes. */
+static inline uint8_t *
+put_literal(uint8_t *to, const uint8_t *from, size_t length)
+{
+	*to++ = (uint8_t) ((length - 1) << 2 | TAG_LITERAL);
+	memcpy(to, from, STRIDE);
+	if (length > STRIDE)
+		memcpy(to, from, length);
+	return to + length;
+}
+
+Slice
+snappy_encode_counters(Slice body, size_t first_value, ByteBuf *scratch)
+{
+	uint8_t *block = scratch_room(scratch, body.size + body.size / 6 + FIRST_ALLOWANCE);
+	uint8_t *to = store_varint(block, body.size);
+	uint32_t kin[1 << KIN_BITS] = {0}; /* where a value to copy from starts */
+
+	for (size_t at = 0; at < first_value; at += MAX_SHORT_LITERAL)
+		to = put_literal(to, body.data + at, LESSER(first_value - at, MAX_SHORT_LITERAL));
+
+	const uint8_t *allowed = to + FIRST_ALLOWANCE;
+
+	for (size_t at = first_value, size; at < body.size; at += size, allowed += ALLOWANCE_A_VALUE)
+	{
+		const uint8_t *value = body.data + at;
+
+		size = LENGTH_SIZE + (size_t) load_u32(value);
+		if (size < LEAST_SIZE || size > MOST_SIZE || to > allowed)
+			return (Slice){0};
+
+		uint32_t *source = &kin[kin_of(value, size)];
+		size_t offset = at - *source;
+		size_t shared =
+			offset > 0 && offset <= UINT16_MAX ? shared_start(value, value - offset, size) : 0;
+
+		/* The library does better on values that repeat. */
+		if (shared >= size)
+			return (Slice){0};
+		if (shared < LENGTH_SIZE)
+			shared = 0;
+		else
+		{
+			store_u32(to, (uint32_t) (offset << 8 | (shared - 1) << 2 | TAG_COPY_2));
+			to += 3;
+		}
+		to = put_literal(to, value + shared, size - shared);
+
+		/* A source stays while it serves, since a decoder stalls on bytes it has just stored. */
+		if (size - shared > 1)
+			*source = (uint32_t) at;
+	}
+	return slice_of(block, (size_t) (to - block));
+}
