@@ -14,6 +14,7 @@
 #define ALIGNMENT ((size_t) 16)
 #define FIRST_SLAB ((size_t) 1024)
 #define LARGEST_SLAB ((size_t) 64 * 1024)
+#define KEPT_BLOCK ((size_t) 4 << 20)
 
 /* AddressSanitizer sees an overrun only if every allocation is a block of its own. */
 #ifdef __SANITIZE_ADDRESS__
@@ -236,6 +237,18 @@ size_t
 pool_size(const MemPool *pool)
 {
 	return pool->size;
+}
+
+/*
+ * Once glibc has freed a mapped block, it serves blocks up to that size from its heaps, and lets
+ * twice as much lie free at their ends. Unlike mallopt(), this leaves its own tuning at work.
+ */
+void
+pool_keep_free_memory(void)
+{
+	void *volatile block = malloc(KEPT_BLOCK);
+
+	free(block);
 }
 
 void

@@ -50,5 +50,8 @@ void pool_defer(MemPool *pool, void (*release)(void *arg), void *arg);
 /* Bytes held by the pool itself, without its children. */
 size_t pool_size(const MemPool *pool);
 
+/* From now on the allocator keeps some freed memory, instead of having it faulted in again. */
+void pool_keep_free_memory(void);
+
 /* Gives freed memory back to the system, which the allocator does not do by itself. */
 void pool_return_free_memory(void);

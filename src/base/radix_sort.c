@@ -21,7 +21,7 @@ sort_by_byte(const uint64_t *from, uint64_t *to, size_t count, int shift)
 }
 
 void
-radix_sort(MemPool *pool, uint64_t *numbers, size_t count)
+radix_sort_from(MemPool *pool, uint64_t *numbers, size_t count, int lowest_bit)
 {
 	uint64_t varying_bits = 0;
 
@@ -33,7 +33,7 @@ radix_sort(MemPool *pool, uint64_t *numbers, size_t count)
 	uint64_t *spare = pool_resize(pool, NULL, count * sizeof(uint64_t));
 	uint64_t *current = numbers;
 
-	for (int shift = 0; shift < 64; shift += 8)
+	for (int shift = lowest_bit; shift < 64; shift += 8)
 	{
 		uint64_t *next = current == numbers ? spare : numbers;
 
@@ -45,4 +45,10 @@ radix_sort(MemPool *pool, uint64_t *numbers, size_t count)
 	if (current != numbers)
 		memcpy(numbers, current, count * sizeof(uint64_t));
 	pool_release(spare);
+}
+
+void
+radix_sort(MemPool *pool, uint64_t *numbers, size_t count)
+{
+	radix_sort_from(pool, numbers, count, 0);
 }

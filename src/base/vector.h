@@ -81,8 +81,24 @@ vector_append_null(Vector *vector)
 static inline void
 vector_append_cell(Vector *vector, Cell cell)
 {
+	size_t size = vector->values.size;
+	size_t count = vector->nulls.size;
+
 	if (cell.is_null)
 		vector_append_null(vector);
+	else if (vector->width != 0 && cell.bytes.size < vector->values.capacity - size &&
+			 count + 1 < vector->nulls.capacity)
+	{
+		/* The bytes go last, since after storing one the compiler has to load every field again. */
+		uint8_t *null = vector->nulls.data + count;
+		uint8_t *value = vector->values.data + size;
+
+		vector->values.size = size + cell.bytes.size;
+		vector->nulls.size = count + 1;
+		vector->count++;
+		*null = 0;
+		copy_bytes(value, cell.bytes.data, cell.bytes.size);
+	}
 	else
 		vector_append(vector, cell.bytes);
 }

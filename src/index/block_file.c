@@ -15,7 +15,18 @@
 #define BLOCKS_PER_BULK_READ ((size_t) 8192)
 
 /* A file is cached once it has had a miss for every so many blocks: a miss costs a few blocks. */
-#define BLOCKS_PER_MISS 16
+#define BLOCKS_PER_MISS 4
+
+/* A search may run on into the block after the next one's home, so a window starts a little early.
+ */
+#define WINDOW_BLOCKS ((size_t) 128)
+#define WINDOW_LEAD ((uint64_t) 2)
+
+/* A get from a cache misses the processor's, which takes as long as reading half a block. */
+#define CACHED_GETS_PER_BLOCK 2
+
+/* Filling a cache, with its fresh memory, takes as long as reading the file this many times. */
+#define READS_PER_FILL 2
 
 const char *
 block_file_path(const BlockFile *file)
@@ -86,9 +97,48 @@ fill_cache(BlockFile *file)
 	file->cached_count = count;
 }
 
+void
+block_file_expect_in_order(BlockFile *file, uint64_t gets)
+{
+	uint64_t blocks = LESSER(file->block_count, gets * BLOCKS_PER_MISS);
+
+	file->sweep_waste += blocks - LESSER(blocks, gets / CACHED_GETS_PER_BLOCK);
+	if (file->budget != NULL && file->cached == NULL &&
+		file->sweep_waste > file->block_count * READS_PER_FILL)
+		fill_cache(file);
+}
+
+BlockFile
+block_file_in_order(MemPool *pool, const BlockFile *file, uint64_t gets)
+{
+	BlockFile copy = *file;
+
+	copy.budget = NULL;
+	if (file->block_count > file->cached_count && gets * BLOCKS_PER_MISS >= file->block_count)
+		copy.window.memory =
+			pool_alloc(pool, LESSER(file->block_count, WINDOW_BLOCKS) * BLOCK_SIZE);
+	return copy;
+}
+
+static const uint8_t *
+get_from_window(BlockFile *file, uint64_t block)
+{
+	BlockWindow *window = &file->window;
+
+	if (block - window->first >= window->count)
+	{
+		window->first = block - LESSER(block, WINDOW_LEAD);
+		window->count = LESSER(file->block_count - window->first, WINDOW_BLOCKS);
+		read_blocks(file, window->first, window->count, window->memory);
+	}
+	return window->memory + (block - window->first) * BLOCK_SIZE;
+}
+
 const uint8_t *
 block_file_fetch(BlockFile *file, uint64_t block, uint8_t *spare)
 {
+	if (file->window.memory != NULL && block < file->block_count)
+		return get_from_window(file, block);
 	if (file->budget != NULL && file->cached == NULL &&
 		file->misses++ > file->block_count / BLOCKS_PER_MISS)
 		fill_cache(file);
@@ -102,7 +152,7 @@ void
 block_file_forget_cache(BlockFile *file)
 {
 	file->cached = NULL;
-	file->cached_count = file->misses = 0;
+	file->cached_count = file->misses = file->sweep_waste = 0;
 }
 
 BlockReader

@@ -15,6 +15,14 @@ typedef struct BlockBudget
 	size_t left;
 } BlockBudget;
 
+/* Blocks that were read ahead of their turn. */
+typedef struct BlockWindow
+{
+	uint8_t *memory; /* NULL unless the file is read in order, and densely */
+	uint64_t first;
+	size_t count;
+} BlockWindow;
+
 typedef struct BlockFile
 {
 	const InputFile *input; /* or else: */
@@ -26,12 +34,14 @@ typedef struct BlockFile
 	uint64_t misses;
 	const uint8_t *cached; /* the first `cached_count` blocks */
 	uint64_t cached_count;
+	uint64_t sweep_waste; /* in blocks: what reading in order has cost more than a cache would */
+	BlockWindow window;
 } BlockFile;
 
 const char *block_file_path(const BlockFile *file);
 const uint8_t *block_file_fetch(BlockFile *file, uint64_t block, uint8_t *spare);
 
-/* The block's payload: in the cache, or else read into `spare`, which has BLOCK_SIZE bytes. */
+/* The block's payload: in the cache, in the window, or in `spare`, which has BLOCK_SIZE bytes. */
 static inline const uint8_t *
 block_file_get(BlockFile *file, uint64_t block, uint8_t *spare)
 {
@@ -39,6 +49,12 @@ block_file_get(BlockFile *file, uint64_t block, uint8_t *spare)
 		return file->cached + block * BLOCK_SIZE;
 	return block_file_fetch(file, block, spare);
 }
+
+/* Announces so many gets in rising order, which may fill the cache. */
+void block_file_expect_in_order(BlockFile *file, uint64_t gets);
+
+/* A copy of the file, by which one thread makes some of them. */
+BlockFile block_file_in_order(MemPool *pool, const BlockFile *file, uint64_t gets);
 
 /* Call it for every file of a budget before resetting the budget's pool. */
 void block_file_forget_cache(BlockFile *file);

@@ -223,6 +223,17 @@ prefetch_entry(const KeyMap *map, const Entry *wanted)
 		prefetch_line(filter_block(map, wanted->head));
 }
 
+void
+key_map_prefetch(const KeyMap *map, Slice key)
+{
+	if (rank_of_key(key) > map->highest_rank)
+		return;
+
+	Entry wanted = entry_of_key(key);
+
+	prefetch_entry(map, &wanted);
+}
+
 bool
 key_map_get(KeyMap *map, Slice key, uint64_t *value)
 {

@@ -8,6 +8,9 @@ typedef struct KeyMap KeyMap;
 /* Starts tiny. The limit covers everything that the map keeps in memory. */
 KeyMap *key_map_create(MemPool *pool, size_t memory_limit);
 
+/* Makes getting or putting the key quicker, a little later. */
+void key_map_prefetch(const KeyMap *map, Slice key);
+
 bool key_map_get(KeyMap *map, Slice key, uint64_t *value);
 
 /* Replaces any earlier value. If this fails, the map is as it was. */

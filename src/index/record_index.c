@@ -5,6 +5,7 @@
 #include "index/damage.h"
 #include "index/merge.h"
 #include "index/open_state.h"
+#include "index/sweep.h"
 
 /* Enough to keep the memory system busy. */
 #define PROBES_IN_FLIGHT 16
@@ -255,6 +256,17 @@ prefetch_entry(const RecordIndex *index, const Entry *wanted)
 		run_prefetch(&index->runs[i], wanted);
 }
 
+void
+record_index_prefetch(const RecordIndex *index, Slice key)
+{
+	if (index->cache.left == index->cache_limit)
+		return;
+
+	Entry wanted = entry_of_key(key);
+
+	prefetch_entry(index, &wanted);
+}
+
 /* Stops at the first, unless there is a list for them all. */
 static bool
 find_copies(RecordIndex *index, const Entry *wanted, RowId *id, ByteBuf *ids)
@@ -302,11 +314,40 @@ record_index_probe(RecordIndex *index, Slice key, RowId *id)
 	return find_entry(index, &wanted, id);
 }
 
+bool
+record_index_prefers_large_batches(const RecordIndex *index)
+{
+	return sweep_pays(index->runs, index->manifest.run_count);
+}
+
+static void
+probe_by_sweep(RecordIndex *index, const Vector *keys, RowId *ids)
+{
+	sweep_runs(index->runs, index->manifest.run_count, keys, ids);
+	for (uint32_t i = 0; i < keys->count; i++)
+	{
+		if (ids[i] == NOT_IN_RUNS)
+			ids[i] = NO_ROW;
+		else if (!record_index_stored_row_is_live(index, ids[i]))
+		{
+			Entry wanted = entry_of_key(vector_value(keys, i));
+
+			if (!find_copies(index, &wanted, &ids[i], NULL))
+				ids[i] = NO_ROW;
+		}
+	}
+}
+
 void
 record_index_probe_all(RecordIndex *index, const Vector *keys, RowId *ids)
 {
 	Entry waiting[PROBES_IN_FLIGHT];
 
+	if (keys->count >= LEAST_SWEPT_KEYS && record_index_prefers_large_batches(index))
+	{
+		probe_by_sweep(index, keys, ids);
+		return;
+	}
 	for (uint32_t i = 0; i < keys->count + PROBES_IN_FLIGHT; i++)
 	{
 		Entry *entry = &waiting[i % PROBES_IN_FLIGHT];

@@ -65,8 +65,14 @@ InstantTime *record_index_list(MemPool *pool, const char *location, size_t *coun
 /* Finds a live row with this key. */
 bool record_index_probe(RecordIndex *index, Slice key, RowId *id);
 
-/* The same for many keys, and much quicker. A key that is null or absent gets NO_ROW. */
+/* Makes a probe for the key quicker, a little later. */
+void record_index_prefetch(const RecordIndex *index, Slice key);
+
+/* Probes for many keys, much more quickly. A key that is null or absent gets NO_ROW. */
 void record_index_probe_all(RecordIndex *index, const Vector *keys, RowId *ids);
+
+/* Whether that would now be quicker by the hundred thousand keys than by the hundred. */
+bool record_index_prefers_large_batches(const RecordIndex *index);
 
 /* Appends the RowIds of all live rows with this key. */
 void record_index_probe_copies(RecordIndex *index, Slice key, ByteBuf *ids);

@@ -6,8 +6,12 @@
 #include "utils/expandeddatum.h"
 
 #include "base/bytes.h"
+#include "engine/settings.h"
 #include "pg/bridge.h"
 #include "pg/tuple_batch.h"
+
+/* A batch of wide rows ends early. */
+#define PROBE_BATCH_BYTES MEGABYTE
 
 /* Columns whose Datums are pointers. Until a row is asked for, they are offsets into `pointees`. */
 typedef struct PointerColumn
@@ -57,6 +61,26 @@ tuple_batch_clear(TupleBatch *batch)
 	batch->values.size = batch->nulls.size = batch->pointees.size = 0;
 }
 
+/* Numerics vary in size at random, which memcpy() would have to foresee. */
+static inline void
+copy_value(uint8 *to, const char *from, size_t size)
+{
+	if (size < 4 || size > 16)
+	{
+		memcpy(to, from, size);
+		return;
+	}
+
+	/* Four words, which overlap more or less. */
+	size_t second = size / 8 * 4;
+	size_t last = size - 4;
+
+	memcpy(to, from, 4);
+	memcpy(to + second, from + second, 4);
+	memcpy(to + last - second, from + last - second, 4);
+	memcpy(to + last, from + last, 4);
+}
+
 static size_t
 keep_pointee(ByteBuf *pointees, Datum value, int16 length)
 {
@@ -74,7 +98,7 @@ keep_pointee(ByteBuf *pointees, Datum value, int16 length)
 
 	size_t size = length == -1 ? VARSIZE_ANY(data) : datumGetSize(value, false, length);
 
-	memcpy(buf_extend(pointees, MAXALIGN(size)), data, size);
+	copy_value(buf_extend(pointees, MAXALIGN(size)), data, size);
 	return offset;
 }
 
@@ -98,7 +122,7 @@ tuple_batch_pull(TupleBatch *batch)
 
 		if (!tuple->tts_isnull[pointer.index])
 			values[pointer.index] =
-				keep_pointee(&batch->pointees, values[pointer.index], pointer.length);
+				keep_pointee(&batch->pointees, tuple->tts_values[pointer.index], pointer.length);
 	}
 	return tuple;
 }
@@ -109,16 +133,31 @@ tuple_batch_bytes(const TupleBatch *batch)
 	return batch->values.size + batch->nulls.size + batch->pointees.size;
 }
 
+bool
+tuple_batch_wants_key(const TupleBatch *batch, const TableVersion *version, const Vector *keys)
+{
+	size_t bytes = tuple_batch_bytes(batch);
+
+	if (keys->count < PROBE_BATCH_ROWS && bytes < PROBE_BATCH_BYTES)
+		return true;
+
+	/* The keys that are noted for locks and for logs are only those of the last few rows. */
+	return bytes + vector_bytes(keys) < engine_settings.work_memory / 3 && !version->notes_keys &&
+		   !version->config->merge_on_read && record_index_prefers_large_batches(version->index);
+}
+
 TupleTableSlot *
 tuple_batch_get(TupleBatch *batch, uint32 row)
 {
 	Datum *values = batch->slot->tts_values;
+	const Datum *kept = (const Datum *) batch->values.data + row * batch->width;
 	Datum base = PointerGetDatum(batch->pointees.data);
 
-	memcpy(values, batch->values.data + row * batch->width * sizeof(Datum),
-		   batch->width * sizeof(Datum));
+	memcpy(values, kept, batch->width * sizeof(Datum));
 	memcpy(batch->slot->tts_isnull, batch->nulls.data + row * batch->width, batch->width);
+
+	/* Not from `values`, where a load would stall on the wide stores of memcpy(). */
 	for (int i = 0; i < batch->pointer_count; i++)
-		values[batch->pointers[i].index] += base;
+		values[batch->pointers[i].index] = kept[batch->pointers[i].index] + base;
 	return batch->slot;
 }

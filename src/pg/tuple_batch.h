@@ -3,6 +3,8 @@
 
 #include "nodes/execnodes.h"
 
+#include "engine/version/version.h"
+
 typedef struct TupleBatch TupleBatch;
 
 /* Enough rows for their cache misses to overlap, and few enough to stay in the cache themselves. */
@@ -17,6 +19,10 @@ void tuple_batch_clear(TupleBatch *batch);
 TupleTableSlot *tuple_batch_pull(TupleBatch *batch);
 
 size_t tuple_batch_bytes(const TupleBatch *batch);
+
+/* Whether the batch should take another tuple, if it is made for looking up their `keys`. */
+bool tuple_batch_wants_key(const TupleBatch *batch, const TableVersion *version,
+						   const Vector *keys);
 
 /* A virtual slot to be read only, until the next call. */
 TupleTableSlot *tuple_batch_get(TupleBatch *batch, uint32 row);

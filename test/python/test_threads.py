@@ -138,5 +138,23 @@ def test_an_index_of_over_8_megabytes_is_read_in_parts(db, connect, lake):
     db.execute(f"CREATE TABLE t (id int PRIMARY KEY) USING hudi WITH (location = '{lake}/t')")
     db.execute(f"INSERT INTO t SELECT generate_series(1, {rows})")
     assert max(path.stat().st_size for path in lake.rglob("*.slots")) > 8 << 20
-    known = f"INSERT INTO t SELECT generate_series(1, {rows}, 200) ON CONFLICT DO NOTHING"
+    known = f"INSERT INTO t SELECT generate_series(1, {rows}, 100) ON CONFLICT DO NOTHING"
     assert connect().execute(known).rowcount == 0
+
+
+def test_large_batches_sweep_the_index(db, lake):
+    create(db, lake, "table_type = cow", "id text PRIMARY KEY, n int")
+    insert(db, 1, 100_000, "md5(id::text), 0")
+    write(db, "DELETE FROM {} WHERE id < '1'")
+    batch = "SELECT md5(i::text) AS id, i FROM generate_series({}, 120000, 4) i"
+    write(db, f"INSERT INTO {{}} {batch.format(1)} ON CONFLICT (id) DO UPDATE SET n = excluded.n")
+    db.execute(f"CREATE TABLE batch AS {batch.format(1)} LIMIT 9000")
+    db.execute(f"INSERT INTO batch {batch.format(2)} UNION ALL SELECT NULL, 0; ANALYZE batch")
+    merge = (
+        "MERGE INTO {} t USING batch b ON t.id = b.id WHEN MATCHED AND i % 3 = 0 THEN DELETE"
+        " WHEN MATCHED THEN UPDATE SET n = -i"
+        " WHEN NOT MATCHED AND b.id IS NOT NULL THEN INSERT VALUES (b.id, i)"
+    )
+    assert "HudiKeyJoin" in str(db.execute("EXPLAIN " + merge.format("t")).fetchall())
+    write(db, merge)
+    assert_twins_agree(db)

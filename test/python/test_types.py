@@ -174,6 +174,20 @@ def test_conditions_with_other_types_and_impossible_values(db):
         db.execute("DROP TABLE heap, hudi, keyed")
 
 
+def test_packed_numerics_find_only_the_keys_that_they_equal(db):
+    make_twins(db, "v numeric(6,2)", [["0"], ["1.5"], ["-1.5"], ["100"], ["9999.99"], ["0.01"]])
+    db.execute("CREATE TABLE keyed USING hudi WITH (record_key = 'v') AS TABLE heap")
+    db.execute(
+        "CREATE TABLE sought AS SELECT unnest('{0.000, 1.501, -1.500, 1e2, 9999.991, 10000, 0.011,"
+        " 0.00001, 42949674.46, 1e70, NaN}'::numeric[]) AS v; ANALYZE sought"
+    )
+    update = "UPDATE {} t SET id = id FROM sought s WHERE t.v = s.v RETURNING id"
+    db.execute("SET enable_hashjoin = off; SET enable_mergejoin = off; SET enable_material = off")
+    assert "Lookup Key" in str(db.execute("EXPLAIN " + update.format("keyed")).fetchall())
+    found = [sorted(db.execute(update.format(table))) for table in ("heap", "keyed")]
+    assert found[0] == found[1] == [(0,), (2,), (3,)]
+
+
 MISFITS = [
     ("int", "32768", "smallint", "22003"),
     ("text", "abcd", "varchar(3)", "22001"),

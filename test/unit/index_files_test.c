@@ -131,6 +131,64 @@ test_many_probes_fill_the_cache_to_its_limit(void **state)
 	assert_true(bytes_read_so_far() - before < BLOCK_SIZE);
 }
 
+/* Keys in scattered order, of which some are null, absent or deleted. */
+static void
+probe_batch(const Fixture *fixture, RecordIndex *index, uint32_t count)
+{
+	uint32_t deleted = record_index_info(index)->groups[0].deleted;
+	uint32_t *numbers = POOL_ARRAY(fixture->pool, uint32_t, count);
+	RowId *ids = POOL_ARRAY(fixture->pool, RowId, count);
+	Vector keys = vector_new(fixture->pool, 0);
+	UnitRandom random = {count};
+
+	for (uint32_t i = 0; i < count; i++)
+	{
+		numbers[i] =
+			(uint32_t) unit_random_below(&random, fixture->key_count + fixture->key_count / 9);
+		vector_append_cell(&keys, (Cell){test_key(fixture->shape, numbers[i]), i % 97 == 0});
+	}
+	record_index_probe_all(index, &keys, ids);
+	for (uint32_t i = 0; i < count; i++)
+	{
+		bool is_live = i % 97 != 0 && numbers[i] >= deleted && numbers[i] < fixture->key_count;
+
+		assert_int_equal(ids[i], is_live ? numbers[i] : NO_ROW);
+	}
+}
+
+static void
+test_large_batches_sweep_until_a_cache_pays(void **state)
+{
+	for (KeyShape shape = KEYS_INTEGER; shape <= KEYS_TEXT; shape++)
+	{
+		Fixture fixture = fixture_new(*state, shape);
+
+		add_state(&fixture, shape == KEYS_TEXT ? 120000 : 280000, 0);
+		add_state(&fixture, 3000, 500);
+
+		RecordIndex *index = open_latest(&fixture, 64 * MEGABYTE);
+		uint64_t blocks = 0;
+
+		assert_int_equal(index->manifest.run_count, 2);
+		for (const Run *run = index->runs; run < index->runs + 2; run++)
+			blocks += run->slots.block_count + run->keys.block_count;
+
+		uint64_t before = bytes_read_so_far();
+
+		probe_batch(&fixture, index, 30000);
+		assert_in_range(bytes_read_so_far() - before, 1, blocks * BLOCK_SIZE * 5 / 4);
+		assert_true(record_index_prefers_large_batches(index));
+		for (int turn = 0; turn < 6; turn++)
+		{
+			probe_batch(&fixture, index, 1100);
+			probe_batch(&fixture, fixture.index, 1100); /* whose cache holds only a part */
+		}
+		assert_false(record_index_prefers_large_batches(index));
+		assert_true(record_index_prefers_large_batches(fixture.index));
+		probe_batch(&fixture, fixture.index, 10000);
+	}
+}
+
 static void
 test_runs_stay_few_and_lose_their_dead(void **state)
 {
@@ -328,6 +386,7 @@ main(void)
 	const struct CMUnitTest tests[] = {
 		POOL_TEST(test_a_few_probes_read_the_same_at_any_size),
 		POOL_TEST(test_many_probes_fill_the_cache_to_its_limit),
+		POOL_TEST(test_large_batches_sweep_until_a_cache_pays),
 		POOL_TEST(test_runs_stay_few_and_lose_their_dead),
 		POOL_TEST(test_rewriting_or_discarding_a_state_spares_the_others),
 		POOL_TEST(test_damage_to_any_file_is_reported),

@@ -14,6 +14,7 @@
 #define READER_MEMORY (8 * MEGABYTE)
 #define READER_LOOKAHEAD 8
 #define READER_LINES 3
+#define WALK_LOOKAHEAD 1024 /* bytes */
 #define WORD_BITS 64
 #define ZONE_WORDS (ZONE_ROWS / WORD_BITS)
 
@@ -380,6 +381,9 @@ zone_reader_seek(ZoneReader *reader, const Zone *zone)
 	{
 		Entry entry = read_entry(reader->entries, address);
 
+		if (position.offset + WALK_LOOKAHEAD < zone->extents[position.extent].used)
+			spill_prefetch(reader->entries, address + WALK_LOOKAHEAD,
+						   GREATER(LESSER(entry.size / CACHE_LINE, READER_LINES), 1));
 		if (!reader->log->statements[entry.statement].undone)
 		{
 			changed[entry.row / WORD_BITS] |= bit_of(entry.row);
@@ -398,6 +402,9 @@ zone_reader_next(ZoneReader *reader, uint32_t *row, RowChange *change)
 {
 	if (reader->next == reader->count)
 		return false;
+
+	if (reader->next + 2 * READER_LOOKAHEAD < reader->count)
+		prefetch_line(&reader->addresses[reader->rows[reader->next + 2 * READER_LOOKAHEAD]]);
 
 	/* Entries lie in the order that they were made, which is random here. */
 	if (reader->next + READER_LOOKAHEAD < reader->count)

@@ -412,6 +412,14 @@ changes_prefetch(const ChangeSet *changes, RowId id)
 		zone_prefetch(zone, row_in_zone(id));
 }
 
+void
+changes_prefetch_key(const ChangeSet *changes, Slice key)
+{
+	if (changes->common->keys != NULL)
+		key_map_prefetch(changes->common->keys, key);
+	record_index_prefetch(changes->base->index, key);
+}
+
 bool
 changes_may_touch(const ChangeSet *changes, RowId first, RowId last)
 {

@@ -82,6 +82,9 @@ bool changes_find(ChangeSet *changes, RowId id, uint32_t before_command, RowChan
 /* Makes finding or changing the row quicker, a little later. It may be NO_ROW. */
 void changes_prefetch(const ChangeSet *changes, RowId id);
 
+/* The same for finding a key, among the inserted rows and in the base's index. */
+void changes_prefetch_key(const ChangeSet *changes, Slice key);
+
 /* Overwrites the cells that the change has values for: all data columns, if the row is pending. */
 void changes_overlay(const ChangeSet *changes, const RowChange *change, Cell *row);
 

@@ -1,7 +1,7 @@
 /*
- * Columns are encoded end to end, in any order: a uint16 count, and then for each a uint16 column
- * number, whose top bit means null, and the value, with a uint32 length in front if its width
- * varies.
+ * A uint16 count; a uint16 number for each column, in any order, whose top bit means null; and the
+ * values, with a uint32 length in front if their width varies. With the numbers apart, looking up
+ * one width need not wait for the width before.
  */
 #include "engine/changes/row_encoding.h"
 
@@ -10,32 +10,35 @@
 Slice
 row_encode(const uint32_t *widths, const ColumnList *columns, const Cell *row, ByteBuf *space)
 {
+	const int *numbers = columns->columns;
+	int count = columns->count;
 	size_t most = sizeof(uint16_t);
 
-	for (int i = 0; i < columns->count; i++)
-		most += sizeof(uint16_t) + sizeof(uint32_t) + row[columns->columns[i]].bytes.size;
+	for (int i = 0; i < count; i++)
+		most += sizeof(uint16_t) + sizeof(uint32_t) + row[numbers[i]].bytes.size;
 
 	uint8_t *start = buf_reserve(space, most);
-	uint8_t *at = start + sizeof(uint16_t);
+	uint8_t *tags = start + sizeof(uint16_t);
+	uint8_t *at = tags + (size_t) count * sizeof(uint16_t);
 
-	memcpy(start, &(uint16_t){(uint16_t) columns->count}, sizeof(uint16_t));
-	for (int i = 0; i < columns->count; i++)
+	memcpy(start, &(uint16_t){(uint16_t) count}, sizeof(uint16_t));
+	for (int i = 0; i < count; i++)
 	{
-		int column = columns->columns[i];
-		const Cell *cell = &row[column];
-		uint16_t tag = (uint16_t) (cell->is_null ? column | NULL_FLAG : column);
+		int column = numbers[i];
+		Slice value = row[column].bytes;
+		bool is_null = row[column].is_null;
+		uint16_t tag = (uint16_t) (is_null ? column | NULL_FLAG : column);
 
-		memcpy(at, &tag, sizeof(tag));
-		at += sizeof(tag);
-		if (cell->is_null)
+		memcpy(tags + i * sizeof(tag), &tag, sizeof(tag));
+		if (is_null)
 			continue;
 		if (widths[column] == 0)
 		{
-			memcpy(at, &(uint32_t){(uint32_t) cell->bytes.size}, sizeof(uint32_t));
+			memcpy(at, &(uint32_t){(uint32_t) value.size}, sizeof(uint32_t));
 			at += sizeof(uint32_t);
 		}
-		copy_bytes(at, cell->bytes.data, cell->bytes.size);
-		at += cell->bytes.size;
+		copy_bytes(at, value.data, value.size);
+		at += value.size;
 	}
 	return slice_of(start, (size_t) (at - start));
 }
@@ -43,17 +46,18 @@ row_encode(const uint32_t *widths, const ColumnList *columns, const Cell *row, B
 int
 row_decode(const uint32_t *widths, const uint8_t *encoded, int *columns, Cell *row)
 {
-	const uint8_t *at = encoded;
+	const uint8_t *tags = encoded + sizeof(uint16_t);
 	uint16_t count;
 
-	memcpy(&count, at, sizeof(count));
-	at += sizeof(count);
+	memcpy(&count, encoded, sizeof(count));
+
+	const uint8_t *at = tags + count * sizeof(uint16_t);
+
 	for (int i = 0; i < count; i++)
 	{
 		uint16_t tag;
 
-		memcpy(&tag, at, sizeof(tag));
-		at += sizeof(tag);
+		memcpy(&tag, tags + i * sizeof(tag), sizeof(tag));
 
 		int column = tag & ~NULL_FLAG;
 		size_t size = widths[column];

@@ -331,6 +331,7 @@ apply_changes(MemPool *pool, ChangeSet *changes, InstantTime time, WriteOptions 
 	/* The threads allocate from arenas of their own, and could not reuse what statements freed. */
 	version_drop_index_cache(base);
 	pool_return_free_memory();
+	pool_keep_free_memory();
 	plan_groups(&plan, &applied);
 	if (plan.logs != NULL && options.is_non_blocking)
 		plan_without_blocking(&plan, guard);

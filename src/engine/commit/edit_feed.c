@@ -257,14 +257,12 @@ stamp_row(EditFeed *feed, RowStamper *stamper, uint32_t row, Vector *values)
  * Most updates of a batch set the same columns. So a column shares the list of all updated rows
  * until it has missed one, and only then gets a list of its own.
  */
-static inline void
+static void
 note_edited_row(EditFeed *feed, int column, uint32_t row)
 {
 	uint32_t count = feed->values[column].count;
 	ByteBuf *own = &feed->rows[column];
 
-	if (count == feed->values[META_COMMIT_SEQNO].count)
-		return;
 	if (own->size == 0)
 		buf_append(own, feed->updated_rows.data, count * sizeof(row));
 	buf_append(own, &row, sizeof(row));
@@ -274,15 +272,20 @@ note_edited_row(EditFeed *feed, int column, uint32_t row)
 static size_t
 add_update(EditFeed *feed, int count, uint32_t row)
 {
+	const int *columns = feed->changed_columns;
+	const Cell *cells = feed->cells;
+	Vector *values = feed->values;
+	uint32_t updated_count = values[META_COMMIT_SEQNO].count;
 	size_t bytes = 0;
 
 	for (int i = 0; i < count; i++)
 	{
-		int column = feed->changed_columns[i];
+		int column = columns[i];
 
-		note_edited_row(feed, column, row);
-		vector_append_cell(&feed->values[column], feed->cells[column]);
-		bytes += GREATER(feed->cells[column].bytes.size, 1);
+		if (values[column].count != updated_count)
+			note_edited_row(feed, column, row);
+		bytes += GREATER(cells[column].bytes.size, 1);
+		vector_append_cell(&values[column], cells[column]);
 	}
 	buf_append(&feed->updated_rows, &row, sizeof(row));
 	return bytes;

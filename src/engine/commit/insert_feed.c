@@ -103,13 +103,16 @@ append_row(InsertFeed *feed, RowStamper *stamper)
 {
 	Vector *sequence_numbers = &feed->columns[META_COMMIT_SEQNO];
 	Vector *record_keys = &feed->columns[META_RECORD_KEY];
+	Vector *columns = feed->columns;
+	const Cell *row = feed->row;
+	int count = feed->keys->schema->count;
 	size_t bytes = 0;
 
 	changes_overlay(feed->changes, &feed->change, feed->row);
-	for (int column = META_COLUMN_COUNT; column < feed->keys->schema->count; column++)
+	for (int column = META_COLUMN_COUNT; column < count; column++)
 	{
-		vector_append_cell(&feed->columns[column], feed->row[column]);
-		bytes += GREATER(feed->row[column].bytes.size, 1);
+		bytes += GREATER(row[column].bytes.size, 1);
+		vector_append_cell(&columns[column], row[column]);
 	}
 	row_stamper_next(stamper, sequence_numbers);
 

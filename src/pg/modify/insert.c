@@ -324,13 +324,17 @@ inserter_store(Inserter *inserter)
 	RowId id;
 
 	row_writer_check_insert(writer);
+	if (inserter->action == CONFLICT_FAILS)
+	{
+		if (!target_try_insert(writer->target, writer->new))
+			target_report_duplicate(writer->target, writer->new);
+		return INSERT_ADDED;
+	}
 	if (!target_find_key(writer->target, writer->new, &id))
 	{
 		target_insert(writer->target, writer->new);
 		return INSERT_ADDED;
 	}
-	if (inserter->action == CONFLICT_FAILS)
-		target_report_duplicate(writer->target, writer->new);
 	if (IsolationUsesXactSnapshot() && row_is_newer(writer->target, id))
 		ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
 				errmsg("could not serialize access due to concurrent update"));

@@ -18,7 +18,6 @@ struct ReadAhead
 	Target *target;
 	const Inserter *inserter;
 	const Changer *changer;
-	uint32 most_rows;
 	bool reads_old_values;
 	bool keys_are_final;
 	Vector keys;      /* of rows to insert */
@@ -40,7 +39,6 @@ read_ahead_create(PlanState *source, Target *target, const Inserter *inserter,
 		.target = target,
 		.inserter = inserter,
 		.changer = changer,
-		.most_rows = reads_old_values ? MOST_PREFETCHED_ROWS : PROBE_BATCH_ROWS,
 		.reads_old_values = reads_old_values,
 		.keys_are_final = inserter != NULL && !row_writer_alters_inserts(inserter->writer),
 		.keys = vector_new(target->pool, 0),
@@ -67,6 +65,20 @@ find_rows(ReadAhead *ahead)
 	ahead->moves = target->moves;
 }
 
+static bool
+has_room(const ReadAhead *ahead)
+{
+	const Target *target = ahead->target;
+
+	if (ahead->reads_old_values)
+		return ahead->count < MOST_PREFETCHED_ROWS &&
+			   tuple_batch_bytes(ahead->batch) < engine_settings.work_memory / 3;
+
+	/* Each commit of another writer can make us look the whole batch up again. */
+	return (ahead->count < PROBE_BATCH_ROWS || write_is_alone(target->write)) &&
+		   tuple_batch_wants_key(ahead->batch, target->latest.version, &ahead->keys);
+}
+
 static void
 read_batch(ReadAhead *ahead)
 {
@@ -77,9 +89,7 @@ read_batch(ReadAhead *ahead)
 	tuple_batch_clear(ahead->batch);
 	vector_clear(&ahead->keys);
 	ahead->ids.size = ahead->seen_ids.size = ahead->count = ahead->next = 0;
-	for (TupleTableSlot *tuple; ahead->count < ahead->most_rows &&
-								tuple_batch_bytes(ahead->batch) < engine_settings.work_memory / 3 &&
-								(tuple = tuple_batch_pull(ahead->batch)) != NULL;
+	for (TupleTableSlot *tuple; has_room(ahead) && (tuple = tuple_batch_pull(ahead->batch)) != NULL;
 		 ahead->count++)
 	{
 		if (ahead->changer != NULL)
@@ -87,6 +97,7 @@ read_batch(ReadAhead *ahead)
 					   sizeof(RowId));
 		else
 			target_append_key(target, inserter_widen(ahead->inserter, tuple), &ahead->keys);
+		MemoryContextReset(target->row_memory);
 	}
 	(void) buf_extend(&ahead->ids, ahead->count * sizeof(RowId));
 	target_keep_up(target, NULL);

@@ -70,6 +70,7 @@ list_attributes(Target *target)
 	target->all = target_attribute_list(target, all);
 	target->writable = target_attribute_list(target, writable);
 	target->key = target_attribute_list(target, key);
+	target->besides_key = target_attribute_list(target, bms_difference(writable, key));
 }
 
 static void
@@ -151,17 +152,20 @@ encode_attributes(Target *target, TupleTableSlot *tuple, const AttributeList *li
 {
 	MemoryContext caller = MemoryContextSwitchTo(target->row_memory);
 
-	for (int i = 0; i < list->columns.count; i++)
+	for (int i = 0, count = list->columns.count; i < count; i++)
 	{
 		int index = list->attributes[i] - 1;
 		int column = list->columns.columns[i];
 		const Codec *codec = &target->binding->attributes[index].codec;
 		ByteBuf *buffer = &target->buffers[column];
+		Cell *cell = &target->new_cells[column];
+		Datum value = tuple->tts_values[index];
+		bool is_null = tuple->tts_isnull[index];
 
 		buffer->size = 0;
-		if (!tuple->tts_isnull[index])
-			codec->encode(codec, tuple->tts_values[index], buffer);
-		target->new_cells[column] = (Cell){buf_slice(buffer), tuple->tts_isnull[index]};
+		if (!is_null)
+			codec->encode(codec, value, buffer);
+		*cell = (Cell){buf_slice(buffer), is_null};
 	}
 	MemoryContextSwitchTo(caller);
 }
@@ -191,16 +195,20 @@ target_forgo_key(Target *target)
 }
 
 static bool
+find_encoded_key(Target *target, RowId *id)
+{
+	target->probes++;
+	lock_key(target, buf_slice(&target->encoded_key));
+	return view_find_key(&target->latest, buf_slice(&target->encoded_key), id);
+}
+
+static bool
 find_new_key(Target *target, RowId *id)
 {
 	if (target->key.columns.count == 0)
 		return false;
-	target->probes++;
-
-	Slice key = key_of_new_cells(target);
-
-	lock_key(target, key);
-	return view_find_key(&target->latest, key, id);
+	(void) key_of_new_cells(target);
+	return find_encoded_key(target, id);
 }
 
 bool
@@ -246,6 +254,10 @@ target_append_key(Target *target, const TupleTableSlot *tuple, Vector *keys)
 	if (is_valid)
 		index_key_append(target->latest.version->keys, target->new_cells, &keys->values);
 	vector_end_row(keys, !is_valid);
+
+	/* The wait for memory then overlaps with making the next tuples. */
+	if (is_valid)
+		changes_prefetch_key(target->latest.changes, vector_value(keys, keys->count - 1));
 }
 
 /* Like an index's, the key is shown only to those who could read it. */
@@ -301,12 +313,11 @@ prepare_change(Target *target, RowId *id)
 	target_keep_up(target, id);
 }
 
-void
-target_insert(Target *target, TupleTableSlot *tuple)
+static void
+insert_new_cells(Target *target, TupleTableSlot *tuple)
 {
 	ErrorContextCallback frame;
 
-	encode_attributes(target, tuple, &target->writable);
 	prepare_change(target, NULL);
 	table_errors_begin(&frame, target->binding->name);
 	row_id_to_ctid(changes_insert(target->latest.changes, target->statement,
@@ -314,6 +325,41 @@ target_insert(Target *target, TupleTableSlot *tuple)
 				   &tuple->tts_tid);
 	table_errors_end(&frame);
 	target->inserted++;
+}
+
+void
+target_insert(Target *target, TupleTableSlot *tuple)
+{
+	encode_attributes(target, tuple, &target->writable);
+	insert_new_cells(target, tuple);
+}
+
+bool
+target_try_insert(Target *target, TupleTableSlot *tuple)
+{
+	ErrorContextCallback frame;
+	RowId id;
+
+	if (target->key.columns.count == 0)
+	{
+		target_insert(target, tuple);
+		return true;
+	}
+	encode_attributes(target, tuple, &target->key);
+	table_errors_begin(&frame, target->binding->name);
+	changes_prefetch_key(target->latest.changes, key_of_new_cells(target));
+	table_errors_end(&frame);
+
+	/* The wait for memory overlaps with this. */
+	encode_attributes(target, tuple, &target->besides_key);
+	table_errors_begin(&frame, target->binding->name);
+
+	bool is_taken = find_encoded_key(target, &id);
+
+	table_errors_end(&frame);
+	if (!is_taken)
+		insert_new_cells(target, tuple);
+	return !is_taken;
 }
 
 static bool

@@ -31,6 +31,7 @@ typedef struct Target
 	AttributeList all;      /* without dropped attributes */
 	AttributeList writable; /* and without meta columns */
 	AttributeList key;
+	AttributeList besides_key; /* the other writable ones */
 
 	RowPrefetch *prefetch;
 	uint32 position; /* of the present row in the prefetched batch */
@@ -82,6 +83,9 @@ void target_forgo_key(Target *target);
 
 /* Appends a deformed tuple's index key, or a null if it has none that can be stored. */
 void target_append_key(Target *target, const TupleTableSlot *tuple, Vector *keys);
+
+/* Inserts the tuple unless its key is taken. Quicker than finding the key first. */
+bool target_try_insert(Target *target, TupleTableSlot *tuple);
 
 /* Each sets the tuple's ctid. An insert follows a target_find_key() that found nothing. */
 void target_insert(Target *target, TupleTableSlot *tuple);

@@ -17,8 +17,8 @@
 #include "pg/scan/lookup.h"
 #include "pg/tuple_batch.h"
 
-/* A batch of wide rows ends early. */
-#define BATCH_BYTES MEGABYTE
+/* How far ahead of its turn a row's place in the change set is fetched into the cache. */
+#define PREFETCH_DISTANCE 4
 
 /* The plan's custom_private. Its custom_exprs are the equalities, which read the parameters. */
 enum
@@ -41,7 +41,7 @@ typedef struct KeyJoinState
 	ConditionState *equalities;
 	Cell *cells;
 	Vector keys;
-	RowId ids[PROBE_BATCH_ROWS];
+	ByteBuf ids; /* a RowId for each key */
 	uint32 next;
 	bool keys_may_repeat;
 	ByteBuf copies; /* the RowIds that the last outer row has yet to be joined to */
@@ -89,7 +89,7 @@ open_table(KeyJoinState *state)
 				errdetail("The snapshot's version of the table has no record index."));
 	state->cells = view_scan_cells(pool, &state->source.view);
 	state->keys = vector_new(pool, 0);
-	state->copies = buf_new(pool);
+	state->ids = state->copies = buf_new(pool);
 	MemoryContextSwitchTo(caller);
 }
 
@@ -118,6 +118,12 @@ add_key(KeyJoinState *state, const TupleTableSlot *outer)
 		index_key_append(layout, state->cells, &state->keys.values);
 	vector_end_row(&state->keys, !has_key);
 	state->probes += has_key;
+	ResetExprContext(context);
+
+	/* The wait for memory then overlaps with making the next tuples. */
+	if (has_key)
+		record_index_prefetch(state->source.view.version->index,
+							  vector_value(&state->keys, state->keys.count - 1));
 }
 
 static void
@@ -136,14 +142,27 @@ join_batch(KeyJoinState *state)
 	tuple_batch_clear(state->batch);
 	vector_clear(&state->keys);
 	state->next = 0;
-	for (const TupleTableSlot *outer; state->keys.count < PROBE_BATCH_ROWS &&
-									  tuple_batch_bytes(state->batch) < BATCH_BYTES &&
-									  (outer = tuple_batch_pull(state->batch)) != NULL;)
+	for (const TupleTableSlot *outer;
+		 tuple_batch_wants_key(state->batch, state->source.view.version, &state->keys) &&
+		 (outer = tuple_batch_pull(state->batch)) != NULL;)
 		add_key(state, outer);
 	table_errors_begin(&frame, state->source.binding->name);
-	view_find_keys(&state->source.view, &state->keys, state->ids);
+	state->ids.size = 0;
+	view_find_keys(&state->source.view, &state->keys,
+				   (RowId *) buf_extend(&state->ids, state->keys.count * sizeof(RowId)));
 	state->keys_may_repeat = view_may_repeat_keys(&state->source.view);
 	table_errors_end(&frame);
+}
+
+static RowId
+next_match(KeyJoinState *state)
+{
+	const RowId *ids = (const RowId *) state->ids.data;
+	const ChangeSet *changes = state->source.view.changes;
+
+	if (changes != NULL && state->keys.count - state->next > PREFETCH_DISTANCE)
+		changes_prefetch(changes, ids[state->next + PREFETCH_DISTANCE]);
+	return ids[state->next++];
 }
 
 static RowId
@@ -180,7 +199,7 @@ run_join(CustomScanState *node)
 			join_batch(state);
 		if (state->keys.count == 0)
 			return NULL;
-		id = state->ids[state->next++];
+		id = next_match(state);
 		if (unlikely(state->keys_may_repeat) && id != NO_ROW)
 			id = first_copy(state);
 	} while (id == NO_ROW && !state->keeps_unmatched);

@@ -27,6 +27,7 @@
 
 /* A "limb" is four groups, the most that always fit 64 bits. */
 #define LIMB_GROUPS 4
+#define LIMB_DIGITS (LIMB_GROUPS * GROUP_DIGITS)
 #define LIMB_BASE UINT64CONST(10000000000000000)
 
 #define MAX_NARROW_PRECISION 18
@@ -40,7 +41,23 @@ typedef struct NumericParts
 	bool negative;
 } NumericParts;
 
-static const uint32 powers_of_ten[GROUP_DIGITS + 1] = {1, 10, 100, 1000, 10000};
+static const uint64 powers_of_ten[LIMB_DIGITS + 1] = {1,
+													  10,
+													  100,
+													  1000,
+													  10000,
+													  100000,
+													  1000000,
+													  10000000,
+													  100000000,
+													  1000000000,
+													  10000000000,
+													  100000000000,
+													  1000000000000,
+													  10000000000000,
+													  100000000000000,
+													  1000000000000000,
+													  LIMB_BASE};
 
 static inline uint16
 load_u16(const char *from)
@@ -144,8 +161,17 @@ join_groups_wide(const NumericParts *parts, int end)
 	return number;
 }
 
-bool
-decimal_try_encode(const Codec *codec, Datum value, ByteBuf *to)
+static inline void
+append_narrow(uint64 number, bool negative, uint32 width, ByteBuf *to)
+{
+	uint64 bytes = __builtin_bswap64((negative ? -number : number) << (64 - 8 * width));
+
+	memcpy(buf_reserve(to, sizeof(bytes)), &bytes, sizeof(bytes));
+	to->size += width;
+}
+
+static pg_noinline bool
+encode_any_numeric(const Codec *codec, Datum value, ByteBuf *to)
 {
 	ValueType type = codec->stored;
 	NumericParts parts;
@@ -170,19 +196,47 @@ decimal_try_encode(const Codec *codec, Datum value, ByteBuf *to)
 	uint32 width = codec->width;
 
 	if (type.precision <= MAX_NARROW_PRECISION)
-	{
-		uint64 number = join_groups(&parts, 0, last) * powers_of_ten[kept] + tail;
-		uint64 bytes = __builtin_bswap64((parts.negative ? -number : number) << (64 - 8 * width));
-
-		memcpy(buf_reserve(to, sizeof(bytes)), &bytes, sizeof(bytes));
-		to->size += width;
-	}
+		append_narrow(join_groups(&parts, 0, last) * powers_of_ten[kept] + tail, parts.negative,
+					  width, to);
 	else
 	{
 		unsigned __int128 number = join_groups_wide(&parts, last) * powers_of_ten[kept] + tail;
 
 		decimal_store(buf_extend(to, width), width, (__int128) (parts.negative ? -number : number));
 	}
+	return true;
+}
+
+/* Most values come from a heap tuple in the shortest form, and fit one limb. */
+bool
+decimal_try_encode(const Codec *codec, Datum value, ByteBuf *to)
+{
+	const char *number = DatumGetPointer(value);
+	ValueType type = codec->stored;
+
+	if (!VARATT_IS_1B(number) || VARATT_IS_1B_E(number) || type.precision > LIMB_DIGITS)
+		return encode_any_numeric(codec, value, to);
+
+	uint32 header = load_u16(VARDATA_1B(number));
+	uint32 count = (VARSIZE_1B(number) - VARHDRSZ_SHORT) / sizeof(uint16) - 1;
+	uint32 groups = (header & SHORT_WEIGHT_MASK) - (header & SHORT_WEIGHT_SIGN) + 1 +
+					(uint32) groups_after_point(type);
+
+	if ((header & HEADER_FORM_MASK) != HEADER_SHORT || groups > LIMB_GROUPS || count > groups)
+		return encode_any_numeric(codec, value, to);
+
+	uint64 limb = 0;
+	int dropped = GROUP_DIGITS - last_group_digits(type);
+
+	for (size_t i = 1; i <= count; i++)
+		limb = limb * GROUP_BASE + load_u16(VARDATA_1B(number) + i * sizeof(uint16));
+	limb *= powers_of_ten[(size_t) (groups - count) * GROUP_DIGITS];
+
+	uint64 unscaled = drop_digits(limb, dropped);
+
+	if (unscaled * powers_of_ten[dropped] != limb || unscaled >= powers_of_ten[type.precision])
+		return false;
+	append_narrow(unscaled, (header & SHORT_NEGATIVE) != 0, codec->width, to);
 	return true;
 }
 
