@@ -16,6 +16,9 @@
 #define KILOBYTE ((size_t) 1024)
 #define MEGABYTE (KILOBYTE * KILOBYTE)
 
+/* For a loop that is compiled once for each constant that it is called with. */
+#define SPECIALIZED inline __attribute__((always_inline))
+
 /* Bytes that someone else owns. */
 typedef struct Slice
 {

@@ -45,6 +45,12 @@ parallel_set_threads(int threads)
 	spare_threads = threads - 1;
 }
 
+int
+parallel_threads(void)
+{
+	return spare_threads + 1;
+}
+
 static bool
 take_spare_thread(void)
 {

@@ -6,6 +6,9 @@
 /* How many threads, the caller's included, may work at once. Call it while none do. */
 void parallel_set_threads(int threads);
 
+/* How many could work now. */
+int parallel_threads(void);
+
 /*
  * Calls task(arg, 0) ... task(arg, count - 1), starting them in order, on the calling thread and
  * on any that are spare. Calls may nest. Tasks must not call PostgreSQL. Every thread has ended

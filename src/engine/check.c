@@ -7,6 +7,7 @@
 #include "engine/commit/pending.h"
 #include "engine/keys/index_fit.h"
 #include "engine/scan/scan.h"
+#include "engine/version/footer_cache.h"
 #include "hudi/keys/key_filter.h"
 #include "hudi/log/cdc_log.h"
 #include "hudi/timeline/data_folders.h"
@@ -419,6 +420,7 @@ check_contents(CheckReport *report, const TableConfig *config, const History *hi
 		.step_pool = pool_create(pool),
 	};
 
+	footer_cache_clear();
 	if (run_step(&check, table_path(&check, HOODIE_FOLDER), open_version))
 		check_version(&check, pool);
 	for (const Commit *at = history->commits; at < history->commits + history->count; at++)

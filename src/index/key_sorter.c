@@ -7,6 +7,9 @@
 /* A slot, and its word in each of the sort's two arrays. */
 #define BYTES_PER_KEY (sizeof(Slot) + 2 * sizeof(uint64_t))
 
+/* In sorted order, slots lie all over memory. */
+#define LOOK_AHEAD 16
+
 struct KeySorter
 {
 	EntrySource source; /* of the keys in memory, once they are sorted */
@@ -31,6 +34,13 @@ count_in_memory(const KeySorter *sorter)
 	return sorter->slots.size / sizeof(Slot);
 }
 
+static const Slot *
+sorted_slot(const KeySorter *sorter, size_t position)
+{
+	return (const Slot *) sorter->slots.data +
+		   (((const uint64_t *) sorter->order.data)[position] & HEAD_OFFSET_MASK);
+}
+
 static bool
 next_sorted(EntrySource *source, Entry *entry)
 {
@@ -39,8 +49,10 @@ next_sorted(EntrySource *source, Entry *entry)
 	if (sorter->next == count_in_memory(sorter))
 		return false;
 
-	uint64_t number = ((const uint64_t *) sorter->order.data)[sorter->next++] & HEAD_OFFSET_MASK;
-	Slot slot = ((const Slot *) sorter->slots.data)[number];
+	if (sorter->next + LOOK_AHEAD < count_in_memory(sorter))
+		__builtin_prefetch(sorted_slot(sorter, sorter->next + LOOK_AHEAD));
+
+	Slot slot = *sorted_slot(sorter, sorter->next++);
 
 	*entry = entry_of_slot(slot);
 	if (entry->form == FORM_LONG)

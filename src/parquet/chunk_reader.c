@@ -1,4 +1,5 @@
 /* Reading one of a reader's columns in a row group, from as many leaves as store it. */
+#include <stdatomic.h>
 #include <stdlib.h>
 
 #include "base/value_convert.h"
@@ -18,6 +19,7 @@ struct ChunkReader
 	Vector unconverted;
 	PageLocation *pages; /* only their first rows count; one more follows the last */
 	uint32_t page_count;
+	uint64_t dictionary; /* as in a ColumnRun; 0 until one has had indices */
 };
 
 static void
@@ -159,6 +161,43 @@ static bool
 is_stored_as_read(const ChunkReader *chunk)
 {
 	return chunk->leaf != NULL && chunk->assembler == NULL && !chunk->column->needs_conversion;
+}
+
+ColumnRun
+chunk_decode_page(ChunkReader *chunk, uint32_t page, Vector *spare)
+{
+	static _Atomic uint64_t dictionaries;
+
+	vector_clear(spare);
+	if (!is_stored_as_read(chunk))
+	{
+		chunk_read_page(chunk, page, spare);
+		return run_of_vector(spare);
+	}
+
+	PageValues *decoded = &chunk->leaf->decoder->page;
+	Vector *dictionary = &chunk->leaf->decoder->dictionary;
+
+	leaf_decode_page(chunk->leaf, page, decoded);
+
+	/* A null's index must lead to some entry. */
+	if (decoded->indexed && dictionary->count == 0)
+	{
+		page_values_export(decoded, dictionary, spare);
+		return run_of_vector(spare);
+	}
+
+	ColumnRun run = run_of_vector(decoded->indexed ? dictionary : &decoded->slots);
+
+	run.nulls = decoded->slots.nulls.data;
+	run.prefix = run.entries->width == 0 ? LENGTH_SIZE : 0;
+	if (!decoded->indexed)
+		return run;
+	if (chunk->dictionary == 0)
+		chunk->dictionary = atomic_fetch_add_explicit(&dictionaries, 1, memory_order_relaxed) + 1;
+	run.indices = page_indices(decoded);
+	run.dictionary = chunk->dictionary;
+	return run;
 }
 
 ValuePicker *

@@ -12,9 +12,6 @@
 /* Decoders load whole words, so this many bytes must be addressable after their input. */
 #define READ_SLACK 64
 
-/* For a loop that is compiled once for each constant that it is called with. */
-#define SPECIALIZED inline __attribute__((always_inline))
-
 typedef enum PhysicalType
 {
 	PHYSICAL_BOOLEAN,

@@ -200,6 +200,16 @@ parquet_open(MemPool *pool, InputFile *file)
 	return reader;
 }
 
+ParquetReader *
+parquet_reopen(MemPool *pool, const ParquetReader *known, InputFile *file)
+{
+	ParquetReader *reader = POOL_NEW(pool, ParquetReader);
+
+	*reader = *known;
+	reader->file = file;
+	return reader;
+}
+
 uint64_t
 parquet_row_count(const ParquetReader *reader)
 {

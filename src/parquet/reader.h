@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "base/vector.h"
+#include "base/column_run.h"
 #include "storage/storage.h"
 
 typedef struct ParquetReader ParquetReader;
@@ -25,6 +25,9 @@ typedef struct ValueBounds
 
 /* Reads the footer. Once open, a reader does not change, and threads may share it. */
 ParquetReader *parquet_open(MemPool *pool, InputFile *file);
+
+/* The same for a file that has not changed since `known` read it, whose footer is borrowed. */
+ParquetReader *parquet_reopen(MemPool *pool, const ParquetReader *known, InputFile *file);
 
 /*
  * A view of the same file with exactly these columns. Each is the file's field of that name, or
@@ -75,6 +78,9 @@ ValueBounds chunk_page_bounds(ChunkReader *chunk, uint32_t page);
 
 /* Appends the page's rows to `values`, whose width must be the column's. */
 void chunk_read_page(ChunkReader *chunk, uint32_t page, Vector *values);
+
+/* The same without a copy, in the chunk's memory or else in `spare`, until either is next used. */
+ColumnRun chunk_decode_page(ChunkReader *chunk, uint32_t page, Vector *spare);
 
 /* Memory for picking single values, which one thread can use for any number of chunks. */
 typedef struct PageDecoder ValuePicker;

@@ -25,6 +25,7 @@ PGDLLEXPORT void _PG_init(void);
 
 static bool is_preloaded;
 static int work_mem_kilobytes;
+static int cache_kilobytes;
 static int row_group_rows;
 static int threads;
 
@@ -32,6 +33,12 @@ static void
 assign_work_mem(int kilobytes, void *extra)
 {
 	engine_settings.work_memory = (size_t) kilobytes * KILOBYTE;
+}
+
+static void
+assign_cache_size(int kilobytes, void *extra)
+{
+	engine_settings.cache_memory = (size_t) kilobytes * KILOBYTE;
 }
 
 static void
@@ -55,12 +62,16 @@ define_engine_settings(void)
 		"Pending keys and the caches of a writer are sized in proportion.", &work_mem_kilobytes,
 		(int) (DEFAULT_WORK_MEMORY / KILOBYTE), 256, MAX_KILOBYTES, PGC_USERSET, GUC_UNIT_KB, NULL,
 		assign_work_mem, NULL);
+	DefineCustomIntVariable("hudi_fdw.cache_size",
+							"Sets the memory in which a session keeps Parquet footers.", NULL,
+							&cache_kilobytes, (int) (DEFAULT_CACHE_MEMORY / KILOBYTE), 0,
+							MAX_KILOBYTES, PGC_USERSET, GUC_UNIT_KB, NULL, assign_cache_size, NULL);
 	DefineCustomIntVariable("hudi_fdw.row_group_rows",
 							"Sets the most rows in a new Parquet row group.", NULL, &row_group_rows,
 							DEFAULT_ROW_GROUP_ROWS, 16, 16 * 1024 * 1024, PGC_USERSET, 0, NULL,
 							assign_row_group_rows, NULL);
 	DefineCustomIntVariable("hudi_fdw.threads",
-							"Sets how many threads write the files of one commit.", NULL, &threads,
+							"Sets how many threads work on one commit or aggregation.", NULL, &threads,
 							DEFAULT_THREADS, 1, 64, PGC_SUSET, 0, NULL, assign_threads, NULL);
 	DefineCustomBoolVariable("hudi_fdw.splice",
 							 "Copies unchanged Parquet pages instead of encoding them again.", NULL,
@@ -89,6 +100,7 @@ _PG_init(void)
 	storage_follow_fsync_setting(&enableFsync);
 	define_engine_settings();
 	ddl_init();
+	scan_init();
 	modify_init();
 	constraints_init();
 	workers_init();

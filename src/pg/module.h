@@ -5,6 +5,7 @@
 
 /* Each defines its settings and installs its hooks. */
 void ddl_init(void);
+void scan_init(void);
 void modify_init(void);
 void transaction_init(void);
 void recovery_init(void);

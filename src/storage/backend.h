@@ -10,6 +10,7 @@ typedef struct StorageBackend
 {
 	/* Handles are the backend's own, and belong to the pool. NULL if there is no such file. */
 	void *(*open)(MemPool *pool, const char *path, uint64_t *size);
+	bool (*stamp)(const void *input, FileStamp *stamp);
 	void (*read)(const void *input, uint64_t offset, void *to, size_t size);
 
 	void *(*create)(MemPool *pool, const char *path);

@@ -117,6 +117,25 @@ local_open(MemPool *pool, const char *path, uint64_t *size)
 	return file;
 }
 
+static bool
+local_stamp(const void *input, FileStamp *stamp)
+{
+	const LocalFile *file = input;
+	struct stat status;
+
+	/* Some file systems count whole seconds. */
+	if (fstat(file->descriptor, &status) != 0 || time(NULL) - status.st_ctim.tv_sec < 2)
+		return false;
+
+	uint64_t facts[] = {status.st_dev, status.st_ino, (uint64_t) status.st_size,
+						(uint64_t) status.st_ctim.tv_sec, (uint64_t) status.st_ctim.tv_nsec};
+
+	for (size_t i = 0; i < COUNT_OF(stamp->hash); i++)
+		stamp->hash[i] =
+			hash_slice(slice_of(facts, sizeof(facts)), hash_slice(slice_of_text(file->path), i));
+	return true;
+}
+
 static void
 local_read(const void *input, uint64_t offset, void *to, size_t size)
 {
@@ -652,6 +671,7 @@ local_remove_tree(const char *path)
 
 const StorageBackend local_storage = {
 	.open = local_open,
+	.stamp = local_stamp,
 	.read = local_read,
 	.create = local_create,
 	.write = local_write,

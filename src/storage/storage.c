@@ -21,7 +21,8 @@ struct InputFile
 	const StorageBackend *backend;
 	void *handle;
 	const char *path;
-	uint64_t start; /* 0 unless it is a part */
+	bool is_part;
+	uint64_t start;
 	uint64_t size;
 };
 
@@ -92,6 +93,12 @@ input_size(const InputFile *file)
 	return file->size;
 }
 
+bool
+input_stamp(const InputFile *file, FileStamp *stamp)
+{
+	return !file->is_part && file->backend->stamp(file->handle, stamp);
+}
+
 static void
 require_range(const InputFile *file, uint64_t offset, uint64_t size)
 {
@@ -108,6 +115,7 @@ input_part(MemPool *pool, const InputFile *whole, uint64_t offset, uint64_t size
 
 	require_range(whole, offset, size);
 	*part = *whole;
+	part->is_part = true;
 	part->start += offset;
 	part->size = size;
 	return part;

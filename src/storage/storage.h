@@ -30,6 +30,15 @@ InputFile *input_part(MemPool *pool, const InputFile *whole, uint64_t offset, ui
 const char *input_path(const InputFile *file);
 uint64_t input_size(const InputFile *file);
 
+/* Two open files with the same stamp have the same content. */
+typedef struct FileStamp
+{
+	uint64_t hash[2];
+} FileStamp;
+
+/* False for a part, and for a file so new that another change might leave its stamp as it is. */
+bool input_stamp(const InputFile *file, FileStamp *stamp);
+
 /* A range that leaves the file is reported as damage. Safe on several threads at once. */
 void input_read(const InputFile *file, uint64_t offset, void *to, size_t size);
 

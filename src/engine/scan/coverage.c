@@ -3,22 +3,6 @@
 
 #include "engine/scan/log_merge.h"
 
-static bool
-must_hold(const Predicate *predicate, ValueBounds bounds)
-{
-	if (predicate->kind == PREDICATE_IS_NULL)
-		return !bounds.may_have_values;
-	if (predicate->kind == PREDICATE_IS_NOT_NULL)
-		return !bounds.may_have_nulls;
-	if (bounds.may_have_nulls || !bounds.has_range)
-		return false;
-	if (predicate->kind == PREDICATE_ONE_OF &&
-		value_compare(predicate->type, bounds.min, bounds.max) != 0)
-		return false;
-	return predicate_holds(predicate, (Cell){.bytes = bounds.min}) &&
-		   predicate_holds(predicate, (Cell){.bytes = bounds.max});
-}
-
 static Coverage
 row_group_coverage(const BaseFile *file, int row_group, const Predicate *predicates, int count)
 {
@@ -26,12 +10,12 @@ row_group_coverage(const BaseFile *file, int row_group, const Predicate *predica
 
 	for (int i = 0; i < count; i++)
 	{
-		ValueBounds bounds = base_file_bounds(file, row_group, predicates[i].column);
+		Coverage own = predicate_coverage(&predicates[i],
+										  base_file_bounds(file, row_group, predicates[i].column));
 
-		if (!predicate_may_hold(&predicates[i], bounds))
+		if (own == COVERS_NONE)
 			return COVERS_NONE;
-		if (!must_hold(&predicates[i], bounds))
-			coverage = COVERS_UNKNOWN;
+		coverage = coverage_of_both(coverage, own);
 	}
 	return coverage;
 }

@@ -4,13 +4,6 @@
 #include "engine/scan/predicate.h"
 #include "engine/version/version.h"
 
-typedef enum Coverage
-{
-	COVERS_NONE,
-	COVERS_ALL,
-	COVERS_UNKNOWN
-} Coverage;
-
 /* What holds for two sets of rows together. */
 static inline Coverage
 coverage_of_both(Coverage a, Coverage b)

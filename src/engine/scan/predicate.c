@@ -84,3 +84,27 @@ predicate_may_hold(const Predicate *predicate, ValueBounds bounds)
 		return predicate->kind != PREDICATE_ONE_OF || predicate->value_count > 0;
 	return holds_between(predicate, bounds.min, bounds.max);
 }
+
+static bool
+must_hold(const Predicate *predicate, ValueBounds bounds)
+{
+	if (predicate->kind == PREDICATE_IS_NULL)
+		return !bounds.may_have_values;
+	if (predicate->kind == PREDICATE_IS_NOT_NULL)
+		return !bounds.may_have_nulls;
+	if (bounds.may_have_nulls || !bounds.has_range)
+		return false;
+	if (predicate->kind == PREDICATE_ONE_OF &&
+		value_compare(predicate->type, bounds.min, bounds.max) != 0)
+		return false;
+	return predicate_holds(predicate, (Cell){.bytes = bounds.min}) &&
+		   predicate_holds(predicate, (Cell){.bytes = bounds.max});
+}
+
+Coverage
+predicate_coverage(const Predicate *predicate, ValueBounds bounds)
+{
+	if (!predicate_may_hold(predicate, bounds))
+		return COVERS_NONE;
+	return must_hold(predicate, bounds) ? COVERS_ALL : COVERS_UNKNOWN;
+}

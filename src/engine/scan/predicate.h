@@ -31,3 +31,13 @@ bool predicate_holds(const Predicate *predicate, Cell cell);
 
 /* False only if no value within the bounds satisfies the predicate. */
 bool predicate_may_hold(const Predicate *predicate, ValueBounds bounds);
+
+typedef enum Coverage
+{
+	COVERS_NONE,
+	COVERS_ALL,
+	COVERS_UNKNOWN
+} Coverage;
+
+/* Whether all rows within the bounds satisfy the predicate, or none. */
+Coverage predicate_coverage(const Predicate *predicate, ValueBounds bounds);

@@ -12,3 +12,10 @@ bool partition_may_match(MemPool *pool, const KeyLayout *keys, const char *parti
 /* By statistics, and then by Parquet's Bloom filters. */
 bool row_group_may_match(MemPool *pool, const BaseFile *file, int row_group,
 						 const Predicate *predicates, int count);
+
+/*
+ * About what share of the stored rows is left after partitions and row groups are ruled out. It
+ * reads a few footers, and passes over any that it cannot read.
+ */
+double pruning_estimate_share(MemPool *pool, const TableVersion *version,
+							  const Predicate *predicates, int count);

@@ -1,41 +1,34 @@
 /*
  * Scanning a table.
  *
- * A row group is read in windows: runs of rows that lie within one page of every column. The pages
- * of predicates' columns are decoded first, and the others only if a row of the window is wanted.
+ * Stored rows stay in their decoded pages. Rows that have to be put together, from logs or from the
+ * transaction's changes, are copied into a batch, which is then the window.
  *
  * Logs are merged when their slice is opened. The base file is then read without the rows that they
  * supersede, and their own rows follow.
  */
 #include "engine/scan/scan.h"
 
+#include "engine/scan/kept_rows.h"
 #include "engine/scan/pruning.h"
 #include "engine/scan/row_bridge.h"
+#include "engine/scan/row_group_scan.h"
+#include "engine/settings.h"
 
-#define BATCH_ROWS 1024
-
-/* A batch of changed or pending rows ends at this size. Pages bound the others. */
+/* A batch of changed or pending rows ends at this size. Pages bound the other windows. */
 #define BATCH_BYTES MEGABYTE
-
-typedef struct ScanColumn
-{
-	int in_file;        /* -1 if the file predates the column, which makes it null */
-	ChunkReader *chunk; /* NULL likewise */
-	uint32_t page;      /* the one that holds the window */
-	uint32_t pages_passed;
-	Vector values; /* of the last page passed */
-	uint32_t first_row;
-} ScanColumn;
 
 struct ViewScan
 {
 	TableView view;
 	ScanRequest request;
-	bool changes_apply;     /* to stored rows */
-	RowBridge *bridge;      /* NULL unless they do, and were made to another version */
-	ScanColumn *columns;    /* in the order of the request */
-	ScanColumn **of_column; /* by the schema's numbers */
-	Cell *cells;            /* likewise */
+	bool changes_apply; /* to stored rows */
+	RowBridge *bridge;  /* NULL unless they do, and were made to another version */
+	Cell *cells;        /* by the schema's numbers */
+	ColumnRun *runs;    /* in the order of the request */
+
+	Selection *selection;
+	RowId *row_ids; /* of the window's rows */
 	ScanBatch batch;
 	size_t batch_bytes;
 
@@ -44,20 +37,35 @@ struct ViewScan
 	MemPool *file_pool;
 	BaseFile *file; /* of that group; NULL if it has none */
 	int next_row_group;
-	LogMerge *merge; /* of the same group; NULL if it has none, or no rows are left */
+	int row_groups_claimed; /* at the file's start; the others go to whoever comes first */
+	LogMerge *merge;        /* of the same group; NULL if it has none, or no rows are left */
 
-	MemPool *row_group_pool;
+	RowGroupScan *stored;
 	uint32_t row_group_start; /* in the file */
 	uint32_t row_group_rows;
 	uint32_t row; /* where the next window starts in the row group */
-	bool wanted[BATCH_ROWS];
-	RowId window_ids[BATCH_ROWS];
 
 	size_t pending_run;
 	uint32_t pending_row;
 };
 
-static const ValueBounds only_nulls = {.may_have_nulls = true};
+static void
+add_skips(SkipCount *to, SkipCount from)
+{
+	to->read += from.read;
+	to->skipped += from.skipped;
+}
+
+void
+scan_counters_add(ScanCounters *to, const ScanCounters *from)
+{
+	add_skips(&to->files, from->files);
+	add_skips(&to->row_groups, from->row_groups);
+	add_skips(&to->pages, from->pages);
+	to->logs.files += from->logs.files;
+	to->logs.records += from->logs.records;
+	to->rows_rejected += from->rows_rejected;
+}
 
 /* Some writers count every log record as an insert, and a delete may find no row. */
 static uint64_t
@@ -125,23 +133,18 @@ view_scan_open(MemPool *pool, const TableView *view, const ScanRequest *request)
 	if (view->changes != NULL)
 		find_out_about_changes(scan);
 	scan->request = *request;
-	scan->columns = POOL_ARRAY(pool, ScanColumn, request->columns.count);
-	scan->of_column = POOL_ARRAY(pool, ScanColumn *, schema->count);
 	scan->cells = view_scan_cells(pool, view);
+	scan->runs = POOL_ARRAY(pool, ColumnRun, request->columns.count);
+	scan->selection = pool_alloc(pool, sizeof(Selection));
+	scan->batch.row_ids = scan->row_ids = pool_alloc(pool, WINDOW_ROWS * sizeof(RowId));
 	scan->batch.columns = POOL_ARRAY(pool, Vector, request->columns.count);
-	if (request->with_row_ids)
-		scan->batch.row_ids = POOL_ARRAY(pool, RowId, BATCH_ROWS);
-	scan->file_pool = pool_create(pool);
-	scan->row_group_pool = pool_create(pool);
 	for (int i = 0; i < request->columns.count; i++)
-	{
-		int column = request->columns.columns[i];
-		uint32_t width = value_width(schema->fields[column].type);
-
-		scan->of_column[column] = &scan->columns[i];
-		scan->columns[i].values = vector_new(pool, width);
-		scan->batch.columns[i] = vector_new(pool, width);
-	}
+		scan->batch.columns[i] =
+			vector_new(pool, value_width(schema->fields[request->columns.columns[i]].type));
+	if (request->kept != NULL)
+		return scan;
+	scan->file_pool = pool_create(pool);
+	scan->stored = row_group_scan_create(pool, schema, &scan->request);
 	return scan;
 }
 
@@ -169,22 +172,6 @@ may_be_changed(const ViewScan *scan, uint32_t first_row, uint32_t count)
 }
 
 static bool
-window_may_match(const ViewScan *scan)
-{
-	for (int i = 0; i < scan->request.predicate_count; i++)
-	{
-		const Predicate *predicate = &scan->request.predicates[i];
-		const ScanColumn *column = scan->of_column[predicate->column];
-
-		if (!predicate_may_hold(predicate, column->chunk == NULL
-											   ? only_nulls
-											   : chunk_page_bounds(column->chunk, column->page)))
-			return false;
-	}
-	return true;
-}
-
-static bool
 is_dropped(const ViewScan *scan, uint32_t group)
 {
 	uint32_t command = scan->view.command;
@@ -202,17 +189,48 @@ open_slice(ViewScan *scan, const FileSlice *slice)
 	const TableVersion *version = scan->view.version;
 	const ScanRequest *request = &scan->request;
 
-	request->counters->files.read++;
 	if (slice->rows > 0)
-	{
 		scan->file = base_file_open(scan->file_pool, version->schema, slice);
-		scan->next_row_group = 0;
-		for (int i = 0; i < request->columns.count; i++)
-			scan->columns[i].in_file = base_file_column(scan->file, request->columns.columns[i]);
-	}
+	scan->next_row_group = 0;
 	if (slice->log_count > 0)
-		scan->merge = log_merge_run(scan->file_pool, version, slice, scan->file, &request->columns,
-									&request->counters->logs);
+		scan->merge = log_merge_within(
+			scan->file_pool, version, slice, scan->file, &request->columns, &request->counters->logs,
+			request->log_memory > 0 ? request->log_memory : engine_settings.work_memory);
+}
+
+static bool
+claim(const ViewScan *scan, int row_group, bool is_last)
+{
+	return scan->request.share == NULL ||
+		   scan_share_claim(scan->request.share, scan->groups_met - 1, row_group, is_last);
+}
+
+/* Logs are merged by one reader, and a small file is not worth opening twice. */
+static bool
+is_worth_sharing(const ViewScan *scan, const FileSlice *slice)
+{
+	return scan->request.share != NULL && slice->log_count == 0 &&
+		   slice->rows > engine_settings.row_group_rows;
+}
+
+/* Whether any of the slice may be ours to read. Whoever claims its start counts it. */
+static bool
+enter_slice(ViewScan *scan, const FileSlice *slice)
+{
+	const ScanRequest *request = &scan->request;
+	bool is_needed = (slice->rows > 0 || slice->log_count > 0) && !is_dropped(scan, scan->group) &&
+					 partition_may_match(scan->file_pool, scan->view.version->keys,
+										 slice->partition, request->predicates,
+										 request->predicate_count);
+	bool is_whole = !is_needed || !is_worth_sharing(scan, slice);
+
+	scan->row_groups_claimed = 0;
+	if (!claim(scan, 0, is_whole))
+		return scan_share_has_more(request->share, scan->groups_met - 1);
+	scan->row_groups_claimed = is_whole ? INT32_MAX : 1;
+	request->counters->files.read += is_needed;
+	request->counters->files.skipped += !is_needed;
+	return is_needed;
 }
 
 static bool
@@ -234,60 +252,35 @@ open_next_slice(ViewScan *scan)
 			continue;
 		check_cancel();
 		pool_reset(scan->file_pool);
-		if ((slice->rows > 0 || slice->log_count > 0) && !is_dropped(scan, scan->group) &&
-			partition_may_match(scan->file_pool, version->keys, slice->partition,
-								request->predicates, request->predicate_count))
+		if (enter_slice(scan, slice))
 		{
 			open_slice(scan, slice);
 			return true;
 		}
-		request->counters->files.skipped++;
 	}
 	pool_reset(scan->file_pool);
 	return false;
-}
-
-static void
-close_row_group(ViewScan *scan)
-{
-	for (int i = 0; i < scan->request.columns.count; i++)
-	{
-		ScanColumn *column = &scan->columns[i];
-
-		if (column->chunk != NULL)
-			scan->request.counters->pages.skipped +=
-				chunk_page_count(column->chunk) - column->pages_passed;
-		column->chunk = NULL;
-		column->pages_passed = 0;
-	}
-	pool_reset(scan->row_group_pool);
-	scan->row = scan->row_group_rows = 0;
 }
 
 /* Leaves no rows to read if statistics rule the row group out. */
 static void
 open_row_group(ViewScan *scan, int row_group)
 {
+	const ScanRequest *request = &scan->request;
 	uint32_t start = scan->file->first_rows[row_group];
 	uint32_t rows = scan->file->first_rows[row_group + 1] - start;
+	MemPool *scratch = pool_create(scan->file_pool);
+	bool may_match = rows > 0 && (may_be_changed(scan, start, rows) ||
+								  row_group_may_match(scratch, scan->file, row_group,
+													  request->predicates,
+													  request->predicate_count));
 
-	if (rows == 0 ||
-		(!may_be_changed(scan, start, rows) &&
-		 !row_group_may_match(scan->row_group_pool, scan->file, row_group, scan->request.predicates,
-							  scan->request.predicate_count)))
-	{
-		scan->request.counters->row_groups.skipped++;
+	pool_destroy(scratch);
+	request->counters->row_groups.read += may_match;
+	request->counters->row_groups.skipped += !may_match;
+	if (!may_match)
 		return;
-	}
-	scan->request.counters->row_groups.read++;
-	for (int i = 0; i < scan->request.columns.count; i++)
-	{
-		ScanColumn *column = &scan->columns[i];
-
-		if (column->in_file >= 0)
-			column->chunk =
-				chunk_open(scan->row_group_pool, scan->file->parquet, row_group, column->in_file);
-	}
+	row_group_scan_open(scan->stored, scan->file, row_group);
 	scan->row_group_start = start;
 	scan->row_group_rows = rows;
 }
@@ -298,54 +291,23 @@ find_base_rows(ViewScan *scan)
 {
 	while (scan->row == scan->row_group_rows)
 	{
-		close_row_group(scan);
-		if (scan->file == NULL || scan->next_row_group == scan->file->row_group_count)
+		row_group_scan_close(scan->stored);
+		scan->row = scan->row_group_rows = 0;
+		if (scan->file == NULL)
 			return false;
-		open_row_group(scan, scan->next_row_group++);
+
+		int row_group = scan->next_row_group++;
+
+		/* Whoever claimed the start could not know where the file ends. */
+		if (row_group == scan->file->row_group_count)
+		{
+			(void) claim(scan, row_group, true);
+			scan->file = NULL;
+		}
+		else if (row_group < scan->row_groups_claimed || claim(scan, row_group, false))
+			open_row_group(scan, row_group);
 	}
 	return true;
-}
-
-/* Finds each column's page for the next row, and returns the length of the window. */
-static uint32_t
-place_window(ViewScan *scan)
-{
-	uint32_t end = scan->row_group_rows;
-
-	for (int i = 0; i < scan->request.columns.count; i++)
-	{
-		ScanColumn *column = &scan->columns[i];
-
-		if (column->chunk == NULL)
-			continue;
-		column->page = chunk_page_of_row(column->chunk, scan->row);
-
-		uint32_t page_end = chunk_page_first_row(column->chunk, column->page + 1);
-
-		end = LESSER(end, page_end);
-	}
-	return LESSER(end - scan->row, BATCH_ROWS);
-}
-
-static void
-load_page(const ViewScan *scan, ScanColumn *column)
-{
-	if (column->chunk == NULL || column->page < column->pages_passed)
-		return;
-	vector_clear(&column->values);
-	chunk_read_page(column->chunk, column->page, &column->values);
-	column->first_row = chunk_page_first_row(column->chunk, column->page);
-	scan->request.counters->pages.read++;
-	scan->request.counters->pages.skipped += column->page - column->pages_passed;
-	column->pages_passed = column->page + 1;
-}
-
-static Cell
-stored_cell(const ScanColumn *column, uint32_t row)
-{
-	if (column->chunk == NULL)
-		return (Cell){.is_null = true};
-	return vector_cell(&column->values, row - column->first_row);
 }
 
 /* For a row of the window. */
@@ -375,9 +337,7 @@ offer_row(ViewScan *scan, const Cell *cells, RowId id)
 		vector_append_cell(&scan->batch.columns[i], cell);
 		scan->batch_bytes += cell.is_null ? 0 : cell.bytes.size;
 	}
-	if (request->with_row_ids)
-		scan->batch.row_ids[scan->batch.count] = id;
-	scan->batch.count++;
+	scan->row_ids[scan->batch.count++] = id;
 }
 
 /* Returns how many rows of the window it got through before the batch was full. */
@@ -387,13 +347,15 @@ read_changed_window(ViewScan *scan, uint32_t count)
 	const ColumnList *columns = &scan->request.columns;
 	uint32_t done = 0;
 
-	get_row_ids(scan, scan->row_group_start + scan->row, count, scan->window_ids);
+	/* The batch's RowIds overwrite these, and never overtake them. */
+	get_row_ids(scan, scan->row_group_start + scan->row, count, scan->row_ids);
 	for (int i = 0; i < columns->count; i++)
-		load_page(scan, &scan->columns[i]);
+		scan->runs[i] = row_group_scan_column(scan->stored, i);
 	for (; done < count && scan->batch_bytes < BATCH_BYTES; done++)
 	{
-		RowId id = scan->window_ids[done];
+		RowId id = scan->row_ids[done];
 		RowChange change;
+
 		if (is_superseded(scan, done))
 			continue;
 
@@ -402,7 +364,7 @@ read_changed_window(ViewScan *scan, uint32_t count)
 		if (changed && change.kind == CHANGE_DELETE)
 			continue;
 		for (int i = 0; i < columns->count; i++)
-			scan->cells[columns->columns[i]] = stored_cell(&scan->columns[i], scan->row + done);
+			scan->cells[columns->columns[i]] = run_cell(&scan->runs[i], done);
 		if (changed)
 			changes_overlay(scan->view.changes, &change, scan->cells);
 		offer_row(scan, scan->cells, id);
@@ -410,81 +372,36 @@ read_changed_window(ViewScan *scan, uint32_t count)
 	return done;
 }
 
-/* Sets scan->wanted for the window's rows. */
-static void
-filter_window(ViewScan *scan, uint32_t count)
-{
-	uint32_t left = count;
-
-	memset(scan->wanted, true, count);
-	for (uint32_t row = 0; scan->merge != NULL && row < count; row++)
-		if (is_superseded(scan, row))
-		{
-			scan->wanted[row] = false;
-			left--;
-		}
-
-	uint32_t live = left;
-
-	for (int i = 0; i < scan->request.predicate_count && left > 0; i++)
-	{
-		const Predicate *predicate = &scan->request.predicates[i];
-		ScanColumn *column = scan->of_column[predicate->column];
-
-		load_page(scan, column);
-		for (uint32_t row = 0; row < count; row++)
-			if (scan->wanted[row] &&
-				!predicate_holds(predicate, stored_cell(column, scan->row + row)))
-			{
-				scan->wanted[row] = false;
-				left--;
-			}
-	}
-	scan->request.counters->rows_rejected += live - left;
-}
-
-static void
-append_stored_rows(ViewScan *scan, uint32_t first_row, uint32_t count)
-{
-	for (int i = 0; i < scan->request.columns.count; i++)
-	{
-		ScanColumn *column = &scan->columns[i];
-		Vector *to = &scan->batch.columns[i];
-
-		load_page(scan, column);
-		if (column->chunk != NULL)
-			vector_append_range(to, &column->values, first_row - column->first_row, count);
-		else
-			for (uint32_t row = 0; row < count; row++)
-				vector_append_null(to);
-	}
-	if (scan->request.with_row_ids)
-		get_row_ids(scan, scan->row_group_start + first_row, count,
-					scan->batch.row_ids + scan->batch.count);
-	scan->batch.count += count;
-}
-
 static void
 read_unchanged_window(ViewScan *scan, uint32_t count)
 {
-	filter_window(scan, count);
-	for (uint32_t start = 0, end = 0; start < count; start = ++end)
-	{
-		while (end < count && scan->wanted[end])
-			end++;
-		if (end > start)
-			append_stored_rows(scan, scan->row + start, end - start);
-	}
+	Selection *selection = scan->selection;
+
+	if (scan->merge == NULL)
+		selection_of_all(selection, count);
+	else
+		for (uint32_t row = 0; row < count; row++)
+		{
+			selection->rows[selection->count] = (uint16_t) row;
+			selection->count += !is_superseded(scan, row);
+		}
+
+	uint32_t live = selection->count;
+
+	row_group_scan_filter(scan->stored, selection);
+	scan->request.counters->rows_rejected += live - selection->count;
+	if (scan->request.with_row_ids && selection->count > 0)
+		get_row_ids(scan, scan->row_group_start + scan->row, count, scan->row_ids);
 }
 
 static void
 read_window(ViewScan *scan)
 {
-	uint32_t count = place_window(scan);
+	uint32_t count = row_group_scan_place(scan->stored, scan->row);
 
 	if (may_be_changed(scan, scan->row_group_start + scan->row, count))
 		count = read_changed_window(scan, count);
-	else if (window_may_match(scan))
+	else if (row_group_scan_may_match(scan->stored))
 		read_unchanged_window(scan, count);
 	scan->row += count;
 }
@@ -512,7 +429,7 @@ offer_log_row(ViewScan *scan, const Cell *row)
 static void
 read_log_rows(ViewScan *scan)
 {
-	for (int tried = 0; tried < BATCH_ROWS && scan->batch_bytes < BATCH_BYTES; tried++)
+	for (int tried = 0; tried < WINDOW_ROWS && scan->batch_bytes < BATCH_BYTES; tried++)
 	{
 		const Cell *row = log_merge_next_row(scan->merge);
 
@@ -551,7 +468,7 @@ read_pending_rows(ViewScan *scan)
 
 	PendingRows run = changes_pending_run(changes, scan->pending_run);
 
-	for (int tried = 0; tried < BATCH_ROWS && scan->batch_bytes < BATCH_BYTES; tried++)
+	for (int tried = 0; tried < WINDOW_ROWS && scan->batch_bytes < BATCH_BYTES; tried++)
 	{
 		if (scan->pending_row >= run.count)
 		{
@@ -564,22 +481,87 @@ read_pending_rows(ViewScan *scan)
 	return true;
 }
 
-const ScanBatch *
-view_scan_next(ViewScan *scan)
+/* False at the end. */
+static bool
+read_kept_rows(ViewScan *scan)
 {
-	scan->batch.count = 0;
+	for (int tried = 0; tried < WINDOW_ROWS && scan->batch_bytes < BATCH_BYTES; tried++)
+	{
+		if (!kept_rows_next(scan->request.kept, scan->cells))
+			return tried > 0;
+		offer_row(scan, scan->cells, NO_ROW);
+	}
+	return true;
+}
+
+/* Leaves any rows that it finds in the selection or in the batch. False at the end. */
+static bool
+read_on(ViewScan *scan)
+{
+	if (scan->request.kept != NULL)
+		return read_kept_rows(scan);
+	if (find_base_rows(scan))
+		read_window(scan);
+	else if (scan->merge != NULL)
+		read_log_rows(scan);
+	else
+		return open_next_slice(scan) || read_pending_rows(scan);
+	return true;
+}
+
+Selection *
+view_scan_next_window(ViewScan *scan)
+{
+	scan->selection->count = scan->batch.count = 0;
 	scan->batch_bytes = 0;
 	for (int i = 0; i < scan->request.columns.count; i++)
 		vector_clear(&scan->batch.columns[i]);
-	while (scan->batch.count == 0)
+	while (scan->selection->count == 0 && scan->batch.count == 0)
 	{
 		check_cancel();
-		if (find_base_rows(scan))
-			read_window(scan);
-		else if (scan->merge != NULL)
-			read_log_rows(scan);
-		else if (!open_next_slice(scan) && !read_pending_rows(scan))
+		if (!read_on(scan))
 			return NULL;
 	}
+	if (scan->batch.count > 0)
+		selection_of_all(scan->selection, scan->batch.count);
+	return scan->selection;
+}
+
+ColumnRun
+view_scan_column(ViewScan *scan, int position)
+{
+	return scan->batch.count > 0 ? run_of_vector(&scan->batch.columns[position])
+								 : row_group_scan_column(scan->stored, position);
+}
+
+const RowId *
+view_scan_row_ids(const ViewScan *scan)
+{
+	return scan->row_ids;
+}
+
+static void
+copy_stored_rows(ViewScan *scan, const Selection *selection)
+{
+	for (int i = 0; i < scan->request.columns.count; i++)
+	{
+		ColumnRun run = row_group_scan_column(scan->stored, i);
+
+		run_export(&run, selection, &scan->batch.columns[i]);
+	}
+	for (uint32_t i = 0; scan->request.with_row_ids && i < selection->count; i++)
+		scan->row_ids[i] = scan->row_ids[selection->rows[i]];
+	scan->batch.count = selection->count;
+}
+
+const ScanBatch *
+view_scan_next(ViewScan *scan)
+{
+	const Selection *selection = view_scan_next_window(scan);
+
+	if (selection == NULL)
+		return NULL;
+	if (scan->batch.count == 0)
+		copy_stored_rows(scan, selection);
 	return &scan->batch;
 }

@@ -16,6 +16,10 @@
 /* Sorting cannot be cancelled, so a run has no more rows than take a moment. */
 #define MOST_RUN_ROWS ((size_t) 1 << 20)
 
+/* In sorted order, records lie all over memory. */
+#define LOOK_AHEAD 8
+#define CACHE_LINE 64
+
 #define SIGN_BIT ((uint64_t) 1 << 63)
 
 typedef struct RecordHeader
@@ -26,7 +30,7 @@ typedef struct RecordHeader
 
 typedef struct SortEntry
 {
-	uint64_t prefix; /* of the key, which decides most comparisons */
+	unsigned __int128 prefix; /* of the key, which decides most comparisons */
 	const uint8_t *record;
 	size_t position; /* among the rows of a run, or of the run among those that are merged */
 } SortEntry;
@@ -177,10 +181,12 @@ static SortEntry
 entry_of(const uint8_t *record, size_t position)
 {
 	Slice key = key_of(record);
-	uint64_t prefix = 0;
+	uint64_t words[2] = {0};
 
-	copy_bytes(&prefix, key.data, LESSER(key.size, sizeof(prefix)));
-	return (SortEntry){__builtin_bswap64(prefix), record, position};
+	copy_bytes(words, key.data, LESSER(key.size, sizeof(words)));
+	return (SortEntry){
+		(unsigned __int128) __builtin_bswap64(words[0]) << 64 | __builtin_bswap64(words[1]), record,
+		position};
 }
 
 static int
@@ -202,6 +208,17 @@ sort_entries(RowSorter *sorter)
 {
 	if (sorter->entry_count > 1)
 		qsort(sorter->entries, sorter->entry_count, sizeof(SortEntry), compare_entries);
+}
+
+static const uint8_t *
+sorted_record(const RowSorter *sorter, size_t position)
+{
+	if (position + LOOK_AHEAD < sorter->entry_count)
+	{
+		__builtin_prefetch(sorter->entries[position + LOOK_AHEAD].record);
+		__builtin_prefetch(sorter->entries[position + LOOK_AHEAD].record + CACHE_LINE);
+	}
+	return sorter->entries[position].record;
 }
 
 static void
@@ -239,7 +256,7 @@ spill_run(RowSorter *sorter)
 
 	sort_entries(sorter);
 	for (size_t i = 0; i < sorter->entry_count; i++)
-		write_record(sorter, sorter->entries[i].record);
+		write_record(sorter, sorted_record(sorter, i));
 	flush_records(sorter);
 	forget_entries(sorter);
 	*POOL_PUSH(sorter->pool, sorter->runs, sorter->run_count) =
@@ -409,7 +426,7 @@ row_sorter_next(RowSorter *sorter)
 	if (sorter->run_count > 0)
 		record = next_merged(sorter);
 	else if (sorter->next_entry < sorter->entry_count)
-		record = sorter->entries[sorter->next_entry++].record;
+		record = sorted_record(sorter, sorter->next_entry++);
 	if (record == NULL)
 		return NULL;
 	(void) row_decode(sorter->widths, record + sizeof(RecordHeader) + header_of(record).key_size,

@@ -34,13 +34,20 @@ typedef struct ColumnList
 	int count;
 } ColumnList;
 
-static inline bool
-columns_include(const ColumnList *list, int column)
+/* -1 if it is not in the list. */
+static inline int
+columns_position(const ColumnList *list, int column)
 {
 	for (int i = 0; i < list->count; i++)
 		if (list->columns[i] == column)
-			return true;
-	return false;
+			return i;
+	return -1;
+}
+
+static inline bool
+columns_include(const ColumnList *list, int column)
+{
+	return columns_position(list, column) >= 0;
 }
 
 /* Does not change once made, so threads may share it. */

@@ -22,6 +22,7 @@ typedef struct Judge
 	Target *target;
 	ScanState *scan;
 	const ForeignScan *plan;
+	ExprState *filter;
 	Bitmapset *positions; /* of the partition columns that the conditions name */
 	TupleTableSlot *slot;
 	MemPool *scratch;      /* reset for each file group */
@@ -99,7 +100,7 @@ folder_coverage(const Judge *judge, const char *partition)
 		MemoryContextSwitchTo(caller);
 	}
 	context->ecxt_scantuple = slot;
-	return ExecQual(judge->scan->ps.qual, context) ? COVERS_ALL : COVERS_NONE;
+	return ExecQual(judge->filter, context) ? COVERS_ALL : COVERS_NONE;
 }
 
 static Coverage
@@ -216,6 +217,7 @@ drop_covered_partitions(RowWriter *writer, PlanState *plan)
 
 	judge.slot = ExecInitExtraTupleSlot(
 		writer->estate, judge.scan->ss_ScanTupleSlot->tts_tupleDescriptor, &TTSOpsVirtual);
+	judge.filter = plan->qual != NULL ? plan->qual : ExecInitQual(plan->plan->qual, plan);
 	judge.scratch = pool_create(target->pool);
 	make_predicates(&judge);
 	table_errors_begin(&frame, target->binding->name);

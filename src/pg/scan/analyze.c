@@ -79,10 +79,10 @@ draw_sample(MemPool *pool, Relation table, Sample *sample)
 		AllocSetContextCreate(CurrentMemoryContext, "hudi_fdw sampled row", ALLOCSET_SMALL_SIZES);
 
 	memset(nulls, true, descriptor->natts * sizeof(bool));
-	for (const ScanBatch *batch; (batch = view_scan_next(scan)) != NULL;)
+	for (const Selection *selection; (selection = view_scan_next_window(scan)) != NULL;)
 	{
 		vacuum_delay_point();
-		for (uint32_t row = 0; row < batch->count; row++)
+		for (uint32_t at = 0; at < selection->count; at++)
 		{
 			int place = choose_place(sample);
 
@@ -91,7 +91,13 @@ draw_sample(MemPool *pool, Relation table, Sample *sample)
 
 			MemoryContext previous = MemoryContextSwitchTo(row_memory);
 
-			source_decode_row(&source, &request.columns, batch, row, values, nulls);
+			for (int i = 0; i < request.columns.count; i++)
+			{
+				ColumnRun run = view_scan_column(scan, i);
+
+				source_decode_cell(&source, request.columns.columns[i],
+								   run_cell(&run, selection->rows[at]), values, nulls);
+			}
 			MemoryContextSwitchTo(previous);
 			keep_row(sample, place, heap_form_tuple(descriptor, values, nulls));
 			MemoryContextReset(row_memory);

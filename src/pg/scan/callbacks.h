@@ -3,7 +3,8 @@
  *
  * In a ForeignScan, fdw_recheck_quals are the equalities of a key lookup, one for each key column,
  * which the index decides in place of the node's filter; a plain scan has none. fdw_exprs are the
- * clauses of the filter that also serve for pruning, and fdw_private is one ScanPlan.
+ * clauses of the filter that also serve for pruning, and fdw_private is a ScanPlan
+ * followed by a list of the attributes that only the filter needs.
  */
 #pragma once
 
@@ -16,14 +17,25 @@ typedef struct ScanPlan
 	int32 vl_len_;
 	double table_rows; /* as the planner believed */
 	bool needs_ctid;
+	bool filters_early; /* the scan evaluates the filter itself, before it forms a tuple */
 	bool needs_attribute[FLEXIBLE_ARRAY_MEMBER]; /* by attribute number less one */
 } ScanPlan;
+
+/* hudi_fdw.pushdown */
+extern bool pushdown_is_enabled;
 
 void hudiGetForeignRelSize(PlannerInfo *root, RelOptInfo *rel, Oid foreign_relid);
 void hudiGetForeignPaths(PlannerInfo *root, RelOptInfo *rel, Oid foreign_relid);
 ForeignScan *hudiGetForeignPlan(PlannerInfo *root, RelOptInfo *rel, Oid foreign_relid,
 								ForeignPath *path, List *target_list, List *clauses,
 								Plan *outer_plan);
+
+bool hudiIsForeignScanParallelSafe(PlannerInfo *root, RelOptInfo *rel, RangeTblEntry *entry);
+Size hudiEstimateDSMForeignScan(ForeignScanState *node, ParallelContext *context);
+void hudiInitializeDSMForeignScan(ForeignScanState *node, ParallelContext *context, void *memory);
+void hudiReInitializeDSMForeignScan(ForeignScanState *node, ParallelContext *context, void *memory);
+void hudiInitializeWorkerForeignScan(ForeignScanState *node, shm_toc *contents, void *memory);
+void hudiShutdownForeignScan(ForeignScanState *node);
 
 void hudiBeginForeignScan(ForeignScanState *node, int flags);
 TupleTableSlot *hudiIterateForeignScan(ForeignScanState *node);

@@ -157,16 +157,25 @@ condition_from_clause(PlannerInfo *root, Index relid, const TableBinding *bindin
 	}
 }
 
-static void
-condition_init(ConditionState *state, const Condition *condition, const TableBinding *binding,
-			   PlanState *parent, MemPool *pool)
+static bool
+has_executor_parameter(Node *node, void *arg)
+{
+	if (node == NULL)
+		return false;
+	if (IsA(node, Param))
+		return ((const Param *) node)->paramkind != PARAM_EXTERN;
+	return expression_tree_walker(node, has_executor_parameter, arg);
+}
+
+static ConditionState
+state_of(const Condition *condition, const TableBinding *binding, MemPool *pool)
 {
 	const BoundAttribute *attribute = &binding->attributes[condition->attribute - 1];
 
-	*state = (ConditionState){
+	return (ConditionState){
 		.condition = *condition,
+		.varies = has_executor_parameter((Node *) condition->operand, NULL),
 		.codec = &attribute->codec,
-		.operand = ExecInitExpr(condition->operand, parent),
 		.predicate = {condition->kind, attribute->column, attribute->codec.stored, NULL, 0},
 		.bytes = buf_new(pool),
 		.slices = buf_new(pool),
@@ -181,12 +190,15 @@ conditions_init(ConditionState *states, List *clauses, const TableBinding *bindi
 
 	foreach(cell, clauses)
 	{
+		ConditionState *state = &states[foreach_current_index(cell)];
 		Condition condition;
 
 		if (!condition_from_clause(NULL, ((Scan *) scan->plan)->scanrelid, binding, lfirst(cell),
 								   &condition))
 			elog(ERROR, "a planned condition no longer fits its column");
-		condition_init(&states[foreach_current_index(cell)], &condition, binding, scan, pool);
+		*state = state_of(&condition, binding, pool);
+		state->clause = lfirst(cell);
+		state->operand = ExecInitExpr(condition.operand, scan);
 	}
 }
 
@@ -214,16 +226,10 @@ add_elements(ConditionState *state, Datum array)
 	array_free_iterator(elements);
 }
 
-bool
-condition_evaluate(ConditionState *state, ExprContext *context)
+static bool
+set_operand(ConditionState *state, Datum operand, bool is_null)
 {
 	Predicate *predicate = &state->predicate;
-	bool is_null;
-
-	if (state->operand == NULL)
-		return true;
-
-	Datum operand = ExecEvalExpr(state->operand, context, &is_null);
 
 	/* The operators are strict, so no row satisfies a comparison with null. */
 	predicate->kind = is_null ? PREDICATE_ONE_OF : state->condition.kind;
@@ -241,6 +247,33 @@ condition_evaluate(ConditionState *state, ExprContext *context)
 		predicate->values[i].data = next;
 	predicate_sort_values(predicate);
 	return predicate->kind == PREDICATE_ONE_OF || predicate->value_count > 0;
+}
+
+bool
+condition_evaluate(ConditionState *state, ExprContext *context)
+{
+	bool is_null;
+
+	if (state->operand == NULL)
+		return true;
+
+	Datum operand = ExecEvalExpr(state->operand, context, &is_null);
+
+	return set_operand(state, operand, is_null);
+}
+
+bool
+condition_estimate(PlannerInfo *root, const Condition *condition, const TableBinding *binding,
+				   MemPool *pool, Predicate *predicate)
+{
+	ConditionState state = state_of(condition, binding, pool);
+	const Const *operand =
+		(const Const *) estimate_expression_value(root, (Node *) condition->operand);
+	bool is_known = operand == NULL || (IsA(operand, Const) &&
+										set_operand(&state, operand->constvalue, operand->constisnull));
+
+	*predicate = state.predicate;
+	return is_known;
 }
 
 bool

@@ -27,7 +27,9 @@ bool condition_from_clause(PlannerInfo *root, Index relid, const TableBinding *b
 /* A condition ready to run. */
 typedef struct ConditionState
 {
+	Expr *clause;
 	Condition condition;
+	bool varies; /* its operand may change from one scan of the node to the next */
 	const Codec *codec;
 	ExprState *operand;
 	Predicate predicate; /* as last evaluated */
@@ -41,6 +43,10 @@ void conditions_init(ConditionState *states, List *clauses, const TableBinding *
 
 /* Sets the predicate from the operand's value. False if no predicate says the same. */
 bool condition_evaluate(ConditionState *state, ExprContext *context);
+
+/* For the planner: the predicate that the operand is likely to give. False if that is unknown. */
+bool condition_estimate(PlannerInfo *root, const Condition *condition, const TableBinding *binding,
+						MemPool *pool, Predicate *predicate);
 
 /* Quicker, for an equality with one operand: the stored value that satisfies it, if any does. */
 bool condition_evaluate_single(ConditionState *state, ExprContext *context, Slice *value);

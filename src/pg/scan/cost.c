@@ -14,10 +14,28 @@
 #define WARM_FETCH_TUPLES 12
 
 Cost
+cost_of_decoding(double rows, int columns)
+{
+	return rows * columns * cpu_operator_cost / 2;
+}
+
+Cost
+cost_of_vector_step(double rows)
+{
+	return rows * cpu_operator_cost / 4;
+}
+
+Cost
+cost_of_datums(double rows, int columns)
+{
+	return rows * columns * cpu_operator_cost / 2;
+}
+
+Cost
 cost_of_scan(const ReadShape *shape)
 {
-	return seq_page_cost +
-		   shape->table_rows * (cpu_tuple_cost + shape->columns * cpu_operator_cost);
+	return seq_page_cost + cost_of_decoding(shape->table_rows, shape->columns) +
+		   cost_of_datums(shape->table_rows, shape->columns) + shape->table_rows * cpu_tuple_cost;
 }
 
 /* How many times each column's pages are decoded: once on first use, and again after eviction. */
@@ -43,7 +61,7 @@ cost_of_lookup(const ReadShape *shape, double lookups)
 	if (shape->columns == 0)
 		return probe;
 
-	Cost page = shape->page_rows * cpu_operator_cost / 2;
+	Cost page = cost_of_decoding(shape->page_rows, 1);
 
 	return probe + WARM_FETCH_TUPLES * cpu_tuple_cost +
 		   shape->columns * (cpu_operator_cost + page * page_misses(shape, lookups) / lookups);

@@ -12,6 +12,16 @@ typedef struct ReadShape
 	double row_bytes;
 } ReadShape;
 
+/* From pages to vectors. */
+Cost cost_of_decoding(double rows, int columns);
+
+/* Of one test or aggregate on vectors. */
+Cost cost_of_vector_step(double rows);
+
+/* From vectors to Datums. */
+Cost cost_of_datums(double rows, int columns);
+
+/* Of every row, as a tuple. */
 Cost cost_of_scan(const ReadShape *shape);
 
 /* For each of `lookups` that one plan node makes in all, in no particular order. */

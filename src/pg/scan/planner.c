@@ -12,6 +12,7 @@
 #include "optimizer/optimizer.h"
 #include "optimizer/pathnode.h"
 #include "optimizer/paths.h"
+#include "optimizer/plancat.h"
 #include "optimizer/planmain.h"
 #include "optimizer/restrictinfo.h"
 #include "utils/lsyscache.h"
@@ -20,9 +21,7 @@
 
 #include "pg/bridge.h"
 #include "pg/catalog/hudi_table.h"
-#include "pg/scan/callbacks.h"
-#include "pg/scan/condition.h"
-#include "pg/scan/cost.h"
+#include "pg/scan/planned_table.h"
 #include "pg/scan/source.h"
 #include "pg/transaction/head_index.h"
 #include "pg/transaction/writer.h"
@@ -36,17 +35,6 @@
 /* Putting a file's keys in a hash table costs as much as scanning them this many times. */
 #define GATHERING_SCANS 3
 
-/* A RelOptInfo's fdw_private. */
-typedef struct PlannedTable
-{
-	const TableBinding *binding;
-	List *key;        /* attribute numbers; NIL if there can be no lookups */
-	List *folder_key; /* those that stand for a time folder, in which a row's time may differ */
-	double page_rows;
-	bool reads_keys;       /* lookups read keys from files, for want of a record index */
-	double searched_files; /* how many sets of files the keys are spread over */
-} PlannedTable;
-
 /* Equalities that cover the key. A ForeignPath is a lookup if it has some as its fdw_private. */
 typedef struct KeyMatch
 {
@@ -55,16 +43,6 @@ typedef struct KeyMatch
 	double keys;   /* how many they are expected to give */
 	bool has_array;
 } KeyMatch;
-
-/* Row security's clauses must come before any that could reveal the rows that they hide. */
-static bool
-usable_condition(PlannerInfo *root, RelOptInfo *rel, RestrictInfo *clause, Condition *condition)
-{
-	const PlannedTable *table = rel->fdw_private;
-
-	return !clause->pseudoconstant && restriction_is_securely_promotable(clause, rel) &&
-		   condition_from_clause(root, rel->relid, table->binding, clause->clause, condition);
-}
 
 static bool
 is_equality_on(PlannerInfo *root, RelOptInfo *rel, RestrictInfo *clause, int attribute,
@@ -190,14 +168,21 @@ describe_table(PlannerInfo *root, RelOptInfo *rel, Oid foreign_relid)
 		version, writer_changes_if_any(pool, options->location, &is_truncated));
 	Relation relation = table_open(foreign_relid, NoLock);
 	PlannedTable *table = palloc0(sizeof(PlannedTable));
+	KeyMatch match;
 
 	table->binding = bind_table(relation, version->keys);
 	table->page_rows = options->page_rows;
-
+	table->row_bytes = get_rel_data_width(relation, NULL);
 	describe_lookups(table, version, index_choice_of(options, version->config),
 					 bms_is_member((int) rel->relid, root->all_result_relids));
 	rel->tuples = rows > 0 ? (double) rows : ROWS_ASSUMED_IF_EMPTY;
 	rel->fdw_private = table;
+
+	/* For one key a scan never wins by much, and a cached one would lose as the table grows. */
+	table->needs_no_scan = match_key(root, rel, rel->baserestrictinfo, &match) &&
+						   !match.has_array && !table->reads_keys;
+	table->unpruned_rows =
+		table->needs_no_scan ? rel->tuples : scan_estimate_unpruned_rows(root, rel, version);
 	table_close(relation, NoLock);
 	MemoryContextDelete(files);
 }
@@ -237,6 +222,7 @@ hudiGetForeignRelSize(PlannerInfo *root, RelOptInfo *rel, Oid foreign_relid)
 		declare_unique(rel, linitial_int(table->key));
 	rel->rows =
 		rel->tuples * clauselist_selectivity(root, rel->baserestrictinfo, 0, JOIN_INNER, NULL);
+	rel->rows = Min(rel->rows, table->unpruned_rows);
 	if (match_key(root, rel, rel->baserestrictinfo, &match))
 		rel->rows = Min(rel->rows, match.keys);
 }
@@ -287,43 +273,6 @@ shape_of_read(RelOptInfo *rel, List *filter, List *known)
 	return shape;
 }
 
-/* `fetched` rows, at `cost` in all, go through the filter, and `rows` of them come out. */
-static void
-add_read_path(PlannerInfo *root, RelOptInfo *rel, Relids outer, List *key_clauses, List *filter,
-			  double fetched, double rows, Cost cost)
-{
-	QualCost filtering;
-
-	cost_qual_eval(&filtering, filter, root);
-
-	Cost startup = filtering.startup + rel->reltarget->cost.startup;
-	Cost total =
-		startup + cost + fetched * filtering.per_tuple + rows * rel->reltarget->cost.per_tuple;
-
-	add_path(rel, (Path *) create_foreignscan_path(root, rel, NULL, rows, startup, total, NIL,
-												   outer, NULL, key_clauses));
-}
-
-/* The restrictions, and the join clauses that a path can enforce with values from `outer`. */
-static List *
-clauses_given(PlannerInfo *root, RelOptInfo *rel, Relids outer)
-{
-	const ParamPathInfo *parameters = get_baserel_parampathinfo(root, rel, outer);
-
-	return list_concat_copy(rel->baserestrictinfo,
-							parameters != NULL ? parameters->ppi_clauses : NIL);
-}
-
-static void
-add_scan_path(PlannerInfo *root, RelOptInfo *rel)
-{
-	List *filter = clauses_given(root, rel, rel->lateral_relids);
-	ReadShape shape = shape_of_read(rel, filter, NIL);
-
-	add_read_path(root, rel, rel->lateral_relids, NIL, filter, rel->tuples, rel->rows,
-				  cost_of_scan(&shape));
-}
-
 /* As for an index scan, the smallest outer relation is the guess. */
 static double
 loop_count(PlannerInfo *root, Relids outer)
@@ -368,10 +317,19 @@ add_lookup_path(PlannerInfo *root, RelOptInfo *rel, Relids outer)
 	double lookups = match.keys * loop_count(root, outer);
 	double found = Min(match.keys, rel->tuples);
 	Selectivity kept = clauselist_selectivity(root, filter, (int) rel->relid, JOIN_INNER, NULL);
+	double rows = clamp_row_est(found * kept);
+	Cost finding =
+		match.keys * (cost_of_lookup(&shape, lookups) + cost_of_reading_keys(rel, lookups) / lookups);
+	QualCost filtering;
 
-	add_read_path(root, rel, outer, match.clauses, filter, found, clamp_row_est(found * kept),
-				  match.keys * (cost_of_lookup(&shape, lookups) +
-								cost_of_reading_keys(rel, lookups) / lookups));
+	cost_qual_eval(&filtering, filter, root);
+
+	Cost startup = filtering.startup + rel->reltarget->cost.startup;
+	Cost total =
+		startup + finding + found * filtering.per_tuple + rows * rel->reltarget->cost.per_tuple;
+
+	add_path(rel, (Path *) create_foreignscan_path(root, rel, NULL, rows, startup, total, NIL,
+												   outer, NULL, match.clauses));
 }
 
 static bool
@@ -444,14 +402,13 @@ hudiGetForeignPaths(PlannerInfo *root, RelOptInfo *rel, Oid foreign_relid)
 {
 	const PlannedTable *table = rel->fdw_private;
 	List *outer_sets = list_make1(rel->lateral_relids);
-	KeyMatch match;
+	int workers = table->needs_no_scan ? 0 : scan_parallel_workers(rel);
 	ListCell *cell;
 
-	/* For one key a scan never wins by much, and a cached one would lose as the table grows. */
-	if (!match_key(root, rel, rel->baserestrictinfo, &match) || match.has_array ||
-		table->reads_keys)
-		add_scan_path(root, rel);
-
+	if (!table->needs_no_scan)
+		add_path(rel, (Path *) scan_path_create(root, rel, 0, true));
+	if (workers > 0)
+		add_partial_path(rel, (Path *) scan_path_create(root, rel, workers, true));
 	foreach(cell, table->key)
 		outer_sets = supply_attribute(root, rel, outer_sets, lfirst_int(cell));
 	foreach(cell, outer_sets)
@@ -463,25 +420,23 @@ hudiGetForeignPlan(PlannerInfo *root, RelOptInfo *rel, Oid foreign_relid, Foreig
 				   List *target_list, List *clauses, Plan *outer_plan)
 {
 	KeyMatch match = {0};
-	List *pruning = NIL;
-	ListCell *cell;
 
 	if (path->fdw_private != NIL && !match_key(root, rel, clauses, &match))
 		match = (KeyMatch){0};
 
 	List *filter = list_difference_ptr(clauses, match.decided);
-	const ScanPlan *plan = plan_attributes(rel, filter);
+	List *quals = extract_actual_clauses(filter, false);
+	List *pruning = extract_actual_clauses(scan_conditions(root, rel, filter), false);
+	List *wanted = attributes_in(rel, rel->reltarget->exprs);
+	List *filter_only = list_member_int(wanted, InvalidAttrNumber)
+							? NIL
+							: list_difference_int(attributes_in(rel, quals), wanted);
+	ScanPlan *plan = plan_attributes(rel, filter);
 
-	foreach(cell, filter)
-	{
-		RestrictInfo *clause = lfirst(cell);
-		Condition condition;
-
-		if (usable_condition(root, rel, clause, &condition))
-			pruning = lappend(pruning, copyObject(clause->clause));
-	}
+	plan->filters_early = match.clauses == NIL && scan_filters_early(rel, filter);
 	return make_foreignscan(
-		target_list, extract_actual_clauses(filter, false), rel->relid, pruning,
-		list_make1(makeConst(BYTEAOID, -1, InvalidOid, -1, PointerGetDatum(plan), false, false)),
+		target_list, quals, rel->relid, copyObject(pruning),
+		list_make2(makeConst(BYTEAOID, -1, InvalidOid, -1, PointerGetDatum(plan), false, false),
+				   filter_only),
 		NIL, extract_actual_clauses(match.clauses, false), outer_plan);
 }

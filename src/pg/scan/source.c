@@ -64,6 +64,20 @@ source_open(MemPool *pool, Relation foreign_table, Snapshot snapshot)
 	return (RowSource){view, bind_table(foreign_table, view.version->keys)};
 }
 
+RowSource
+source_open_in_worker(MemPool *pool, Relation foreign_table, Snapshot snapshot,
+					  const CommittedWrites *writes)
+{
+	const TableOptions *options = table_options_of(RelationGetRelid(foreign_table), false);
+	Visibility visibility = {snapshot_sees, snapshot, writes};
+	TableVersion *version = version_open(pool, options->location, &visibility, NULL);
+
+	if (!committed_writes_equal(&version->committed, writes))
+		fail_version_gone(version->config, "another engine has undone a commit of it");
+	version_choose_index(version, index_choice_of(options, version->config));
+	return (RowSource){{.version = version}, bind_table(foreign_table, version->keys)};
+}
+
 ColumnList
 source_columns(MemPool *pool, const RowSource *source, const bool *needed)
 {

@@ -21,6 +21,10 @@ TableVersion *source_recent_version(MemPool *pool, Oid foreign_relid);
 /* Allocates in the current memory context as well as in the pool. */
 RowSource source_open(MemPool *pool, Relation foreign_table, Snapshot snapshot);
 
+/* The same in a parallel worker, whose leader has no changes to the table and sees these writes. */
+RowSource source_open_in_worker(MemPool *pool, Relation foreign_table, Snapshot snapshot,
+								const CommittedWrites *writes);
+
 /* The stored columns of the attributes marked in `needed`, or of all if that is NULL. */
 ColumnList source_columns(MemPool *pool, const RowSource *source, const bool *needed);
 

@@ -61,6 +61,12 @@ bool codec_natural_type(ValueType stored, Oid *type, int32 *typmod);
 /* Fails if the codec's `domain` forbids null. */
 void codec_check_null(const Codec *codec);
 
+/* For a stored value that may be null. */
+Datum codec_decode_item(const Codec *codec, Cell item);
+
+/* The error's message where the type cannot hold a stored value. Palloc'd. */
+char *codec_misfit_message(const Codec *codec);
+
 /* Whether codec_encode_operand() takes values of this type, such as int4 for an int8 column. */
 bool codec_takes_operand(const Codec *codec, Oid operand_type);
 

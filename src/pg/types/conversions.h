@@ -36,7 +36,6 @@ Codec codec_child(const Codec *parent, const char *field_name, Oid type, int32 t
 /* Appends an item of a nested value, whose stored field may forbid null. */
 void codec_encode_item(const Codec *codec, const Field *field, Datum value, bool is_null,
 					   ByteBuf *to);
-Datum codec_decode_item(const Codec *codec, Cell item);
 
 /* For types whose every value has a stored form, and that take only operands of their own kind. */
 bool encode_plain_operand(const Codec *codec, Oid operand_type, Datum operand, ByteBuf *to);

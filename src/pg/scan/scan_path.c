@@ -1,0 +1,166 @@
+/* The path that reads through a table: what it can leave out, and what the rest costs. */
+#include "postgres.h"
+
+#include "access/sysattr.h"
+#include "optimizer/clauses.h"
+#include "optimizer/cost.h"
+#include "optimizer/optimizer.h"
+#include "optimizer/pathnode.h"
+#include "optimizer/paths.h"
+#include "optimizer/plancat.h"
+#include "optimizer/restrictinfo.h"
+#include "optimizer/tlist.h"
+
+#include "engine/scan/pruning.h"
+#include "engine/settings.h"
+#include "pg/bridge.h"
+#include "pg/scan/planned_table.h"
+
+/* As for a heap, the leader gives this share of its time to each worker. */
+#define LEADER_SHARE_PER_WORKER 0.3
+
+List *
+attributes_in(RelOptInfo *rel, List *expressions)
+{
+	Bitmapset *used = NULL;
+	List *attributes = NIL;
+
+	pull_varattnos((Node *) expressions, rel->relid, &used);
+	for (int member = -1; (member = bms_next_member(used, member)) >= 0;)
+		attributes = lappend_int(attributes, member + FirstLowInvalidHeapAttributeNumber);
+	return attributes;
+}
+
+bool
+usable_condition(PlannerInfo *root, RelOptInfo *rel, RestrictInfo *clause, Condition *condition)
+{
+	const PlannedTable *table = rel->fdw_private;
+
+	/* Row security's clauses must come before any that could reveal the rows that they hide. */
+	return !clause->pseudoconstant && restriction_is_securely_promotable(clause, rel) &&
+		   condition_from_clause(root, rel->relid, table->binding, clause->clause, condition);
+}
+
+List *
+clauses_given(PlannerInfo *root, RelOptInfo *rel, Relids outer)
+{
+	const ParamPathInfo *parameters = get_baserel_parampathinfo(root, rel, outer);
+
+	return list_concat_copy(rel->baserestrictinfo,
+							parameters != NULL ? parameters->ppi_clauses : NIL);
+}
+
+List *
+scan_conditions(PlannerInfo *root, RelOptInfo *rel, List *filter)
+{
+	List *conditions = NIL;
+	ListCell *cell;
+	Condition condition;
+
+	foreach(cell, filter)
+		if (pushdown_is_enabled && usable_condition(root, rel, lfirst(cell), &condition))
+			conditions = lappend(conditions, lfirst(cell));
+	return conditions;
+}
+
+bool
+scan_filters_early(RelOptInfo *rel, List *filter)
+{
+	List *clauses = extract_actual_clauses(filter, false);
+	List *attributes = attributes_in(rel, clauses);
+
+	return pushdown_is_enabled && !contain_volatile_functions((Node *) clauses) &&
+		   !contain_subplans((Node *) clauses) && (attributes == NIL || linitial_int(attributes) > 0);
+}
+
+double
+scan_estimate_unpruned_rows(PlannerInfo *root, RelOptInfo *rel, const TableVersion *version)
+{
+	const PlannedTable *table = rel->fdw_private;
+	List *clauses = scan_conditions(root, rel, rel->baserestrictinfo);
+	MemPool *pool = pool_of_context(CurrentMemoryContext);
+	Predicate *predicates = POOL_ARRAY(pool, Predicate, list_length(clauses));
+	int count = 0;
+	ListCell *cell;
+	Condition condition;
+
+	foreach(cell, clauses)
+		if (usable_condition(root, rel, lfirst(cell), &condition))
+			count += condition_estimate(root, &condition, table->binding, pool, &predicates[count]);
+
+	/* A small table costs little either way, and may well grow under a cached plan. */
+	if (count == 0 || version->rows <= engine_settings.row_group_rows)
+		return rel->tuples;
+
+	double ruled_out =
+		(1 - pruning_estimate_share(pool, version, predicates, count)) * (double) version->rows;
+
+	return clamp_row_est(rel->tuples - ruled_out);
+}
+
+int
+scan_parallel_workers(RelOptInfo *rel)
+{
+	const PlannedTable *table = rel->fdw_private;
+	double heap_row_bytes = MAXALIGN(SizeofHeapTupleHeader) + table->row_bytes;
+
+	if (!rel->consider_parallel || rel->lateral_relids != NULL)
+		return 0;
+	return compute_parallel_worker(rel, table->unpruned_rows * heap_row_bytes / BLCKSZ, -1,
+								   max_parallel_workers_per_gather);
+}
+
+static double
+parallel_divisor(int workers)
+{
+	double leader = 1 - LEADER_SHARE_PER_WORKER * workers;
+
+	return workers + (workers == 0 || parallel_leader_participation ? Max(leader, 0) : 0);
+}
+
+static int
+count_columns(RelOptInfo *rel, List *attributes)
+{
+	return list_member_int(attributes, InvalidAttrNumber) ? rel->max_attr : list_length(attributes);
+}
+
+ForeignPath *
+scan_path_create(PlannerInfo *root, RelOptInfo *rel, int workers, bool forms_tuples)
+{
+	const PlannedTable *table = rel->fdw_private;
+	List *filter = clauses_given(root, rel, rel->lateral_relids);
+	List *conditions = scan_conditions(root, rel, filter);
+	List *others = list_difference_ptr(filter, conditions);
+	List *tested = attributes_in(rel, extract_actual_clauses(conditions, false));
+	List *filtered = attributes_in(rel, extract_actual_clauses(others, false));
+	List *wanted = attributes_in(rel, rel->reltarget->exprs);
+	Selectivity kept = clauselist_selectivity(root, conditions, (int) rel->relid, JOIN_INNER, NULL);
+	double read = table->unpruned_rows;
+	double candidates = Max(rel->rows, Min(read, rel->tuples * kept));
+	double divisor = parallel_divisor(workers);
+	QualCost filtering;
+
+	cost_qual_eval(&filtering, others, root);
+
+	int late_columns =
+		count_columns(rel, list_difference_int(list_union_int(filtered, wanted), tested));
+	Cost run = cost_of_decoding(read, list_length(tested)) +
+			   cost_of_vector_step(read) * list_length(conditions) +
+			   cost_of_decoding(Min(read, candidates * table->page_rows), late_columns) +
+			   cost_of_datums(candidates, count_columns(rel, filtered)) +
+			   candidates * filtering.per_tuple;
+
+	if (forms_tuples)
+		run += cost_of_datums(rel->rows, count_columns(rel, list_difference_int(wanted, filtered))) +
+			   candidates * cpu_tuple_cost + rel->rows * rel->reltarget->cost.per_tuple;
+
+	Cost startup = filtering.startup + rel->reltarget->cost.startup;
+	ForeignPath *path = create_foreignscan_path(
+		root, rel, forms_tuples ? NULL : create_empty_pathtarget(),
+		clamp_row_est(rel->rows / divisor), startup, startup + seq_page_cost + run / divisor, NIL,
+		rel->lateral_relids, NULL, NIL);
+
+	path->path.parallel_aware = workers > 0;
+	path->path.parallel_workers = workers;
+	return path;
+}
