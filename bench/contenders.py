@@ -38,8 +38,11 @@ def live_files(connection: Connection) -> list[Path]:
     return [Path(path) for (path,) in connection.execute("SELECT path FROM hudi_files('sales')")]
 
 
-def copy_in(connection: Connection, table: str, csv: Path) -> None:
-    with connection.cursor().copy(f"COPY {table} FROM STDIN CSV") as copy, csv.open("rb") as file:
+def copy_in(connection: Connection, table: str, csv: Path, form: str = "CSV") -> None:
+    with (
+        connection.cursor().copy(f"COPY {table} FROM STDIN {form}") as copy,
+        csv.open("rb") as file,
+    ):
         while block := file.read(1 << 20):
             copy.write(block)
 

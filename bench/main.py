@@ -13,7 +13,9 @@ import loading
 import merge_on_read
 import mirror
 import scaling
+import scans
 import steady
+import tpch
 import upserts
 import writers
 from contenders import CONTENDERS
@@ -63,13 +65,15 @@ def parse_arguments() -> argparse.Namespace:
             "aging",
             "load",
             "recent",
+            "scans",
+            "tpch",
         ],
         default="upsert",
         help="upserts beside other engines (the default), a backend's peak memory, key lookups,"
         " reading changes, a long run of one-row commits, small commits on merge-on-read,"
         " mirrors, the cost of ten times the rows, partitions and commits, how soon a cancel"
         " is answered, eight writers of one table, a table after many splices, loading beside"
-        " a heap, or a small upsert at two table sizes",
+        " a heap, a small upsert at two table sizes, aggregates and lookups, or TPC-H",
     )
     parser.add_argument(
         "--rows",
@@ -77,13 +81,14 @@ def parse_arguments() -> argparse.Namespace:
         help="in the table (upsert: 5000000; memory: 20000000; index: 10000000 and a tenth of it;"
         " changes and mor: 20000000 and a tenth of it; mirror: 10000000 in one transaction;"
         " growth: 2000000 and a tenth of it; cancel: 3000000; writers: 2000000;"
-        " aging: 250000; load: 5000000; recent: 50000000 and a tenth of it)",
+        " aging: 250000; load and scans: 5000000; recent: 50000000 and a tenth of it)",
     )
     parser.add_argument(
         "--commits",
         type=positive,
         help="steady: 10000; aging: 1000; growth: 2000 and a tenth of it",
     )
+    parser.add_argument("--scale", type=float, default=1, help="tpch: the scale factor")
     parser.add_argument("--repeats", type=positive, default=3, help="runs to take the median of")
     parser.add_argument(
         "--cells",
@@ -108,9 +113,7 @@ def parse_arguments() -> argparse.Namespace:
         metavar="NAME=VALUE",
         help="a server setting",
     )
-    parser.add_argument(
-        "--plot", type=Path, help="mor: draw ingestion during compaction into this file"
-    )
+    parser.add_argument("--plot", type=Path, help="mor and tpch: draw a chart into this file")
     return parser.parse_args()
 
 
@@ -130,6 +133,8 @@ def main() -> int:
         "aging": lambda: aging.measure(settings, rows or 250_000, commits or 1000, repeats),
         "load": lambda: loading.measure_load(settings, rows or 5_000_000, repeats),
         "recent": lambda: loading.measure_recent(settings, rows or 50_000_000, repeats),
+        "scans": lambda: scans.measure(settings, rows or 5_000_000, repeats),
+        "tpch": lambda: tpch.measure(settings, arguments.scale, repeats, arguments.plot),
     }
     if arguments.benchmark in with_targets:
         return 0 if with_targets[arguments.benchmark]() else 1

@@ -54,6 +54,11 @@ def operations(lake: Path, rows: int, options: str = "") -> list[Operation]:
         Operation("delete into logs", "DELETE FROM mor WHERE id % 7 = 0"),
         Operation("scan that merges logs", "SELECT max(note), sum(n) FROM mor"),
         Operation("scan that finds nothing", "SELECT FROM mor WHERE note = '8'"),
+        Operation("aggregate on threads", "SELECT note, sum(n) FROM cow GROUP BY note OFFSET 1e9"),
+        Operation(
+            "rescans",
+            "SELECT (SELECT count(note) FROM cow WHERE n = i) FROM generate_series(1, 300) i",
+        ),
         Operation(
             "key lookups",
             "SELECT sum(n) FROM mor"

@@ -126,8 +126,8 @@ load_long_decimals(const ColumnRun *run, const Selection *selection, int64_t *nu
 		const uint8_t *value = run_value(run, selection->rows[i]).data;
 
 		numbers[i] = (int64_t) __builtin_bswap64(load_u64(value + rest));
-		all_fit &= (int64_t) __builtin_bswap64(load_u64(value)) >> (64 - 8 * rest) ==
-				   numbers[i] >> 63;
+		all_fit &=
+			(int64_t) __builtin_bswap64(load_u64(value)) >> (64 - 8 * rest) == numbers[i] >> 63;
 	}
 	return all_fit;
 }

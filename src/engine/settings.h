@@ -11,7 +11,7 @@
 
 typedef struct EngineSettings
 {
-	size_t work_memory; /* for pending changes; keys and caches are sized in proportion */
+	size_t work_memory;  /* for pending changes; keys and caches are sized in proportion */
 	size_t cache_memory; /* for what outlasts a statement */
 	uint32_t row_group_rows;
 	bool splice;

@@ -70,9 +70,9 @@ define_engine_settings(void)
 							"Sets the most rows in a new Parquet row group.", NULL, &row_group_rows,
 							DEFAULT_ROW_GROUP_ROWS, 16, 16 * 1024 * 1024, PGC_USERSET, 0, NULL,
 							assign_row_group_rows, NULL);
-	DefineCustomIntVariable("hudi_fdw.threads",
-							"Sets how many threads work on one commit or aggregation.", NULL, &threads,
-							DEFAULT_THREADS, 1, 64, PGC_SUSET, 0, NULL, assign_threads, NULL);
+	DefineCustomIntVariable(
+		"hudi_fdw.threads", "Sets how many threads work on one commit or aggregation.", NULL,
+		&threads, DEFAULT_THREADS, 1, 64, PGC_SUSET, 0, NULL, assign_threads, NULL);
 	DefineCustomBoolVariable("hudi_fdw.splice",
 							 "Copies unchanged Parquet pages instead of encoding them again.", NULL,
 							 &engine_settings.splice, true, PGC_USERSET, 0, NULL, NULL, NULL);

@@ -469,6 +469,17 @@ def test_an_unfinished_commit_takes_no_lock_outside(db, root, outside, cluster, 
     assert state_of(outside) == {}
 
 
+def test_recovery_is_confined_when_the_table_has_been_dropped(db, connect, root, outside):
+    create(db)
+    db.execute("BEGIN; UPDATE t SET n = 1; DROP TABLE t; COMMIT")
+    move_behind_link(root / "t/.hoodie/.hudi_fdw", outside)
+    before = state_of(outside)
+
+    with pytest.raises(errors.InsufficientPrivilege, match=OUT_OF_ROOT):
+        connect().execute("CALL hudi_take_over()")
+    assert state_of(outside) == before
+
+
 @pytest.mark.parametrize("is_encoded", [True, False])
 def test_a_partition_value_names_no_folder_outside(db, connect, root, outside, is_encoded):
     create(db)

@@ -4,10 +4,12 @@
 """
 
 import shutil
+import time
 
 import psycopg
 import pytest
 
+from plans import nodes_of, plan_of
 from services import EAGER, WORKERS, set_services, state_of
 from throwaway import throwaway_cluster
 from waiting import wait_for
@@ -77,6 +79,22 @@ def test_commits_and_calls(db, lake, shape, memory):
         db.execute("CALL hudi_cluster('t', 's')")
     assert_twins_agree(db)
     assert db.execute("SELECT * FROM hudi_check('t')").fetchall() == []
+
+
+@pytest.mark.parametrize("shape", ["one_file", "logs", "partial_logs"])
+def test_aggregates(db, lake, shape):
+    db.execute("SET hudi_fdw.row_group_rows = 100; SET work_mem = '64kB'")
+    db.execute("SET hudi_fdw.work_mem = '256kB'; SET max_parallel_workers_per_gather = 3")
+    create(db, lake, SHAPES[shape])
+    insert(db, 1, 4000)
+    write(db, "UPDATE {} SET price = -price, s = reverse(s) WHERE id % 2 = 0")
+    # Older files have their footers cached, which the threads then share.
+    time.sleep(2 if shape == "one_file" else 0)
+    query = "SELECT p, price, count(*), sum(id * price), min(s) FROM {} WHERE p > 0 GROUP BY 1, 2"
+
+    [node] = nodes_of(plan_of(db, query.format("t")), "HudiAggregate")
+    assert node["Threads"] == 4
+    assert set(db.execute(query.format("t"))) == set(db.execute(query.format("heap")))
 
 
 def set_fsync(db, value):

@@ -1,6 +1,6 @@
 /*
- * Each key column's values get codes. The first key's code and the second's, as a pair, get another,
- * and so on; the last such code is the group's number.
+ * Each key column's values get codes. The first key's code and the second's, as a pair, get
+ * another, and so on; the last such code is the group's number.
  */
 #include "engine/aggregate/grouping.h"
 

@@ -136,7 +136,8 @@ code_of_row(ValueCodes *codes, const ColumnRun *run, uint32_t row)
 		return code_of_null(codes);
 	if (width == 0 || width > sizeof(uint64_t))
 		return code_of_long(codes, run_value(run, row));
-	return code_of_short(codes, load_u64(run_value(run, row).data) & UINT64_MAX >> (64 - 8 * width));
+	return code_of_short(codes,
+						 load_u64(run_value(run, row).data) & UINT64_MAX >> (64 - 8 * width));
 }
 
 static void

@@ -137,10 +137,10 @@ row_group_scan_may_match(RowGroupScan *scan)
 		const ScanColumn *column = &scan->columns[test->position];
 
 		if (test->judged_page != column->page)
-			test->coverage = predicate_coverage(
-				test->predicate, column->chunk != NULL
-									 ? chunk_page_bounds(column->chunk, column->page)
-									 : (ValueBounds){.may_have_nulls = true});
+			test->coverage = predicate_coverage(test->predicate,
+												column->chunk != NULL
+													? chunk_page_bounds(column->chunk, column->page)
+													: (ValueBounds){.may_have_nulls = true});
 		test->judged_page = column->page;
 		if (test->coverage == COVERS_NONE)
 			return false;

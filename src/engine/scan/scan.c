@@ -193,9 +193,10 @@ open_slice(ViewScan *scan, const FileSlice *slice)
 		scan->file = base_file_open(scan->file_pool, version->schema, slice);
 	scan->next_row_group = 0;
 	if (slice->log_count > 0)
-		scan->merge = log_merge_within(
-			scan->file_pool, version, slice, scan->file, &request->columns, &request->counters->logs,
-			request->log_memory > 0 ? request->log_memory : engine_settings.work_memory);
+		scan->merge = log_merge_within(scan->file_pool, version, slice, scan->file,
+									   &request->columns, &request->counters->logs,
+									   request->log_memory > 0 ? request->log_memory
+															   : engine_settings.work_memory);
 }
 
 static bool
@@ -218,10 +219,10 @@ static bool
 enter_slice(ViewScan *scan, const FileSlice *slice)
 {
 	const ScanRequest *request = &scan->request;
-	bool is_needed = (slice->rows > 0 || slice->log_count > 0) && !is_dropped(scan, scan->group) &&
-					 partition_may_match(scan->file_pool, scan->view.version->keys,
-										 slice->partition, request->predicates,
-										 request->predicate_count);
+	bool is_needed =
+		(slice->rows > 0 || slice->log_count > 0) && !is_dropped(scan, scan->group) &&
+		partition_may_match(scan->file_pool, scan->view.version->keys, slice->partition,
+							request->predicates, request->predicate_count);
 	bool is_whole = !is_needed || !is_worth_sharing(scan, slice);
 
 	scan->row_groups_claimed = 0;
@@ -270,10 +271,10 @@ open_row_group(ViewScan *scan, int row_group)
 	uint32_t start = scan->file->first_rows[row_group];
 	uint32_t rows = scan->file->first_rows[row_group + 1] - start;
 	MemPool *scratch = pool_create(scan->file_pool);
-	bool may_match = rows > 0 && (may_be_changed(scan, start, rows) ||
-								  row_group_may_match(scratch, scan->file, row_group,
-													  request->predicates,
-													  request->predicate_count));
+	bool may_match =
+		rows > 0 && (may_be_changed(scan, start, rows) ||
+					 row_group_may_match(scratch, scan->file, row_group, request->predicates,
+										 request->predicate_count));
 
 	pool_destroy(scratch);
 	request->counters->row_groups.read += may_match;

@@ -41,9 +41,9 @@ scan_share_claim(ScanShare *share, uint32_t place, int row_group, bool is_last)
 {
 	uint64_t wanted = position_of(place, row_group);
 
-	return atomic_compare_exchange_strong_explicit(
-		&share->next, &wanted, is_last ? position_of(place + 1, 0) : wanted + 1,
-		memory_order_relaxed, memory_order_relaxed);
+	return atomic_compare_exchange_strong_explicit(&share->next, &wanted,
+												   is_last ? position_of(place + 1, 0) : wanted + 1,
+												   memory_order_relaxed, memory_order_relaxed);
 }
 
 bool

@@ -184,9 +184,9 @@ entry_of(const uint8_t *record, size_t position)
 	uint64_t words[2] = {0};
 
 	copy_bytes(words, key.data, LESSER(key.size, sizeof(words)));
-	return (SortEntry){
-		(unsigned __int128) __builtin_bswap64(words[0]) << 64 | __builtin_bswap64(words[1]), record,
-		position};
+	return (SortEntry){(unsigned __int128) __builtin_bswap64(words[0]) << 64 |
+						   __builtin_bswap64(words[1]),
+					   record, position};
 }
 
 static int

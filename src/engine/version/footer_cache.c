@@ -62,8 +62,8 @@ find(FileStamp stamp)
 	pthread_mutex_lock(&lock);
 	shrink_to(engine_settings.cache_memory);
 	LIST_FOREACH(footer, bucket_of(stamp), in_bucket)
-		if (memcmp(&footer->stamp, &stamp, sizeof(stamp)) == 0)
-			break;
+	if (memcmp(&footer->stamp, &stamp, sizeof(stamp)) == 0)
+		break;
 	if (footer != NULL)
 	{
 		footer->references++;

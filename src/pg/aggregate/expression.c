@@ -78,7 +78,8 @@ from_column(const ScannedColumn *column)
 {
 	const Codec *codec = column->codec;
 	ValueType stored = codec->stored;
-	Term *term = new_term((Term){.kind = TERM_COLUMN, .position = column->position, .type = stored});
+	Term *term =
+		new_term((Term){.kind = TERM_COLUMN, .position = column->position, .type = stored});
 	int bits = bits_of_type(codec->base_type);
 	int precision = stored.precision;
 

@@ -53,7 +53,8 @@ begin_aggregate(CustomScanState *node, EState *estate, int flags)
 static void
 add_key(AggregateState *state, const Var *column, Output *output)
 {
-	const BoundAttribute *attribute = &state->read->source.binding->attributes[column->varattno - 1];
+	const BoundAttribute *attribute =
+		&state->read->source.binding->attributes[column->varattno - 1];
 	ColumnList *keys = &state->request.keys;
 
 	output->key_codec = &attribute->codec;
@@ -87,9 +88,10 @@ add_call(AggregateState *state, const Aggref *call, Output *output)
 
 	output->call = call;
 	if (fits)
-		output->source = output->partial.form == PARTIAL_DISTINCT_VALUE
-							 ? columns_position(&state->request.keys, output->partial.column.position)
-							 : result_for(state, output);
+		output->source =
+			output->partial.form == PARTIAL_DISTINCT_VALUE
+				? columns_position(&state->request.keys, output->partial.column.position)
+				: result_for(state, output);
 	if (fits && output->source >= 0)
 		return;
 	ResetPlanCache();

@@ -191,7 +191,8 @@ partial_state(const Partial *partial, const Accumulated *result, bool *is_null)
 		case PARTIAL_INT8_SUM:
 			return int8_sum_of(result);
 		case PARTIAL_COUNT_AND_SUM:
-			return array_of(INT8OID, (Datum[]){Int64GetDatum(result->count), int8_sum_of(result)}, 2);
+			return array_of(INT8OID, (Datum[]){Int64GetDatum(result->count), int8_sum_of(result)},
+							2);
 		case PARTIAL_INT8_STATE:
 		case PARTIAL_NUMERIC_STATE:
 			return serialized_sum(partial, result);

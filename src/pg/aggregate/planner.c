@@ -61,7 +61,8 @@ add_call(Pushdown *pushdown, Aggref *call)
 	pushdown->calls = list_append_unique(pushdown->calls, partial_call);
 	add_new_column_to_pathtarget(pushdown->target, (Expr *) partial_call);
 	pushdown->depends_on_order |= aggregate_depends_on_order(&partial.aggregate);
-	return partial.form != PARTIAL_DISTINCT_VALUE || add_keys(pushdown, (Node *) partial.column.var);
+	return partial.form != PARTIAL_DISTINCT_VALUE ||
+		   add_keys(pushdown, (Node *) partial.column.var);
 }
 
 /* It is evaluated once for all rows that agree in its columns. */
@@ -91,8 +92,9 @@ describe_outputs(Pushdown *pushdown)
 		else if (!add_group_expression(pushdown, lfirst(cell), reference))
 			return false;
 	}
-	foreach(cell, pull_var_clause((Node *) others, PVC_INCLUDE_AGGREGATES | PVC_RECURSE_WINDOWFUNCS |
-													   PVC_INCLUDE_PLACEHOLDERS))
+	foreach(cell,
+			pull_var_clause((Node *) others, PVC_INCLUDE_AGGREGATES | PVC_RECURSE_WINDOWFUNCS |
+												 PVC_INCLUDE_PLACEHOLDERS))
 	{
 		Node *part = lfirst(cell);
 
@@ -168,9 +170,10 @@ add_final_path(const Pushdown *pushdown, Path *partial, AggStrategy strategy)
 	get_agg_clause_costs(root, AGGSPLIT_FINAL_DESERIAL, &costs);
 	if (strategy == AGG_SORTED && root->group_pathkeys != NIL)
 		partial = (Path *) create_sort_path(root, grouped, partial, root->group_pathkeys, -1);
-	add_path(grouped, (Path *) create_agg_path(root, grouped, partial, grouped->reltarget, strategy,
-											   AGGSPLIT_FINAL_DESERIAL, group_clause,
-											   (List *) pushdown->extra->havingQual, &costs, groups));
+	add_path(grouped,
+			 (Path *) create_agg_path(root, grouped, partial, grouped->reltarget, strategy,
+									  AGGSPLIT_FINAL_DESERIAL, group_clause,
+									  (List *) pushdown->extra->havingQual, &costs, groups));
 }
 
 static void
@@ -199,8 +202,9 @@ add_paths(const Pushdown *pushdown)
 					  ? scan_parallel_workers(table)
 					  : 0;
 
-	add_final_paths(pushdown,
-					partial_path(pushdown, 0, may_divide && runs_on_vectors ? aggregate_threads() : 1));
+	add_final_paths(
+		pushdown,
+		partial_path(pushdown, 0, may_divide && runs_on_vectors ? aggregate_threads() : 1));
 	if (workers == 0)
 		return;
 

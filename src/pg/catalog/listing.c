@@ -7,6 +7,7 @@
 #include "access/tableam.h"
 #include "catalog/partition.h"
 #include "catalog/pg_database.h"
+#include "catalog/pg_foreign_server.h"
 #include "catalog/pg_foreign_table.h"
 #include "utils/snapmgr.h"
 
@@ -87,4 +88,18 @@ List *
 hudi_tables_of_database(void)
 {
 	return catalog_oids(ForeignTableRelationId, hudi_table);
+}
+
+static Oid
+hudi_server(Relation catalog, HeapTuple row)
+{
+	Oid server = ((Form_pg_foreign_server) GETSTRUCT(row))->oid;
+
+	return is_hudi_server(server) ? server : InvalidOid;
+}
+
+List *
+hudi_servers_of_database(void)
+{
+	return catalog_oids(ForeignServerRelationId, hudi_server);
 }

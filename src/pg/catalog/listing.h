@@ -11,3 +11,5 @@ List *all_databases(void);
 
 /* The relations that users name, without those of plain Parquet files. */
 List *hudi_tables_of_database(void);
+
+List *hudi_servers_of_database(void);

@@ -11,6 +11,7 @@
 #include "utils/acl.h"
 #include "utils/guc.h"
 
+#include "pg/catalog/listing.h"
 #include "pg/catalog/location.h"
 #include "storage/roots.h"
 
@@ -116,6 +117,15 @@ root_of(Oid server)
 			return real_path(DataDir, location_local_path(defGetString(option)));
 	}
 	return real_path(DataDir, default_root);
+}
+
+void
+location_confine_to_roots(void)
+{
+	ListCell *cell;
+
+	foreach(cell, hudi_servers_of_database())
+		roots_add(root_of(lfirst_oid(cell)));
 }
 
 Location

@@ -42,3 +42,6 @@ char *location_from_data_directory(const char *path);
 
 /* Relative if it is inside the data directory, so that it still fits a copy of the cluster. */
 const char *location_recorded_form(const char *location);
+
+/* Call it before using a location that no relation has, and so has not been resolved. */
+void location_confine_to_roots(void);

@@ -10,6 +10,7 @@
 
 #include "pg/catalog/hudi_table.h"
 #include "pg/catalog/listing.h"
+#include "pg/catalog/location.h"
 #include "pg/mirror/mirror.h"
 #include "pg/module.h"
 #include "pg/services/keeper.h"
@@ -94,6 +95,8 @@ hudi_take_over_all(PG_FUNCTION_ARGS)
 		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
 				errmsg("must be superuser to take over every Hudi table"),
 				errhint("A table's owner can give it as the argument."));
+
+	location_confine_to_roots();
 
 	List *locations = locations_in_use();
 

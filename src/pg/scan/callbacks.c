@@ -14,9 +14,9 @@ bool pushdown_is_enabled;
 void
 scan_init(void)
 {
-	DefineCustomBoolVariable("hudi_fdw.pushdown",
-							 "Prunes, filters and aggregates on column vectors.", NULL,
-							 &pushdown_is_enabled, true, PGC_USERSET, GUC_EXPLAIN, NULL, NULL, NULL);
+	DefineCustomBoolVariable(
+		"hudi_fdw.pushdown", "Prunes, filters and aggregates on column vectors.", NULL,
+		&pushdown_is_enabled, true, PGC_USERSET, GUC_EXPLAIN, NULL, NULL, NULL);
 	aggregate_node_register();
 }
 

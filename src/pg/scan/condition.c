@@ -269,8 +269,9 @@ condition_estimate(PlannerInfo *root, const Condition *condition, const TableBin
 	ConditionState state = state_of(condition, binding, pool);
 	const Const *operand =
 		(const Const *) estimate_expression_value(root, (Node *) condition->operand);
-	bool is_known = operand == NULL || (IsA(operand, Const) &&
-										set_operand(&state, operand->constvalue, operand->constisnull));
+	bool is_known =
+		operand == NULL ||
+		(IsA(operand, Const) && set_operand(&state, operand->constvalue, operand->constisnull));
 
 	*predicate = state.predicate;
 	return is_known;

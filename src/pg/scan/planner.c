@@ -318,8 +318,8 @@ add_lookup_path(PlannerInfo *root, RelOptInfo *rel, Relids outer)
 	double found = Min(match.keys, rel->tuples);
 	Selectivity kept = clauselist_selectivity(root, filter, (int) rel->relid, JOIN_INNER, NULL);
 	double rows = clamp_row_est(found * kept);
-	Cost finding =
-		match.keys * (cost_of_lookup(&shape, lookups) + cost_of_reading_keys(rel, lookups) / lookups);
+	Cost finding = match.keys *
+				   (cost_of_lookup(&shape, lookups) + cost_of_reading_keys(rel, lookups) / lookups);
 	QualCost filtering;
 
 	cost_qual_eval(&filtering, filter, root);

@@ -70,7 +70,8 @@ scan_filters_early(RelOptInfo *rel, List *filter)
 	List *attributes = attributes_in(rel, clauses);
 
 	return pushdown_is_enabled && !contain_volatile_functions((Node *) clauses) &&
-		   !contain_subplans((Node *) clauses) && (attributes == NIL || linitial_int(attributes) > 0);
+		   !contain_subplans((Node *) clauses) &&
+		   (attributes == NIL || linitial_int(attributes) > 0);
 }
 
 double
@@ -151,8 +152,9 @@ scan_path_create(PlannerInfo *root, RelOptInfo *rel, int workers, bool forms_tup
 			   candidates * filtering.per_tuple;
 
 	if (forms_tuples)
-		run += cost_of_datums(rel->rows, count_columns(rel, list_difference_int(wanted, filtered))) +
-			   candidates * cpu_tuple_cost + rel->rows * rel->reltarget->cost.per_tuple;
+		run +=
+			cost_of_datums(rel->rows, count_columns(rel, list_difference_int(wanted, filtered))) +
+			candidates * cpu_tuple_cost + rel->rows * rel->reltarget->cost.per_tuple;
 
 	Cost startup = filtering.startup + rel->reltarget->cost.startup;
 	ForeignPath *path = create_foreignscan_path(

@@ -77,8 +77,9 @@ table_scan_create(ReadState *state)
 	scan->request = (ScanRequest){
 		.columns = columns_to_read(state),
 		.with_row_ids = state->plan->needs_ctid,
-		.is_write_target = estate->es_plannedstmt->commandType != CMD_MERGE &&
-						   ExecRelationIsTargetRelation(estate, state->foreign_scan->scan.scanrelid),
+		.is_write_target =
+			estate->es_plannedstmt->commandType != CMD_MERGE &&
+			ExecRelationIsTargetRelation(estate, state->foreign_scan->scan.scanrelid),
 		.counters = &state->counters,
 	};
 	scan->maker = row_maker_create(&state->source, &scan->request.columns, node->ss_ScanTupleSlot);
@@ -86,7 +87,8 @@ table_scan_create(ReadState *state)
 		scan->filter = clause_filter_create(node, scan->maker);
 	scan->outputs.columns = palloc(scan->maker->column_count * sizeof(int));
 	for (int i = 0; i < scan->maker->column_count; i++)
-		if (scan->filter == NULL || !list_member_int(filter_only, scan->maker->columns[i].index + 1))
+		if (scan->filter == NULL ||
+			!list_member_int(filter_only, scan->maker->columns[i].index + 1))
 			scan->outputs.columns[scan->outputs.count++] = i;
 	find_varying_keys(scan);
 	scan->pool = pool_create(state->pool);
@@ -287,7 +289,8 @@ useful_threads(const TableScan *scan, const GroupingRequest *request, int thread
 		table_scan_keeps_rows(scan))
 		return 1;
 
-	uint64 row_groups = view_scan_estimate_rows(view->version, NULL) / engine_settings.row_group_rows;
+	uint64 row_groups =
+		view_scan_estimate_rows(view->version, NULL) / engine_settings.row_group_rows;
 
 	return (int) Max(Min(row_groups, (uint64) threads), 1);
 }

@@ -15,6 +15,7 @@
 
 #include "base/pool.h"
 #include "pg/catalog/listing.h"
+#include "pg/catalog/location.h"
 #include "pg/mirror/mirror.h"
 #include "pg/services/look.h"
 #include "pg/services/service_errors.h"
@@ -61,6 +62,7 @@ recover_intent(const char *location)
 	StartTransactionCommand();
 	PG_TRY();
 	{
+		location_confine_to_roots();
 		(void) recover_idle_location(location, PATIENCE_MILLISECONDS);
 		CommitTransactionCommand();
 	}

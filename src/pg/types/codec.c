@@ -296,15 +296,15 @@ codec_refuse_value(const Codec *codec, int sqlstate, Datum value, const char *hi
 char *
 codec_misfit_message(const Codec *codec)
 {
-	return psprintf("column \"%s\" of Hudi table \"%s\" has a stored value that type %s cannot hold",
-					codec->column_name, codec->table_name,
-					format_type_with_typemod(codec->type, codec->typmod));
+	return psprintf(
+		"column \"%s\" of Hudi table \"%s\" has a stored value that type %s cannot hold",
+		codec->column_name, codec->table_name,
+		format_type_with_typemod(codec->type, codec->typmod));
 }
 
 void
 codec_refuse_stored(const Codec *codec, int sqlstate, const char *cause)
 {
-	ereport(ERROR, errcode(sqlstate),
-			errmsg_internal("%s", codec_misfit_message(codec)),
+	ereport(ERROR, errcode(sqlstate), errmsg_internal("%s", codec_misfit_message(codec)),
 			errdetail("%s", cause));
 }
