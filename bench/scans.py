@@ -5,6 +5,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from typing import Any
 
 import duckdb
@@ -12,7 +13,7 @@ import numpy as np
 
 from contenders import Arena, create_hudi_table
 from measuring import check, print_table, progress, verdict
-from throwaway import throwaway_cluster
+from throwaway import Connection, throwaway_cluster
 from workload import KEY, TYPES, Sales
 
 Engine = Callable[[str], list[tuple[Any, ...]]]
@@ -41,6 +42,12 @@ AGGREGATES = {
 }
 LOOKUP_COLUMNS = {"Lookup, every column": ", ".join(TYPES), "Lookup, one column": "ss_net_paid"}
 LOOKUP_TARGET = 20
+LOOKUP = f"SELECT {{}} FROM sales WHERE {KEY[0]} = {{}} AND {KEY[1]} = {{}}"
+
+
+def rows_from(connection: Connection, sql: str) -> list[tuple[Any, ...]]:
+    cursor = connection.execute(sql, prepare=False)
+    return cursor.fetchall() if cursor.rownumber is not None else []
 
 
 @contextmanager
@@ -58,9 +65,9 @@ def engines_of(arena: Arena) -> Iterator[dict[str, Engine]]:
         duck.execute("SET parquet_metadata_cache = true")
         duck.execute(f"CREATE VIEW sales AS FROM read_parquet({[str(path) for path in files]})")
         yield {
-            "hudi": lambda sql: hudi.execute(sql, prepare=False).fetchall(),
+            "hudi": partial(rows_from, hudi),
             "duckdb": lambda sql: duck.execute(sql).fetchall(),
-            "heap": lambda sql: heap.execute(sql, prepare=False).fetchall(),
+            "heap": partial(rows_from, heap),
         }
 
 
@@ -81,12 +88,21 @@ def race(engines: Mapping[str, Engine], rounds: Sequence[Sequence[str]]) -> dict
     return {name: statistics.median(times) for name, times in seconds.items()}
 
 
-def lookups(sales: Sales, columns: str, random: np.random.Generator) -> list[str]:
-    return [
-        f"SELECT {columns} FROM sales WHERE "
-        + " AND ".join(f"{name} = {sales.columns[name][row]}" for name in KEY)
-        for row in random.choice(sales.rows, LOOKUPS)
-    ]
+def random_keys(sales: Sales, random: np.random.Generator) -> list[list[int]]:
+    rows = random.choice(sales.rows, LOOKUPS)
+    return [[sales.columns[name][row] for name in KEY] for row in rows]
+
+
+def lookup_rounds(
+    engines: Mapping[str, Engine], columns: str, keys: Sequence[list[list[int]]]
+) -> Iterator[tuple[str, list[list[str]]]]:
+    """Each lookup is planned for itself; then all use one prepared statement."""
+    yield "", [[LOOKUP.format(columns, *key) for key in some] for some in keys]
+    for engine in engines.values():
+        engine(f"PREPARE lookup AS {LOOKUP.format(columns, '$1', '$2')}")
+    yield ", prepared", [[f"EXECUTE lookup({a}, {b})" for a, b in some] for some in keys]
+    for engine in engines.values():
+        engine("DEALLOCATE lookup")
 
 
 def line_of(name: str, seconds: Mapping[str, float], *targets: float | None) -> list[str]:
@@ -107,8 +123,9 @@ def measure(settings: Mapping[str, str], rows: int, repeats: int) -> bool:
             lines.append(line_of(name, race(engines, rounds), *targets))
         for name, columns in LOOKUP_COLUMNS.items():
             progress(name)
-            rounds = [lookups(sales, columns, random) for _ in range(1 + repeats)]
-            lines.append(line_of(name, race(engines, rounds), LOOKUP_TARGET, None))
+            keys = [random_keys(sales, random) for _ in range(1 + repeats)]
+            for manner, rounds in lookup_rounds(engines, columns, keys):
+                lines.append(line_of(name + manner, race(engines, rounds), LOOKUP_TARGET, None))
     header = ["Query", "Hudi ms", "DuckDB ms", "Heap ms", "DuckDB ratio", "Target"]
     print_table(f"{rows:,} rows, {THREADS} threads:", [*header, "Heap ratio", "Target"], lines)
     return not any("MISSED" in cell for line in lines for cell in line)

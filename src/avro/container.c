@@ -5,7 +5,6 @@
 #include <snappy-c.h>
 
 #include "avro/json_datum.h"
-#include "avro/schema_cache.h"
 #include "base/random.h"
 #include "base/size_limits.h"
 

@@ -1,6 +1,7 @@
 /* Avro schemas, parsed from their JSON. */
 #include "avro/schema.h"
 
+#include "base/cache.h"
 #include "base/size_limits.h"
 
 static const char *const kind_names[] = {
@@ -176,4 +177,24 @@ avro_schema_parse(MemPool *pool, Slice json, const char *source)
 	Parser parser = {.pool = pool, .source = source};
 
 	return parse_type(&parser, jsonc_parse(pool, json, source), "");
+}
+
+typedef struct SchemaText
+{
+	Slice json;
+	const char *source;
+} SchemaText;
+
+static const void *
+make_schema(MemPool *pool, void *arg)
+{
+	const SchemaText *text = arg;
+
+	return avro_schema_parse(pool, slice_copy(pool, text->json), text->source);
+}
+
+const AvroSchema *
+avro_schema_recall(MemPool *pool, Slice json, const char *source)
+{
+	return cache_get(pool, json, make_schema, &(SchemaText){json, source});
 }

@@ -47,3 +47,6 @@ struct AvroSchema
 
 /* The JSON must be an object. `source` is the file to blame for it. */
 const AvroSchema *avro_schema_parse(MemPool *pool, Slice json, const char *source);
+
+/* The same through the process's cache. */
+const AvroSchema *avro_schema_recall(MemPool *pool, Slice json, const char *source);

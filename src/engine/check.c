@@ -3,11 +3,11 @@
 
 #include <inttypes.h>
 
+#include "base/cache.h"
 #include "engine/check_rows.h"
 #include "engine/commit/pending.h"
 #include "engine/keys/index_fit.h"
 #include "engine/scan/scan.h"
-#include "engine/version/footer_cache.h"
 #include "hudi/keys/key_filter.h"
 #include "hudi/log/cdc_log.h"
 #include "hudi/timeline/data_folders.h"
@@ -108,6 +108,8 @@ follow_history(void *arg)
 const TableConfig *
 check_metadata(CheckReport *report, const char *location)
 {
+	cache_clear();
+
 	Check check = {.report = report, .location = location, .step_pool = pool_create(report->pool)};
 	bool sound =
 		run_step(&check, table_path(&check, HOODIE_FOLDER "/hoodie.properties"), read_properties) &&
@@ -420,7 +422,6 @@ check_contents(CheckReport *report, const TableConfig *config, const History *hi
 		.step_pool = pool_create(pool),
 	};
 
-	footer_cache_clear();
 	if (run_step(&check, table_path(&check, HOODIE_FOLDER), open_version))
 		check_version(&check, pool);
 	for (const Commit *at = history->commits; at < history->commits + history->count; at++)

@@ -3,7 +3,6 @@
 
 EngineSettings engine_settings = {
 	.work_memory = DEFAULT_WORK_MEMORY,
-	.cache_memory = DEFAULT_CACHE_MEMORY,
 	.row_group_rows = DEFAULT_ROW_GROUP_ROWS,
 	.splice = true,
 };

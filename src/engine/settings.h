@@ -6,13 +6,11 @@
 #include <stdint.h>
 
 #define DEFAULT_WORK_MEMORY ((size_t) 80 * 1024 * 1024)
-#define DEFAULT_CACHE_MEMORY ((size_t) 32 * 1024 * 1024)
 #define DEFAULT_ROW_GROUP_ROWS (128 * 1024)
 
 typedef struct EngineSettings
 {
-	size_t work_memory;  /* for pending changes; keys and caches are sized in proportion */
-	size_t cache_memory; /* for what outlasts a statement */
+	size_t work_memory; /* for pending changes; keys and caches are sized in proportion */
 	uint32_t row_group_rows;
 	bool splice;
 } EngineSettings;

@@ -79,22 +79,27 @@ take_page(const LeafReader *chunk, Slice *bytes, uint64_t offset)
 	return page;
 }
 
+/* Returns its header. */
+static ParquetPageHeader
+decode_dictionary(const LeafReader *chunk, PageDecoder *decoder, Vector *entries)
+{
+	FileRange range = chunk->dictionary;
+	Slice bytes = read_into(decoder, chunk, range.offset, range.size);
+	StoredPage page = take_page(chunk, &bytes, range.offset);
+
+	if (page.header.type != PAGE_DICTIONARY || bytes.size > 0)
+		check_page(chunk, range.offset, "is not the dictionary that it should be");
+	page_require_slots(input_path(chunk->reader->file), chunk->column, page.header.slots);
+	check_page(chunk, range.offset, page_decode_dictionary(decoder, &page, entries));
+	return page.header;
+}
+
 static const Vector *
 load_dictionary(LeafReader *chunk, PageDecoder *decoder)
 {
-	FileRange range = chunk->dictionary;
-
-	if (!chunk->dictionary_loaded && range.size > 0)
+	if (!chunk->dictionary_loaded && chunk->dictionary.size > 0)
 	{
-		Slice bytes = read_into(decoder, chunk, range.offset, range.size);
-		StoredPage page = take_page(chunk, &bytes, range.offset);
-
-		if (page.header.type != PAGE_DICTIONARY || bytes.size > 0)
-			check_page(chunk, range.offset, "is not the dictionary that it should be");
-		page_require_slots(input_path(chunk->reader->file), chunk->column, page.header.slots);
-		check_page(chunk, range.offset,
-				   page_decode_dictionary(decoder, &page, &chunk->decoder->dictionary));
-		chunk->dictionary_header = page.header;
+		chunk->dictionary_header = decode_dictionary(chunk, decoder, &chunk->decoder->dictionary);
 		chunk->dictionary_loaded = true;
 	}
 	return &chunk->decoder->dictionary;
@@ -104,6 +109,18 @@ const Vector *
 leaf_dictionary(LeafReader *chunk)
 {
 	return load_dictionary(chunk, chunk->decoder);
+}
+
+/* Often a chunk has only one value picked, and fresh memory would cost more than the decoding. */
+static const Vector *
+dictionary_for_pick(LeafReader *chunk, PageDecoder *decoder)
+{
+	if (chunk->was_picked_from || chunk->dictionary_loaded || chunk->dictionary.size == 0 ||
+		decoder == chunk->decoder)
+		return load_dictionary(chunk, decoder);
+	chunk->was_picked_from = true;
+	(void) decode_dictionary(chunk, decoder, &decoder->dictionary);
+	return &decoder->dictionary;
 }
 
 /* Keeps a header from making us allocate more than the rest of the metadata allows. */
@@ -182,7 +199,7 @@ leaf_pick_value(LeafReader *chunk, uint32_t row, PageDecoder *decoder, Cell *cel
 		return false;
 	check_cancel();
 
-	const Vector *entries = load_dictionary(chunk, decoder);
+	const Vector *entries = dictionary_for_pick(chunk, decoder);
 	Slice bytes = read_into(decoder, chunk, at->offset, at->size);
 	StoredPage page = take_page(chunk, &bytes, at->offset);
 

@@ -1,6 +1,7 @@
 /* Opening a Parquet file, and deciding how much of its footer to believe. */
 #include <stdlib.h>
 
+#include "base/cache.h"
 #include "parquet/source.h"
 
 #define TAIL_SIZE (sizeof(uint32_t) + PARQUET_MAGIC_SIZE)
@@ -200,12 +201,24 @@ parquet_open(MemPool *pool, InputFile *file)
 	return reader;
 }
 
-ParquetReader *
-parquet_reopen(MemPool *pool, const ParquetReader *known, InputFile *file)
+static const void *
+make_reader(MemPool *pool, void *file)
 {
+	return parquet_open(pool, file);
+}
+
+ParquetReader *
+parquet_open_cached(MemPool *pool, InputFile *file)
+{
+	FileStamp stamp;
+
+	if (!cache_is_on() || !input_stamp(file, &stamp))
+		return parquet_open(pool, file);
+
 	ParquetReader *reader = POOL_NEW(pool, ParquetReader);
 
-	*reader = *known;
+	*reader = *(const ParquetReader *) cache_get(pool, slice_of(&stamp, sizeof(stamp)), make_reader,
+												 file);
 	reader->file = file;
 	return reader;
 }

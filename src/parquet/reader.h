@@ -26,8 +26,8 @@ typedef struct ValueBounds
 /* Reads the footer. Once open, a reader does not change, and threads may share it. */
 ParquetReader *parquet_open(MemPool *pool, InputFile *file);
 
-/* The same for a file that has not changed since `known` read it, whose footer is borrowed. */
-ParquetReader *parquet_reopen(MemPool *pool, const ParquetReader *known, InputFile *file);
+/* The same, but the footer is read only if the process does not know this very file. */
+ParquetReader *parquet_open_cached(MemPool *pool, InputFile *file);
 
 /*
  * A view of the same file with exactly these columns. Each is the file's field of that name, or

@@ -48,6 +48,7 @@ typedef struct LeafReader
 	FileRange dictionary;
 	ParquetPageHeader dictionary_header; /* once the dictionary is loaded */
 	bool dictionary_loaded;
+	bool was_picked_from;
 	ValueStats *page_stats; /* NULL if there is no usable column index */
 	bool page_stats_loaded;
 

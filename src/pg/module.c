@@ -6,6 +6,7 @@
 #include "storage/fd.h"
 #include "utils/guc.h"
 
+#include "base/cache.h"
 #include "base/parallel.h"
 #include "base/temp_file.h"
 #include "engine/settings.h"
@@ -38,7 +39,7 @@ assign_work_mem(int kilobytes, void *extra)
 static void
 assign_cache_size(int kilobytes, void *extra)
 {
-	engine_settings.cache_memory = (size_t) kilobytes * KILOBYTE;
+	cache_set_limit((size_t) kilobytes * KILOBYTE);
 }
 
 static void
@@ -63,8 +64,8 @@ define_engine_settings(void)
 		(int) (DEFAULT_WORK_MEMORY / KILOBYTE), 256, MAX_KILOBYTES, PGC_USERSET, GUC_UNIT_KB, NULL,
 		assign_work_mem, NULL);
 	DefineCustomIntVariable("hudi_fdw.cache_size",
-							"Sets the memory in which a session keeps Parquet footers.", NULL,
-							&cache_kilobytes, (int) (DEFAULT_CACHE_MEMORY / KILOBYTE), 0,
+							"Sets the memory in which a session keeps parsed metadata.", NULL,
+							&cache_kilobytes, (int) (DEFAULT_CACHE_BYTES / KILOBYTE), 0,
 							MAX_KILOBYTES, PGC_USERSET, GUC_UNIT_KB, NULL, assign_cache_size, NULL);
 	DefineCustomIntVariable("hudi_fdw.row_group_rows",
 							"Sets the most rows in a new Parquet row group.", NULL, &row_group_rows,

@@ -126,13 +126,8 @@ local_stamp(const void *input, FileStamp *stamp)
 	/* Some file systems count whole seconds. */
 	if (fstat(file->descriptor, &status) != 0 || time(NULL) - status.st_ctim.tv_sec < 2)
 		return false;
-
-	uint64_t facts[] = {status.st_dev, status.st_ino, (uint64_t) status.st_size,
-						(uint64_t) status.st_ctim.tv_sec, (uint64_t) status.st_ctim.tv_nsec};
-
-	for (size_t i = 0; i < COUNT_OF(stamp->hash); i++)
-		stamp->hash[i] =
-			hash_slice(slice_of(facts, sizeof(facts)), hash_slice(slice_of_text(file->path), i));
+	*stamp = (FileStamp){{status.st_dev, status.st_ino, (uint64_t) status.st_size,
+						  (uint64_t) status.st_ctim.tv_sec, (uint64_t) status.st_ctim.tv_nsec}};
 	return true;
 }
 

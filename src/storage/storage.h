@@ -33,7 +33,7 @@ uint64_t input_size(const InputFile *file);
 /* Two open files with the same stamp have the same content. */
 typedef struct FileStamp
 {
-	uint64_t hash[2];
+	uint64_t facts[5];
 } FileStamp;
 
 /* False for a part, and for a file so new that another change might leave its stamp as it is. */

@@ -28,6 +28,8 @@ SETTINGS = {
     # Its snapshots would hold the cleaner back.
     "autovacuum": "off",
     "hudi_fdw.threads": "1",
+    # With it, the calls would depend on the age of the files.
+    "hudi_fdw.cache_size": "0",
     "hudi_fdw.archive_keep_commits": "1",
     # These make a crash cheap.
     "shared_buffers": "16MB",

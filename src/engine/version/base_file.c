@@ -3,7 +3,6 @@
 
 #include <inttypes.h>
 
-#include "engine/version/footer_cache.h"
 #include "hudi/timeline/compaction_plan.h"
 
 #define FOOTER_AFRESH "hudi_fdw.afresh"
@@ -19,7 +18,7 @@ base_file_open(MemPool *pool, const TableSchema *schema, const FileSlice *slice)
 					 input_size(input), slice->bytes);
 	file->slice = slice;
 	file->schema = schema;
-	file->stored = footer_cache_open(pool, input);
+	file->stored = parquet_open_cached(pool, input);
 	file->parquet = parquet_project(pool, file->stored, schema->fields, schema->count,
 									slice->path_values, schema->is_new);
 	if (parquet_row_count(file->parquet) != slice->rows)

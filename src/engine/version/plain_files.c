@@ -3,7 +3,6 @@
 
 #include "base/type_union.h"
 #include "engine/keys/version_index.h"
-#include "engine/version/footer_cache.h"
 #include "engine/version/hive_path.h"
 
 /* Not UTF-8, and so neither a column of a file nor one that can be declared. */
@@ -110,7 +109,7 @@ add_file(MemPool *scratch, PlainFiles *files, const char *listed, const char *pa
 	if (input_size(input) == 0)
 		return;
 
-	const ParquetReader *reader = footer_cache_open(scratch, input);
+	const ParquetReader *reader = parquet_open_cached(scratch, input);
 	FileSlice *slice = &version->groups[version->group_count++];
 
 	slice->path = slice->file_id = pool_strdup(version->pool, path);

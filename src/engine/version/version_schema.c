@@ -1,6 +1,7 @@
 /* Which schema a table has after a run of commits. */
 #include "engine/version/version_schema.h"
 
+#include "base/cache.h"
 #include "engine/version/base_file.h"
 #include "hudi/keys/path_columns.h"
 #include "hudi/schema/schema_on_read.h"
@@ -46,8 +47,23 @@ commit_path(MemPool *pool, const TableConfig *config, const Commit *commit)
 		&(Instant){commit->time, commit->action, INSTANT_COMPLETED, commit->completion});
 }
 
+static const void *
+make_schema(MemPool *pool, void *arg)
+{
+	const char *const *avro_and_source = arg;
+
+	return schema_parse(pool, avro_and_source[0], avro_and_source[1]);
+}
+
+static const TableSchema *
+recall_schema(const TableVersion *version, const char *avro, const char *source)
+{
+	return cache_get(version->pool, slice_of_text(avro), make_schema,
+					 (const char *[]){avro, source});
+}
+
 /* NULL if there is no base file, or the newest does not say. */
-static TableSchema *
+static const TableSchema *
 schema_of_newest_file(MemPool *scratch, const TableVersion *version)
 {
 	const FileSlice *newest = NULL;
@@ -62,21 +78,21 @@ schema_of_newest_file(MemPool *scratch, const TableVersion *version)
 		!parquet_key_value(parquet_open(scratch, storage_open(scratch, newest->path)),
 						   FOOTER_AVRO_SCHEMA, &avro))
 		return NULL;
-	return schema_parse(version->pool, pool_strndup(scratch, avro.data, avro.size), newest->path);
+	return recall_schema(version, pool_strndup(scratch, avro.data, avro.size), newest->path);
 }
 
-static TableSchema *
+static const TableSchema *
 latest_schema(MemPool *scratch, const TableVersion *version, const History *history)
 {
 	const TableConfig *config = version->config;
 	const Commit *commit = last_commit_that(history, records_table_schema);
-	TableSchema *schema = NULL;
+	const TableSchema *schema = NULL;
 
 	if (commit == NULL)
 		commit = last_commit_that(history, records_any_schema);
 	if (commit != NULL)
-		return schema_parse(version->pool, commit_extra(commit->metadata, EXTRA_SCHEMA),
-							commit_path(scratch, config, commit));
+		return recall_schema(version, commit_extra(commit->metadata, EXTRA_SCHEMA),
+							 commit_path(scratch, config, commit));
 
 	/* Archived commits may have changed it, but ours leave it out only while it is as it was made.
 	 */
@@ -86,8 +102,8 @@ latest_schema(MemPool *scratch, const TableVersion *version, const History *hist
 		return schema;
 	if (config->create_schema == NULL)
 		fail(SQLSTATE_WRONG_STATE, "Hudi table \"%s\" records no schema", config->location);
-	return schema_parse(
-		version->pool, config->create_schema,
+	return recall_schema(
+		version, config->create_schema,
 		pool_printf(scratch, "%s/" HOODIE_FOLDER "/hoodie.properties", config->location));
 }
 

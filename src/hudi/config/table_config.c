@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <strings.h>
 
+#include "base/cache.h"
 #include "base/hash.h"
 #include "base/scratch.h"
 #include "hudi/config/index_settings.h"
@@ -157,9 +158,10 @@ hash_properties(const Properties *properties, uint64_t hash)
 	return hash;
 }
 
-TableConfig *
-table_config_read(MemPool *pool, const char *location)
+static const void *
+make_config(MemPool *pool, void *arg)
 {
+	const char *location = arg;
 	MemPool *scratch = pool_create(pool);
 	TableProperties properties = table_properties_load(scratch, location);
 	const Properties *hudi = &properties.hudi;
@@ -194,6 +196,41 @@ table_config_read(MemPool *pool, const char *location)
 					   pool_printf(scratch,
 								   "it is a merge-on-read table whose records are merged by %s",
 								   config->custom_merge));
+	pool_destroy(scratch);
+	return config;
+}
+
+/* False unless the files can be told by their stamps. */
+static bool
+describe_files(MemPool *scratch, const char *location, ByteBuf *key)
+{
+	InputFile *hudi =
+		storage_try_open(scratch, pool_printf(scratch, "%s/" PROPERTIES_FILE, location));
+	FileStamp stamps[2] = {0};
+
+	if (hudi == NULL || !input_stamp(hudi, &stamps[0]))
+		return false;
+
+	InputFile *own =
+		storage_try_open(scratch, pool_printf(scratch, "%s/" OWN_PROPERTIES_FILE, location));
+
+	if (own != NULL && !input_stamp(own, &stamps[1]))
+		return false;
+	buf_append(key, stamps, sizeof(stamps));
+	buf_append_text(key, location);
+	return true;
+}
+
+const TableConfig *
+table_config_read(MemPool *pool, const char *location)
+{
+	MemPool *scratch = pool_create(pool);
+	ByteBuf key = buf_new(scratch);
+	const TableConfig *config =
+		cache_is_on() && describe_files(scratch, location, &key)
+			? cache_get(pool, buf_slice(&key), make_config, (void *) location)
+			: make_config(pool, (void *) location);
+
 	pool_destroy(scratch);
 	return config;
 }

@@ -166,7 +166,7 @@ const char *time_grain_name(TimeGrain grain);
 bool table_config_exists(const char *location);
 
 /* Fails, with the cause, if there is no table there or it is of a kind that we cannot read. */
-TableConfig *table_config_read(MemPool *pool, const char *location);
+const TableConfig *table_config_read(MemPool *pool, const char *location);
 
 /* Fails, with the cause, if a commit of ours could harm the table. */
 void table_config_require_writable(const TableConfig *config, bool drops_metadata_table);

@@ -4,8 +4,8 @@
 #include "hudi/config/table_properties.h"
 
 /* Without a schema from its creation, Hudi takes them for strings too. */
-TableSchema *
-schema_with_path_columns(MemPool *pool, const TableConfig *config, TableSchema *schema)
+const TableSchema *
+schema_with_path_columns(MemPool *pool, const TableConfig *config, const TableSchema *schema)
 {
 	if (!config->drops_partition_columns)
 		return schema;

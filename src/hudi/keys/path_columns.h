@@ -5,8 +5,8 @@
 
 /* Commits leave them out of their schema. They come last, with the types that they were made with.
  */
-TableSchema *schema_with_path_columns(MemPool *pool, const TableConfig *config,
-									  TableSchema *schema);
+const TableSchema *schema_with_path_columns(MemPool *pool, const TableConfig *config,
+											const TableSchema *schema);
 
 /* For FileSlice.path_values; NULL unless the table drops them. Fails if the path does not tell. */
 const Cell *path_columns_of(MemPool *pool, const KeyLayout *keys, const char *partition);

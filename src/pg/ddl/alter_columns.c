@@ -117,7 +117,8 @@ guard_old_column(ColumnChanges *changes, const AlterTableCmd *command)
 		return;
 
 	MemPool *pool = pool_create(pool_of_context(CurrentMemoryContext));
-	const TableVersion *version = source_recent_version(pool, changes->foreign_relid);
+	const TableVersion *version = source_recent_version(
+		pool, changes->foreign_relid, table_options_of(changes->foreign_relid, false));
 	int column = column_name_find(version->schema, command->name);
 	bool drops = command->subtype == AT_DropColumn;
 	ColumnDef *definition = (ColumnDef *) command->def;
@@ -324,7 +325,8 @@ follow_catalog(const ColumnChanges *changes)
 	MemPool *pool = pool_create(pool_of_context(CurrentMemoryContext));
 	Relation table = table_open(changes->foreign_relid, NoLock);
 	TupleDesc after = declared_columns(changes->foreign_relid);
-	const TableVersion *recent = source_recent_version(pool, changes->foreign_relid);
+	const TableVersion *recent = source_recent_version(
+		pool, changes->foreign_relid, table_options_of(changes->foreign_relid, false));
 	Evolution evolution = evolve(pool, changes, after, recent);
 
 	/* The first look took no lock, so that a declaration can follow a table that we cannot write.

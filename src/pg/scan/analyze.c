@@ -137,7 +137,8 @@ hudiAnalyzeForeignTable(Relation table, AcquireSampleRowsFunc *sampler, BlockNum
 
 	table_errors_begin(&frame, source_name(relid));
 
-	const TableVersion *version = source_recent_version(pool, relid);
+	const TableVersion *version =
+		source_recent_version(pool, relid, table_options_of(relid, false));
 
 	for (uint32_t group = 0; group < version->group_count; group++)
 	{

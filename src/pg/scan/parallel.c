@@ -9,9 +9,7 @@
 #include "storage/spin.h"
 
 #include "pg/bridge.h"
-#include "pg/catalog/hudi_table.h"
 #include "pg/scan/parallel.h"
-#include "pg/transaction/writer.h"
 
 struct SharedRead
 {
@@ -23,14 +21,12 @@ struct SharedRead
 	InstantTime times[FLEXIBLE_ARRAY_MEMBER]; /* its own, and then the pending ones */
 };
 
-/* Each process would list plain files for itself, and number rows by the index that it finds. */
+/* Each process numbers rows by the index that it finds. hudiGetForeignRelSize() has the last word.
+ */
 bool
 hudiIsForeignScanParallelSafe(PlannerInfo *root, RelOptInfo *rel, RangeTblEntry *entry)
 {
-	const TableOptions *options = table_options_of(entry->relid, false);
-
-	return !options->is_plain_parquet && writer_find(options->location) == NULL &&
-		   rel->attr_needed[SelfItemPointerAttributeNumber - rel->min_attr] == NULL;
+	return rel->attr_needed[SelfItemPointerAttributeNumber - rel->min_attr] == NULL;
 }
 
 /* PostgreSQL offers shared memory by a flag of the plan, which is not ours to change. */

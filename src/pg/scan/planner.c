@@ -162,10 +162,10 @@ describe_table(PlannerInfo *root, RelOptInfo *rel, Oid foreign_relid)
 		AllocSetContextCreate(CurrentMemoryContext, "hudi_fdw planning", ALLOCSET_SMALL_SIZES);
 	const TableOptions *options = table_options_of(foreign_relid, false);
 	MemPool *pool = pool_of_context(files);
-	const TableVersion *version = source_recent_version(pool, foreign_relid);
+	const TableVersion *version = source_recent_version(pool, foreign_relid, options);
 	bool is_truncated;
-	uint64 rows = view_scan_estimate_rows(
-		version, writer_changes_if_any(pool, options->location, &is_truncated));
+	const ChangeSet *changes = writer_changes_if_any(pool, options->location, &is_truncated);
+	uint64 rows = view_scan_estimate_rows(version, changes);
 	Relation relation = table_open(foreign_relid, NoLock);
 	PlannedTable *table = palloc0(sizeof(PlannedTable));
 	KeyMatch match;
@@ -177,6 +177,9 @@ describe_table(PlannerInfo *root, RelOptInfo *rel, Oid foreign_relid)
 					 bms_is_member((int) rel->relid, root->all_result_relids));
 	rel->tuples = rows > 0 ? (double) rows : ROWS_ASSUMED_IF_EMPTY;
 	rel->fdw_private = table;
+
+	/* Workers lack the transaction's changes, and each would list plain files for itself. */
+	rel->consider_parallel &= changes == NULL && !options->is_plain_parquet;
 
 	/* For one key a scan never wins by much, and a cached one would lose as the table grows. */
 	table->needs_no_scan = match_key(root, rel, rel->baserestrictinfo, &match) &&

@@ -37,10 +37,8 @@ open_plain_files(MemPool *pool, Oid foreign_relid, const TableOptions *options)
 }
 
 TableVersion *
-source_recent_version(MemPool *pool, Oid foreign_relid)
+source_recent_version(MemPool *pool, Oid foreign_relid, const TableOptions *options)
 {
-	const TableOptions *options = table_options_of(foreign_relid, false);
-
 	return options->is_plain_parquet ? open_plain_files(pool, foreign_relid, options)
 									 : snapshot_recent_version(pool, options->location);
 }

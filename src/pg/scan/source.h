@@ -5,6 +5,7 @@
 
 #include "engine/scan/scan.h"
 #include "pg/catalog/binding.h"
+#include "pg/catalog/options.h"
 
 typedef struct RowSource
 {
@@ -16,7 +17,7 @@ typedef struct RowSource
 const char *source_name(Oid foreign_relid);
 
 /* For estimates and plans, of a Hudi table or of plain Parquet files. Needs no snapshot. */
-TableVersion *source_recent_version(MemPool *pool, Oid foreign_relid);
+TableVersion *source_recent_version(MemPool *pool, Oid foreign_relid, const TableOptions *options);
 
 /* Allocates in the current memory context as well as in the pool. */
 RowSource source_open(MemPool *pool, Relation foreign_table, Snapshot snapshot);

@@ -1,4 +1,4 @@
-"""A session keeps Parquet footers, for as long as their files stay the same."""
+"""A session keeps footers and properties, for as long as their files stay the same."""
 
 import re
 import time
@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
+import pytest
+from psycopg import errors
 
 # A file is not cached in the second of its last change, or in the next.
 SETTLING_SECONDS = 2
@@ -48,3 +50,14 @@ def test_footers_are_read_once_unless_the_file_changes(db, cluster, lake):
     db.execute("SET hudi_fdw.cache_size = 0")
     for _ in range(2):
         assert bytes_read_for(db, count) > footer.serialized_size
+
+
+def test_properties_are_read_anew_when_they_change(db, lake):
+    db.execute(f"CREATE TABLE t USING hudi WITH (location = '{lake}/t') AS SELECT 1 AS n")
+    time.sleep(SETTLING_SECONDS)
+    assert db.execute("TABLE t").fetchall() == [(1,)]
+
+    file = lake / "t/.hoodie/hoodie.properties"
+    file.write_text(file.read_text().replace("table.version=6", "table.version=3"))
+    with pytest.raises(errors.FeatureNotSupported, match="version 3"):
+        db.execute("TABLE t")
