@@ -95,17 +95,18 @@ def test_workers_miss_what_another_engine_commits_after_the_snapshot(db, cluster
     assert db.execute(TOTALS).fetchone() == (ROWS + 1, t[1] + ROWS + 1)
 
 
-def test_a_cached_plan_runs_in_the_leader_once_the_table_has_changes(db, t):
+def test_a_cached_plan_runs_in_the_leader_once_the_table_has_changes(db, connect, t):
     join_in_workers(db)
     db.execute(f"PREPARE totals AS {TOTALS}; PREPARE joined AS {JOIN}")
     for name in "totals", "joined":
         assert workers_of(db, f"EXECUTE {name}") > 0
 
     db.execute("BEGIN; DELETE FROM t WHERE id = 5")
+    connect().execute("DELETE FROM t WHERE id = 6")
     for name in "totals", "joined":
         [gather] = nodes_of(plan_of(db, f"EXECUTE {name}"), "Gather")
         assert gather["Workers Launched"] == 0
-        assert db.execute(f"EXECUTE {name}").fetchone() == (t[0] - 1, t[1] - 5)
+        assert db.execute(f"EXECUTE {name}").fetchone() == (t[0] - 2, t[1] - 11)
 
 
 def test_a_transaction_that_has_written_elsewhere_has_workers(db, t):

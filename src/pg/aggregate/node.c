@@ -212,6 +212,7 @@ run_aggregate(CustomScanState *node)
 {
 	ExprContext *context = node->ss.ps.ps_ExprContext;
 
+	CHECK_FOR_INTERRUPTS();
 	ResetExprContext(context);
 	context->ecxt_scantuple = fetch_group(&node->ss);
 	if (TupIsNull(context->ecxt_scantuple) || node->ss.ps.ps_ProjInfo == NULL)

@@ -10,6 +10,7 @@
 
 #include "pg/bridge.h"
 #include "pg/scan/parallel.h"
+#include "pg/scan/planned_table.h"
 
 struct SharedRead
 {
@@ -26,7 +27,8 @@ struct SharedRead
 bool
 hudiIsForeignScanParallelSafe(PlannerInfo *root, RelOptInfo *rel, RangeTblEntry *entry)
 {
-	return rel->attr_needed[SelfItemPointerAttributeNumber - rel->min_attr] == NULL;
+	return !list_member_int(attributes_in(rel, rel->reltarget->exprs),
+							SelfItemPointerAttributeNumber);
 }
 
 /* PostgreSQL offers shared memory by a flag of the plan, which is not ours to change. */
