@@ -73,7 +73,7 @@ def engines_of(arena: Arena) -> Iterator[dict[str, Engine]]:
 
 def race(engines: Mapping[str, Engine], rounds: Sequence[Sequence[str]]) -> dict[str, float]:
     """Each engine's median seconds for a query. They take turns by rounds; the first warms up."""
-    seconds = defaultdict(list)
+    seconds: dict[str, list[float]] = defaultdict(list)
     for number, queries in enumerate(rounds):
         answers = defaultdict(list)
         for name, engine in engines.items():

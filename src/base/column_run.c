@@ -33,6 +33,15 @@ run_export(const ColumnRun *run, const Selection *selection, Vector *to)
 		vector_append_range(to, run->entries, run->first, selection->count);
 		return;
 	}
+
+	size_t size = 0;
+
+	/* A small dictionary can stand for very many bytes. */
+	for (uint32_t i = 0; to->width == 0 && i < selection->count; i++)
+		size += run_cell(run, selection->rows[i]).bytes.size;
+	if (to->values.size + size > UINT32_MAX)
+		vector_fail_too_large();
+	(void) buf_reserve(&to->values, size);
 	for (uint32_t i = 0; i < selection->count; i++)
 		vector_append_cell(to, run_cell(run, selection->rows[i]));
 }

@@ -70,7 +70,8 @@ def join_in_workers(db):
     db.execute(
         f"""
         CREATE TABLE wanted AS SELECT generate_series(1, {ROWS + 1}) AS id; ANALYZE wanted;
-        SET enable_hashjoin = off; SET enable_mergejoin = off; SET parallel_leader_participation = off
+        SET enable_hashjoin = off; SET enable_mergejoin = off;
+        SET parallel_leader_participation = off
         """
     )
     [gather] = nodes_of(plan_of(db, JOIN), "Gather")

@@ -295,7 +295,8 @@ def test_a_clause_sees_only_the_rows_that_reach_it(db):
 def test_a_clause_on_one_column_runs_once_for_each_entry(db):
     db.execute(
         """
-        CREATE TABLE t USING hudi AS SELECT i, nullif(i % 4, 0) AS n FROM generate_series(1, 9000) i;
+        CREATE TABLE t USING hudi AS SELECT i, nullif(i % 4, 0) AS n
+          FROM generate_series(1, 9000) i;
         CREATE FUNCTION noted(n int) RETURNS boolean STABLE LANGUAGE plpgsql
           AS $$ BEGIN RAISE NOTICE '%', n; RETURN n IS NULL OR n = 2; END $$
         """

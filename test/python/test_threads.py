@@ -85,8 +85,10 @@ def test_commits_and_calls(db, lake, shape, memory):
 def test_aggregates(db, lake, shape):
     db.execute("SET hudi_fdw.row_group_rows = 100; SET work_mem = '64kB'")
     db.execute("SET hudi_fdw.work_mem = '256kB'; SET max_parallel_workers_per_gather = 3")
+    # So that grouping on vectors pays, however many the groups.
+    db.execute("SET cpu_operator_cost = 0.00001")
     create(db, lake, SHAPES[shape])
-    insert(db, 1, 4000)
+    insert(db, 1, 8000)
     write(db, "UPDATE {} SET price = -price, s = reverse(s) WHERE id % 2 = 0")
     # Older files have their footers cached, which the threads then share.
     time.sleep(2 if shape == "one_file" else 0)

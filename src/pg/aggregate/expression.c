@@ -175,35 +175,25 @@ with_scale(ScaledTerm value, int scale)
 			   : unsupported;
 }
 
+#define INTEGER_FUNCTIONS(name)                                                                    \
+	F_INT2##name, F_INT24##name, F_INT28##name, F_INT42##name, F_INT4##name, F_INT48##name,        \
+		F_INT82##name, F_INT84##name, F_INT8##name
+
 /* TERM_COLUMN for any other function. */
 static TermKind
 kind_of_function(Oid function)
 {
-#define EACH_OPERATOR(name)                                                                        \
-	case F_INT2##name:                                                                             \
-	case F_INT24##name:                                                                            \
-	case F_INT28##name:                                                                            \
-	case F_INT42##name:                                                                            \
-	case F_INT4##name:                                                                             \
-	case F_INT48##name:                                                                            \
-	case F_INT82##name:                                                                            \
-	case F_INT84##name:                                                                            \
-	case F_INT8##name:
+	static const Oid functions[][10] = {
+		[TERM_ADD] = {F_NUMERIC_ADD, INTEGER_FUNCTIONS(PL)},
+		[TERM_SUBTRACT] = {F_NUMERIC_SUB, INTEGER_FUNCTIONS(MI)},
+		[TERM_MULTIPLY] = {F_NUMERIC_MUL, INTEGER_FUNCTIONS(MUL)},
+	};
 
-	switch (function)
-	{
-		EACH_OPERATOR(PL)
-		case F_NUMERIC_ADD:
-			return TERM_ADD;
-			EACH_OPERATOR(MI)
-		case F_NUMERIC_SUB:
-			return TERM_SUBTRACT;
-			EACH_OPERATOR(MUL)
-		case F_NUMERIC_MUL:
-			return TERM_MULTIPLY;
-		default:
-			return TERM_COLUMN;
-	}
+	for (TermKind kind = TERM_ADD; kind <= TERM_MULTIPLY; kind++)
+		for (size_t i = 0; i < COUNT_OF(functions[kind]); i++)
+			if (functions[kind][i] == function)
+				return kind;
+	return TERM_COLUMN;
 }
 
 static bool

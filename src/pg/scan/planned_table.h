@@ -16,8 +16,9 @@ typedef struct PlannedTable
 	double row_bytes;
 	bool reads_keys;       /* lookups read keys from files, for want of a record index */
 	double searched_files; /* how many sets of files the keys are spread over */
-	bool needs_no_scan;    /* the query asks for one key, which the record index finds */
-	double unpruned_rows;  /* that a scan has to look at */
+	bool needs_no_scan; /* the query asks for one key, which the index finds in a small part of the
+						   table */
+	double unpruned_rows; /* that a scan has to look at */
 } PlannedTable;
 
 /* Whether the clause is a condition that may be tested before all others. */

@@ -183,7 +183,8 @@ describe_table(PlannerInfo *root, RelOptInfo *rel, Oid foreign_relid)
 
 	/* For one key a scan never wins by much, and a cached one would lose as the table grows. */
 	table->needs_no_scan = match_key(root, rel, rel->baserestrictinfo, &match) &&
-						   !match.has_array && !table->reads_keys;
+						   !match.has_array &&
+						   (!table->reads_keys || table->searched_files > GATHERING_SCANS);
 	table->unpruned_rows =
 		table->needs_no_scan ? rel->tuples : scan_estimate_unpruned_rows(root, rel, version);
 	table_close(relation, NoLock);
