@@ -12,6 +12,8 @@ import pyarrow.parquet as pq
 import pytest
 from psycopg import errors
 
+from parquet_driver import ToolError, read
+
 MB = 1 << 20
 FOOTER, PAGE, SLOTS, FIELDS, METADATA = 256 * MB, 1536 * MB, 1 << 27, 100_000, 1024 * MB
 
@@ -164,8 +166,12 @@ def test_a_dictionary_that_stands_for_over_4_gb(db, lake):
     db.execute(
         f"CREATE FOREIGN TABLE t () SERVER hudi OPTIONS (format 'parquet', location '{lake}')"
     )
+    before = peak_memory(db)
 
-    assert_refused(db, "TABLE t", "4 GB")
+    assert db.execute("SELECT sum(octet_length(v)) FROM t").fetchone() == (5000 * MB,)
+    assert peak_memory(db) - before < 200 * MB
+    with pytest.raises(ToolError, match="4 GB"):
+        read(lake / "a.parquet")
 
 
 @pytest.mark.parametrize("count", [FIELDS, FIELDS + 1])

@@ -204,8 +204,9 @@ def scan_node(db, query):
     [
         ("SELECT count(*) FROM t", (4, 0), (16, 0), (0, 0)),
         ("SELECT n, m FROM t", (4, 0), (16, 0), (128, 0)),
-        ("SELECT n FROM t WHERE part = 2", (1, 3), (4, 0), (32, 0)),
-        ("SELECT 1 FROM t WHERE part >= 1 AND part IN (0, 1, 3)", (2, 2), (8, 0), (32, 0)),
+        # Statistics show that every row meets these, so their column is never decoded.
+        ("SELECT n FROM t WHERE part = 2", (1, 3), (4, 0), (16, 16)),
+        ("SELECT 1 FROM t WHERE part >= 1 AND part IN (0, 1, 3)", (2, 2), (8, 0), (0, 32)),
         ("SELECT m FROM t WHERE n = 500", (4, 0), (1, 15), (2, 6)),
         ("SELECT m FROM t WHERE n BETWEEN 63 AND 64", (4, 0), (2, 14), (4, 12)),
         ("SELECT m FROM t WHERE n IS NULL", (4, 0), (0, 16), (0, 0)),

@@ -92,7 +92,7 @@ def test_aggregates(db, lake, shape):
     write(db, "UPDATE {} SET price = -price, s = reverse(s) WHERE id % 2 = 0")
     # Older files have their footers cached, which the threads then share.
     time.sleep(2 if shape == "one_file" else 0)
-    query = "SELECT p, price, count(*), sum(id * price), min(s) FROM {} WHERE p > 0 GROUP BY 1, 2"
+    query = "SELECT p, price, sum(id * price), min(s) FROM {} WHERE p IS NOT NULL GROUP BY 1, 2"
 
     [node] = nodes_of(plan_of(db, query.format("t")), "HudiAggregate")
     assert node["Threads"] == 4
