@@ -87,6 +87,7 @@ read_open(ReadState *state)
 	ErrorContextCallback frame;
 
 	table_errors_begin(&frame, state->table_name);
+	pool_keep_free_memory();
 	state->pool = pool_create(pool_of_context(estate->es_query_cxt));
 	state->source = state->leaders_view != NULL
 						? source_open_in_worker(state->pool, node->ss_currentRelation,
