@@ -3,8 +3,10 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <linux/magic.h>
 #include <stdio.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 #include <time.h>
 
 #include <unistd.h>
@@ -19,6 +21,11 @@
 /* Writeback starts whenever this much is dirty, so that the final fsync() has little left to do. */
 #define WRITEBACK_STEP (2 * MEGABYTE)
 
+/* A file that has passed the first size gets its blocks ahead of time, in steps up to the second.
+ */
+#define LEAST_RESERVATION MEGABYTE
+#define MOST_RESERVATION (16 * MEGABYTE)
+
 #define SETTLED_FOLDERS 32
 
 typedef struct LocalFile
@@ -27,6 +34,8 @@ typedef struct LocalFile
 	const char *path;
 	uint64_t written;
 	uint64_t written_back;
+	uint64_t reserved; /* where the blocks end that may have been given ahead of time */
+	bool reserves;
 	bool cannot_copy;
 } LocalFile;
 
@@ -196,6 +205,15 @@ local_create(MemPool *pool, const char *path)
 
 	if (file == NULL)
 		fail(SQLSTATE_DUPLICATE_FILE, "could not create file \"%s\": File exists", path);
+
+	/*
+	 * ext4 shares no extents, and its own copying is slower than large, aligned writes. It also
+	 * accounts for each block of a write singly, unless the file has those blocks already.
+	 */
+	struct statfs system;
+
+	file->reserves = file->cannot_copy =
+		fstatfs(file->descriptor, &system) == 0 && system.f_type == EXT4_SUPER_MAGIC;
 	return file;
 }
 
@@ -231,10 +249,35 @@ note_written(LocalFile *file, size_t size)
 }
 
 static void
+reserve_blocks(LocalFile *file, size_t size)
+{
+	if (!file->reserves || file->written < LEAST_RESERVATION ||
+		file->written + size <= file->reserved)
+		return;
+
+	uint64_t length = GREATER(size, LESSER(file->written, MOST_RESERVATION));
+
+	/* Only a hint: write() reports a full disk. */
+	file->reserves = fallocate(file->descriptor, FALLOC_FL_KEEP_SIZE, (off_t) file->written,
+							   (off_t) length) == 0;
+	file->reserved = file->written + length;
+}
+
+static void
+release_spare_blocks(const LocalFile *file)
+{
+	while (file->reserved > file->written &&
+		   ftruncate(file->descriptor, (off_t) file->written) != 0)
+		if (errno != EINTR)
+			fail_errno("could not truncate file \"%s\"", file->path);
+}
+
+static void
 local_write(void *output, const void *data, size_t size)
 {
 	LocalFile *file = output;
 
+	reserve_blocks(file, size);
 	for (size_t done = 0; done < size;)
 	{
 		ssize_t written = write(file->descriptor, (const char *) data + done,
@@ -291,6 +334,8 @@ local_finish(void *output)
 {
 	LocalFile *file = output;
 
+	release_spare_blocks(file);
+
 	/* An empty file is only a name. */
 	if (file->written > 0 && !sync_descriptor(file->descriptor))
 		fail_errno("could not fsync file \"%s\"", file->path);
@@ -302,6 +347,7 @@ local_close(void *output)
 {
 	LocalFile *file = output;
 
+	release_spare_blocks(file);
 	if (*fsync_enabled)
 		(void) sync_file_range(file->descriptor, 0, 0, SYNC_FILE_RANGE_WRITE);
 	close_written(file);

@@ -11,10 +11,12 @@
 
 #define METADATA_BYTES "bytes in a metadata file"
 
+/* Writes end at multiples of this where they can, so that the kernel caches them in large pieces.
+ */
 #define OUTPUT_BUFFER_SIZE (256 * KILOBYTE)
 
 /* Below this, a flush and a call to the backend cost more than a trip through the buffer. */
-#define SMALLEST_UNBUFFERED (64 * KILOBYTE)
+#define SMALLEST_BACKEND_COPY (64 * KILOBYTE)
 
 struct InputFile
 {
@@ -33,6 +35,7 @@ struct OutputFile
 	uint64_t position; /* counts what is buffered */
 	uint8_t *buffer;
 	size_t buffered;
+	bool copies_in_vain; /* the backend has declined */
 };
 
 static const StorageBackend *
@@ -178,19 +181,39 @@ flush_buffer(OutputFile *file)
 	file->buffered = 0;
 }
 
+/* How much of `size` the buffer takes before it is due to be flushed. */
+static size_t
+buffer_step(const OutputFile *file, uint64_t size)
+{
+	return LESSER(size, OUTPUT_BUFFER_SIZE - file->position % OUTPUT_BUFFER_SIZE);
+}
+
+static void
+note_buffered(OutputFile *file, size_t step)
+{
+	file->buffered += step;
+	file->position += step;
+	if (file->position % OUTPUT_BUFFER_SIZE == 0)
+		flush_buffer(file);
+}
+
 void
 output_write(OutputFile *file, const void *data, size_t size)
 {
-	if (size >= SMALLEST_UNBUFFERED || size > OUTPUT_BUFFER_SIZE - file->buffered)
-		flush_buffer(file);
-	if (size >= SMALLEST_UNBUFFERED)
-		file->backend->write(file->handle, data, size);
-	else
+	for (size_t done = 0, step; done < size; done += step)
 	{
-		copy_bytes(file->buffer + file->buffered, data, size);
-		file->buffered += size;
+		const uint8_t *from = (const uint8_t *) data + done;
+
+		step = buffer_step(file, size - done);
+		if (step == OUTPUT_BUFFER_SIZE)
+		{
+			file->backend->write(file->handle, from, step);
+			file->position += step;
+			continue;
+		}
+		copy_bytes(file->buffer + file->buffered, from, step);
+		note_buffered(file, step);
 	}
-	file->position += size;
 }
 
 void
@@ -199,23 +222,19 @@ output_copy(OutputFile *file, const InputFile *from, uint64_t offset, uint64_t s
 	uint64_t done = 0;
 
 	require_range(from, offset, size);
-	if (size >= SMALLEST_UNBUFFERED && from->backend == file->backend)
+	if (size >= SMALLEST_BACKEND_COPY && from->backend == file->backend && !file->copies_in_vain)
 	{
 		flush_buffer(file);
 		done = file->backend->copy(file->handle, from->handle, from->start + offset, size);
+		file->position += done;
+		file->copies_in_vain = done == 0;
 	}
-	while (done < size)
+	for (size_t step; done < size; done += step)
 	{
-		if (file->buffered == OUTPUT_BUFFER_SIZE)
-			flush_buffer(file);
-
-		size_t step = LESSER(size - done, OUTPUT_BUFFER_SIZE - file->buffered);
-
+		step = buffer_step(file, size - done);
 		input_read(from, offset + done, file->buffer + file->buffered, step);
-		file->buffered += step;
-		done += step;
+		note_buffered(file, step);
 	}
-	file->position += size;
 }
 
 uint64_t

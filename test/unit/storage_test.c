@@ -2,14 +2,25 @@
 #include "unit.h"
 
 #include <errno.h>
+#include <linux/magic.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 #include "storage/storage.h"
 
 static int copies_allowed = -1;
+static long file_system = TMPFS_MAGIC;
+
+/* Takes the C library's place, so that the way of each file system is tried on any. */
+int
+fstatfs(int fildes, struct statfs *buf)
+{
+	*buf = (struct statfs){.f_type = file_system};
+	return 0;
+}
 
 /* Takes the C library's place, to act as a file system that copies a little and then declines. */
 ssize_t
@@ -113,6 +124,22 @@ test_writes_and_copies_of_every_size_keep_their_order(void **state)
 	}
 	output_finish(output);
 	assert_content(pool, path, buf_slice(&expected));
+
+	struct stat status;
+
+	assert_int_equal(stat(path, &status), 0);
+	if (file_system == EXT4_SUPER_MAGIC)
+		assert_in_range(status.st_blocks * 512, 0, expected.size + MEGABYTE / 4);
+}
+
+static void
+test_ext4_files_are_written_and_keep_no_spare_blocks(void **state)
+{
+	file_system = EXT4_SUPER_MAGIC;
+	copies_allowed = 3;
+	test_writes_and_copies_of_every_size_keep_their_order(state);
+	file_system = TMPFS_MAGIC;
+	assert_int_equal(copies_allowed, 3);
 }
 
 static void
@@ -243,6 +270,7 @@ main(void)
 {
 	const struct CMUnitTest tests[] = {
 		POOL_TEST(test_writes_and_copies_of_every_size_keep_their_order),
+		POOL_TEST(test_ext4_files_are_written_and_keep_no_spare_blocks),
 		POOL_TEST(test_copying_falls_back_to_reading),
 		POOL_TEST(test_an_existing_file_is_never_overwritten),
 		POOL_TEST(test_only_regular_files_open),
