@@ -128,3 +128,21 @@ def test_estimates_follow_partitions_and_statistics(db, t):
     assert partition["Plan Rows"] == partition["Actual Rows"] == ROWS // 10
     assert recent["Actual Rows"] <= recent["Plan Rows"] <= 500
     assert max(partition["Total Cost"], recent["Total Cost"]) < whole["Total Cost"] / 4
+
+
+def test_costs_follow_the_order_that_analyze_finds(db):
+    db.execute(
+        """
+        SET max_parallel_workers_per_gather = 0;
+        CREATE TABLE big USING hudi AS
+          SELECT i / 4 AS rising, hashint4(i / 4) AS scattered FROM generate_series(1, 400000) i;
+        ANALYZE big
+        """
+    )
+    rising, scattered = (
+        plan_of(db, f"SELECT * FROM big WHERE {column} = (SELECT 7)")
+        for column in ("rising", "scattered")
+    )
+
+    assert rising["Pages Read"] < scattered["Pages Read"] / 10
+    assert rising["Total Cost"] < scattered["Total Cost"] / 3

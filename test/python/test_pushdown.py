@@ -374,3 +374,19 @@ def test_rescans_keep_the_rows(db, state):
         compare(db, query)
         [scan] = nodes_of(plan_of(db, query.replace("{t}", "hudi")), "Foreign Scan")
         assert scan["Rows Kept"]
+
+
+def test_a_join_reaches_the_scan_before_a_dear_filter(db):
+    create(db)
+    db.execute("RESET cpu_operator_cost; ANALYZE hudi")
+    db.execute("CREATE TABLE days AS SELECT DISTINCT day FROM heap LIMIT 8; ANALYZE days")
+    query = (
+        "SELECT t.id FROM days JOIN {t} t USING (day)"
+        " WHERE t.n > (SELECT avg(n) FROM heap WHERE step = t.step)"
+    )
+
+    assert compare(db, query).total() > 0
+    [scan] = nodes_of(plan_of(db, query.replace("{t}", "hudi")), "Foreign Scan")
+    [subquery] = scan["Plans"]
+    assert scan["Actual Loops"] == 8
+    assert subquery["Actual Loops"] == 8 * ROWS // 60

@@ -131,10 +131,27 @@ count_groups(const Pushdown *pushdown, List *expressions, double rows)
 							  : 1;
 }
 
+/* A group whose rows lie together is met by one thread alone. */
+static double
+threads_for_each_group(const Pushdown *pushdown, int threads)
+{
+	double disorder = 1;
+	ListCell *cell;
+
+	foreach(cell, pushdown->keys)
+	{
+		double own =
+			column_disorder(pushdown->root, pushdown->table, lfirst_node(Var, cell)->varattno);
+
+		disorder = Min(disorder, own);
+	}
+	return 1 + (threads - 1) * disorder;
+}
+
 static Path *
 partial_path(const Pushdown *pushdown, int workers, int threads)
 {
-	Path *scan = (Path *) scan_path_create(pushdown->root, pushdown->table, workers, false);
+	Path *scan = (Path *) scan_path_create(pushdown->root, pushdown->table, NULL, workers, false);
 	CustomPath *path = makeNode(CustomPath);
 	List *outputs = list_concat_copy(pushdown->keys, pushdown->calls);
 	double groups = count_groups(pushdown, pushdown->keys, scan->rows);
@@ -145,9 +162,13 @@ partial_path(const Pushdown *pushdown, int workers, int threads)
 	path->path.pathtype = T_CustomScan;
 	path->path.parent = pushdown->grouped;
 	path->path.pathtarget = pushdown->target;
-	path->path.parallel_safe = scan->parallel_safe && pushdown->grouped->consider_parallel;
+
+	/* A worker has no threads, and each would repeat all the work. */
+	path->path.parallel_safe =
+		threads == 1 && scan->parallel_safe && pushdown->grouped->consider_parallel;
 	path->path.parallel_workers = workers;
-	path->path.rows = Min(groups * threads, scan->rows);
+	path->path.rows =
+		clamp_row_est(Min(groups * threads_for_each_group(pushdown, threads), scan->rows));
 	path->path.startup_cost = (scan->total_cost + grouping) / threads;
 	path->path.total_cost = path->path.startup_cost + path->path.rows * per_group;
 	path->custom_paths = list_make1(scan);

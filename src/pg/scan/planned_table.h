@@ -36,11 +36,18 @@ bool scan_filters_early(RelOptInfo *rel, List *filter);
 
 double scan_estimate_unpruned_rows(PlannerInfo *root, RelOptInfo *rel, const TableVersion *version);
 
+/* 0 if ANALYZE found the rows in the column's order, up to 1 if in none or if it has not run. */
+double column_disorder(PlannerInfo *root, RelOptInfo *rel, AttrNumber attribute);
+
 /* How many parallel workers a scan is worth; perhaps none. */
 int scan_parallel_workers(RelOptInfo *rel);
 
-/* For the leader's share of the rows, if there are workers. It may leave out forming tuples. */
-ForeignPath *scan_path_create(PlannerInfo *root, RelOptInfo *rel, int workers, bool forms_tuples);
+/*
+ * With values from the `outer` relations, and for one process's share of the rows if there are
+ * workers. It may leave out forming tuples.
+ */
+ForeignPath *scan_path_create(PlannerInfo *root, RelOptInfo *rel, Relids outer, int workers,
+							  bool forms_tuples);
 
 /* The attribute numbers of the table's columns in the expressions; 0 stands for the whole row. */
 List *attributes_in(RelOptInfo *rel, List *expressions);

@@ -19,6 +19,7 @@
 #include "utils/memutils.h"
 #include "utils/selfuncs.h"
 
+#include "engine/scan/kept_rows.h"
 #include "pg/bridge.h"
 #include "pg/catalog/hudi_table.h"
 #include "pg/scan/planned_table.h"
@@ -401,6 +402,32 @@ supply_attribute(PlannerInfo *root, RelOptInfo *rel, List *sets, int attribute)
 	return widened;
 }
 
+/*
+ * Scans that test a join's equality on vectors, for each outer row. Each is costed in full, so they
+ * win where outer rows are few, or spare a dear filter. Should there be many, the rows are kept.
+ */
+static void
+add_joining_scan_paths(PlannerInfo *root, RelOptInfo *rel)
+{
+	const PlannedTable *table = rel->fdw_private;
+	List *attributes = attributes_in(rel, rel->reltarget->exprs);
+	List *outer_sets = NIL;
+	ListCell *cell;
+	ListCell *set;
+
+	if (!pushdown_is_enabled || (rel->joininfo == NIL && !rel->has_eclass_joins) ||
+		attributes == NIL || linitial_int(attributes) <= 0)
+		return;
+	foreach(cell, attributes)
+		if (kept_rows_can_hash(table->binding->attributes[lfirst_int(cell) - 1].codec.stored))
+			foreach(set,
+					supply_attribute(root, rel, list_make1(rel->lateral_relids), lfirst_int(cell)))
+				outer_sets = append_unique_relids(outer_sets, lfirst(set));
+	foreach(set, outer_sets)
+		if (!bms_equal(lfirst(set), rel->lateral_relids))
+			add_path(rel, (Path *) scan_path_create(root, rel, lfirst(set), 0, true));
+}
+
 void
 hudiGetForeignPaths(PlannerInfo *root, RelOptInfo *rel, Oid foreign_relid)
 {
@@ -410,9 +437,11 @@ hudiGetForeignPaths(PlannerInfo *root, RelOptInfo *rel, Oid foreign_relid)
 	ListCell *cell;
 
 	if (!table->needs_no_scan)
-		add_path(rel, (Path *) scan_path_create(root, rel, 0, true));
+		add_path(rel, (Path *) scan_path_create(root, rel, rel->lateral_relids, 0, true));
 	if (workers > 0)
-		add_partial_path(rel, (Path *) scan_path_create(root, rel, workers, true));
+		add_partial_path(rel, (Path *) scan_path_create(root, rel, NULL, workers, true));
+	if (!table->needs_no_scan)
+		add_joining_scan_paths(root, rel);
 	foreach(cell, table->key)
 		outer_sets = supply_attribute(root, rel, outer_sets, lfirst_int(cell));
 	foreach(cell, outer_sets)

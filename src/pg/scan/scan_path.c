@@ -2,6 +2,7 @@
 #include "postgres.h"
 
 #include "access/sysattr.h"
+#include "catalog/pg_statistic.h"
 #include "optimizer/clauses.h"
 #include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
@@ -10,6 +11,9 @@
 #include "optimizer/plancat.h"
 #include "optimizer/restrictinfo.h"
 #include "optimizer/tlist.h"
+#include "parser/parsetree.h"
+#include "utils/lsyscache.h"
+#include "utils/syscache.h"
 
 #include "engine/scan/pruning.h"
 #include "engine/settings.h"
@@ -18,6 +22,9 @@
 
 /* As for a heap, the leader gives this share of its time to each worker. */
 #define LEADER_SHARE_PER_WORKER 0.3
+
+/* Opening a file and a row group takes about as long as testing so many rows. */
+#define ROWS_WORTH_OPENING 65536
 
 List *
 attributes_in(RelOptInfo *rel, List *expressions)
@@ -125,19 +132,66 @@ count_columns(RelOptInfo *rel, List *attributes)
 	return list_member_int(attributes, InvalidAttrNumber) ? rel->max_attr : list_length(attributes);
 }
 
+double
+column_disorder(PlannerInfo *root, RelOptInfo *rel, AttrNumber attribute)
+{
+	HeapTuple statistics =
+		SearchSysCache3(STATRELATTINH, ObjectIdGetDatum(planner_rt_fetch(rel->relid, root)->relid),
+						Int16GetDatum(attribute), BoolGetDatum(false));
+	AttStatsSlot slot;
+	double correlation = 0;
+
+	if (!HeapTupleIsValid(statistics))
+		return 1;
+	if (get_attstatsslot(&slot, statistics, STATISTIC_KIND_CORRELATION, InvalidOid,
+						 ATTSTATSSLOT_NUMBERS))
+	{
+		correlation = slot.numbers[0];
+		free_attstatsslot(&slot);
+	}
+	ReleaseSysCache(statistics);
+	return 1 - correlation * correlation;
+}
+
+/* Page statistics prune where a column follows the rows' order, whatever the value turns out as. */
+static double
+rows_to_read(PlannerInfo *root, RelOptInfo *rel, List *conditions)
+{
+	double unpruned = ((const PlannedTable *) rel->fdw_private)->unpruned_rows;
+	double rows = unpruned;
+	ListCell *cell;
+	Condition condition;
+
+	foreach(cell, conditions)
+	{
+		if (unpruned <= ROWS_WORTH_OPENING ||
+			!usable_condition(root, rel, lfirst(cell), &condition))
+			continue;
+
+		double disorder = column_disorder(root, rel, condition.attribute);
+		Selectivity kept =
+			clause_selectivity(root, lfirst(cell), (int) rel->relid, JOIN_INNER, NULL);
+
+		rows = Min(rows, ROWS_WORTH_OPENING + rel->tuples * (kept + disorder));
+	}
+	return rows;
+}
+
 ForeignPath *
-scan_path_create(PlannerInfo *root, RelOptInfo *rel, int workers, bool forms_tuples)
+scan_path_create(PlannerInfo *root, RelOptInfo *rel, Relids outer, int workers, bool forms_tuples)
 {
 	const PlannedTable *table = rel->fdw_private;
-	List *filter = clauses_given(root, rel, rel->lateral_relids);
+	List *filter = clauses_given(root, rel, outer);
 	List *conditions = scan_conditions(root, rel, filter);
 	List *others = list_difference_ptr(filter, conditions);
 	List *tested = attributes_in(rel, extract_actual_clauses(conditions, false));
 	List *filtered = attributes_in(rel, extract_actual_clauses(others, false));
 	List *wanted = attributes_in(rel, rel->reltarget->exprs);
 	Selectivity kept = clauselist_selectivity(root, conditions, (int) rel->relid, JOIN_INNER, NULL);
-	double read = table->unpruned_rows;
-	double candidates = Max(rel->rows, Min(read, rel->tuples * kept));
+	const ParamPathInfo *parameters = get_baserel_parampathinfo(root, rel, outer);
+	double rows = parameters != NULL ? parameters->ppi_rows : rel->rows;
+	double read = rows_to_read(root, rel, conditions);
+	double candidates = Max(rows, Min(read, rel->tuples * kept));
 	double divisor = parallel_divisor(workers);
 	QualCost filtering;
 
@@ -152,15 +206,13 @@ scan_path_create(PlannerInfo *root, RelOptInfo *rel, int workers, bool forms_tup
 			   candidates * filtering.per_tuple;
 
 	if (forms_tuples)
-		run +=
-			cost_of_datums(rel->rows, count_columns(rel, list_difference_int(wanted, filtered))) +
-			candidates * cpu_tuple_cost + rel->rows * rel->reltarget->cost.per_tuple;
+		run += cost_of_datums(rows, count_columns(rel, list_difference_int(wanted, filtered))) +
+			   candidates * cpu_tuple_cost + rows * rel->reltarget->cost.per_tuple;
 
 	Cost startup = filtering.startup + rel->reltarget->cost.startup;
 	ForeignPath *path = create_foreignscan_path(
-		root, rel, forms_tuples ? NULL : create_empty_pathtarget(),
-		clamp_row_est(rel->rows / divisor), startup, startup + seq_page_cost + run / divisor, NIL,
-		rel->lateral_relids, NULL, NIL);
+		root, rel, forms_tuples ? NULL : create_empty_pathtarget(), clamp_row_est(rows / divisor),
+		startup, startup + seq_page_cost + run / divisor, NIL, outer, NULL, NIL);
 
 	path->path.parallel_aware = workers > 0;
 	path->path.parallel_workers = workers;
