@@ -91,7 +91,7 @@ test_any_text_parses_safely_and_what_parses_can_be_written(void **state)
 static void
 test_a_table_of_sparks(void **state)
 {
-	TableConfig *config = table_config_read(
+	const TableConfig *config = table_config_read(
 		*state, sample_table(*state, "cow/v6_simplekeygen_hivestyle_no_metafields"));
 
 	assert_string_equal(config->name, "v6_simplekeygen_hivestyle_no_metafields");
@@ -225,7 +225,7 @@ test_what_is_not_supported_is_refused_by_name(void **state)
 		put_file(*state, table.location, PROPERTIES,
 				 pool_printf(*state, FOREIGN_TABLE "%s", unwritable[i].key));
 		expect_failure(SQLSTATE_NOT_SUPPORTED, unwritable[i].value, require_writable,
-					   table_config_read(*state, table.location));
+					   config_to_change(*state, table.location));
 	}
 }
 
@@ -235,7 +235,7 @@ config_with(MemPool *pool, const char *lines)
 	const char *location = unit_temp_folder(pool);
 
 	put_file(pool, location, PROPERTIES, pool_printf(pool, FOREIGN_TABLE "%s\n", lines));
-	return table_config_read(pool, location);
+	return config_to_change(pool, location);
 }
 
 #define ORDERED "hoodie.table.precombine.field=ts\n"
@@ -290,7 +290,7 @@ test_declared_settings_join_those_from_creation(void **state)
 	config->key_is_global = true;
 	config->index = (IndexChoice){INDEX_BUCKET, 4, NAMES("id")};
 	table_config_declare(config);
-	config = table_config_read(*state, config->location);
+	config = config_to_change(*state, config->location);
 	assert_true(config->key_is_global && config->created_by_us);
 	assert_int_equal(config->index.buckets, 4);
 	assert_int_equal(config->ordering_fields.count, 2);

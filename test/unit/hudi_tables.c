@@ -26,6 +26,15 @@ sample_table(MemPool *pool, const char *name)
 }
 
 TableConfig *
+config_to_change(MemPool *pool, const char *location)
+{
+	TableConfig *config = POOL_NEW(pool, TableConfig);
+
+	*config = *table_config_read(pool, location);
+	return config;
+}
+
+TableConfig *
 new_table(MemPool *pool, TableConfig wanted)
 {
 	const Field fields[] = {{"id", {.kind = KIND_INT64}, false},
@@ -36,7 +45,7 @@ new_table(MemPool *pool, TableConfig wanted)
 	wanted.location = pool_printf(pool, "%s/table", unit_temp_folder(pool));
 	wanted.name = wanted.name != NULL ? wanted.name : "trips";
 	table_config_create(&wanted, schema_create(pool, wanted.name, fields, COUNT_OF(fields)));
-	return table_config_read(pool, wanted.location);
+	return config_to_change(pool, wanted.location);
 }
 
 void

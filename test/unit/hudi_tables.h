@@ -16,3 +16,6 @@ TableConfig *new_table(MemPool *pool, TableConfig wanted);
 void put_file(MemPool *pool, const char *folder, const char *path, const char *text);
 
 const char *file_text(MemPool *pool, const char *folder, const char *path);
+
+/* A copy of what table_config_read() gives, which the process may share. */
+TableConfig *config_to_change(MemPool *pool, const char *location);

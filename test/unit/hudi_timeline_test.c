@@ -196,7 +196,7 @@ remove_timeline_file(MemPool *pool, const TableConfig *config, const char *name)
 static void
 test_the_live_files_of_a_table_of_sparks(void **state)
 {
-	TableConfig *config = table_config_read(
+	const TableConfig *config = table_config_read(
 		*state, sample_table(*state, "cow/v6_simplekeygen_nonhivestyle_overwritetable"));
 
 	assert_string_equal(live_files(*state, config, 0), "");
@@ -217,7 +217,7 @@ test_the_live_files_of_a_table_of_sparks(void **state)
 static void
 test_archiving_may_step_over_a_savepoint(void **state)
 {
-	TableConfig *config = table_config_read(
+	const TableConfig *config = table_config_read(
 		*state, sample_table(*state, "cow/v6_simplekeygen_nonhivestyle_overwritetable"));
 
 	put_file(*state, config->location, ".hoodie/20240707001301554.savepoint", "");
