@@ -11,6 +11,7 @@ from psycopg import errors
 
 from plans import FORCE_PARALLEL, nodes_of, plan_of
 from test_twin import SEED
+from waiting import sqlstate_of, wait_for, waits_for
 
 ROWS = 1500
 PICK = "(ARRAY[{}])[1 + (hashint4(i * {salt}) & 1023) % {count}]"
@@ -390,3 +391,25 @@ def test_a_join_reaches_the_scan_before_a_dear_filter(db):
     [subquery] = scan["Plans"]
     assert scan["Actual Loops"] == 8
     assert subquery["Actual Loops"] == 8 * ROWS // 60
+
+
+@pytest.mark.parametrize(
+    "update",
+    [
+        "UPDATE counts c SET n = (SELECT count(*) FROM {t} WHERE note LIKE 'a%' AND step < c.n)",
+        "UPDATE counts c SET n = t.id FROM {t} t WHERE t.id BETWEEN 5 AND 6 AND t.id % 2 = 0",
+    ],
+)
+def test_a_heap_update_that_waited_reads_the_table_again(db, connect, update):
+    create(db)
+    db.execute("CREATE TABLE counts AS SELECT 1 AS n")
+    other, observer, results = connect(), connect(), []
+    for name in "heap", "hudi":
+        other.execute("BEGIN; UPDATE counts SET n = 5")
+        db.pgconn.send_query(update.replace("{t}", name).encode())
+        wait_for(lambda: waits_for(observer, db, "transactionid"))
+        other.execute("COMMIT")
+        assert sqlstate_of(db) is None
+        results += db.execute("TABLE counts").fetchone()
+
+    assert results[0] == results[1] > 5

@@ -47,6 +47,9 @@ static void
 begin_aggregate(CustomScanState *node, EState *estate, int flags)
 {
 	outerPlanState(node) = ExecInitNode(outerPlan(node->ss.ps.plan), estate, flags);
+
+	/* The scan's filter is evaluated on windows, under EvalPlanQual too. */
+	outerPlanState(node)->qual = NULL;
 	((AggregateState *) node)->read = castNode(ForeignScanState, outerPlanState(node))->fdw_state;
 }
 

@@ -26,6 +26,7 @@ struct TableScan
 	RowMaker *maker;
 	ClauseFilter *filter; /* NULL if the node evaluates its own */
 	ColumnList outputs;   /* positions in the request */
+	ColumnList unwanted;  /* places in the slot that only the filter fills */
 	GroupList share_order;
 
 	ColumnList varying_keys; /* columns that equal a parameter, which changes between scans */
@@ -65,12 +66,29 @@ columns_to_read(const ReadState *state)
 	return source_columns(state->pool, &state->source, needed);
 }
 
+static void
+divide_columns(TableScan *scan)
+{
+	List *filter_only = lsecond(scan->state->foreign_scan->fdw_private);
+
+	scan->outputs.columns = palloc(scan->maker->column_count * sizeof(int));
+	scan->unwanted.columns = palloc(scan->maker->column_count * sizeof(int));
+	for (int i = 0; i < scan->maker->column_count; i++)
+	{
+		int index = scan->maker->columns[i].index;
+
+		if (scan->filter != NULL && list_member_int(filter_only, index + 1))
+			scan->unwanted.columns[scan->unwanted.count++] = index;
+		else
+			scan->outputs.columns[scan->outputs.count++] = i;
+	}
+}
+
 TableScan *
 table_scan_create(ReadState *state)
 {
 	ScanState *node = &state->node->ss;
 	EState *estate = node->ps.state;
-	List *filter_only = lsecond(state->foreign_scan->fdw_private);
 	TableScan *scan = palloc0(sizeof(TableScan));
 
 	scan->state = state;
@@ -85,11 +103,7 @@ table_scan_create(ReadState *state)
 	scan->maker = row_maker_create(&state->source, &scan->request.columns, node->ss_ScanTupleSlot);
 	if (node->ps.qual == NULL && node->ps.plan->qual != NIL)
 		scan->filter = clause_filter_create(node, scan->maker);
-	scan->outputs.columns = palloc(scan->maker->column_count * sizeof(int));
-	for (int i = 0; i < scan->maker->column_count; i++)
-		if (scan->filter == NULL ||
-			!list_member_int(filter_only, scan->maker->columns[i].index + 1))
-			scan->outputs.columns[scan->outputs.count++] = i;
+	divide_columns(scan);
 	find_varying_keys(scan);
 	scan->pool = pool_create(state->pool);
 	return scan;
@@ -250,6 +264,10 @@ table_scan_next(TableScan *scan, RowId *id)
 		row = scan->selection->rows[scan->next++];
 	} while (!row_passes(scan, row));
 	row_maker_set(scan->maker, &scan->outputs, row);
+
+	/* They may hold an earlier row's freed values, and a node above may copy the whole slot. */
+	for (int i = 0; i < scan->unwanted.count; i++)
+		scan->maker->slot->tts_isnull[scan->unwanted.columns[i]] = true;
 	if (scan->request.with_row_ids)
 		*id = view_scan_row_ids(scan->scan)[row];
 	return true;
