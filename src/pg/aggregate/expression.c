@@ -68,7 +68,7 @@ bits_of_type(Oid type)
 static void
 limit_to_type(Term *term, Oid type, const char *message)
 {
-	term->greatest = ((__int128) 1 << (bits_of_type(type) - 1)) - 1;
+	term->greatest = ((__int128) 1 << bits_of_type(type)) / 2 - 1;
 	term->least = -term->greatest - 1;
 	term->out_of_range = message;
 }
