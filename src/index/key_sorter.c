@@ -2,6 +2,7 @@
 #include "index/key_sorter.h"
 
 #include "base/radix_sort.h"
+#include "base/random_access.h"
 #include "index/merge.h"
 
 /* A slot, and its word in each of the sort's two arrays. */
@@ -50,7 +51,7 @@ next_sorted(EntrySource *source, Entry *entry)
 		return false;
 
 	if (sorter->next + LOOK_AHEAD < count_in_memory(sorter))
-		__builtin_prefetch(sorted_slot(sorter, sorter->next + LOOK_AHEAD));
+		prefetch_line(sorted_slot(sorter, sorter->next + LOOK_AHEAD));
 
 	Slot slot = *sorted_slot(sorter, sorter->next++);
 

@@ -7,6 +7,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "base/random_access.h"
 #include "base/temp_file.h"
 #include "engine/changes/row_encoding.h"
 
@@ -18,7 +19,6 @@
 
 /* In sorted order, records lie all over memory. */
 #define LOOK_AHEAD 8
-#define CACHE_LINE 64
 
 #define SIGN_BIT ((uint64_t) 1 << 63)
 
@@ -215,8 +215,8 @@ sorted_record(const RowSorter *sorter, size_t position)
 {
 	if (position + LOOK_AHEAD < sorter->entry_count)
 	{
-		__builtin_prefetch(sorter->entries[position + LOOK_AHEAD].record);
-		__builtin_prefetch(sorter->entries[position + LOOK_AHEAD].record + CACHE_LINE);
+		prefetch_line(sorter->entries[position + LOOK_AHEAD].record);
+		prefetch_line(sorter->entries[position + LOOK_AHEAD].record + CACHE_LINE);
 	}
 	return sorter->entries[position].record;
 }

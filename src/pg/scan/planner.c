@@ -428,20 +428,26 @@ add_joining_scan_paths(PlannerInfo *root, RelOptInfo *rel)
 			add_path(rel, (Path *) scan_path_create(root, rel, lfirst(set), 0, true));
 }
 
+static void
+add_scan_paths(PlannerInfo *root, RelOptInfo *rel)
+{
+	int workers = scan_parallel_workers(rel);
+
+	add_path(rel, (Path *) scan_path_create(root, rel, rel->lateral_relids, 0, true));
+	if (workers > 0)
+		add_partial_path(rel, (Path *) scan_path_create(root, rel, NULL, workers, true));
+	add_joining_scan_paths(root, rel);
+}
+
 void
 hudiGetForeignPaths(PlannerInfo *root, RelOptInfo *rel, Oid foreign_relid)
 {
 	const PlannedTable *table = rel->fdw_private;
 	List *outer_sets = list_make1(rel->lateral_relids);
-	int workers = table->needs_no_scan ? 0 : scan_parallel_workers(rel);
 	ListCell *cell;
 
 	if (!table->needs_no_scan)
-		add_path(rel, (Path *) scan_path_create(root, rel, rel->lateral_relids, 0, true));
-	if (workers > 0)
-		add_partial_path(rel, (Path *) scan_path_create(root, rel, NULL, workers, true));
-	if (!table->needs_no_scan)
-		add_joining_scan_paths(root, rel);
+		add_scan_paths(root, rel);
 	foreach(cell, table->key)
 		outer_sets = supply_attribute(root, rel, outer_sets, lfirst_int(cell));
 	foreach(cell, outer_sets)

@@ -84,6 +84,10 @@ scan_filters_early(RelOptInfo *rel, List *filter)
 double
 scan_estimate_unpruned_rows(PlannerInfo *root, RelOptInfo *rel, const TableVersion *version)
 {
+	/* A small table costs little either way, and may well grow under a cached plan. */
+	if (version->rows <= engine_settings.row_group_rows)
+		return rel->tuples;
+
 	const PlannedTable *table = rel->fdw_private;
 	List *clauses = scan_conditions(root, rel, rel->baserestrictinfo);
 	MemPool *pool = pool_of_context(CurrentMemoryContext);
@@ -95,9 +99,7 @@ scan_estimate_unpruned_rows(PlannerInfo *root, RelOptInfo *rel, const TableVersi
 	foreach(cell, clauses)
 		if (usable_condition(root, rel, lfirst(cell), &condition))
 			count += condition_estimate(root, &condition, table->binding, pool, &predicates[count]);
-
-	/* A small table costs little either way, and may well grow under a cached plan. */
-	if (count == 0 || version->rows <= engine_settings.row_group_rows)
+	if (count == 0)
 		return rel->tuples;
 
 	double ruled_out =

@@ -136,14 +136,13 @@ is_worth_keeping_rows(const TableScan *scan)
 		   view_scan_estimate_rows(view->version, view->changes) * WORK_OF_KEEPING_ROW;
 }
 
-/* `fixed_count` of the predicates, the first ones, will be the same in every scan. */
+/* The request has only the predicates that will be the same in every scan. */
 static void
-keep_rows(TableScan *scan, int fixed_count)
+keep_rows(TableScan *scan)
 {
 	ReadState *state = scan->state;
 	ScanRequest request = scan->request;
 
-	request.predicate_count = fixed_count;
 	request.share = NULL;
 	request.only = NULL;
 	scan->request.kept =
@@ -194,7 +193,7 @@ prepare_request(TableScan *scan)
 	List *decided = add_predicates(scan, predicates, false, NIL);
 
 	if (is_worth_keeping_rows(scan))
-		keep_rows(scan, scan->request.predicate_count);
+		keep_rows(scan);
 	decided = add_predicates(scan, predicates, true, decided);
 	if (table_scan_keeps_rows(scan))
 		kept_rows_seek(scan->request.kept, predicates, scan->request.predicate_count);
