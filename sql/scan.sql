@@ -5,6 +5,8 @@ CREATE SCHEMA scan;
 SET search_path = scan, public;
 SET datestyle = iso;
 SET hudi_fdw.row_group_rows = 64;
+-- With threads, the number of partial results would depend on their timing.
+SET max_parallel_workers_per_gather = 0;
 \set analyze 'EXPLAIN (ANALYZE, COSTS OFF, TIMING OFF, SUMMARY OFF)'
 
 -- Two partitions of 128 rows: two row groups each, of four pages each.
