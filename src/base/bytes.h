@@ -128,6 +128,15 @@ const char *buf_text(ByteBuf *buf);
 /* Gives the memory back early, and leaves the buffer empty. */
 void buf_release(ByteBuf *buf);
 
+static inline uint16_t
+load_u16(const void *from)
+{
+	uint16_t number;
+
+	memcpy(&number, from, sizeof(number));
+	return number;
+}
+
 static inline uint32_t
 load_u32(const void *from)
 {
@@ -144,6 +153,24 @@ load_u64(const void *from)
 
 	memcpy(&number, from, sizeof(number));
 	return number;
+}
+
+static inline void
+store_u16(void *to, uint16_t number)
+{
+	memcpy(to, &number, sizeof(number));
+}
+
+static inline void
+store_u32(void *to, uint32_t number)
+{
+	memcpy(to, &number, sizeof(number));
+}
+
+static inline void
+store_u64(void *to, uint64_t number)
+{
+	memcpy(to, &number, sizeof(number));
 }
 
 static inline bool

@@ -191,6 +191,20 @@ spill_write(SpillStore *store, uint64_t address, const void *data, size_t size)
 	}
 }
 
+uint8_t *
+spill_room(SpillStore *store, uint64_t address, size_t size)
+{
+	size_t offset = address & (store->page_size - 1);
+
+	if (offset + size > store->page_size)
+		return NULL;
+
+	StorePage *page = use_page(store, address);
+
+	page->dirty = true;
+	return page->data + offset;
+}
+
 const uint8_t *
 spill_read(SpillStore *store, uint64_t address, size_t size)
 {

@@ -25,6 +25,9 @@ uint64_t spill_allocate(SpillStore *store, size_t size);
 
 void spill_write(SpillStore *store, uint64_t address, const void *data, size_t size);
 
+/* A quicker way to write, until the next call on the store. NULL if the bytes lie in two pages. */
+uint8_t *spill_room(SpillStore *store, uint64_t address, size_t size);
+
 /* The bytes last until the next call on the store. */
 const uint8_t *spill_read(SpillStore *store, uint64_t address, size_t size);
 

@@ -13,6 +13,7 @@ typedef struct EngineSettings
 	size_t work_memory; /* for pending changes; keys and caches are sized in proportion */
 	uint32_t row_group_rows;
 	bool splice;
+	bool evicts_old_files; /* where nobody is known to be reading them */
 } EngineSettings;
 
 extern EngineSettings engine_settings;

@@ -128,6 +128,27 @@ builder_describe(ChunkBuilder *builder, PageValues *page)
 	return describe(builder, &content);
 }
 
+ValueStats
+builder_widen(ChunkBuilder *builder, ValueStats stats, DenseValues gained, bool indexed)
+{
+	ValueStats parts[] = {stats, {0}};
+
+	if (indexed)
+		gained = dictionary_note_use(&builder->work->dictionary, gained);
+	stats_find_bounds(builder->draft->pool, builder->column, gained, &parts[1]);
+	return stats_merge(builder->column, parts, COUNT_OF(parts));
+}
+
+void
+builder_add_body(ChunkBuilder *builder, Slice body, uint32_t rows, bool indexed, ValueStats stats)
+{
+	ChunkDraft *draft = builder->draft;
+	ParquetPageHeader header = page_encode_body(&builder->work->encoder, draft->meta.codec, body,
+												rows, indexed, &draft->bytes);
+
+	record_page(builder, account_for(draft, header), rows, indexed, stats);
+}
+
 /*
  * How many distinct values to expect in a chunk, going by its first ones. A sample of n from d
  * equally likely values has about n * n / 2d repeats.

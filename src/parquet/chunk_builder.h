@@ -90,6 +90,14 @@ void builder_flush(ChunkBuilder *builder);
 void builder_copy_page(ChunkBuilder *builder, PageLocation source, uint32_t rows, bool indexed,
 					   ValueStats stats);
 
+/* Nothing may be pending. Adds a page from its uncompressed body, as page_encode_body() takes it.
+ */
+void builder_add_body(ChunkBuilder *builder, Slice body, uint32_t rows, bool indexed,
+					  ValueStats stats);
+
+/* Widens a page's statistics to values or indices that it gains. Notes the use of the latter. */
+ValueStats builder_widen(ChunkBuilder *builder, ValueStats stats, DenseValues gained, bool indexed);
+
 /* The statistics of a page that will be copied. Notes its use of the dictionary. */
 ValueStats builder_describe(ChunkBuilder *builder, PageValues *page);
 

@@ -74,18 +74,6 @@ typedef enum BoundsOrder
 	ORDER_UNKNOWN
 } BoundsOrder;
 
-static inline void
-store_u32(void *to, uint32_t number)
-{
-	memcpy(to, &number, sizeof(number));
-}
-
-static inline void
-store_u64(void *to, uint64_t number)
-{
-	memcpy(to, &number, sizeof(number));
-}
-
 /* The bits needed to hold a number. */
 static inline int
 bits_needed(uint64_t number)

@@ -189,24 +189,61 @@ leaf_decode_page(LeafReader *chunk, uint32_t page, PageValues *values)
 	return header;
 }
 
-bool
-leaf_pick_value(LeafReader *chunk, uint32_t row, PageDecoder *decoder, Cell *cell)
+static bool
+outline_page(const LeafReader *chunk, uint32_t number, PageDecoder *decoder, PageValues *values,
+			 EncodedPage *encoded)
 {
-	const PageLocation *at = &chunk->pages[page_of_row(chunk->pages, chunk->page_count, row)];
+	const PageLocation *at = &chunk->pages[number];
 	uint32_t rows = at[1].first_row - at->first_row;
-
-	if (chunk->is_irregular || chunk->column->max_repetition > 0)
-		return false;
-	check_cancel();
-
-	const Vector *entries = dictionary_for_pick(chunk, decoder);
 	Slice bytes = read_into(decoder, chunk, at->offset, at->size);
 	StoredPage page = take_page(chunk, &bytes, at->offset);
 
+	check_cancel();
 	if (!holds_rows(&page.header) || bytes.size > 0 || page.header.slots != rows)
 		return false;
 	check_data_header(chunk, &page.header, *at, rows);
-	return page_pick_value(decoder, &page, entries, row - at->first_row, cell);
+	check_page(chunk, at->offset, page_decode_outline(decoder, &page, values, encoded));
+	return true;
+}
+
+static bool
+has_row_in_each_slot(const LeafReader *chunk)
+{
+	return !chunk->is_irregular && chunk->column->max_repetition == 0;
+}
+
+bool
+leaf_outline_page(LeafReader *chunk, uint32_t page, PageValues *values, EncodedPage *encoded)
+{
+	if (!has_row_in_each_slot(chunk))
+		return false;
+
+	/* The dictionary passes through the same buffer. */
+	if (page < chunk->indexed_pages)
+		(void) leaf_dictionary(chunk);
+	return outline_page(chunk, page, chunk->decoder, values, encoded);
+}
+
+void
+leaf_decode_values(LeafReader *chunk, uint32_t page, const EncodedPage *encoded, PageValues *values)
+{
+	check_page(chunk, chunk->pages[page].offset,
+			   page_decode_values(chunk->decoder, encoded, values));
+}
+
+bool
+leaf_pick_value(LeafReader *chunk, uint32_t row, PageDecoder *decoder, Cell *cell)
+{
+	uint32_t page = leaf_page_of_row(chunk, row);
+	EncodedPage encoded;
+
+	if (!has_row_in_each_slot(chunk))
+		return false;
+
+	const Vector *entries = dictionary_for_pick(chunk, decoder);
+
+	return outline_page(chunk, page, decoder, &decoder->page, &encoded) &&
+		   page_pick_value(decoder, &encoded, entries, row - chunk->pages[page].first_row, cell);
 }
 
 static ParquetPageHeader

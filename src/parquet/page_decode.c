@@ -12,6 +12,7 @@
 
 typedef struct PageSections
 {
+	Slice whole;
 	Slice repetitions;
 	Slice definitions;
 	Slice values;
@@ -97,6 +98,7 @@ split_v1(PageDecoder *decoder, const StoredPage *stored, PageSections *sections)
 
 	ByteReader in = bytes_reader(plain);
 
+	sections->whole = plain;
 	sections->repetitions = take_v1_levels(&in, stored->column->max_repetition,
 										   header->repetition_encoding, header->slots);
 	sections->definitions = take_v1_levels(&in, stored->column->max_definition,
@@ -197,13 +199,13 @@ decode_indices(PageDecoder *decoder, Slice encoded, const Vector *entries, Dense
 											entries->count, indices);
 }
 
-/* Sets the page's levels and nulls, and leaves its values encoded. */
-static const char *
-decode_outline(PageDecoder *decoder, const StoredPage *stored, PageValues *page, Slice *encoded)
+const char *
+page_decode_outline(PageDecoder *decoder, const StoredPage *stored, PageValues *page,
+					EncodedPage *encoded)
 {
 	const ParquetPageHeader *header = &stored->header;
 	const ParquetColumn *column = stored->column;
-	PageSections sections;
+	PageSections sections = {0};
 
 	if (!matches_crc(stored))
 		return BAD_CRC;
@@ -219,28 +221,31 @@ decode_outline(PageDecoder *decoder, const StoredPage *stored, PageValues *page,
 					   column->max_repetition, header->slots,
 					   buf_extend(&page->repetitions, header->slots)))
 		return BAD_LEVELS;
-	*encoded = sections.values;
+	*encoded = (EncodedPage){*header, sections.whole, sections.values};
 	return decode_nulls(decoder, header, sections.definitions, page) ? NULL : BAD_LEVELS;
+}
+
+const char *
+page_decode_values(PageDecoder *decoder, const EncodedPage *encoded, PageValues *page)
+{
+	uint32_t slots = encoded->header.slots;
+	DenseValues values = {.count = slots - flags_count(page->slots.nulls.data, slots)};
+	bool decoded = page->indexed
+					   ? decode_indices(decoder, encoded->values, &decoder->dictionary, &values)
+					   : encoding_decode(page->column, encoded->header.encoding, encoded->values,
+										 &decoder->buffers, &values);
+
+	page->rows = page_values_rows_in(page, 0, slots);
+	return decoded && slots_fill(&page->slots, values) ? NULL : BAD_VALUES;
 }
 
 const char *
 page_decode_data(PageDecoder *decoder, const StoredPage *stored, PageValues *page)
 {
-	const ParquetPageHeader *header = &stored->header;
-	Slice encoded;
-	const char *fault = decode_outline(decoder, stored, page, &encoded);
+	EncodedPage encoded;
+	const char *fault = page_decode_outline(decoder, stored, page, &encoded);
 
-	if (fault != NULL)
-		return fault;
-	page->rows = page_values_rows_in(page, 0, header->slots);
-
-	DenseValues values = {.count =
-							  header->slots - flags_count(page->slots.nulls.data, header->slots)};
-	bool decoded = page->indexed ? decode_indices(decoder, encoded, &decoder->dictionary, &values)
-								 : encoding_decode(stored->column, header->encoding, encoded,
-												   &decoder->buffers, &values);
-
-	return decoded && slots_fill(&page->slots, values) ? NULL : BAD_VALUES;
+	return fault != NULL ? fault : page_decode_values(decoder, &encoded, page);
 }
 
 /* `skipped` values precede it. */
@@ -261,15 +266,12 @@ pick_dense_value(DenseValues values, uint32_t width, uint32_t skipped, Slice *va
 }
 
 bool
-page_pick_value(PageDecoder *decoder, const StoredPage *stored, const Vector *entries,
+page_pick_value(PageDecoder *decoder, const EncodedPage *encoded, const Vector *entries,
 				uint32_t slot, Cell *cell)
 {
-	const ParquetColumn *column = stored->column;
-	PageValues *page = &decoder->page;
-	Slice encoded;
+	const PageValues *page = &decoder->page;
+	const ParquetColumn *column = page->column;
 
-	if (decode_outline(decoder, stored, page, &encoded) != NULL)
-		return false;
 	*cell = (Cell){.is_null = vector_is_null(&page->slots, slot)};
 	if (cell->is_null)
 		return true;
@@ -281,13 +283,14 @@ page_pick_value(PageDecoder *decoder, const StoredPage *stored, const Vector *en
 	{
 		DenseValues all = {.count = page->slots.count - flags_count(nulls, page->slots.count)};
 
-		return encoding_decode(column, stored->header.encoding, encoded, &decoder->buffers, &all) &&
+		return encoding_decode(column, encoded->header.encoding, encoded->values, &decoder->buffers,
+							   &all) &&
 			   pick_dense_value(all, column->width, skipped, &cell->bytes);
 	}
 
 	DenseValues indices = {.count = skipped + 1};
 
-	if (!decode_indices(decoder, encoded, entries, &indices))
+	if (!decode_indices(decoder, encoded->values, entries, &indices))
 		return false;
 
 	Slice entry = vector_value(entries, load_u32(indices.bytes.data + skipped * sizeof(uint32_t)));

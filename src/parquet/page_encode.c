@@ -71,16 +71,19 @@ append_indices(ByteBuf *body, DenseValues values)
 	rle_encode(body, bits, indices, values.count);
 }
 
+static ParquetPageHeader
+data_header(uint32_t slots, bool indexed)
+{
+	return (ParquetPageHeader){.type = PAGE_DATA_V1,
+							   .slots = slots,
+							   .encoding = indexed ? ENCODING_RLE_DICTIONARY : ENCODING_PLAIN};
+}
+
 ParquetPageHeader
 page_encode_data(PageEncoder *encoder, ParquetCodec codec, const PageContent *content, ByteBuf *to)
 {
 	const PageValues *page = content->page;
 	const ParquetColumn *column = page->column;
-	ParquetPageHeader header = {
-		.type = PAGE_DATA_V1,
-		.slots = content->count,
-		.encoding = content->indexed ? ENCODING_RLE_DICTIONARY : ENCODING_PLAIN,
-	};
 
 	page_require_slots(NULL, column, content->count);
 	encoder->body.size = 0;
@@ -104,7 +107,15 @@ page_encode_data(PageEncoder *encoder, ParquetCodec codec, const PageContent *co
 	Slice body = buf_slice(&encoder->body);
 	size_t array_bytes = !content->indexed && column->width == 0 ? content->values.bytes.size : 0;
 
-	return seal(header, body.size, compress_body(encoder, codec, body, array_bytes), to);
+	return seal(data_header(content->count, content->indexed), body.size,
+				compress_body(encoder, codec, body, array_bytes), to);
+}
+
+ParquetPageHeader
+page_encode_body(PageEncoder *encoder, ParquetCodec codec, Slice body, uint32_t slots, bool indexed,
+				 ByteBuf *to)
+{
+	return seal(data_header(slots, indexed), body.size, compress_body(encoder, codec, body, 0), to);
 }
 
 ParquetPageHeader

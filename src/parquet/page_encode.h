@@ -30,3 +30,7 @@ ParquetPageHeader page_encode_data(PageEncoder *encoder, ParquetCodec codec,
 								   const PageContent *content, ByteBuf *to);
 ParquetPageHeader page_encode_dictionary(PageEncoder *encoder, ParquetCodec codec,
 										 const Vector *entries, ByteBuf *to);
+
+/* The same for a body that is encoded already, with `slots` values of a fixed width or indices. */
+ParquetPageHeader page_encode_body(PageEncoder *encoder, ParquetCodec codec, Slice body,
+								   uint32_t slots, bool indexed, ByteBuf *to);

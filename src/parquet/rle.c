@@ -231,6 +231,29 @@ rle_decode(Slice encoded, int bits, uint32_t count, uint32_t limit, uint32_t *nu
 	return count == 0 || greatest_number(numbers, count) < limit;
 }
 
+bool
+rle_locate(Slice encoded, int bits, uint64_t *places, uint32_t count)
+{
+	ByteReader in = bytes_reader(encoded);
+	uint64_t end = places[count - 1] + 1;
+	Run run;
+
+	if (bits < 1 || bits > 32)
+		return false;
+	for (uint64_t first = 0; first < end; first += run.count)
+	{
+		if (!next_run(&in, bits, (uint32_t) (end - first), &run))
+			return false;
+		for (; count > 0 && *places < first + run.count; places++, count--)
+		{
+			if (run.packed == NULL)
+				return false;
+			*places = (uint64_t) (run.packed - encoded.data) * 8 + (*places - first) * bits;
+		}
+	}
+	return true;
+}
+
 /* Writes up to eight bytes past the last group. */
 static SPECIALIZED void
 pack_as(int bits, const uint32_t *restrict numbers, uint32_t groups, uint8_t *restrict to)

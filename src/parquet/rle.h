@@ -23,3 +23,24 @@ bool rle_decode(Slice encoded, int bits, uint32_t count, uint32_t limit, uint32_
 
 /* Takes from 1 to 32 bits. */
 void rle_encode(ByteBuf *to, int bits, const uint32_t *numbers, uint32_t count);
+
+/*
+ * Replaces rising positions of numbers with those of their first bits in `encoded`. False also if
+ * one is in a repeated run, where it has no bits of its own.
+ */
+bool rle_locate(Slice encoded, int bits, uint64_t *places, uint32_t count);
+
+/* For a place that it has found. */
+static inline uint32_t
+packed_load(const uint8_t *encoded, uint64_t place, int bits)
+{
+	return (uint32_t) (load_u64(encoded + place / 8) >> place % 8 & ((1ULL << bits) - 1));
+}
+
+static inline void
+packed_store(uint8_t *encoded, uint64_t place, int bits, uint32_t number)
+{
+	uint64_t others = load_u64(encoded + place / 8) & ~(((1ULL << bits) - 1) << place % 8);
+
+	store_u64(encoded + place / 8, others | (uint64_t) number << place % 8);
+}

@@ -2,7 +2,7 @@
 #include "parquet/splice.h"
 
 #include "parquet/bloom_filter.h"
-#include "parquet/page_patch.h"
+#include "parquet/page_overwrite.h"
 #include "parquet/shred.h"
 #include "parquet/source.h"
 #include "parquet/statistics.h"
@@ -29,7 +29,7 @@ typedef struct Splice
 	bool is_refilled;    /* the one entry is replaced */
 	ValueStats refilled_stats;
 	bool gained_values;
-	uint32_t *unread_pages; /* indexed pages that were copied, and whose entries were not noted */
+	uint32_t *unread_pages; /* indexed pages whose old entries were not noted */
 	uint32_t unread_count;
 } Splice;
 
@@ -225,10 +225,16 @@ keep_page(Splice *splice, uint32_t page, ValueStats stats)
 }
 
 static void
-keep_page_unread(Splice *splice, uint32_t page, ValueStats stats)
+note_unread(Splice *splice, uint32_t page)
 {
 	if (page < splice->source->indexed_pages)
 		splice->unread_pages[splice->unread_count++] = page;
+}
+
+static void
+keep_page_unread(Splice *splice, uint32_t page, ValueStats stats)
+{
+	note_unread(splice, page);
 	keep_page(splice, page, stats);
 }
 
@@ -251,7 +257,55 @@ lend_bounds(const Splice *splice, const ValueStats *stats, PageValues *values)
 		values->cover = *stats;
 }
 
-/* False if the chunk turns out to need encoding afresh. */
+/* For a page of which only the outline is in the workspace. */
+static Overwriting
+overwrite_page(Splice *splice, uint32_t page, const EncodedPage *encoded, const ValueStats *stats)
+{
+	Workspace *work = splice->work;
+	bool indexed = work->page.indexed;
+	PageOverwrite job = {.page = encoded,
+						 .outline = &work->page,
+						 .edited = splice->edited,
+						 .values = splice->order->edit.values,
+						 .stats = stats,
+						 .dictionary = &work->dictionary,
+						 .places = &work->indices,
+						 .dense = &work->dense};
+	Overwriting outcome = page_overwrite(&job);
+
+	if (outcome == PAGE_HOLDS_VALUES)
+		keep_page_unread(splice, page, *stats);
+	if (outcome != PAGE_OVERWRITTEN)
+		return outcome;
+
+	ValueStats new_stats;
+
+	if (job.may_narrow)
+	{
+		leaf_decode_values(splice->source, page, encoded, &work->page);
+		new_stats = builder_describe(&splice->builder, &work->page);
+	}
+	else
+	{
+		new_stats = builder_widen(&splice->builder, *stats, job.written, indexed);
+		note_unread(splice, page);
+	}
+	builder_add_body(&splice->builder, encoded->body, encoded->header.slots, indexed, new_stats);
+	return outcome;
+}
+
+/* For a page that is not kept. False if the chunk turns out to need encoding afresh. */
+static bool
+replace_page(Splice *splice, const ParquetPageHeader *header, bool gained_values)
+{
+	if (gained_values && encoding_is_indexed(header->encoding) &&
+		splice->work->dictionary.entries.values.size > GROWN_DICTIONARY_BYTES)
+		return false;
+	splice->gained_values |= gained_values;
+	return forget_page(&splice->draft->meta, header);
+}
+
+/* False as above. */
 static bool
 splice_page(Splice *splice, uint32_t page)
 {
@@ -269,13 +323,29 @@ splice_page(Splice *splice, uint32_t page)
 		return true;
 	}
 
-	ParquetPageHeader header = leaf_decode_page(splice->source, page, values);
+	EncodedPage encoded;
+	bool is_outlined =
+		!is_reshaped && stats != NULL && stats->has_bounds &&
+		node_stores_as_is(splice->order->node) &&
+		page_may_be_overwritten(splice->order->column, indexed, rows_of_page(splice->source, page),
+								splice->edited) &&
+		leaf_outline_page(splice->source, page, values, &encoded);
 
+	if (!is_outlined)
+		encoded.header = leaf_decode_page(splice->source, page, values);
 	if (values->indexed != indexed)
 		return false;
 	if (indexed)
 		inherit_dictionary(splice);
 	builder->indexing &= indexed;
+	if (is_outlined)
+	{
+		Overwriting outcome = overwrite_page(splice, page, &encoded, stats);
+
+		if (outcome != PAGE_NOT_OVERWRITTEN)
+			return outcome == PAGE_HOLDS_VALUES || replace_page(splice, &encoded.header, true);
+		leaf_decode_values(splice->source, page, &encoded, values);
+	}
 	lend_bounds(splice, stats, values);
 
 	bool changed = apply_edit(splice);
@@ -288,14 +358,13 @@ splice_page(Splice *splice, uint32_t page)
 			keep_page(splice, page, builder_describe(builder, values));
 		return true;
 	}
-	if (changed && indexed && work->dictionary.entries.values.size > GROWN_DICTIONARY_BYTES)
+	if (!replace_page(splice, &encoded.header, changed))
 		return false;
-	splice->gained_values |= changed;
 	page_remove_rows(values, splice->deleted, &work->spare);
 	builder_add_page(builder, values);
 	if (!is_extended && !(is_reshaped && builder_has_remnant(builder)))
 		builder_flush(builder);
-	return forget_page(&splice->draft->meta, &header);
+	return true;
 }
 
 static bool

@@ -429,6 +429,16 @@ parquet_splice_row_group(ParquetWriter *writer, int row_group, const RowGroupEdi
 	add_row_group(writer, (uint32_t) rows, stays_sorted ? old->sorting_columns : (Slice){0});
 }
 
+void
+parquet_evict_source(ParquetWriter *writer, int row_group)
+{
+	const RowGroupMeta *done = &writer->source->meta.row_groups[row_group];
+	FileRange last = done->chunks[done->chunk_count - 1].pages;
+
+	catch_up(writer);
+	input_evict(writer->source->file, last.offset + last.size);
+}
+
 static ChunkMeta *
 chunk_at(const ParquetWriter *writer, size_t index)
 {

@@ -81,6 +81,9 @@ void parquet_write_row_group(ParquetWriter *writer, const Vector *columns, uint3
  */
 void parquet_splice_row_group(ParquetWriter *writer, int row_group, const RowGroupEdit *edit);
 
+/* Lets the source up to the end of this row group leave the system's cache, once it is written. */
+void parquet_evict_source(ParquetWriter *writer, int row_group);
+
 /* Copies the value. NULL removes the key. */
 void parquet_set_key_value(ParquetWriter *writer, const char *key, const Slice *value);
 

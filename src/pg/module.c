@@ -77,6 +77,11 @@ define_engine_settings(void)
 	DefineCustomBoolVariable("hudi_fdw.splice",
 							 "Copies unchanged Parquet pages instead of encoding them again.", NULL,
 							 &engine_settings.splice, true, PGC_USERSET, 0, NULL, NULL, NULL);
+	DefineCustomBoolVariable(
+		"hudi_fdw.evict_old_files",
+		"Drops a base file from the system's cache while a commit writes its successor.",
+		"Files stay if another session is reading the table.", &engine_settings.evicts_old_files,
+		true, PGC_USERSET, 0, NULL, NULL, NULL);
 }
 
 void

@@ -12,6 +12,7 @@ typedef struct StorageBackend
 	void *(*open)(MemPool *pool, const char *path, uint64_t *size);
 	bool (*stamp)(const void *input, FileStamp *stamp);
 	void (*read)(const void *input, uint64_t offset, void *to, size_t size);
+	void (*evict)(const void *input, uint64_t end);
 
 	void *(*create)(MemPool *pool, const char *path);
 	void (*write)(void *output, const void *data, size_t size);

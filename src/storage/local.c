@@ -26,6 +26,9 @@
 #define LEAST_RESERVATION MEGABYTE
 #define MOST_RESERVATION (16 * MEGABYTE)
 
+/* The kernel would have to split a piece of its cache that an eviction ends in. */
+#define LARGEST_CACHED_PIECE (2 * MEGABYTE)
+
 #define SETTLED_FOLDERS 32
 
 typedef struct LocalFile
@@ -157,6 +160,17 @@ local_read(const void *input, uint64_t offset, void *to, size_t size)
 		else if (errno != EINTR)
 			fail_errno("could not read file \"%s\"", file->path);
 	}
+}
+
+static void
+local_evict(const void *input, uint64_t end)
+{
+	const LocalFile *file = input;
+
+	/* To the kernel, a length of 0 means all. */
+	if (end >= LARGEST_CACHED_PIECE)
+		(void) posix_fadvise(file->descriptor, 0, (off_t) (end - end % LARGEST_CACHED_PIECE),
+							 POSIX_FADV_DONTNEED);
 }
 
 /*
@@ -714,6 +728,7 @@ const StorageBackend local_storage = {
 	.open = local_open,
 	.stamp = local_stamp,
 	.read = local_read,
+	.evict = local_evict,
 	.create = local_create,
 	.write = local_write,
 	.copy = local_copy,

@@ -131,6 +131,12 @@ input_read(const InputFile *file, uint64_t offset, void *to, size_t size)
 	file->backend->read(file->handle, file->start + offset, to, size);
 }
 
+void
+input_evict(const InputFile *file, uint64_t end)
+{
+	file->backend->evict(file->handle, end);
+}
+
 OutputFile *
 storage_create(MemPool *pool, const char *path)
 {

@@ -42,6 +42,9 @@ bool input_stamp(const InputFile *file, FileStamp *stamp);
 /* A range that leaves the file is reported as damage. Safe on several threads at once. */
 void input_read(const InputFile *file, uint64_t offset, void *to, size_t size);
 
+/* Advises that a whole file's bytes before `end` are not worth keeping in memory. */
+void input_evict(const InputFile *file, uint64_t end);
+
 /*
  * Fails with SQLSTATE_DUPLICATE_FILE if the file exists. Writes are buffered. In a folder that is
  * shared with its group, new files and folders get the folder's permissions.

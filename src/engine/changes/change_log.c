@@ -175,7 +175,8 @@ static inline RowChange
 read_change(const ChangeLog *log, SpillStore *entries, uint64_t address, Entry entry)
 {
 	return (RowChange){(ChangeKind) entry.kind, log->statements[entry.statement].command,
-					   spill_read(entries, address, entry.size) + sizeof(Entry)};
+					   slice_of(spill_read(entries, address, entry.size) + sizeof(Entry),
+								entry.size - sizeof(Entry))};
 }
 
 /* The address of the entry at or after the position, which it moves there; 0 at the end. */
@@ -191,13 +192,19 @@ seek_entry(const Zone *zone, ZonePosition *position)
 	return zone->extents[position->extent].address + position->offset;
 }
 
+bool
+zone_has_row(const Zone *zone, uint32_t row)
+{
+	return (zone->touched[row / WORD_BITS] & bit_of(row)) != 0;
+}
+
 /* The address of the row's last entry, or 0. */
 static inline uint64_t
 last_entry(Zone *zone, uint32_t row)
 {
 	ChangeLog *log = zone->log;
 
-	if ((zone->touched[row / WORD_BITS] & bit_of(row)) == 0)
+	if (!zone_has_row(zone, row))
 		return 0;
 	if (zone->heads == 0)
 		zone->heads = spill_allocate(log->heads, ZONE_ROWS * sizeof(uint64_t));
@@ -241,6 +248,21 @@ add_extent(Zone *zone, const Extent *last, size_t least)
 	return extent;
 }
 
+static inline void
+write_entry(SpillStore *entries, uint64_t address, Entry entry, Slice encoded)
+{
+	uint8_t *room = spill_room(entries, address, entry.size);
+
+	if (room == NULL)
+	{
+		spill_write(entries, address, &entry, sizeof(entry));
+		spill_write(entries, address + sizeof(entry), encoded.data, encoded.size);
+		return;
+	}
+	memcpy(room, &entry, sizeof(entry));
+	copy_bytes(room + sizeof(entry), encoded.data, encoded.size);
+}
+
 void
 zone_append(Zone *zone, uint32_t row, uint32_t statement, ChangeKind kind, Slice encoded,
 			uint64_t note)
@@ -252,15 +274,16 @@ zone_append(Zone *zone, uint32_t row, uint32_t statement, ChangeKind kind, Slice
 		fail(SQLSTATE_LIMIT_EXCEEDED, "a row of %zu bytes is too large for a Hudi table",
 			 encoded.size);
 
-	Entry entry = {(uint32_t) size, statement, kind, row,
-				   kind == CHANGE_INSERT ? note : last_standing_entry(zone, row)};
+	Entry entry = {(uint32_t) size, statement, kind, row, kind == CHANGE_INSERT ? note : 0};
+
+	if (kind != CHANGE_INSERT && zone_has_row(zone, row))
+		entry.link = last_standing_entry(zone, row);
+
 	Extent *extent = zone->extent_count > 0 ? &zone->extents[zone->extent_count - 1] : NULL;
 
 	if (extent == NULL || extent->capacity - extent->used < size)
 		extent = add_extent(zone, extent, size);
-	spill_write(log->entries, extent->address + extent->used, &entry, sizeof(entry));
-	spill_write(log->entries, extent->address + extent->used + sizeof(entry), encoded.data,
-				encoded.size);
+	write_entry(log->entries, extent->address + extent->used, entry, encoded);
 
 	/* Nothing fails from here on, so an entry is either whole or absent. */
 	extent->used += (uint32_t) size;
@@ -291,7 +314,7 @@ zone_copy_row(Zone *to, uint32_t to_row, Zone *from, uint32_t row, ByteBuf *scra
 		size_t size = entry.size - sizeof(Entry);
 
 		scratch->size = end;
-		buf_append(scratch, read_change(log, log->entries, address, entry).encoded, size);
+		buf_append(scratch, read_change(log, log->entries, address, entry).encoded.data, size);
 		zone_append(to, to_row, entry.statement, (ChangeKind) entry.kind,
 					slice_of(scratch->data + end, size), 0);
 	}

@@ -24,7 +24,7 @@ typedef struct RowChange
 {
 	ChangeKind kind;
 	uint32_t command;
-	const uint8_t *encoded; /* every column set so far, by this change or earlier ones */
+	Slice encoded; /* every column set so far, by this change or earlier ones */
 } RowChange;
 
 typedef struct ChangeLog ChangeLog;
@@ -59,7 +59,8 @@ bool zone_find(Zone *zone, uint32_t row, uint32_t before_command, RowChange *cha
 /* Starts bringing into the processor's cache what a change to the row will touch. */
 void zone_prefetch(const Zone *zone, uint32_t row);
 
-/* Whether any row from `first` to `last` has an entry, undone or not. */
+/* Whether the row, or any row from `first` to `last`, has an entry, undone or not. */
+bool zone_has_row(const Zone *zone, uint32_t row);
 bool zone_touches(const Zone *zone, uint32_t first, uint32_t last);
 
 /* Gives the last change of each row of a zone, in row order, while the log is not otherwise used.

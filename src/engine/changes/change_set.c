@@ -166,7 +166,7 @@ changes_decode(const ChangeSet *changes, const RowChange *change, int *columns, 
 {
 	return change->kind == CHANGE_DELETE
 			   ? 0
-			   : row_decode(changes->common->widths, change->encoded, columns, row);
+			   : row_decode(changes->common->widths, change->encoded.data, columns, row);
 }
 
 void
@@ -279,6 +279,14 @@ run_with_room(ChangeSet *changes, const Cell *row)
 RowId
 changes_insert(ChangeSet *changes, uint32_t statement, Slice key, const Cell *row)
 {
+	return changes_insert_encoded(changes, statement, key, row,
+								  encode_columns(changes, &changes->common->data_columns, row));
+}
+
+RowId
+changes_insert_encoded(ChangeSet *changes, uint32_t statement, Slice key, const Cell *row,
+					   Slice encoded)
+{
 	Common *common = changes->common;
 	bool has_key = changes->base->keys->unique.count > 0;
 	uint64_t earlier_row = 0;
@@ -297,8 +305,7 @@ changes_insert(ChangeSet *changes, uint32_t statement, Slice key, const Cell *ro
 	Run *run = &common->runs[number];
 	RowId id = first_id_of_run(number) + run->count;
 
-	zone_append(run->zone, run->count, statement, CHANGE_INSERT,
-				encode_columns(changes, &common->data_columns, row), earlier_row);
+	zone_append(run->zone, run->count, statement, CHANGE_INSERT, encoded, earlier_row);
 	run->count++;
 	if (has_key)
 		key_map_put(common->keys, key, id);
@@ -350,6 +357,23 @@ changes_update(ChangeSet *changes, uint32_t statement, RowId id, const ColumnLis
 						: encode_columns(changes, columns, row);
 
 	zone_append(zone, row_in_zone(id), statement, CHANGE_UPDATE, encoded, 0);
+}
+
+bool
+changes_row_is_untouched(const ChangeSet *changes, RowId id)
+{
+	if ((id & ROW_ID_PENDING) != 0 || changes->has_drops)
+		return false;
+
+	const Zone *zone = find_zone(changes, id);
+
+	return zone == NULL || !zone_has_row(zone, row_in_zone(id));
+}
+
+void
+changes_update_untouched(ChangeSet *changes, uint32_t statement, RowId id, Slice encoded)
+{
+	zone_append(use_zone(changes, id), row_in_zone(id), statement, CHANGE_UPDATE, encoded, 0);
 }
 
 void

@@ -69,6 +69,16 @@ RowId changes_insert(ChangeSet *changes, uint32_t statement, Slice key, const Ce
 void changes_update(ChangeSet *changes, uint32_t statement, RowId id, const ColumnList *columns,
 					const Cell *row);
 
+/* The same, given row_encode() of all data columns. `row` needs only the key and the partition. */
+RowId changes_insert_encoded(ChangeSet *changes, uint32_t statement, Slice key, const Cell *row,
+							 Slice encoded);
+
+/* Quick, and true only for a stored row that has never had a change. It may be NO_ROW. */
+bool changes_row_is_untouched(const ChangeSet *changes, RowId id);
+
+/* Updates such a row, given row_encode() of the columns. */
+void changes_update_untouched(ChangeSet *changes, uint32_t statement, RowId id, Slice encoded);
+
 /* `moved` says that the row lives on under another key or in another partition. */
 void changes_delete(ChangeSet *changes, uint32_t statement, RowId id, bool moved);
 

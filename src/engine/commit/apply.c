@@ -246,44 +246,52 @@ compare_partitions(const void *a, const void *b)
 }
 
 static void
-sync_partitions(Plan *plan)
+sync_file(void *paths, size_t number)
 {
-	const TableConfig *config = changes_base(plan->job.changes)->config;
-	const char *synced = NULL;
-
-	qsort(plan->tasks, plan->task_count, sizeof(Task), compare_partitions);
-	for (size_t i = 0; i < plan->task_count; i++)
-	{
-		const Task *task = &plan->tasks[i];
-
-		if ((task->file_count > 0 || task->log != NULL) &&
-			(synced == NULL || strcmp(synced, task->partition) != 0))
-		{
-			check_cancel();
-			synced = task->partition;
-			storage_sync_folder(partition_folder(plan->pool, config, synced));
-		}
-	}
+	check_cancel();
+	storage_sync_file(((const char *const *) paths)[number]);
 }
 
 static void
-sync_log(void *arg, size_t number)
+sync_folder(void *paths, size_t number)
 {
-	const char *const *paths = arg;
-
 	check_cancel();
-	storage_sync_file(paths[number]);
+	storage_sync_folder(((const char *const *) paths)[number]);
 }
 
 /* Syncs that wait at the same time share a flush of the disk. */
 static void
-sync_logs(MemPool *pool, const TableConfig *config, const AppliedChanges *applied)
+sync_files(MemPool *pool, const TableConfig *config, const AppliedChanges *applied)
 {
-	const char **paths = POOL_ARRAY(pool, const char *, applied->log_count);
+	const char **paths = POOL_ARRAY(pool, const char *, applied->log_count + applied->file_count);
+	size_t count = 0;
 
 	for (size_t i = 0; i < applied->log_count; i++)
-		paths[i] = pool_printf(pool, "%s/%s", config->location, applied->logs[i]->stat.path);
-	parallel_for(applied->log_count, sync_log, (void *) paths);
+		paths[count++] = pool_printf(pool, "%s/%s", config->location, applied->logs[i]->stat.path);
+	for (size_t i = 0; i < applied->file_count; i++)
+		if (applied->files[i]->awaits_sync)
+			paths[count++] =
+				pool_printf(pool, "%s/%s", config->location, applied->files[i]->stat.path);
+	parallel_for(count, sync_file, (void *) paths);
+}
+
+static void
+sync_partitions(Plan *plan)
+{
+	const TableConfig *config = changes_base(plan->job.changes)->config;
+	const char **folders = POOL_ARRAY(plan->pool, const char *, plan->task_count);
+	const char *last = NULL;
+	size_t count = 0;
+
+	qsort(plan->tasks, plan->task_count, sizeof(Task), compare_partitions);
+	for (const Task *task = plan->tasks; task < plan->tasks + plan->task_count; task++)
+		if ((task->file_count > 0 || task->log != NULL) &&
+			(last == NULL || strcmp(last, task->partition) != 0))
+		{
+			last = task->partition;
+			folders[count++] = partition_folder(plan->pool, config, last);
+		}
+	parallel_for(count, sync_folder, (void *) folders);
 }
 
 /*
@@ -335,6 +343,7 @@ apply_changes(MemPool *pool, ChangeSet *changes, InstantTime time, WriteOptions 
 	plan_groups(&plan, &applied);
 	if (plan.logs != NULL && options.is_non_blocking)
 		plan_without_blocking(&plan, guard);
+	plan.job.defers_syncs = plan.task_count > (size_t) parallel_threads();
 	parallel_for(plan.task_count, run_task, &plan);
 	for (const Task *task = plan.tasks; task < plan.tasks + plan.task_count; task++)
 	{
@@ -351,7 +360,7 @@ apply_changes(MemPool *pool, ChangeSet *changes, InstantTime time, WriteOptions 
 		if (log != NULL)
 			*POOL_PUSH(pool, applied.logs, applied.log_count) = log;
 	}
-	sync_logs(pool, base->config, &applied);
+	sync_files(pool, base->config, &applied);
 	sync_partitions(&plan);
 	applied.index_time = apply_to_index(pool, &plan.job, &applied, plan.placed);
 	return applied;

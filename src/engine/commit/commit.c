@@ -241,8 +241,11 @@ commit_keep_order(MemPool *pool, const CommitRequest *request, PendingCommit **p
 static AppliedChanges
 apply(MemPool *pool, const CommitRequest *request, const PendingCommit *commit)
 {
-	return apply_changes(pool, request->changes, commit->time, request->options,
-						 &commit->drawn_after,
+	WriteOptions options = request->options;
+
+	/* Change logs are made by comparing the old files with the new. */
+	options.evicts_old_files &= !changes_base(request->changes)->config->has_cdc;
+	return apply_changes(pool, request->changes, commit->time, options, &commit->drawn_after,
 						 (RewriteGuard){lock_out_logs, &(Staging){pool, request, commit}});
 }
 

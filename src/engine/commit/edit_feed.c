@@ -1,6 +1,7 @@
 /* What becomes of one file group's rows. */
 #include "engine/commit/edit_feed.h"
 
+#include "engine/changes/row_gatherer.h"
 #include "engine/scan/log_merge.h"
 #include "engine/settings.h"
 #include "hudi/log/log_blocks.h"
@@ -22,6 +23,7 @@ struct EditFeed
 	ByteBuf updated_rows; /* uint32s, as are the other lists */
 	ByteBuf *rows;        /* of each column; empty while it shares updated_rows */
 	Vector *values;
+	RowGatherer *gatherer; /* for those, unless there are logs */
 	ByteBuf deleted_rows;
 	ColumnEdit *edits;
 	int *changed_columns;
@@ -114,6 +116,7 @@ edit_feed_create(MemPool *pool, const ChangeSet *changes, uint32_t group)
 	};
 	for (size_t column = 0; column < columns; column++)
 		feed->rows[column] = buf_new(pool);
+	feed->gatherer = row_gatherer_create(pool, feed->values, (int) columns);
 	change_cursor_seek_group(feed->cursor, group);
 	next_change(feed);
 	return feed;
@@ -248,47 +251,98 @@ stamp_row(EditFeed *feed, RowStamper *stamper, uint32_t row, Vector *values)
 		vector_append_cell(&values[META_COMMIT_SEQNO], feed->cells[META_COMMIT_SEQNO]);
 		return;
 	}
-	if (feed->merge != NULL)
-		vector_append_range(&values[META_COMMIT_TIME], &stamper->commit_time, 0, 1);
-	row_stamper_next(stamper, &values[META_COMMIT_SEQNO]);
+	vector_append_range(&values[META_COMMIT_TIME], &stamper->commit_time, 0, 1);
+	row_stamper_next(stamper, &values[META_COMMIT_SEQNO], 1);
 }
 
 /*
- * Most updates of a batch set the same columns. So a column shares the list of all updated rows
- * until it has missed one, and only then gets a list of its own.
+ * For the last rows in `updated_rows`, which are about to get their values. Most updates of a batch
+ * set the same columns. So a column shares that list until it has missed a row, and only then gets
+ * one of its own.
  */
 static void
-note_edited_row(EditFeed *feed, int column, uint32_t row)
+note_edited_rows(EditFeed *feed, const ColumnList *columns, uint32_t count)
 {
-	uint32_t count = feed->values[column].count;
-	ByteBuf *own = &feed->rows[column];
+	size_t size = count * sizeof(uint32_t);
+	size_t earlier = feed->updated_rows.size - size;
 
-	if (own->size == 0)
-		buf_append(own, feed->updated_rows.data, count * sizeof(row));
-	buf_append(own, &row, sizeof(row));
+	for (int i = 0; i < columns->count; i++)
+	{
+		size_t known = feed->values[columns->columns[i]].count * sizeof(uint32_t);
+		ByteBuf *own = &feed->rows[columns->columns[i]];
+
+		if (known == earlier)
+			continue;
+		if (own->size == 0)
+			buf_append(own, feed->updated_rows.data, known);
+		buf_append(own, feed->updated_rows.data + earlier, size);
+	}
 }
 
-/* Returns the bytes of its data. */
-static size_t
-add_update(EditFeed *feed, int count, uint32_t row)
+static void
+take_merged_rows(EditFeed *feed, RowStamper *stamper, uint32_t first_row, size_t most_bytes,
+				 EditBatch *batch)
 {
-	const int *columns = feed->changed_columns;
-	const Cell *cells = feed->cells;
-	Vector *values = feed->values;
-	uint32_t updated_count = values[META_COMMIT_SEQNO].count;
-	size_t bytes = 0;
-
-	for (int i = 0; i < count; i++)
+	for (uint32_t row; (row = next_row(feed)) < batch->end_row; pass_row(feed, row))
 	{
-		int column = columns[i];
+		ColumnList set = {feed->changed_columns, load_row(feed, row)};
 
-		if (values[column].count != updated_count)
-			note_edited_row(feed, column, row);
-		bytes += GREATER(cells[column].bytes.size, 1);
-		vector_append_cell(&values[column], cells[column]);
+		buf_append(set.count < 0 ? &feed->deleted_rows : &feed->updated_rows,
+				   &(uint32_t){row - first_row}, sizeof(row));
+		if (set.count < 0)
+			continue;
+		note_edited_rows(feed, &set, 1);
+		for (const int *column = set.columns; column < set.columns + set.count; column++)
+		{
+			batch->value_bytes += GREATER(feed->cells[*column].bytes.size, 1);
+			vector_append_cell(&feed->values[*column], feed->cells[*column]);
+		}
+		stamp_row(feed, stamper, row, feed->values);
+		if (batch->value_bytes > most_bytes)
+			batch->end_row = row + 1;
 	}
-	buf_append(&feed->updated_rows, &row, sizeof(row));
-	return bytes;
+}
+
+static void
+flush_updates(EditFeed *feed, RowStamper *stamper, EditBatch *batch)
+{
+	uint32_t count = row_gatherer_waiting_rows(feed->gatherer);
+
+	if (count == 0)
+		return;
+	note_edited_rows(feed, row_gatherer_columns(feed->gatherer), count);
+
+	size_t bytes = row_gatherer_flush(feed->gatherer);
+
+	row_stamper_next(stamper, &feed->values[META_COMMIT_SEQNO], count);
+	batch->value_bytes += bytes;
+	feed->own.value_bytes += bytes;
+	feed->own.updates += count;
+}
+
+/* Without logs, no row has to be taken apart singly. */
+static void
+take_changed_rows(EditFeed *feed, RowStamper *stamper, uint32_t first_row, size_t most_bytes,
+				  EditBatch *batch)
+{
+	for (uint32_t row; (row = feed->changed_row) < batch->end_row; next_change(feed))
+	{
+		if (feed->change.kind == CHANGE_DELETE)
+		{
+			buf_append(&feed->deleted_rows, &(uint32_t){row - first_row}, sizeof(row));
+			feed->own.deletes++;
+			continue;
+		}
+		while (!row_gatherer_try_add(feed->gatherer, feed->change.encoded))
+			flush_updates(feed, stamper, batch);
+		buf_append(&feed->updated_rows, &(uint32_t){row - first_row}, sizeof(row));
+		if (batch->value_bytes + row_gatherer_waiting_bytes(feed->gatherer) <= most_bytes)
+			continue;
+		flush_updates(feed, stamper, batch);
+		if (batch->value_bytes > most_bytes)
+			batch->end_row = row + 1;
+	}
+	flush_updates(feed, stamper, batch);
 }
 
 EditBatch
@@ -304,21 +358,8 @@ edit_feed_take(EditFeed *feed, RowStamper *stamper, uint32_t first_row, uint32_t
 		feed->rows[column].size = 0;
 		vector_clear(&feed->values[column]);
 	}
-	for (uint32_t row; (row = next_row(feed)) < batch.end_row; pass_row(feed, row))
-	{
-		uint32_t offset = row - first_row;
-		int count = load_row(feed, row);
-
-		if (count < 0)
-		{
-			buf_append(&feed->deleted_rows, &offset, sizeof(offset));
-			continue;
-		}
-		batch.value_bytes += add_update(feed, count, offset);
-		stamp_row(feed, stamper, row, feed->values);
-		if (batch.value_bytes > most_bytes)
-			batch.end_row = row + 1;
-	}
+	(feed->merge != NULL ? take_merged_rows : take_changed_rows)(feed, stamper, first_row,
+																 most_bytes, &batch);
 
 	for (int column = 0; column < columns; column++)
 	{

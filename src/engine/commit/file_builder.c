@@ -17,6 +17,8 @@
 #define MOST_ORDINALS_TO_APPEND (MAX_ORDINALS / 2)
 
 #define KEYS_AT_ONCE 4096
+#define LEAST_EVICTED_BYTES (8 * MEGABYTE)
+#define MOST_DEFERRED_BYTES (4 * MEGABYTE)
 
 typedef struct FileBuilder
 {
@@ -282,6 +284,10 @@ write_row_group(FileBuilder *builder, int row_group)
 		recut_row_group(builder, row_group, batch);
 	else
 		splice_edits(builder, row_group, &batch);
+
+	/* The new file then takes the old one's memory, in place of other data's. */
+	if (builder->job->options.evicts_old_files && source->slice->bytes >= LEAST_EVICTED_BYTES)
+		parquet_evict_source(builder->writer, row_group);
 }
 
 static void
@@ -306,7 +312,8 @@ builder_finish(FileBuilder *builder)
 	if (builder->source == NULL || builder->job->options.afresh)
 		base_file_mark_afresh(builder->writer, result->stat.path);
 	result->pages = parquet_writer_finish(builder->writer);
-	output_finish(builder->output);
+	result->awaits_sync = builder->job->defers_syncs && result->pages.bytes <= MOST_DEFERRED_BYTES;
+	(result->awaits_sync ? output_close : output_finish)(builder->output);
 	result->stat.rows = result->pages.rows;
 	result->stat.bytes = result->pages.bytes;
 	if (result->stat.rows != builder->rows)

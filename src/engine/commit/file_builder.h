@@ -14,6 +14,7 @@ typedef struct WriteOptions
 	uint64_t max_file_size;
 	bool allows_partial_records; /* in logs */
 	bool is_non_blocking;        /* other engines' logs may overlap ours */
+	bool evicts_old_files;       /* from the system's cache, as their successors are written */
 
 	bool afresh; /* copies no page, dictionary, statistic or filter */
 	NameList bloom_columns;
@@ -27,6 +28,7 @@ typedef struct WriteJob
 	InstantTime time;
 	WriteOptions options;
 	bool writes_every_group; /* even one that could stay as it is */
+	bool defers_syncs;       /* of small files, which the caller then syncs together */
 	atomic_uint next_task;
 } WriteJob;
 
@@ -38,6 +40,7 @@ typedef struct WrittenFile
 	uint32_t group; /* in the base version, or NEW_GROUP */
 	WriteStat stat; /* it counts the transaction's own changes, and not those from logs */
 	WriterStats pages;
+	bool awaits_sync;
 	uint64_t bytes_changed;
 	uint64_t rows_edited; /* of the earlier file, by logs too, as are those removed */
 	uint64_t rows_removed;
@@ -56,9 +59,9 @@ bool holds_evolved_column(const WriteJob *job, const BaseFile *file);
 void require_foldable_logs(const TableVersion *version);
 
 /*
- * Durably writes a group's file with its logs folded in, with its edits, and with as many of
- * `inserts`, which may be NULL, as fit. Returns NULL if the group has no logs and its file can stay
- * as it is. Safe on any thread.
+ * Writes, durably unless the job defers that, a group's file with its logs folded in, with its
+ * edits, and with as many of `inserts`, which may be NULL, as fit. Returns NULL if the group has no
+ * logs and its file can stay as it is. Safe on any thread.
  */
 WrittenFile *write_group(MemPool *result_pool, WriteJob *job, uint32_t group, InsertFeed *inserts);
 

@@ -1,6 +1,8 @@
 /* The surviving inserted rows of one partition. */
 #include "engine/commit/insert_feed.h"
 
+#include "engine/changes/row_gatherer.h"
+
 struct InsertFeed
 {
 	const ChangeSet *changes;
@@ -11,6 +13,7 @@ struct InsertFeed
 	MemPool *result_pool;
 	RunPlacements *placed;
 	Vector *columns;
+	RowGatherer *gatherer;
 	Cell *row;
 	RowStream stored; /* instead of changes, if it has a function */
 
@@ -55,6 +58,7 @@ insert_feed_create(MemPool *pool, const ChangeSet *changes, const size_t *runs, 
 		.columns = column_vectors_new(pool, base->schema),
 		.row = POOL_ARRAY(pool, Cell, (size_t) base->schema->count),
 	};
+	feed->gatherer = row_gatherer_create(pool, feed->columns, base->schema->count);
 	advance(feed);
 	return feed;
 }
@@ -97,37 +101,41 @@ record_placement(InsertFeed *feed, const InsertTarget *target, uint32_t position
 			(Placement){feed->id, 1, position, target->first_appended};
 }
 
-/* Returns the bytes of its data. */
-static size_t
-append_row(InsertFeed *feed, RowStamper *stamper)
+static void
+append_record_keys(InsertFeed *feed, uint32_t count)
 {
-	Vector *sequence_numbers = &feed->columns[META_COMMIT_SEQNO];
+	const ColumnList *key = &feed->keys->key;
 	Vector *record_keys = &feed->columns[META_RECORD_KEY];
-	Vector *columns = feed->columns;
-	const Cell *row = feed->row;
-	int count = feed->keys->schema->count;
-	size_t bytes = 0;
 
-	changes_overlay(feed->changes, &feed->change, feed->row);
-	for (int column = META_COLUMN_COUNT; column < count; column++)
+	for (uint32_t row = record_keys->count, end = row + count; row < end; row++)
 	{
-		bytes += GREATER(row[column].bytes.size, 1);
-		vector_append_cell(&columns[column], row[column]);
-	}
-	row_stamper_next(stamper, sequence_numbers);
-
-	/* Hudi's generated keys have the form of sequence numbers. */
-	if (feed->keys->key.count == 0 || stamper->is_blank)
-		vector_append_cell(record_keys, vector_cell(sequence_numbers, sequence_numbers->count - 1));
-	else
-	{
+		for (int i = 0; i < key->count; i++)
+			feed->row[key->columns[i]] = vector_cell(&feed->columns[key->columns[i]], row);
 		record_key_append(feed->keys, feed->row, &record_keys->values);
 		vector_end_row(record_keys, false);
 	}
+}
+
+/* Returns the bytes of their data. */
+static size_t
+flush_rows(InsertFeed *feed, RowStamper *stamper)
+{
+	Vector *sequence_numbers = &feed->columns[META_COMMIT_SEQNO];
+	Vector *record_keys = &feed->columns[META_RECORD_KEY];
+	uint32_t count = row_gatherer_waiting_rows(feed->gatherer);
+	size_t bytes = row_gatherer_flush(feed->gatherer);
+
+	row_stamper_next(stamper, sequence_numbers, count);
+
+	/* Hudi's generated keys have the form of sequence numbers. */
+	if (feed->keys->key.count == 0 || stamper->is_blank)
+		vector_append_range(record_keys, sequence_numbers, record_keys->count, count);
+	else
+		append_record_keys(feed, count);
 	return bytes;
 }
 
-/* The same. */
+/* Returns the bytes of its data. */
 static size_t
 append_stored_row(InsertFeed *feed)
 {
@@ -144,6 +152,41 @@ append_stored_row(InsertFeed *feed)
 	return bytes;
 }
 
+static bool
+is_full(const InsertBatch *batch, const InsertTarget *target, size_t more_bytes)
+{
+	return batch->count >= target->most_rows ||
+		   batch->value_bytes + batch->columns[META_RECORD_KEY].values.size + more_bytes >=
+			   target->most_bytes;
+}
+
+static void
+take_stored_rows(InsertFeed *feed, const InsertTarget *target, InsertBatch *batch)
+{
+	while (feed->has_row && (batch->count == 0 || !is_full(batch, target, 0)))
+	{
+		batch->value_bytes += append_stored_row(feed);
+		batch->count++;
+		advance_stored(feed);
+	}
+}
+
+static void
+take_new_rows(InsertFeed *feed, const InsertTarget *target, InsertBatch *batch)
+{
+	vector_append_range(&feed->columns[META_COMMIT_TIME], &target->stamper->commit_time, 0, 1);
+	while (feed->has_row && (batch->count == 0 || !is_full(batch, target, 0)))
+	{
+		while (!row_gatherer_try_add(feed->gatherer, feed->change.encoded))
+			batch->value_bytes += flush_rows(feed, target->stamper);
+		record_placement(feed, target, target->appended + batch->count++);
+		advance(feed);
+		if (is_full(batch, target, row_gatherer_waiting_bytes(feed->gatherer)))
+			batch->value_bytes += flush_rows(feed, target->stamper);
+	}
+	batch->value_bytes += flush_rows(feed, target->stamper);
+}
+
 InsertBatch
 insert_feed_take(InsertFeed *feed, const InsertTarget *target)
 {
@@ -152,27 +195,9 @@ insert_feed_take(InsertFeed *feed, const InsertTarget *target)
 
 	for (int column = 0; column < feed->keys->schema->count; column++)
 		vector_clear(&columns[column]);
-	if (feed->stored.next == NULL)
-		vector_append_range(&columns[META_COMMIT_TIME], &target->stamper->commit_time, 0, 1);
 	vector_append_range(&columns[META_PARTITION_PATH], &target->stamper->partition, 0, 1);
 	vector_append_range(&columns[META_FILE_NAME], &target->stamper->file_name, 0, 1);
-	while (feed->has_row)
-	{
-		if (feed->stored.next != NULL)
-		{
-			batch.value_bytes += append_stored_row(feed);
-			advance_stored(feed);
-		}
-		else
-		{
-			batch.value_bytes += append_row(feed, target->stamper);
-			record_placement(feed, target, target->appended + batch.count);
-			advance(feed);
-		}
-		if (++batch.count >= target->most_rows ||
-			batch.value_bytes + columns[META_RECORD_KEY].values.size >= target->most_bytes)
-			break;
-	}
+	(feed->stored.next != NULL ? take_stored_rows : take_new_rows)(feed, target, &batch);
 	return batch;
 }
 

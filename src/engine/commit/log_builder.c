@@ -208,7 +208,7 @@ append_record(LogBuilder *builder)
 	if (builder->result->stat.rows++ % ZONE_ROWS == 0)
 		check_cancel();
 	vector_clear(&builder->sequence_number);
-	row_stamper_next(&builder->stamper, &builder->sequence_number);
+	row_stamper_next(&builder->stamper, &builder->sequence_number, 1);
 	row[META_COMMIT_TIME] = vector_cell(&builder->stamper.commit_time, 0);
 	row[META_COMMIT_SEQNO] = vector_cell(&builder->sequence_number, 0);
 	row[META_PARTITION_PATH] = vector_cell(&builder->stamper.partition, 0);

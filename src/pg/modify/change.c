@@ -37,6 +37,7 @@ struct Changer
 	List *when_matched;
 	List *when_not_matched;
 	Inserter *inserter;
+	BlindUpdate *blind_update; /* or NULL */
 };
 
 static void
@@ -90,6 +91,26 @@ prepare_clause(Changer *changer, const MergeAction *action, PlanState *parent)
 	*clauses = lappend(*clauses, clause);
 }
 
+/* Without `picks`, the new values lead the plan's tuple. */
+static void
+prepare_blind_update(Changer *changer, const Assignments *assignments, const ColumnPicks *picks)
+{
+	RowWriter *writer = changer->writer;
+	AttrNumber *sources =
+		palloc0((size_t) writer->new->tts_tupleDescriptor->natts * sizeof(AttrNumber));
+	ListCell *cell;
+
+	foreach(cell, assignments->attributes)
+	{
+		int position = foreach_current_index(cell);
+
+		sources[lfirst_int(cell) - 1] =
+			picks != NULL ? picks->sources[position] : (AttrNumber) (position + 1);
+	}
+	changer->blind_update =
+		blind_update_create(writer, &assignments->changed, &assignments->not_null, sources);
+}
+
 Changer *
 changer_create(RowWriter *writer, const ModifyTable *plan, PlanState *parent)
 {
@@ -113,6 +134,15 @@ changer_create(RowWriter *writer, const ModifyTable *plan, PlanState *parent)
 		foreach(cell, (List *) linitial(plan->mergeActionLists))
 			prepare_clause(changer, lfirst_node(MergeAction, cell), parent);
 	}
+
+	const MergeClause *first =
+		changer->when_matched != NIL ? linitial(changer->when_matched) : NULL;
+
+	if (plan->operation == CMD_UPDATE && plan->returningLists == NIL)
+		prepare_blind_update(changer, &changer->assignments, NULL);
+	else if (first != NULL && first->condition == NULL && first->picks != NULL &&
+			 plan->returningLists == NIL)
+		prepare_blind_update(changer, &first->assignments, first->picks);
 	return changer;
 }
 
@@ -278,6 +308,13 @@ merge(Changer *changer, TupleTableSlot *plan_tuple)
 bool
 changer_apply(Changer *changer, TupleTableSlot **plan_tuple)
 {
+	if (changer->blind_update != NULL)
+	{
+		slot_getallattrs(*plan_tuple);
+		if (blind_update_try(changer->blind_update, changer_row_of(changer, *plan_tuple),
+							 *plan_tuple))
+			return true;
+	}
 	return changer->operation == CMD_MERGE ? merge(changer, *plan_tuple)
 										   : update_or_delete(changer, plan_tuple);
 }

@@ -65,9 +65,25 @@ drop_null_columns(Plan *subplan)
 void
 inserter_expect_attributes(Inserter *inserter, List *attributes)
 {
+	RowWriter *writer = inserter->writer;
+	const Target *target = writer->target;
+	int count = writer->new->tts_tupleDescriptor->natts;
+	ListCell *cell;
+
 	inserter->given_attributes = attributes;
+	inserter->sources = palloc0((size_t) count * sizeof(AttrNumber));
+	for (int i = 0; attributes == NIL && i < count; i++)
+		inserter->sources[i] = (AttrNumber) (i + 1);
+	foreach(cell, attributes)
+		inserter->sources[lfirst_int(cell) - 1] = (AttrNumber) (foreach_current_index(cell) + 1);
+
+	/* A proposed row must not have values in meta columns. */
+	if (inserter->copies_proposed_values &&
+		target->all.columns.count == target->writable.columns.count)
+		inserter->blind_update = blind_update_create(writer, &inserter->assignments.changed,
+													 &writer->not_null, inserter->sources);
 	inserter->widened = ExecStoreAllNullTuple(ExecInitExtraTupleSlot(
-		inserter->writer->estate, inserter->spare->tts_tupleDescriptor, &TTSOpsVirtual));
+		writer->estate, inserter->spare->tts_tupleDescriptor, &TTSOpsVirtual));
 }
 
 TupleTableSlot *
@@ -350,9 +366,25 @@ inserter_store(Inserter *inserter)
 			   : INSERT_SKIPPED;
 }
 
+/* While a stored row is untouched, no inserted row has its key. */
+static inline bool
+try_blind_update(const Inserter *inserter, const TupleTableSlot *tuple)
+{
+	Target *target = inserter->writer->target;
+
+	if (inserter->blind_update == NULL || target->probed_key.is_null ||
+		view_may_repeat_keys(&target->latest) ||
+		!blind_update_try(inserter->blind_update, target->probed_row, tuple))
+		return false;
+	target->probes++;
+	return true;
+}
+
 bool
 inserter_insert(Inserter *inserter, TupleTableSlot *tuple)
 {
+	if (try_blind_update(inserter, tuple))
+		return true;
 	row_writer_load_new(inserter->writer, inserter_widen(inserter, tuple));
 	if (!row_writer_before_insert(inserter->writer))
 		return false;

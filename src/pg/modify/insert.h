@@ -3,7 +3,7 @@
 
 #include "nodes/plannodes.h"
 
-#include "pg/modify/row_writer.h"
+#include "pg/modify/blind_update.h"
 
 typedef enum ConflictAction
 {
@@ -29,7 +29,9 @@ typedef struct Inserter
 	bool may_overwrite;
 	bool copies_proposed_values; /* the update only sets columns to the same ones of EXCLUDED */
 	List *given_attributes;      /* of the plan's tuples; NIL if they have all */
+	AttrNumber *sources; /* where those tuples have each of the table's attributes, if they do */
 	TupleTableSlot *widened;
+	BlindUpdate *blind_update; /* or NULL */
 } Inserter;
 
 typedef enum InsertOutcome

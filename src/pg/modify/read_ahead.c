@@ -5,6 +5,7 @@
 
 #include "engine/settings.h"
 #include "pg/bridge.h"
+#include "pg/integer_key.h"
 #include "pg/modify/read_ahead.h"
 #include "pg/modify/row_fate.h"
 #include "pg/tuple_batch.h"
@@ -20,13 +21,26 @@ struct ReadAhead
 	const Changer *changer;
 	bool reads_old_values;
 	bool keys_are_final;
-	Vector keys;      /* of rows to insert */
-	ByteBuf seen_ids; /* of rows to change */
-	ByteBuf ids;      /* the stored row that each tuple is about, or NO_ROW */
-	uint64 moves;     /* the target's, when those were found */
+	const IntegerKey *integer_key; /* or NULL */
+	Vector keys;                   /* of rows to insert */
+	ByteBuf seen_ids;              /* of rows to change */
+	ByteBuf ids;                   /* the stored row that each tuple is about, or NO_ROW */
+	uint64 moves;                  /* the target's, when those were found */
 	uint32 count;
 	uint32 next;
 };
+
+static const IntegerKey *
+find_integer_key(const Target *target, const Inserter *inserter)
+{
+	const KeyLayout *keys = target->latest.version->keys;
+	AttrNumber *sources = palloc((size_t) keys->unique.count * sizeof(AttrNumber));
+
+	for (int i = 0; i < keys->unique.count; i++)
+		sources[i] =
+			inserter->sources[target->binding->attribute_of_column[keys->unique.columns[i]] - 1];
+	return integer_key_of(keys, target->binding, sources);
+}
 
 ReadAhead *
 read_ahead_create(PlanState *source, Target *target, const Inserter *inserter,
@@ -41,6 +55,7 @@ read_ahead_create(PlanState *source, Target *target, const Inserter *inserter,
 		.changer = changer,
 		.reads_old_values = reads_old_values,
 		.keys_are_final = inserter != NULL && !row_writer_alters_inserts(inserter->writer),
+		.integer_key = inserter != NULL ? find_integer_key(target, inserter) : NULL,
 		.keys = vector_new(target->pool, 0),
 		.seen_ids = buf_new(target->pool),
 		.ids = buf_new(target->pool),
@@ -80,6 +95,25 @@ has_room(const ReadAhead *ahead)
 }
 
 static void
+add_key(ReadAhead *ahead, TupleTableSlot *tuple)
+{
+	Target *target = ahead->target;
+	Vector *keys = &ahead->keys;
+
+	if (ahead->integer_key != NULL)
+		integer_key_append(ahead->integer_key, tuple, keys);
+	else
+	{
+		target_append_key(target, inserter_widen(ahead->inserter, tuple), keys);
+		MemoryContextReset(target->row_memory);
+	}
+
+	/* The wait for memory then overlaps with making the next tuples. */
+	if (!vector_is_null(keys, keys->count - 1))
+		changes_prefetch_key(target->latest.changes, vector_value(keys, keys->count - 1));
+}
+
+static void
 read_batch(ReadAhead *ahead)
 {
 	Target *target = ahead->target;
@@ -96,8 +130,7 @@ read_batch(ReadAhead *ahead)
 			buf_append(&ahead->seen_ids, &(RowId){changer_row_of(ahead->changer, tuple)},
 					   sizeof(RowId));
 		else
-			target_append_key(target, inserter_widen(ahead->inserter, tuple), &ahead->keys);
-		MemoryContextReset(target->row_memory);
+			add_key(ahead, tuple);
 	}
 	(void) buf_extend(&ahead->ids, ahead->count * sizeof(RowId));
 	target_keep_up(target, NULL);

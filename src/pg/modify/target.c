@@ -47,6 +47,7 @@ list_attributes(Target *target)
 	Bitmapset *all = NULL;
 	Bitmapset *writable = NULL;
 	Bitmapset *key = NULL;
+	Bitmapset *identity = NULL;
 
 	for (int column = 0; column < keys->schema->count; column++)
 	{
@@ -66,11 +67,26 @@ list_attributes(Target *target)
 			writable = bms_add_member(writable, attribute);
 		if (columns_include(&keys->unique, column))
 			key = bms_add_member(key, attribute);
+		if (is_identity_column(keys, column))
+			identity = bms_add_member(identity, attribute);
 	}
 	target->all = target_attribute_list(target, all);
 	target->writable = target_attribute_list(target, writable);
 	target->key = target_attribute_list(target, key);
-	target->besides_key = target_attribute_list(target, bms_difference(writable, key));
+	target->identity = target_attribute_list(target, bms_union(identity, key));
+}
+
+/* A column that the relation does not declare is null in a new row. */
+static TupleEncoder *
+create_insert_encoder(const Target *target)
+{
+	int count = target->latest.version->schema->count - META_COLUMN_COUNT;
+	ColumnList columns = {POOL_ARRAY(target->pool, int, (size_t) count), count};
+
+	for (int i = 0; i < count; i++)
+		columns.columns[i] = META_COLUMN_COUNT + i;
+	return tuple_encoder_create(target->pool, target->binding, &columns,
+								target->binding->attribute_of_column + META_COLUMN_COUNT);
 }
 
 static void
@@ -136,14 +152,12 @@ target_open(Relation relation, Snapshot snapshot, CommandId command, MemoryConte
 	target->old_cells = POOL_ARRAY(pool, Cell, columns);
 	target->buffers = POOL_ARRAY(pool, ByteBuf, columns);
 	for (size_t column = 0; column < columns; column++)
-	{
-		target->new_cells[column].is_null = true;
 		target->buffers[column] = buf_new(pool);
-	}
 	target->encoded_key = buf_new(pool);
 	target->probed_key.is_null = true;
 	target->with_key.columns = POOL_ARRAY(pool, int, columns);
 	list_attributes(target);
+	target->insert_encoder = create_insert_encoder(target);
 	return target;
 }
 
@@ -168,6 +182,16 @@ encode_attributes(Target *target, TupleTableSlot *tuple, const AttributeList *li
 		*cell = (Cell){buf_slice(buffer), is_null};
 	}
 	MemoryContextSwitchTo(caller);
+}
+
+Slice
+target_encode(Target *target, TupleEncoder *encoder, const TupleTableSlot *tuple)
+{
+	MemoryContext caller = MemoryContextSwitchTo(target->row_memory);
+	Slice encoded = tuple_encode(encoder, tuple);
+
+	MemoryContextSwitchTo(caller);
+	return encoded;
 }
 
 static Slice
@@ -254,10 +278,6 @@ target_append_key(Target *target, const TupleTableSlot *tuple, Vector *keys)
 	if (is_valid)
 		index_key_append(target->latest.version->keys, target->new_cells, &keys->values);
 	vector_end_row(keys, !is_valid);
-
-	/* The wait for memory then overlaps with making the next tuples. */
-	if (is_valid)
-		changes_prefetch_key(target->latest.changes, vector_value(keys, keys->count - 1));
 }
 
 /* Like an index's, the key is shown only to those who could read it. */
@@ -313,15 +333,31 @@ prepare_change(Target *target, RowId *id)
 	target_keep_up(target, id);
 }
 
+/* Returns the row's bytes, and leaves its identity in new_cells and its key in encoded_key. */
+static Slice
+encode_new_row(Target *target, TupleTableSlot *tuple)
+{
+	ErrorContextCallback frame;
+
+	encode_attributes(target, tuple, &target->identity);
+	table_errors_begin(&frame, target->binding->name);
+	changes_prefetch_key(target->latest.changes, key_of_new_cells(target));
+	table_errors_end(&frame);
+
+	/* The wait for memory overlaps with this. */
+	return target_encode(target, target->insert_encoder, tuple);
+}
+
 static void
-insert_new_cells(Target *target, TupleTableSlot *tuple)
+insert_new_row(Target *target, TupleTableSlot *tuple, Slice encoded)
 {
 	ErrorContextCallback frame;
 
 	prepare_change(target, NULL);
 	table_errors_begin(&frame, target->binding->name);
-	row_id_to_ctid(changes_insert(target->latest.changes, target->statement,
-								  key_of_new_cells(target), target->new_cells),
+	row_id_to_ctid(changes_insert_encoded(target->latest.changes, target->statement,
+										  buf_slice(&target->encoded_key), target->new_cells,
+										  encoded),
 				   &tuple->tts_tid);
 	table_errors_end(&frame);
 	target->inserted++;
@@ -330,35 +366,23 @@ insert_new_cells(Target *target, TupleTableSlot *tuple)
 void
 target_insert(Target *target, TupleTableSlot *tuple)
 {
-	encode_attributes(target, tuple, &target->writable);
-	insert_new_cells(target, tuple);
+	insert_new_row(target, tuple, encode_new_row(target, tuple));
 }
 
 bool
 target_try_insert(Target *target, TupleTableSlot *tuple)
 {
+	Slice encoded = encode_new_row(target, tuple);
 	ErrorContextCallback frame;
 	RowId id;
 
-	if (target->key.columns.count == 0)
-	{
-		target_insert(target, tuple);
-		return true;
-	}
-	encode_attributes(target, tuple, &target->key);
-	table_errors_begin(&frame, target->binding->name);
-	changes_prefetch_key(target->latest.changes, key_of_new_cells(target));
-	table_errors_end(&frame);
-
-	/* The wait for memory overlaps with this. */
-	encode_attributes(target, tuple, &target->besides_key);
 	table_errors_begin(&frame, target->binding->name);
 
-	bool is_taken = find_encoded_key(target, &id);
+	bool is_taken = target->key.columns.count > 0 && find_encoded_key(target, &id);
 
 	table_errors_end(&frame);
 	if (!is_taken)
-		insert_new_cells(target, tuple);
+		insert_new_row(target, tuple, encoded);
 	return !is_taken;
 }
 
@@ -455,10 +479,6 @@ move_row(Target *target, RowId *id, const AttributeList *changed)
 		return false;
 	*id = changes_insert(target->latest.changes, target->statement, buf_slice(&target->encoded_key),
 						 target->new_cells);
-
-	/* An insert leaves undeclared columns as it finds them. */
-	for (int column = 0; column < target->latest.version->schema->count; column++)
-		target->new_cells[column] = (Cell){.is_null = true};
 	return true;
 }
 

@@ -5,6 +5,7 @@
 
 #include "engine/scan/row_prefetch.h"
 #include "pg/catalog/binding.h"
+#include "pg/modify/tuple_encoder.h"
 #include "pg/transaction/writer.h"
 
 /* Attributes, and the stored columns that they are bound to, in the same order. */
@@ -31,7 +32,8 @@ typedef struct Target
 	AttributeList all;      /* without dropped attributes */
 	AttributeList writable; /* and without meta columns */
 	AttributeList key;
-	AttributeList besides_key; /* the other writable ones */
+	AttributeList identity; /* those of the record key and of the partition too */
+	TupleEncoder *insert_encoder;
 
 	RowPrefetch *prefetch;
 	uint32 position; /* of the present row in the prefetched batch */
@@ -83,6 +85,9 @@ void target_forgo_key(Target *target);
 
 /* Appends a deformed tuple's index key, or a null if it has none that can be stored. */
 void target_append_key(Target *target, const TupleTableSlot *tuple, Vector *keys);
+
+/* tuple_encode(), in the row's memory. */
+Slice target_encode(Target *target, TupleEncoder *encoder, const TupleTableSlot *tuple);
 
 /* Inserts the tuple unless its key is taken. Quicker than finding the key first. */
 bool target_try_insert(Target *target, TupleTableSlot *tuple);

@@ -12,6 +12,7 @@
 
 #include "pg/bridge.h"
 #include "pg/column_picks.h"
+#include "pg/integer_key.h"
 #include "pg/scan/callbacks.h"
 #include "pg/scan/key_join.h"
 #include "pg/scan/lookup.h"
@@ -39,6 +40,7 @@ typedef struct KeyJoinState
 
 	RowSource source; /* opened at the first fetch, like a scan's */
 	ConditionState *equalities;
+	const IntegerKey *integer_key; /* or NULL */
 	Cell *cells;
 	Vector keys;
 	ByteBuf ids; /* a RowId for each key */
@@ -70,6 +72,33 @@ begin_join(CustomScanState *node, EState *estate, int flags)
 	ExecStoreAllNullTuple(node->ss.ss_ScanTupleSlot);
 }
 
+/* The outer tuple's attribute that the operand is, if it has the column's very type. */
+static AttrNumber
+source_of_operand(const KeyJoinState *state, const ConditionState *equality)
+{
+	const Param *operand = (const Param *) equality->condition.operand;
+	ListCell *cell;
+
+	if (!IsA(operand, Param) || operand->paramkind != PARAM_EXEC ||
+		operand->paramtype != equality->codec->type)
+		return InvalidAttrNumber;
+	foreach(cell, state->parameters)
+		if (lfirst_node(NestLoopParam, cell)->paramno == operand->paramid)
+			return lfirst_node(NestLoopParam, cell)->paramval->varattno;
+	return InvalidAttrNumber;
+}
+
+static const IntegerKey *
+find_integer_key(const KeyJoinState *state)
+{
+	const KeyLayout *keys = state->source.view.version->keys;
+	AttrNumber *sources = palloc((size_t) keys->unique.count * sizeof(AttrNumber));
+
+	for (int i = 0; i < keys->unique.count; i++)
+		sources[i] = source_of_operand(state, &state->equalities[i]);
+	return integer_key_of(keys, state->source.binding, sources);
+}
+
 static void
 open_table(KeyJoinState *state)
 {
@@ -87,6 +116,7 @@ open_table(KeyJoinState *state)
 		ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
 				errmsg("could not serialize access due to concurrent update"),
 				errdetail("The snapshot's version of the table has no record index."));
+	state->integer_key = find_integer_key(state);
 	state->cells = view_scan_cells(pool, &state->source.view);
 	state->keys = vector_new(pool, 0);
 	state->ids = state->copies = buf_new(pool);
@@ -94,7 +124,7 @@ open_table(KeyJoinState *state)
 }
 
 static void
-add_key(KeyJoinState *state, const TupleTableSlot *outer)
+evaluate_key(KeyJoinState *state, const TupleTableSlot *outer)
 {
 	ExprContext *context = state->scan.ss.ps.ps_ExprContext;
 	const KeyLayout *layout = state->source.view.version->keys;
@@ -117,13 +147,24 @@ add_key(KeyJoinState *state, const TupleTableSlot *outer)
 	if (has_key)
 		index_key_append(layout, state->cells, &state->keys.values);
 	vector_end_row(&state->keys, !has_key);
-	state->probes += has_key;
 	ResetExprContext(context);
+}
+
+static void
+add_key(KeyJoinState *state, const TupleTableSlot *outer)
+{
+	Vector *keys = &state->keys;
+
+	if (state->integer_key != NULL)
+		integer_key_append(state->integer_key, outer, keys);
+	else
+		evaluate_key(state, outer);
+	if (vector_is_null(keys, keys->count - 1))
+		return;
+	state->probes++;
 
 	/* The wait for memory then overlaps with making the next tuples. */
-	if (has_key)
-		record_index_prefetch(state->source.view.version->index,
-							  vector_value(&state->keys, state->keys.count - 1));
+	record_index_prefetch(state->source.view.version->index, vector_value(keys, keys->count - 1));
 }
 
 static void

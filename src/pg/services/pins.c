@@ -53,6 +53,12 @@ table_number(const char *location)
 	return hash_slice(slice_of_text(location), 0) | 1;
 }
 
+static bool
+pin_covers(Pin pin, uint64 table)
+{
+	return pin.table == table || pin.table == EVERY_TABLE;
+}
+
 static void
 publish(void)
 {
@@ -104,7 +110,7 @@ pins_add(const char *location, const CommittedWrites *version)
 	Pin pin = {table_number(location), first_unseen_by(version)};
 	int at = 0;
 
-	while (at < own.count && own.pins[at].table != pin.table && own.pins[at].table != EVERY_TABLE)
+	while (at < own.count && !pin_covers(own.pins[at], pin.table))
 		at++;
 	if (at == PINS_PER_BACKEND - 1)
 		pin.table = EVERY_TABLE;
@@ -145,13 +151,29 @@ pins_apply(CleanHorizon *horizon, bool counts_own)
 		if (backend != MyProc->pgprocno && !outwait_read(backend, table, &set))
 			horizon_keep_before(horizon, (InstantTime){0});
 		for (int i = 0; i < set.count; i++)
-			if (set.pins[i].table == table || set.pins[i].table == EVERY_TABLE)
+			if (pin_covers(set.pins[i], table))
 			{
 				horizon_keep_before(horizon, set.pins[i].first_unseen);
 				is_pinned = true;
 			}
 	}
 	return is_pinned;
+}
+
+bool
+pins_are_held_by_others(const char *location)
+{
+	uint64 table = table_number(location);
+
+	for (int backend = 0; backend < MaxBackends; backend++)
+	{
+		PinSet set = backend != MyProc->pgprocno ? pins_of(backend) : (PinSet){0};
+
+		for (int i = 0; i < set.count; i++)
+			if (pin_covers(set.pins[i], table))
+				return true;
+	}
+	return false;
 }
 
 /* After the commit is visible, so that a consumer's new cursor takes over without a gap. */

@@ -14,3 +14,6 @@ void pins_add(const char *location, const CommittedWrites *version);
 
 /* Moves the horizon back to transactions' pins. Returns whether there are any. */
 bool pins_apply(CleanHorizon *horizon, bool counts_own);
+
+/* Whether another session's transaction has read the table. */
+bool pins_are_held_by_others(const char *location);

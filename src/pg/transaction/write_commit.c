@@ -1,7 +1,9 @@
 /* Committing a transaction's writes. src/engine/README.md has the protocol. */
 #include "postgres.h"
 
+#include "engine/settings.h"
 #include "pg/bridge.h"
+#include "pg/services/pins.h"
 #include "pg/services/table_events.h"
 #include "pg/transaction/commit_timeout.h"
 #include "pg/transaction/intent.h"
@@ -64,6 +66,8 @@ static void
 write_files(TableWrite *write)
 {
 	write->request.options.afresh = location_is_taken(write->location, LOCATION_ERASING);
+	write->request.options.evicts_old_files =
+		engine_settings.evicts_old_files && !pins_are_held_by_others(write->location);
 	commit_write(write->pool, &write->request, &write->pending);
 }
 

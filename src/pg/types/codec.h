@@ -6,6 +6,14 @@
 typedef struct Codec Codec;
 typedef struct DomainCheck DomainCheck;
 
+/* The commonest stored values, which a loop over many can make without calling `encode`. */
+typedef enum StoredForm
+{
+	FORM_OTHER,
+	FORM_DATUM,  /* the Datum's first `width` bytes */
+	FORM_DECIMAL /* see decimal_try_word() */
+} StoredForm;
+
 struct Codec
 {
 	/* Appends the stored form, or fails naming the column. May palloc. */
@@ -16,6 +24,7 @@ struct Codec
 
 	ValueType stored;
 	uint32 width; /* value_width(stored) */
+	StoredForm form;
 	Oid type;
 	int32 typmod;
 	const char *column_name;

@@ -59,15 +59,6 @@ static const uint64 powers_of_ten[LIMB_DIGITS + 1] = {1,
 													  1000000000000000,
 													  LIMB_BASE};
 
-static inline uint16
-load_u16(const char *from)
-{
-	uint16 number;
-
-	memcpy(&number, from, sizeof(number));
-	return number;
-}
-
 /* False for NaN and the infinities. */
 static inline bool
 numeric_split(Datum value, NumericParts *parts)
@@ -161,12 +152,17 @@ join_groups_wide(const NumericParts *parts, int end)
 	return number;
 }
 
-static inline void
-append_narrow(uint64 number, bool negative, uint32 width, ByteBuf *to)
+/* The stored bytes come first in it. */
+static inline uint64
+narrow_word(uint64 number, bool negative, uint32 width)
 {
-	uint64 bytes = __builtin_bswap64((negative ? -number : number) << (64 - 8 * width));
+	return __builtin_bswap64((negative ? -number : number) << (64 - 8 * width));
+}
 
-	memcpy(buf_reserve(to, sizeof(bytes)), &bytes, sizeof(bytes));
+static inline void
+append_word(uint64 word, uint32 width, ByteBuf *to)
+{
+	store_u64(buf_reserve(to, sizeof(word)), word);
 	to->size += width;
 }
 
@@ -196,8 +192,9 @@ encode_any_numeric(const Codec *codec, Datum value, ByteBuf *to)
 	uint32 width = codec->width;
 
 	if (type.precision <= MAX_NARROW_PRECISION)
-		append_narrow(join_groups(&parts, 0, last) * powers_of_ten[kept] + tail, parts.negative,
-					  width, to);
+		append_word(narrow_word(join_groups(&parts, 0, last) * powers_of_ten[kept] + tail,
+								parts.negative, width),
+					width, to);
 	else
 	{
 		unsigned __int128 number = join_groups_wide(&parts, last) * powers_of_ten[kept] + tail;
@@ -209,13 +206,13 @@ encode_any_numeric(const Codec *codec, Datum value, ByteBuf *to)
 
 /* Most values come from a heap tuple in the shortest form, and fit one limb. */
 bool
-decimal_try_encode(const Codec *codec, Datum value, ByteBuf *to)
+decimal_try_word(const Codec *codec, Datum value, uint64 *word)
 {
 	const char *number = DatumGetPointer(value);
 	ValueType type = codec->stored;
 
 	if (!VARATT_IS_1B(number) || VARATT_IS_1B_E(number) || type.precision > LIMB_DIGITS)
-		return encode_any_numeric(codec, value, to);
+		return false;
 
 	uint32 header = load_u16(VARDATA_1B(number));
 	uint32 count = (VARSIZE_1B(number) - VARHDRSZ_SHORT) / sizeof(uint16) - 1;
@@ -223,7 +220,7 @@ decimal_try_encode(const Codec *codec, Datum value, ByteBuf *to)
 					(uint32) groups_after_point(type);
 
 	if ((header & HEADER_FORM_MASK) != HEADER_SHORT || groups > LIMB_GROUPS || count > groups)
-		return encode_any_numeric(codec, value, to);
+		return false;
 
 	uint64 limb = 0;
 	int dropped = GROUP_DIGITS - last_group_digits(type);
@@ -234,9 +231,18 @@ decimal_try_encode(const Codec *codec, Datum value, ByteBuf *to)
 
 	uint64 unscaled = drop_digits(limb, dropped);
 
-	if (unscaled * powers_of_ten[dropped] != limb || unscaled >= powers_of_ten[type.precision])
-		return false;
-	append_narrow(unscaled, (header & SHORT_NEGATIVE) != 0, codec->width, to);
+	*word = narrow_word(unscaled, (header & SHORT_NEGATIVE) != 0, codec->width);
+	return unscaled * powers_of_ten[dropped] == limb && unscaled < powers_of_ten[type.precision];
+}
+
+bool
+decimal_try_encode(const Codec *codec, Datum value, ByteBuf *to)
+{
+	uint64 word;
+
+	if (!decimal_try_word(codec, value, &word))
+		return encode_any_numeric(codec, value, to);
+	append_word(word, codec->width, to);
 	return true;
 }
 

@@ -181,6 +181,7 @@ numeric_codec_init(Codec *codec)
 	switch (codec->stored.kind)
 	{
 		case KIND_DECIMAL:
+			codec->form = FORM_DECIMAL;
 			codec->encode = encode_decimal;
 			codec->encode_operand = encode_decimal_operand;
 			codec->decode = codec->base_typmod == decimal_typmod(codec->stored)

@@ -306,6 +306,8 @@ scalar_codec_init(Codec *codec)
 		if (scalars[i].type != codec->base_type || scalars[i].kind != codec->stored.kind)
 			continue;
 		codec->encode = scalars[i].encode;
+		if (codec->encode == encode_32_bits || codec->encode == encode_64_bits)
+			codec->form = FORM_DATUM;
 		codec->decode = scalars[i].decode;
 		codec->encode_operand = scalar_encode_operand;
 		codec->keeps_equality = codec->keeps_order = true;
