@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import cached_property, partial
 from pathlib import Path
@@ -30,8 +30,9 @@ from workload import (
 Statement = Callable[[Sequence[str]], str]
 
 
-def create_hudi_table(connection: Connection, location: Path) -> None:
-    connection.execute(f"{CREATE_TABLE} USING hudi WITH (location = '{location}')")
+def create_hudi_table(connection: Connection, location: Path, options: str = "") -> None:
+    """Each of the options follows a comma."""
+    connection.execute(f"{CREATE_TABLE} USING hudi WITH (location = '{location}'{options})")
 
 
 def live_files(connection: Connection) -> list[Path]:
@@ -61,10 +62,22 @@ def link_or_copy(source: str, target: str) -> None:
     (os.link if os.path.getsize(source) > 1 << 20 else shutil.copy)(source, target)
 
 
+def read_into_cache(paths: Iterable[Path]) -> None:
+    """A commit leaves its new files in the page cache, and evicts those that it replaces."""
+    block = bytearray(1 << 20)
+    for path in paths:
+        with path.open("rb", buffering=0) as file:
+            while file.readinto(block):
+                pass
+
+
 class Arena:
     """The table as loaded, for each engine that turns out to need it, all on one file system."""
 
-    def __init__(self, cluster: Cluster, sales: Sales, resources: ExitStack) -> None:
+    def __init__(
+        self, cluster: Cluster, sales: Sales, resources: ExitStack, options: str = ""
+    ) -> None:
+        self.options = options
         self.cluster = cluster
         self.sales = sales
         self.resources = resources
@@ -78,7 +91,7 @@ class Arena:
         """Its folder and its files."""
         folder, csv = self.cluster.new_folder() / "sales", self.sales.csv()
         with self.cluster.connect() as connection:
-            create_hudi_table(connection, folder)
+            create_hudi_table(connection, folder, self.options)
             timing = timed(lambda: copy_in(connection, "sales", csv))
             files = live_files(connection)
             connection.execute("DROP TABLE sales")
@@ -136,6 +149,7 @@ class Arena:
         if copy_of:
             shutil.copytree(copy_of, folder, copy_function=link_or_copy, dirs_exist_ok=True)
             self.cluster.hand_over(folder)
+            read_into_cache(folder.rglob("*.parquet"))
         yield folder
         shutil.rmtree(folder)
 
@@ -144,7 +158,7 @@ def run_hudi(statement: Statement, arena: Arena, batch: Batch, splice: bool = Tr
     loaded, _ = arena.hudi_table
     arena.stage(batch, "postgres")
     with arena.scratch(copy_of=loaded) as folder, arena.cluster.connect() as admin:
-        create_hudi_table(admin, folder)
+        create_hudi_table(admin, folder, arena.options)
         with arena.cluster.connect() as connection:
             if not splice:
                 connection.execute("SET hudi_fdw.splice = off")
@@ -213,6 +227,7 @@ def run_spark(arena: Arena, batch: Batch) -> Timing:
 
 def run_floor(arena: Arena, batch: Batch) -> Timing:
     touched = batch.touched(arena.hudi_table[1])
+    read_into_cache(touched)
 
     def copy_durably(folder: Path) -> None:
         for path in touched:

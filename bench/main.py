@@ -14,6 +14,7 @@ import merge_on_read
 import mirror
 import scaling
 import scans
+import sizes
 import steady
 import tpch
 import upserts
@@ -23,6 +24,7 @@ from shapes import SHAPES
 from workload import CELLS
 
 ALL_CELLS = CELLS | {cell.name: cell for cell in SHAPES}
+GOALS_BESIDE_UPSERTS = ["load", "recent", "aging", "scans", "tpch"]
 
 
 def names_from(known: Collection[str]) -> Callable[[str], list[str]]:
@@ -67,13 +69,16 @@ def parse_arguments() -> argparse.Namespace:
             "recent",
             "scans",
             "tpch",
+            "sizes",
+            "goals",
         ],
         default="upsert",
         help="upserts beside other engines (the default), a backend's peak memory, key lookups,"
         " reading changes, a long run of one-row commits, small commits on merge-on-read,"
         " mirrors, the cost of ten times the rows, partitions and commits, how soon a cancel"
         " is answered, eight writers of one table, a table after many splices, loading beside"
-        " a heap, a small upsert at two table sizes, aggregates and lookups, or TPC-H",
+        " a heap, a small upsert at two table sizes, aggregates and lookups, TPC-H, sizes of"
+        " files and pages, or upserts, load, recent, aging, scans and tpch in one run",
     )
     parser.add_argument(
         "--rows",
@@ -81,7 +86,7 @@ def parse_arguments() -> argparse.Namespace:
         help="in the table (upsert: 5000000; memory: 20000000; index: 10000000 and a tenth of it;"
         " changes and mor: 20000000 and a tenth of it; mirror: 10000000 in one transaction;"
         " growth: 2000000 and a tenth of it; cancel: 3000000; writers: 2000000;"
-        " aging: 250000; load and scans: 5000000; recent: 50000000 and a tenth of it)",
+        " aging: 250000; load, scans and sizes: 5000000; recent: 50000000 and a tenth of it)",
     )
     parser.add_argument(
         "--commits",
@@ -141,6 +146,9 @@ def main() -> int:
     if arguments.benchmark == "index":
         scaling.measure_lookups(settings, rows or 10_000_000, repeats)
         return 0
+    if arguments.benchmark == "sizes":
+        sizes.measure(settings, rows or 5_000_000, repeats)
+        return 0
     upserts.measure(
         settings,
         [ALL_CELLS[name] for name in arguments.cells],
@@ -148,7 +156,9 @@ def main() -> int:
         rows or 5_000_000,
         repeats,
     )
-    return 0
+    others = GOALS_BESIDE_UPSERTS if arguments.benchmark == "goals" else []
+    verdicts = [with_targets[name]() for name in others]
+    return 0 if all(verdicts) else 1
 
 
 if __name__ == "__main__":

@@ -179,14 +179,13 @@ field_find(const Field *fields, int count, const char *name)
 	int similar_count = 0;
 
 	for (int i = 0; i < count; i++)
-	{
 		if (strcmp(fields[i].name, name) == 0)
 			return i;
+	for (int i = 0; i < count; i++)
 		if (strcasecmp(fields[i].name, name) == 0)
 		{
 			similar = i;
 			similar_count++;
 		}
-	}
 	return similar_count == 1 ? similar : -1;
 }

@@ -203,7 +203,10 @@ chunk_decode_page(ChunkReader *chunk, uint32_t page, Vector *spare)
 ValuePicker *
 value_picker_create(MemPool *pool)
 {
-	return page_decoder_create(pool, codec_contexts_create(pool));
+	PageDecoder *decoder = page_decoder_create(pool, codec_contexts_create(pool));
+
+	decoder->holder = pool_create(pool);
+	return decoder;
 }
 
 bool

@@ -1,6 +1,8 @@
 /* Finding and reading the pages of a column chunk. */
 #include "parquet/source.h"
 
+#include "base/cache.h"
+
 /* Enough for a page header, unless it has long statistics. */
 #define HEADER_GUESS ((size_t) 256)
 
@@ -111,6 +113,44 @@ leaf_dictionary(LeafReader *chunk)
 	return load_dictionary(chunk, chunk->decoder);
 }
 
+typedef struct DictionaryRequest
+{
+	const LeafReader *chunk;
+	PageDecoder *decoder;
+} DictionaryRequest;
+
+/* Without nulls or spare room, since the cache is small and there are many. */
+static const void *
+make_dictionary(MemPool *pool, void *arg)
+{
+	const DictionaryRequest *request = arg;
+	Vector *decoded = &request->decoder->dictionary;
+	Vector *entries = POOL_NEW(pool, Vector);
+
+	(void) decode_dictionary(request->chunk, request->decoder, decoded);
+	*entries = (Vector){.width = decoded->width, .count = decoded->count};
+	entries->values.data = (uint8_t *) slice_copy(pool, buf_slice(&decoded->values)).data;
+	entries->ends.data = (uint8_t *) slice_copy(pool, buf_slice(&decoded->ends)).data;
+	return entries;
+}
+
+/* It lasts until the decoder's next pick. */
+static const Vector *
+cached_dictionary(const LeafReader *chunk, PageDecoder *decoder)
+{
+	struct
+	{
+		FileStamp stamp;
+		int64_t row_group;
+		int64_t column;
+	} key = {chunk->reader->stamp, chunk->row_group,
+			 chunk->column - chunk->reader->meta.schema.columns};
+
+	pool_reset(decoder->holder);
+	return cache_get(decoder->holder, slice_of(&key, sizeof(key)), make_dictionary,
+					 &(DictionaryRequest){chunk, decoder});
+}
+
 /* Often a chunk has only one value picked, and fresh memory would cost more than the decoding. */
 static const Vector *
 dictionary_for_pick(LeafReader *chunk, PageDecoder *decoder)
@@ -119,6 +159,8 @@ dictionary_for_pick(LeafReader *chunk, PageDecoder *decoder)
 		decoder == chunk->decoder)
 		return load_dictionary(chunk, decoder);
 	chunk->was_picked_from = true;
+	if (chunk->reader->has_stamp)
+		return cached_dictionary(chunk, decoder);
 	(void) decode_dictionary(chunk, decoder, &decoder->dictionary);
 	return &decoder->dictionary;
 }

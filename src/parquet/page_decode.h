@@ -8,6 +8,7 @@
 typedef struct PageDecoder
 {
 	CodecContexts *codecs;
+	MemPool *holder; /* in a ValuePicker: keeps a dictionary that comes from the cache */
 	ByteBuf stored;
 	ByteBuf decompressed;
 	ByteBuf numbers;

@@ -220,6 +220,8 @@ parquet_open_cached(MemPool *pool, InputFile *file)
 	*reader = *(const ParquetReader *) cache_get(pool, slice_of(&stamp, sizeof(stamp)), make_reader,
 												 file);
 	reader->file = file;
+	reader->stamp = stamp;
+	reader->has_stamp = true;
 	return reader;
 }
 

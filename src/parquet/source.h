@@ -21,6 +21,8 @@ typedef struct ReaderColumn
 struct ParquetReader
 {
 	InputFile *file;
+	FileStamp stamp;
+	bool has_stamp; /* what is read of the file may be cached under it */
 	FileMeta meta;
 	uint64_t footer_offset;
 	ReaderColumn *columns;
