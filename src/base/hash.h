@@ -6,6 +6,9 @@
 
 #include "base/bytes.h"
 
+/* 2^64 over the golden ratio. A product with it has all of a number's bits in its top ones. */
+#define GOLDEN_64 0x9e3779b97f4a7c15ULL
+
 /* The value is stored in index files, and so must never change. */
 static inline uint64_t
 hash_slice(Slice bytes, uint64_t seed)

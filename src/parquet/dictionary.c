@@ -1,8 +1,7 @@
 /* The dictionary of a chunk that is being written. */
 #include "parquet/dictionary.h"
 
-#include <xxhash.h>
-
+#include "base/hash.h"
 #include "base/random_access.h"
 
 #define LEAST_TABLE_BITS 8
@@ -14,7 +13,6 @@
 
 /* An odd multiplier, so that no two values of four bytes share a hash. */
 #define GOLDEN_32 0x9e3779b1U
-#define GOLDEN_64 0x9e3779b97f4a7c15ULL
 
 /* The table is probed linearly, and is at most half full. */
 typedef struct Bucket
@@ -69,7 +67,7 @@ hash_as(uint32_t width, Slice value)
 
 		return (uint32_t) ((number ^ number >> 32) * GOLDEN_64 >> 32);
 	}
-	return (uint32_t) XXH3_64bits(value.data, value.size);
+	return (uint32_t) hash_slice(value, 0);
 }
 
 static SPECIALIZED void

@@ -267,10 +267,11 @@ leaf_outline_page(LeafReader *chunk, uint32_t page, PageValues *values, EncodedP
 }
 
 void
-leaf_decode_values(LeafReader *chunk, uint32_t page, const EncodedPage *encoded, PageValues *values)
+leaf_decode_values(LeafReader *chunk, uint32_t page, const EncodedPage *encoded,
+				   const Vector *entries, PageValues *values)
 {
 	check_page(chunk, chunk->pages[page].offset,
-			   page_decode_values(chunk->decoder, encoded, values));
+			   page_decode_values(chunk->decoder, encoded, entries, values));
 }
 
 bool

@@ -226,14 +226,14 @@ page_decode_outline(PageDecoder *decoder, const StoredPage *stored, PageValues *
 }
 
 const char *
-page_decode_values(PageDecoder *decoder, const EncodedPage *encoded, PageValues *page)
+page_decode_values(PageDecoder *decoder, const EncodedPage *encoded, const Vector *entries,
+				   PageValues *page)
 {
 	uint32_t slots = encoded->header.slots;
 	DenseValues values = {.count = slots - flags_count(page->slots.nulls.data, slots)};
-	bool decoded = page->indexed
-					   ? decode_indices(decoder, encoded->values, &decoder->dictionary, &values)
-					   : encoding_decode(page->column, encoded->header.encoding, encoded->values,
-										 &decoder->buffers, &values);
+	bool decoded = page->indexed ? decode_indices(decoder, encoded->values, entries, &values)
+								 : encoding_decode(page->column, encoded->header.encoding,
+												   encoded->values, &decoder->buffers, &values);
 
 	page->rows = page_values_rows_in(page, 0, slots);
 	return decoded && slots_fill(&page->slots, values) ? NULL : BAD_VALUES;
@@ -245,7 +245,8 @@ page_decode_data(PageDecoder *decoder, const StoredPage *stored, PageValues *pag
 	EncodedPage encoded;
 	const char *fault = page_decode_outline(decoder, stored, page, &encoded);
 
-	return fault != NULL ? fault : page_decode_values(decoder, &encoded, page);
+	return fault != NULL ? fault
+						 : page_decode_values(decoder, &encoded, &decoder->dictionary, page);
 }
 
 /* `skipped` values precede it. */

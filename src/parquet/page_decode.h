@@ -44,7 +44,8 @@ const char *page_decode_data(PageDecoder *decoder, const StoredPage *stored, Pag
 /* The same in two steps. The first sets only the page's levels and nulls. */
 const char *page_decode_outline(PageDecoder *decoder, const StoredPage *stored, PageValues *page,
 								EncodedPage *encoded);
-const char *page_decode_values(PageDecoder *decoder, const EncodedPage *encoded, PageValues *page);
+const char *page_decode_values(PageDecoder *decoder, const EncodedPage *encoded,
+							   const Vector *entries, PageValues *page);
 
 /*
  * One slot of a flat column's page, whose outline is in decoder->page. It lasts until the decoder's

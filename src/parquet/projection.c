@@ -2,6 +2,7 @@
 #include <ctype.h>
 #include <strings.h>
 
+#include "base/hash.h"
 #include "base/value_convert.h"
 #include "parquet/source.h"
 
@@ -19,7 +20,7 @@ hash_name(const char *name)
 
 	for (; *name != '\0'; name++)
 		hash = hash * 31 + (size_t) tolower((unsigned char) *name);
-	return hash * 0x9e3779b97f4a7c15ULL >> 32;
+	return hash * GOLDEN_64 >> 32;
 }
 
 static NameTable

@@ -1,6 +1,7 @@
 /* Compressing byte arrays that count up. Each becomes a copy of its kin's start, and a literal. */
 #include "parquet/snappy_encode.h"
 
+#include "base/hash.h"
 #include "parquet/encodings.h"
 #include "parquet/snappy_format.h"
 #include "parquet/thrift.h"
@@ -14,7 +15,6 @@
 #define FIRST_ALLOWANCE 256
 
 #define KIN_BITS 8
-#define GOLDEN_64 0x9e3779b97f4a7c15ULL
 
 /* Several counters may take turns. Values of one have the same size, and agree in the middle. */
 static inline size_t

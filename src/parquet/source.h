@@ -85,7 +85,7 @@ ParquetPageHeader leaf_decode_page(LeafReader *chunk, uint32_t page, PageValues 
 /* The same in two steps, as in page_decode.h. False if the page can only be decoded at once. */
 bool leaf_outline_page(LeafReader *chunk, uint32_t page, PageValues *values, EncodedPage *encoded);
 void leaf_decode_values(LeafReader *chunk, uint32_t page, const EncodedPage *encoded,
-						PageValues *values);
+						const Vector *entries, PageValues *values);
 
 /* As page_pick_value(), in the memory of any decoder. False if the whole page must be decoded. */
 bool leaf_pick_value(LeafReader *chunk, uint32_t row, PageDecoder *decoder, Cell *cell);

@@ -282,7 +282,7 @@ overwrite_page(Splice *splice, uint32_t page, const EncodedPage *encoded, const 
 
 	if (job.may_narrow)
 	{
-		leaf_decode_values(splice->source, page, encoded, &work->page);
+		leaf_decode_values(splice->source, page, encoded, &work->dictionary.entries, &work->page);
 		new_stats = builder_describe(&splice->builder, &work->page);
 	}
 	else
@@ -344,7 +344,7 @@ splice_page(Splice *splice, uint32_t page)
 
 		if (outcome != PAGE_NOT_OVERWRITTEN)
 			return outcome == PAGE_HOLDS_VALUES || replace_page(splice, &encoded.header, true);
-		leaf_decode_values(splice->source, page, &encoded, values);
+		leaf_decode_values(splice->source, page, &encoded, &work->decoder->dictionary, values);
 	}
 	lend_bounds(splice, stats, values);
 

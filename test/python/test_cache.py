@@ -61,3 +61,23 @@ def test_properties_are_read_anew_when_they_change(db, lake):
     file.write_text(file.read_text().replace("table.version=6", "table.version=3"))
     with pytest.raises(errors.FeatureNotSupported, match="version 3"):
         db.execute("TABLE t")
+
+
+def test_a_lookup_reads_a_dictionary_once(db):
+    db.execute(
+        """
+        SET hudi_fdw.row_group_rows = 20000;
+        CREATE TABLE t (id int PRIMARY KEY, a text, b text) USING hudi WITH (services = false);
+        INSERT INTO t SELECT i, md5((i / 10)::text), md5((-i / 10)::text)
+            FROM generate_series(0, 39999) i;
+        CREATE TABLE heap AS TABLE t
+        """
+    )
+    dictionary_bytes = 2000 * 32
+    lookup = "SELECT a, b FROM {} WHERE id = {}".format
+    time.sleep(SETTLING_SECONDS)
+
+    assert bytes_read_for(db, lookup("t", 5)) > dictionary_bytes
+    assert bytes_read_for(db, lookup("t", 15000)) < dictionary_bytes / 2
+    for key in (5, 15000, 20005, 35000, 15001):
+        assert db.execute(lookup("t", key)).fetchall() == db.execute(lookup("heap", key)).fetchall()

@@ -2,6 +2,7 @@
 
 import math
 import random
+from functools import partial
 from itertools import pairwise
 
 import duckdb
@@ -270,3 +271,47 @@ def test_splicing_pyarrow_files(seed, tmp_path, duck):
         for table in tables:
             writer.write_table(table)
     splice_repeatedly(model, path, duck, {"page_rows": [50, 100, 257][seed % 3]})
+
+
+@pytest.mark.parametrize("seed", range(len(ours.COMPRESSIONS)))
+def test_sparse_updates_keep_pages_and_their_bounds_right(seed, tmp_path, duck):
+    """Few edits in a page, and mostly no nulls among them, so values are overwritten in place."""
+    model, path = Model(seed + 2000, nested=False), tmp_path / "0.parquet"
+    rng, options = model.rng, {"compression": ours.COMPRESSIONS[seed], "page_rows": 600}
+    group = model.new_group(1300) | {FILLED: [b"first"] * 1300}
+    model.groups = [group]
+    ours.write(path, COLUMNS, model.groups, **options)
+    for number in range(1, 6):
+        edit = Edit()
+        for column in COLUMNS[:-1]:
+            old, source = group[column.name], model.sources[column.name]
+            present = [row for row, value in enumerate(old) if value is not None]
+            ranked = sorted(present, key=old.__getitem__)
+            chosen = rng.sample(present, min(len(present), rng.choice([1, 5, 60])))
+            rows = sorted({*chosen, *(ranked[:1] + ranked[-1:]) * (number % 2)})
+            make = rng.choice([source.fresh, source.value, partial(rng.choice, old)])
+            edit.updates[column.name] = rows, [make() for _ in range(rng.choice([1, len(rows)]))]
+        model.apply(group, edit)
+        before, path = path, path.with_stem(str(number))
+        ours.splice(path, before, COLUMNS, [edit], **options)
+        assert_file_matches(model, path, duck)
+
+
+@pytest.mark.parametrize("use_dictionary", [True, False])
+def test_an_overwritten_page_keeps_all_its_other_bytes(tmp_path, use_dictionary):
+    """pyarrow spells levels in runs of its own, which encoding the page again would change."""
+    rng, column = random.Random(1), Column("n", Kind.INT32)
+    numbers = [rng.randrange(1000) if row % 50 != 7 else None for row in range(3000)]
+    before, after = tmp_path / "before.parquet", tmp_path / "after.parquet"
+    style = {"write_page_index": True, "write_page_checksum": True, "data_page_version": "1.0"}
+    table = pa.table({"n": pa.array(numbers, pa.int32())})
+    pq.write_table(table, before, use_dictionary=use_dictionary, **style)
+    rows = [0, 1234, 2999]
+    for row in rows:
+        numbers[row] = numbers[500]
+    ours.splice(after, before, [column], [Edit({"n": (rows, [column.encode(numbers[500])])})])
+
+    assert pq.read_table(after)["n"].to_pylist() == numbers
+    chunks = ParquetLayout(before).chunks[0][0], check_file(after).chunks[0][0]
+    old, new = (chunk.decompress(*chunk.pages) for chunk in chunks)
+    assert len(rows) <= sum(a != b for a, b in zip(old, new, strict=True)) <= 3 * len(rows)

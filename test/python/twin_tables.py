@@ -222,6 +222,7 @@ SHAPES = (
         data=DATA_COLUMNS[7:12],
         bulk_rows=4000,
     ),
+    Shape("alone", BIGINT_KEY, {"page_rows": "64"}, {"hudi_fdw.max_key_locks": "0"}),
     Shape("logs", TEXT_KEY, MERGE_ON_READ | TINY_FILES, TINY_ROW_GROUPS),
     Shape(
         "partial_logs",

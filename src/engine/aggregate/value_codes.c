@@ -7,7 +7,6 @@
 #define NO_CODE UINT32_MAX
 
 /* 2^64 divided by the golden ratio, which spreads neighbouring numbers evenly. */
-#define SPREAD 0x9e3779b97f4a7c15ULL
 
 typedef struct Slot
 {
@@ -51,7 +50,7 @@ value_codes_create(MemPool *pool, uint32_t width)
 static inline size_t
 home_of(const ValueCodes *codes, uint64_t tag)
 {
-	return (tag ^ tag >> 29) * SPREAD >> (64 - codes->slot_bits);
+	return (tag ^ tag >> 29) * GOLDEN_64 >> (64 - codes->slot_bits);
 }
 
 static inline size_t
