@@ -14,7 +14,7 @@
 #include "pg/catalog/location.h"
 #include "pg/catalog/options.h"
 
-#define DEFAULT_MAX_FILE_SIZE (64 * MEGABYTE)
+#define DEFAULT_MAX_FILE_SIZE (32 * MEGABYTE)
 
 /* There a commit pays for the number of file groups that it touches, and not for their size. */
 #define DEFAULT_MERGE_ON_READ_FILE_SIZE (256 * MEGABYTE)
