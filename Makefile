@@ -18,7 +18,8 @@ EXTRA_CLEAN = $(BUILD_DIR)
 LANGUAGE_FLAGS = -std=gnu11 -D_GNU_SOURCE -pthread -Isrc
 WARNING_FLAGS = -Wall -Wextra -Wmissing-prototypes -Wno-declaration-after-statement \
 	-Wno-unused-parameter $(if $(WERROR),-Werror)
-LIBRARIES = -lzstd -lsnappy -llz4 -ldeflate -lbrotlidec -lxxhash -ljson-c -lm -pthread
+LIBRARIES = -lzstd -lsnappy -llz4 -ldeflate -lbrotlidec -lxxhash -ljson-c -lcurl -lcrypto \
+	-lexpat -lm -pthread
 
 # The version script hides every symbol that the server does not look up.
 EXPORTS = src/pg/exports.map

@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection
 from pathlib import Path
 
 import aging
+import bucket
 import cancel
 import changes
 import growth
@@ -70,6 +71,7 @@ def parse_arguments() -> argparse.Namespace:
             "scans",
             "tpch",
             "sizes",
+            "s3",
             "goals",
         ],
         default="upsert",
@@ -78,7 +80,8 @@ def parse_arguments() -> argparse.Namespace:
         " mirrors, the cost of ten times the rows, partitions and commits, how soon a cancel"
         " is answered, eight writers of one table, a table after many splices, loading beside"
         " a heap, a small upsert at two table sizes, aggregates and lookups, TPC-H, sizes of"
-        " files and pages, or upserts, load, recent, aging, scans and tpch in one run",
+        " files and pages, requests and bytes on an object store,"
+        " or upserts, load, recent, aging, scans and tpch in one run",
     )
     parser.add_argument(
         "--rows",
@@ -86,7 +89,7 @@ def parse_arguments() -> argparse.Namespace:
         help="in the table (upsert: 5000000; memory: 20000000; index: 10000000 and a tenth of it;"
         " changes and mor: 20000000 and a tenth of it; mirror: 10000000 in one transaction;"
         " growth: 2000000 and a tenth of it; cancel: 3000000; writers: 2000000;"
-        " aging: 250000; load, scans and sizes: 5000000; recent: 50000000 and a tenth of it)",
+        " aging: 250000; load, scans, sizes and s3: 5000000; recent: 50000000 and a tenth of it)",
     )
     parser.add_argument(
         "--commits",
@@ -126,6 +129,7 @@ def main() -> int:
     arguments = parse_arguments()
     settings = {"autovacuum": "off", **dict(arguments.settings)}
     rows, commits, repeats = arguments.rows, arguments.commits, arguments.repeats
+    sales_cells = [CELLS[name] for name in arguments.cells if name in CELLS]
     with_targets: dict[str, Callable[[], bool]] = {
         "memory": lambda: scaling.measure_memory(settings, rows or 20_000_000),
         "changes": lambda: changes.measure(settings, rows or 20_000_000, repeats),
@@ -139,6 +143,7 @@ def main() -> int:
         "load": lambda: loading.measure_load(settings, rows or 5_000_000, repeats),
         "recent": lambda: loading.measure_recent(settings, rows or 50_000_000, repeats),
         "scans": lambda: scans.measure(settings, rows or 5_000_000, repeats),
+        "s3": lambda: bucket.measure(settings, sales_cells, rows or 5_000_000),
         "tpch": lambda: tpch.measure(settings, arguments.scale, repeats, arguments.plot),
     }
     if arguments.benchmark in with_targets:

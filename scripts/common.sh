@@ -3,6 +3,7 @@
 
 : "${checkout:?}"
 postgres_version=15
+minio_version=2025.01.20.14.49.07
 export PG_CONFIG=${PG_CONFIG:-/usr/lib/postgresql/$postgres_version/bin/pg_config}
 
 # Where make builds the extension for a cluster. scripts/checked has folders of its own.
@@ -11,10 +12,11 @@ build_folder=${HUDI_BUILD:-$checkout}
 # What building and running the extension takes, and what each script needs besides.
 build_packages=(gcc make libc6-dev "postgresql-$postgres_version"
 	"postgresql-server-dev-$postgres_version" libzstd-dev libsnappy-dev liblz4-dev libdeflate-dev
-	libbrotli-dev libxxhash-dev libjson-c-dev libpq-dev)
+	libbrotli-dev libxxhash-dev libjson-c-dev libpq-dev libcurl4-openssl-dev libssl-dev libexpat1-dev)
 unit_packages=(libcmocka-dev)
 pytest_packages=("postgresql-$postgres_version-cron")
 spark_packages=(openjdk-17-jre-headless procps)
+s3_packages=(curl openssl)
 fuzz_packages=(clang-14 libclang-rt-14-dev llvm-14)
 lint_packages=(clang-format-14 clang-tidy-14 shellcheck)
 server_build_packages=(dpkg-dev pkg-config libicu-dev libxml2-dev)
@@ -115,12 +117,29 @@ need_spark() {
 	need_hudi_bundles
 }
 
+# Puts MinIO on the PATH. Debian has no S3 server, so it comes from conda-forge.
+need_minio() {
+	local prefix=${HUDI_MINIO:-$checkout/.minio}
+	need_packages "${s3_packages[@]}"
+	if [[ ! -x $prefix/bin/minio ]]; then
+		if ! command -v micromamba >/dev/null; then
+			step "FAILED: install micromamba, or set HUDI_MINIO to a folder that has bin/minio"
+			return 1
+		fi
+		step "Installing MinIO into $prefix"
+		micromamba create --yes --quiet --prefix "$prefix" --channel conda-forge \
+			"minio-server=$minio_version" </dev/null >&2
+	fi
+	PATH=$PATH:$prefix/bin
+}
+
 # After this no script installs anything, so they can run side by side.
 need_everything() {
 	need_packages "${build_packages[@]}" "${unit_packages[@]}" "${pytest_packages[@]}" \
 		"${spark_packages[@]}" "${fuzz_packages[@]}" "${lint_packages[@]}" \
 		"${server_build_packages[@]}"
 	need_spark
+	need_minio
 }
 
 # run_steps prefix name... -- argument...

@@ -51,6 +51,8 @@ CREATE TABLE bad (a int) USING hudi WITH (lock_folder = '');
 CREATE TABLE bad (a int) USING hudi WITH (format = 'parquet', record_key = 'a');
 
 -- Known, and not supported
+CREATE TABLE bad (a int) USING hudi WITH (location = 'hdfs://host/table');
+CREATE TABLE bad (a int) USING hudi WITH (location = 's3://key:secret@bucket/table');
 CREATE TABLE bad (a int) USING hudi WITH (location = 's3://bucket/table');
 
 -- Changing options

@@ -3,11 +3,12 @@
 import itertools
 import os
 import shutil
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from pathlib import Path
 
 import pytest
 
+import lakes
 from mirroring import LOGICAL, linked, publisher_cluster
 from throwaway import throwaway_cluster
 
@@ -18,6 +19,16 @@ SETTINGS = {"fsync": "off", "statement_timeout": "120s"}
 
 database_numbers = itertools.count()
 role_numbers = itertools.count()
+
+
+def pytest_addoption(parser):
+    parser.addoption("--s3", action="store_true", help="keep tables in a bucket of MinIO")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def choose_storage(request):
+    with lakes.in_bucket() if request.config.getoption("--s3") else nullcontext():
+        yield
 
 
 @pytest.fixture(scope="session")
@@ -35,7 +46,7 @@ def database(cluster):
     with cluster.connect() as admin:
         admin.execute(f"CREATE DATABASE {name} STRATEGY file_copy")
     with cluster.connect(name) as connection:
-        connection.execute("CREATE EXTENSION hudi_fdw")
+        lakes.create_extension(connection)
     yield name
     log = cluster.log()[log_start:]
     if "terminating any other active server processes" in log:
@@ -79,10 +90,11 @@ def new_role(db):
 @pytest.fixture
 def lake(cluster):
     """An empty folder that the server can write. Pass what a test adds to cluster.hand_over()."""
-    folder = cluster.new_folder()
+    folder = lakes.new_lake(cluster)
     yield folder
     # A background worker may still be at it. What is left goes with the cluster.
-    shutil.rmtree(folder, ignore_errors=True)
+    if isinstance(folder, Path):
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 @pytest.fixture
@@ -90,7 +102,7 @@ def private_cluster():
     """A cluster that the test may crash and restart, with the extension in database postgres."""
     with throwaway_cluster(SETTINGS) as running:
         with running.connect() as connection:
-            connection.execute("CREATE EXTENSION hudi_fdw")
+            lakes.create_extension(connection)
         yield running
 
 

@@ -16,6 +16,7 @@ typedef struct Attempt
 } Attempt;
 
 static _Thread_local Attempt *innermost;
+static _Thread_local unsigned long failure_count;
 static void (*host_handler)(const Failure *failure);
 static bool (*host_cancel_requested)(void);
 
@@ -26,9 +27,16 @@ failure_set_host(void (*handler)(const Failure *failure), bool (*cancel_requeste
 	host_cancel_requested = cancel_requested;
 }
 
+unsigned long
+failures_so_far(void)
+{
+	return failure_count;
+}
+
 void
 fail_again(const Failure *failure)
 {
+	failure_count++;
 	if (innermost != NULL)
 	{
 		*innermost->failure = *failure;

@@ -15,6 +15,8 @@
 #define SQLSTATE_INVALID_PARAMETER "22023"
 #define SQLSTATE_NULL_KEY "23502"
 #define SQLSTATE_UNIQUE_VIOLATION "23505"
+#define SQLSTATE_INVALID_AUTHORIZATION "28000"
+#define SQLSTATE_NO_SUCH_BUCKET "3D000"
 #define SQLSTATE_SERIALIZATION_FAILURE "40001"
 #define SQLSTATE_INSUFFICIENT_PRIVILEGE "42501"
 #define SQLSTATE_INVALID_NAME "42602"
@@ -57,6 +59,9 @@ _Noreturn void fail_errno(const char *format, ...) PRINTF_LIKE(1);
 _Noreturn void fail_damaged(const char *path, const char *format, ...) PRINTF_LIKE(2);
 
 _Noreturn void fail_again(const Failure *failure);
+
+/* On this thread. It tells state that must not outlast a failure whether there has been one. */
+unsigned long failures_so_far(void);
 
 /* Runs work(arg); false, with *failure filled, if it failed. The work must not call PostgreSQL. */
 bool attempt(void (*work)(void *arg), void *arg, Failure *failure);

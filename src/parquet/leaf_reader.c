@@ -6,6 +6,8 @@
 /* Enough for a page header, unless it has long statistics. */
 #define HEADER_GUESS ((size_t) 256)
 
+#define MOST_EXPECTED_BYTES (8 * MEGABYTE)
+
 /* The splicer adds up to this many sorts of page to a census. */
 #define NEW_PAGE_SORTS 3
 
@@ -216,6 +218,22 @@ starts_within_row(const PageValues *values)
 	return values->column->max_repetition > 0 && values->repetitions.data[0] != 0;
 }
 
+/* Whoever reads pages in order will probably want the rest, and the first page has the dictionary.
+ */
+static void
+read_ahead(LeafReader *chunk, uint32_t page)
+{
+	FileRange all = chunk->meta->pages;
+	uint64_t start = page == 0 ? all.offset : chunk->pages[page].offset;
+
+	if (page == chunk->next_page && start >= chunk->expected_end)
+	{
+		chunk->expected_end = LESSER(all.offset + all.size, start + MOST_EXPECTED_BYTES);
+		input_expect(chunk->reader->file, start, chunk->expected_end - start);
+	}
+	chunk->next_page = page + 1;
+}
+
 ParquetPageHeader
 leaf_decode_page(LeafReader *chunk, uint32_t page, PageValues *values)
 {
@@ -223,6 +241,7 @@ leaf_decode_page(LeafReader *chunk, uint32_t page, PageValues *values)
 	uint32_t rows = chunk->pages[page + 1].first_row - location.first_row;
 
 	check_cancel();
+	read_ahead(chunk, page);
 
 	ParquetPageHeader header = decode_location(chunk, location, rows, values);
 
@@ -259,6 +278,7 @@ leaf_outline_page(LeafReader *chunk, uint32_t page, PageValues *values, EncodedP
 {
 	if (!has_row_in_each_slot(chunk))
 		return false;
+	read_ahead(chunk, page);
 
 	/* The dictionary passes through the same buffer. */
 	if (page < chunk->indexed_pages)

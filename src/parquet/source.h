@@ -51,6 +51,8 @@ typedef struct LeafReader
 	ParquetPageHeader dictionary_header; /* once the dictionary is loaded */
 	bool dictionary_loaded;
 	bool was_picked_from;
+	uint32_t next_page;     /* after the last that was decoded */
+	uint64_t expected_end;  /* of what the storage has been told to expect */
 	ValueStats *page_stats; /* NULL if there is no usable column index */
 	bool page_stats_loaded;
 

@@ -25,6 +25,12 @@ typedef struct ChunkIndexes
 	Slice offset_index;
 } ChunkIndexes;
 
+typedef struct TrailingChunk
+{
+	size_t number; /* among the chunks of all row groups */
+	ChunkDraft draft;
+} TrailingChunk;
+
 struct ParquetWriter
 {
 	MemPool *pool;
@@ -41,6 +47,8 @@ struct ParquetWriter
 	MemPool *scratch; /* holds the rest, and goes when the file is finished */
 	ChunkOrder *orders;
 	ChunkDraft *drafts;
+	TrailingChunk *trailing;
+	size_t trailing_count;
 	Workspace *idle_workspaces;
 	pthread_mutex_t idle_lock;
 };
@@ -87,6 +95,12 @@ put_copy(ParquetWriter *writer, FileRange range)
 	return placed;
 }
 
+static ChunkDraft
+empty_draft(MemPool *pool)
+{
+	return (ChunkDraft){.pool = pool_create(pool), .bytes = buf_new(pool_create(pool))};
+}
+
 static ParquetWriter *
 create_writer(MemPool *pool, OutputFile *file, FilePlan plan, WriterOptions options)
 {
@@ -108,10 +122,7 @@ create_writer(MemPool *pool, OutputFile *file, FilePlan plan, WriterOptions opti
 		.idle_lock = PTHREAD_MUTEX_INITIALIZER,
 	};
 	for (int i = 0; i < schema.count; i++)
-	{
-		writer->drafts[i].pool = pool_create(scratch);
-		writer->drafts[i].bytes = buf_new(pool_create(scratch));
-	}
+		writer->drafts[i] = empty_draft(scratch);
 	put_bytes(writer, slice_of_text(PARQUET_MAGIC));
 	return writer;
 }
@@ -247,8 +258,16 @@ put_piece(ParquetWriter *writer, const ChunkDraft *draft, ChunkPiece piece)
 	return put_bytes(writer, slice_of(draft->bytes.data + location.offset, location.size)).offset;
 }
 
-static ChunkMeta
-put_chunk(ParquetWriter *writer, const ChunkDraft *draft)
+static ChunkMeta *
+chunk_at(const ParquetWriter *writer, size_t number)
+{
+	size_t columns = (size_t) writer->meta.schema.count;
+
+	return &writer->meta.row_groups[number / columns].chunks[number % columns];
+}
+
+static void
+put_chunk(ParquetWriter *writer, const ChunkDraft *draft, size_t number)
 {
 	PageLocation *pages = POOL_ARRAY(draft->pool, PageLocation, draft->page_count);
 	ByteBuf offset_index = buf_new(writer->pool);
@@ -268,10 +287,10 @@ put_chunk(ParquetWriter *writer, const ChunkDraft *draft)
 	meta.stats.max = slice_copy(writer->pool, meta.stats.max);
 	offset_index_write(&offset_index, pages, draft->page_count);
 	require_within_limit(NULL, "bytes in a page index", offset_index.size, MAX_FOOTER_BYTES);
-	*POOL_PUSH(writer->pool, writer->indexes, writer->index_count) =
+	writer->indexes[number] =
 		(ChunkIndexes){slice_copy(writer->pool, draft->bloom_filter),
 					   slice_copy(writer->pool, draft->column_index), buf_slice(&offset_index)};
-	return meta;
+	*chunk_at(writer, number) = meta;
 }
 
 /* Carries out the orders. */
@@ -282,11 +301,25 @@ add_row_group(ParquetWriter *writer, uint32_t rows, Slice sorting_columns)
 	ChunkMeta *chunks = POOL_ARRAY(writer->pool, ChunkMeta, meta->schema.count);
 
 	draft_chunks(writer);
-	for (int column = 0; column < meta->schema.count; column++)
-		chunks[column] = put_chunk(writer, &writer->drafts[column]);
 	*POOL_PUSH(writer->pool, meta->row_groups, meta->row_group_count) =
 		(RowGroupMeta){chunks, (uint32_t) meta->schema.count, rows, sorting_columns};
 	meta->rows += rows;
+	for (int column = 0; column < meta->schema.count; column++)
+	{
+		const char *trailing = writer->options.trailing_column;
+		ChunkDraft *draft = &writer->drafts[column];
+		size_t number = writer->index_count;
+
+		(void) POOL_PUSH(writer->pool, writer->indexes, writer->index_count);
+		if (trailing == NULL || strcmp(writer->orders[column].node->field.name, trailing) != 0)
+		{
+			put_chunk(writer, draft, number);
+			continue;
+		}
+		*POOL_PUSH(writer->scratch, writer->trailing, writer->trailing_count) =
+			(TrailingChunk){number, *draft};
+		*draft = empty_draft(writer->scratch);
+	}
 }
 
 static void
@@ -439,14 +472,6 @@ parquet_evict_source(ParquetWriter *writer, int row_group)
 	input_evict(writer->source->file, last.offset + last.size);
 }
 
-static ChunkMeta *
-chunk_at(const ParquetWriter *writer, size_t index)
-{
-	size_t columns = (size_t) writer->meta.schema.count;
-
-	return &writer->meta.row_groups[index / columns].chunks[index % columns];
-}
-
 static void
 put_index(ParquetWriter *writer, FileRange *range, Slice new_one)
 {
@@ -468,6 +493,8 @@ put_indexes(ParquetWriter *writer)
 WriterStats
 parquet_writer_finish(ParquetWriter *writer)
 {
+	for (size_t i = 0; i < writer->trailing_count; i++)
+		put_chunk(writer, &writer->trailing[i].draft, writer->trailing[i].number);
 	pool_reset(writer->scratch);
 	put_indexes(writer);
 

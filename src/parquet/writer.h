@@ -25,6 +25,12 @@ typedef struct WriterOptions
 	bool afresh;             /* and keep no trace of a replaced value in a Bloom filter either */
 	const char *const *bloom_columns; /* get Bloom filters, as do chunks that had one */
 	int bloom_column_count;
+
+	/*
+	 * The name of a small column that changes in every row group of each new version; or NULL. Its
+	 * chunks then lie behind all others, which can be copied in long runs.
+	 */
+	const char *trailing_column;
 } WriterOptions;
 
 /* Pages are data pages. One that is encoded for new rows counts as rewritten. */

@@ -11,6 +11,7 @@
 #include "base/temp_file.h"
 #include "engine/settings.h"
 #include "pg/bridge.h"
+#include "pg/catalog/object_store.h"
 #include "pg/module.h"
 #include "pg/scan/constraints.h"
 #include "pg/services/clusterer.h"
@@ -119,6 +120,9 @@ _PG_init(void)
 	archiver_init();
 	index_news_init();
 	mirrors_init();
+
+	/* Last, so that its callbacks at the end of a transaction come first. */
+	object_store_init();
 	MarkGUCPrefixReserved("hudi_fdw");
 }
 

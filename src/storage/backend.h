@@ -12,7 +12,12 @@ typedef struct StorageBackend
 	void *(*open)(MemPool *pool, const char *path, uint64_t *size);
 	bool (*stamp)(const void *input, FileStamp *stamp);
 	void (*read)(const void *input, uint64_t offset, void *to, size_t size);
+	void (*expect)(const void *input, uint64_t offset, uint64_t size);
 	void (*evict)(const void *input, uint64_t end);
+
+	/* These two are NULL where files have no versions. The first takes NULL for `version`. */
+	bool (*read_whole)(MemPool *pool, const char *path, Slice *content, const char **version);
+	bool (*try_swap)(const char *path, Slice content, const char *version);
 
 	void *(*create)(MemPool *pool, const char *path);
 	void (*write)(void *output, const void *data, size_t size);
@@ -33,11 +38,16 @@ typedef struct StorageBackend
 	bool (*try_clone)(const char *from, const char *to);
 
 	void (*make_folder)(const char *path);
+	void (*keep_folder)(const char *path);
 	void (*sync_folder)(const char *path);
 	void (*rename)(const char *from, const char *to);
+	void (*publish)(const char *from, const char *to);
 	void (*remove)(const char *path);
 	void (*remove_tree)(const char *path);
 	void (*remove_empty_folder)(const char *path);
 } StorageBackend;
 
 extern const StorageBackend local_storage;
+extern const StorageBackend s3_storage;
+
+_Noreturn void fail_exists(const char *path);

@@ -162,6 +162,12 @@ local_read(const void *input, uint64_t offset, void *to, size_t size)
 	}
 }
 
+/* The kernel reads ahead by itself. */
+static void
+local_expect(const void *input, uint64_t offset, uint64_t size)
+{
+}
+
 static void
 local_evict(const void *input, uint64_t end)
 {
@@ -218,7 +224,7 @@ local_create(MemPool *pool, const char *path)
 	LocalFile *file = try_create(pool, path);
 
 	if (file == NULL)
-		fail(SQLSTATE_DUPLICATE_FILE, "could not create file \"%s\": File exists", path);
+		fail_exists(path);
 
 	/*
 	 * ext4 shares no extents, and its own copying is slower than large, aligned writes. It also
@@ -728,6 +734,7 @@ const StorageBackend local_storage = {
 	.open = local_open,
 	.stamp = local_stamp,
 	.read = local_read,
+	.expect = local_expect,
 	.evict = local_evict,
 	.create = local_create,
 	.write = local_write,
@@ -744,8 +751,10 @@ const StorageBackend local_storage = {
 	.try_clone = local_try_clone,
 
 	.make_folder = local_make_folder,
+	.keep_folder = local_make_folder,
 	.sync_folder = local_sync_folder,
 	.rename = local_rename,
+	.publish = local_rename,
 	.remove = local_remove,
 	.remove_tree = local_remove_tree,
 	.remove_empty_folder = local_remove_empty_folder,

@@ -10,7 +10,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "base/bytes.h"
+#include "storage/s3/store.h"
 
 static const char **roots;
 static size_t root_count;
@@ -100,7 +100,7 @@ check_start_of(const char *path, size_t length)
 	char walked[PATH_MAX];
 	struct stat status;
 
-	if (root_count > 0 && goes_up(path))
+	if ((root_count > 0 || path_is_in_bucket(path)) && goes_up(path))
 		fail(SQLSTATE_INSUFFICIENT_PRIVILEGE, "path \"%s\" leads out of its folder", path);
 
 	const char *root = innermost_root(path);

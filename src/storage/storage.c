@@ -8,6 +8,8 @@
 #include "base/size_limits.h"
 #include "storage/backend.h"
 #include "storage/roots.h"
+#include "storage/s3/store.h"
+#include "storage/s3/survey.h"
 
 #define METADATA_BYTES "bytes in a metadata file"
 
@@ -38,11 +40,25 @@ struct OutputFile
 	bool copies_in_vain; /* the backend has declined */
 };
 
+void
+fail_exists(const char *path)
+{
+	fail(SQLSTATE_DUPLICATE_FILE, "could not create file \"%s\": File exists", path);
+}
+
+bool
+storage_is_remote(const char *path)
+{
+	return path_is_in_bucket(path);
+}
+
 static const StorageBackend *
 choose_backend(const char *path)
 {
+	if (path_is_in_bucket(path))
+		return &s3_storage;
 	if (path[0] != '/' && strstr(path, "://") != NULL)
-		fail_with_hint(SQLSTATE_NOT_SUPPORTED, "Use a folder on a local file system.",
+		fail_with_hint(SQLSTATE_NOT_SUPPORTED, "Use a folder on a local file system, or s3://.",
 					   "the storage of \"%s\" is not supported", path);
 	return &local_storage;
 }
@@ -129,6 +145,13 @@ input_read(const InputFile *file, uint64_t offset, void *to, size_t size)
 {
 	require_range(file, offset, size);
 	file->backend->read(file->handle, file->start + offset, to, size);
+}
+
+void
+input_expect(const InputFile *file, uint64_t offset, uint64_t size)
+{
+	require_range(file, offset, size);
+	file->backend->expect(file->handle, file->start + offset, size);
 }
 
 void
@@ -277,8 +300,23 @@ storage_sync_file(const char *path)
 }
 
 bool
+storage_read_version(MemPool *pool, const char *path, Slice *content, const char **version)
+{
+	return backend_of(path)->read_whole(pool, path, content, version);
+}
+
+bool
+storage_try_swap(const char *path, Slice content, const char *version)
+{
+	return backend_of(path)->try_swap(path, content, version);
+}
+
+bool
 storage_read_file(MemPool *pool, const char *path, Slice *content)
 {
+	if (storage_is_remote(path))
+		return storage_read_version(pool, path, content, NULL);
+
 	/* The file has a pool of its own, so that reading many leaves none open. */
 	MemPool *file_pool = pool_create(pool);
 	InputFile *file = storage_try_open(file_pool, path);
@@ -352,6 +390,19 @@ storage_list(MemPool *pool, const char *folder)
 	return listing;
 }
 
+void
+storage_survey(MemPool *pool, const char *folder)
+{
+	if (storage_is_remote(folder))
+		survey_begin(pool, folder);
+}
+
+void
+storage_end_survey(void)
+{
+	survey_end();
+}
+
 bool
 storage_exists(const char *path)
 {
@@ -396,6 +447,12 @@ storage_make_folder(const char *path)
 }
 
 void
+storage_keep_folder(const char *path)
+{
+	backend_of(path)->keep_folder(path);
+}
+
+void
 storage_sync_folder(const char *path)
 {
 	backend_of(path)->sync_folder(path);
@@ -406,6 +463,13 @@ storage_rename(const char *from, const char *to)
 {
 	roots_check_parent(to);
 	backend_of_name(from)->rename(from, to);
+}
+
+void
+storage_publish(const char *from, const char *to)
+{
+	roots_check_parent(to);
+	backend_of_name(from)->publish(from, to);
 }
 
 void

@@ -15,6 +15,13 @@ void storage_follow_fsync_setting(const bool *enabled);
  */
 void storage_pace_writes(MemPool *pool);
 
+/*
+ * Whether the path is in an object store. There a new file shows only once it is finished, and only
+ * then fails if it exists. A folder is there only while it holds a file, or is kept. A rename is a
+ * copy and then a removal, so a failure can leave both names.
+ */
+bool storage_is_remote(const char *path);
+
 /* Files are closed with their pool. */
 typedef struct InputFile InputFile;
 typedef struct OutputFile OutputFile;
@@ -41,6 +48,9 @@ bool input_stamp(const InputFile *file, FileStamp *stamp);
 
 /* A range that leaves the file is reported as damage. Safe on several threads at once. */
 void input_read(const InputFile *file, uint64_t offset, void *to, size_t size);
+
+/* Advises that all of this range is about to be read. */
+void input_expect(const InputFile *file, uint64_t offset, uint64_t size);
 
 /* Advises that a whole file's bytes before `end` are not worth keeping in memory. */
 void input_evict(const InputFile *file, uint64_t end);
@@ -74,6 +84,12 @@ void storage_sync_file(const char *path);
 /* False if there is no such file. A zero byte follows the content. */
 bool storage_read_file(MemPool *pool, const char *path, Slice *content);
 
+/* For an object store: the same, and a token that changes whenever the content does. */
+bool storage_read_version(MemPool *pool, const char *path, Slice *content, const char **version);
+
+/* There, writes the file if it still has that version, or for NULL if it is still absent. */
+bool storage_try_swap(const char *path, Slice content, const char *version);
+
 /* Writes all of a file that storage_read_file() has to take, and finishes it. */
 void output_finish_with(OutputFile *file, Slice content);
 
@@ -99,6 +115,16 @@ FolderListing storage_list(MemPool *pool, const char *folder);
 /* The same in no particular order, which is quicker. */
 FolderListing storage_list_unsorted(MemPool *pool, const char *folder);
 
+/*
+ * In an object store, lists the tree in one request. Until the pool ends or anything fails, this
+ * thread then finds its files as they were, and must not change them. Does nothing elsewhere, or if
+ * the tree is large.
+ */
+void storage_survey(MemPool *pool, const char *folder);
+
+/* From here on, every answer is fresh again. The host calls it after errors of its own. */
+void storage_end_survey(void);
+
 bool storage_exists(const char *path);
 bool storage_is_folder(const char *path);
 
@@ -120,10 +146,16 @@ bool storage_try_clone(const char *from, const char *to);
 /* Makes the folder and any missing above it, durably. */
 void storage_make_folder(const char *path);
 
+/* The same for one that other engines expect even while it is empty. */
+void storage_keep_folder(const char *path);
+
 void storage_sync_folder(const char *path);
 
 /* Atomic; replaces a file already at `to`. */
 void storage_rename(const char *from, const char *to);
+
+/* The same for a small file and a name that is new. An object store makes sure that it is. */
+void storage_publish(const char *from, const char *to);
 
 /* What is already gone is no error. Symbolic links are removed, never followed. */
 void storage_remove(const char *path);

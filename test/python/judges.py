@@ -1,15 +1,16 @@
 """Reads a Hudi table with other engines, and compares what they see with a heap table."""
 
+import os
 import re
 from collections import Counter
 from decimal import Decimal
-from pathlib import Path
 
 import duckdb
 import pyarrow as pa
 import pyarrow.parquet as pq
 from hudi import HudiTable
 
+import lakes
 from log_reader import merged_rows, plain_rows
 
 # By PostgreSQL's type: an expression for the exact value that a reader should find, and its type.
@@ -27,7 +28,7 @@ STORED_AS = {
 
 def live_files(db, table, kind="base"):
     query = "SELECT path FROM hudi_files(%s) WHERE kind = %s"
-    return [Path(path) for (path,) in db.execute(query, [table, kind])]
+    return [lakes.path_of(path) for (path,) in db.execute(query, [table, kind])]
 
 
 def live_slices(db, table):
@@ -37,7 +38,7 @@ def live_slices(db, table):
         "SELECT path, kind, partition, file_id FROM hudi_files(%s)", [table]
     ):
         files = slices.setdefault(tuple(group), {"base": [], "log": []})
-        files[kind].append(Path(path))
+        files[kind].append(lakes.path_of(path))
     return [(next(iter(files["base"]), None), files["log"]) for files in slices.values()]
 
 
@@ -50,12 +51,12 @@ def read_with_duckdb(files):
         return []
     with duckdb.connect(config={"threads": 1}) as connection:
         connection.execute("SET TimeZone = 'UTC'")
-        relation = connection.read_parquet(list(map(str, files)), hive_partitioning=False)
+        relation = connection.read_parquet(list(map(os.fspath, files)), hive_partitioning=False)
         return [relation.to_arrow_table()]
 
 
 def read_with_hudi_rs(location):
-    return HudiTable(str(location)).read()
+    return HudiTable(str(location), lakes.store.hudi_rs_options if lakes.store else None).read()
 
 
 def exact(row):
@@ -83,7 +84,7 @@ def difference(expected, found):
 
 
 def ordering_field(location):
-    properties = Path(location, ".hoodie/hoodie.properties").read_text()
+    properties = lakes.path_of(f"{location}/.hoodie/hoodie.properties").read_text()
     found = re.search(r"^hoodie.table.(?:precombine.field|ordering.fields)=(\w+)", properties, re.M)
     return found and found[1]
 

@@ -1,13 +1,14 @@
 """Clusters for mirrors, and a source with its lake: in one database, or on two servers."""
 
 import itertools
-import socket
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 
 import psycopg
 
 from judges import difference
+from lakes import create_extension
+from object_store import free_port
 from throwaway import Cluster, Connection, throwaway_cluster
 from waiting import wait_for
 
@@ -27,9 +28,7 @@ numbers = itertools.count()
 @contextmanager
 def publisher_cluster(**settings):
     """Listens on loopback too, where it takes only the role "reader" and its password."""
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
+    port = free_port()
     with throwaway_cluster({**LOGICAL, "port": str(port), **settings}) as cluster:
         with cluster.connect() as admin:
             admin.execute(
@@ -158,7 +157,8 @@ def linked(cluster, source_cluster=None):
     with ExitStack() as stack:
         link = Link(cluster, source_cluster, name, stack)
         link.reconnect()
-        link.db.execute("CREATE EXTENSION hudi_fdw; CREATE SCHEMA lake")
+        create_extension(link.db)
+        link.db.execute("CREATE SCHEMA lake")
         if link.is_remote:
             link.source.execute("CREATE PUBLICATION pub WITH (publish_via_partition_root)")
             link.db.execute(

@@ -17,6 +17,7 @@ from threading import Event, Thread
 import psycopg
 
 from judges import assert_readers_agree
+from lakes import create_extension, new_lake
 from load import is_cut_off
 from services import EAGER, WORKERS, set_services
 from test_services_under_load import assert_tidy
@@ -162,7 +163,8 @@ class Bank:
 
 
 def create_tables(db, lake):
-    db.execute("CREATE EXTENSION hudi_fdw; CREATE TABLE receipts (number bigint PRIMARY KEY)")
+    create_extension(db)
+    db.execute("CREATE TABLE receipts (number bigint PRIMARY KEY)")
     columns = "(id int PRIMARY KEY, branch int NOT NULL, balance bigint)"
     db.execute(f"CREATE TABLE heap {columns}")
     for table, options in HUDI_TABLES.items():
@@ -268,7 +270,7 @@ def assert_settled(db, lake):
 def test_money_is_neither_made_nor_lost():
     rng = Random(SEED)
     with throwaway_cluster(SETTINGS) as cluster:
-        lake = cluster.new_folder()
+        lake = new_lake(cluster)
         with cluster.connect() as db:
             create_tables(db, lake)
         bank = Bank(cluster)

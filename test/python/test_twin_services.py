@@ -1,12 +1,12 @@
 """The twin test, while background workers run every service as often as they can."""
 
 import re
-import shutil
 from dataclasses import replace
 from random import Random
 
 import pytest
 
+from lakes import remove_tree
 from services import EAGER, WORKERS, set_services, state_of
 from test_twin import SEED, Twin, run_workload
 from throwaway import throwaway_cluster
@@ -44,7 +44,7 @@ class ServedTwin(Twin):
         wait_for(lambda: not db.execute(WORKERS).fetchall())
         super().check_files()
         index = self.location / ".hoodie/.hudi_fdw/index"
-        shutil.rmtree(index)
+        remove_tree(index)
         set_services(db, "on")
         wait_for(lambda: list(index.glob("*.slots")))
 
@@ -64,5 +64,5 @@ def test_a_table_behaves_as_its_heap_twin_under_all_services(cluster, connect, l
     assert set(re.findall(r"service (\w+) has worked", "\n".join(lines))) >= expected
     assert [
         *twin.location.glob(".hoodie/archived/.commits*"),
-        *twin.location.glob("**/history/*.parquet"),
+        *twin.location.glob(".hoodie/timeline/history/*.parquet"),
     ]

@@ -172,8 +172,8 @@ test_only_regular_files_open(void **state)
 	assert_int_equal(mkfifo(call.path, 0600), 0);
 	expect_failure(SQLSTATE_IO_ERROR, "not a regular file", open_path, &call);
 	expect_failure(SQLSTATE_IO_ERROR, "not a regular file", open_path, (&(Call){*state, folder}));
-	expect_failure(SQLSTATE_NOT_SUPPORTED, "s3://", open_path,
-				   (&(Call){*state, "s3://bucket/key"}));
+	expect_failure(SQLSTATE_NOT_SUPPORTED, "hdfs://", open_path,
+				   (&(Call){*state, "hdfs://host/file"}));
 }
 
 static void

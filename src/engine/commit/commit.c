@@ -241,10 +241,11 @@ commit_keep_order(MemPool *pool, const CommitRequest *request, PendingCommit **p
 static AppliedChanges
 apply(MemPool *pool, const CommitRequest *request, const PendingCommit *commit)
 {
+	const TableConfig *config = changes_base(request->changes)->config;
 	WriteOptions options = request->options;
 
 	/* Change logs are made by comparing the old files with the new. */
-	options.evicts_old_files &= !changes_base(request->changes)->config->has_cdc;
+	options.evicts_old_files &= !config->has_cdc && !storage_is_remote(config->location);
 	return apply_changes(pool, request->changes, commit->time, options, &commit->drawn_after,
 						 (RewriteGuard){lock_out_logs, &(Staging){pool, request, commit}});
 }

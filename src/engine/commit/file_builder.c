@@ -90,7 +90,13 @@ builder_create(MemPool *result_pool, MemPool *pool, WriteJob *job, const char *p
 static WriterOptions
 writer_options(const WriteJob *job)
 {
-	return (WriterOptions){.compression = job->options.compression,
+	const TableVersion *base = changes_base(job->changes);
+	const char *file_name = base->schema->fields[META_FILE_NAME].name;
+
+	/* An object store copies only runs of several megabytes. */
+	return (WriterOptions){.trailing_column =
+							   storage_is_remote(base->config->location) ? file_name : NULL,
+						   .compression = job->options.compression,
 						   .page_rows = job->options.page_rows,
 						   .reencode_all = !engine_settings.splice,
 						   .afresh = job->options.afresh,

@@ -285,7 +285,7 @@ complete_instant(MemPool *pool, PendingCommit *pending)
 {
 	Instant completed = {pending->time, pending->action, INSTANT_COMPLETED, pending->completion};
 
-	storage_rename(prepared_path(pool, pending), instant_path(pool, pending->config, &completed));
+	storage_publish(prepared_path(pool, pending), instant_path(pool, pending->config, &completed));
 	table_lock_let_go(pending->lock);
 }
 
@@ -334,8 +334,8 @@ overtaking_cause(MemPool *pool, const PendingCommit *pending, const History *his
 void
 pending_roll_forward(MemPool *pool, PendingCommit *pending)
 {
-	/* Then it has been published, even if it has been archived since. */
-	if (!pending_is_prepared(pool, pending))
+	/* Without its metadata it has been published, even if it has been archived since. */
+	if (!pending_is_prepared(pool, pending) || pending_is_published(pool, pending))
 	{
 		Timeline timeline = timeline_read(pool, pending->config);
 

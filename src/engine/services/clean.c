@@ -344,8 +344,7 @@ clean_remove_emptied_partitions(MemPool *pool, const CleanRequest *request)
 
 	/* The host's commits are waiting, so this must not. */
 	if (progress.emptied_count == 0 ||
-		storage_exists(
-			table_lock_path(pool, request->service.config, request->service.lock_folder)))
+		table_lock_is_taken(pool, request->service.config, request->service.lock_folder))
 		return;
 	service_under_lock(pool, &request->service, remove_partitions, &step);
 	progress.emptied_count = 0;

@@ -197,8 +197,8 @@ complete_instant(const LockedTable *table, void *arg)
 		commit_metadata_encode(commit->pool, table->config, &step->metadata, completed.action));
 	if (timeline_has_completion_times(table->config))
 		completed.completion = service_draw_time(table);
-	storage_rename(service_draft_path(commit->pool, commit->service),
-				   instant_path(commit->pool, table->config, &completed));
+	storage_publish(service_draft_path(commit->pool, commit->service),
+					instant_path(commit->pool, table->config, &completed));
 	if (commit->sequel != NULL)
 		commit->sequel(commit, table);
 }

@@ -1,6 +1,7 @@
 /* The commits of a table that one reader sees. */
 #include "engine/version/history.h"
 
+#include "base/hash.h"
 #include "engine/version/timeline_start.h"
 #include "hudi/timeline/archived_files.h"
 #include "hudi/timeline/restore_instant.h"
@@ -176,6 +177,28 @@ check_for_archiving(Reading *reading)
 			doubt(reading, at, "it has vanished from the timeline");
 }
 
+/*
+ * In an object store that check is a request, and cannot rest on a survey. But a listing that is
+ * the same as one that has passed needs none. Only then has a survey surely found, in the folders
+ * that it met first, all that the timeline leads to.
+ */
+static void
+check_remote_listing(Reading *reading)
+{
+	const Timeline *timeline = &reading->history.timeline;
+	uint64_t *whole = table_cache_whole_listing(reading->history.cache);
+	uint64_t hash = 1;
+
+	for (const Instant *at = timeline->instants; at < timeline->instants + timeline->count; at++)
+		hash = hash_slice(slice_of_text(at->time.text), hash + at->state);
+	if (hash != *whole || reading->pending.count > 0)
+		storage_end_survey();
+	if (hash != *whole)
+		check_for_archiving(reading);
+	if (reading->bad_path == NULL)
+		*whole = hash;
+}
+
 /* Hudi never reads the archive to find files, so people delete it, or copy tables without it. */
 static bool
 may_have_archive(const Reading *reading, InstantTime oldest)
@@ -240,11 +263,11 @@ read_listing(Reading *reading)
 	/* In this order, a commit that is published meanwhile shows in one list or the other. */
 	reading->pending = pending_list(pool, reading->config);
 	history->timeline = timeline_read(pool, reading->config);
-
-	check_for_archiving(reading);
+	history->cache = table_cache_use(pool, reading->config->location, &history->timeline);
+	(storage_is_remote(reading->config->location) ? check_remote_listing
+												  : check_for_archiving)(reading);
 	restores_withdraw_commits(pool, reading->config, &history->timeline);
 
-	history->cache = table_cache_use(pool, reading->config->location, &history->timeline);
 	history->commits = POOL_ARRAY(pool, Commit, history->timeline.count);
 	reading->times = POOL_ARRAY(pool, InstantTime, history->timeline.count);
 	for (size_t i = 0; i < history->timeline.count && reading->bad_path == NULL; i++)
@@ -333,6 +356,7 @@ history_read(MemPool *pool, const TableConfig *config, const Visibility *visibil
 		if (listings == MOST_LISTINGS)
 			fail_damaged(reading.bad_path, "%s", reading.bad_cause);
 		pool_destroy(reading.pool);
+		storage_end_survey();
 	}
 }
 

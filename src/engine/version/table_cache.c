@@ -32,6 +32,7 @@ struct TableCache
 	const char *location;
 	CachedCommit *commits; /* oldest first */
 	size_t count;
+	uint64_t whole_listing;
 	MemPool *slices_holder;
 	CachedSlices *slices; /* or NULL */
 };
@@ -89,6 +90,12 @@ table_cache_use(MemPool *pool, const char *location, const Timeline *timeline)
 	caches[0] = cache;
 	retain(pool, &cache->shared);
 	return cache;
+}
+
+uint64_t *
+table_cache_whole_listing(TableCache *cache)
+{
+	return &cache->whole_listing;
 }
 
 static bool

@@ -18,6 +18,9 @@ typedef struct TableCache TableCache;
 /* It and its commits last as long as the pool. Not for threads. */
 TableCache *table_cache_use(MemPool *pool, const char *location, const Timeline *timeline);
 
+/* The hash of the last listing of the timeline that was found to have no gap; or 0. */
+uint64_t *table_cache_whole_listing(TableCache *cache);
+
 /*
  * False if the completed instant's file has gone. Instants come in rising order, and the search
  * goes on from *position, which starts as 0.

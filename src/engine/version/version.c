@@ -7,6 +7,7 @@
 #include "engine/version/version_schema.h"
 #include "hudi/keys/path_columns.h"
 #include "hudi/timeline/plans.h"
+#include "storage/storage.h"
 
 static void
 release_version(void *arg)
@@ -100,6 +101,7 @@ version_open(MemPool *pool, const char *location, const Visibility *visibility, 
 	MemPool *scratch = pool_create(pool);
 	TableVersion *version = version_create(scratch);
 
+	storage_survey(scratch, pool_printf(scratch, "%s/" HOODIE_FOLDER, location));
 	version->config = table_config_read(version->pool, location);
 
 	History history = history_read(scratch, version->config, visibility);

@@ -80,7 +80,7 @@ create_table(MemPool *pool, void *arg)
 	if (storage_list_unsorted(pool, config->location).count > 0)
 		fail_not_empty(config->location);
 	for (size_t i = 0; i < COUNT_OF(folders); i++)
-		storage_make_folder(
+		storage_keep_folder(
 			pool_printf(pool, "%s/" HOODIE_FOLDER "/%s", config->location, folders[i]));
 
 	/*

@@ -1,10 +1,12 @@
-/* The lock of Hudi's FileSystemBasedLockProvider. */
+/* Hudi's lock on a table. */
 #include "hudi/timeline/table_lock.h"
 
 #include <stdio.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/scratch.h"
+#include "hudi/timeline/lease.h"
 #include "storage/roots.h"
 #include "storage/storage.h"
 
@@ -25,6 +27,8 @@ struct TableLock
 	const char *folder;
 	const char *path;
 	const char *claim_path;
+	const char *owner;
+	bool is_lease;
 	const char *signature; /* the claim's first line */
 	const char *claim;     /* all of it */
 	bool is_in_timeline_folder;
@@ -62,7 +66,16 @@ lock_folder(MemPool *pool, const TableConfig *config, const char *folder)
 const char *
 table_lock_path(MemPool *pool, const TableConfig *config, const char *folder)
 {
-	return pool_printf(pool, "%s/lock", lock_folder(pool, config, folder));
+	return pool_printf(pool, "%s/%s", lock_folder(pool, config, folder),
+					   storage_is_remote(config->location) ? LEASE_FILE : "lock");
+}
+
+bool
+table_lock_is_taken(MemPool *pool, const TableConfig *config, const char *folder)
+{
+	const char *path = table_lock_path(pool, config, folder);
+
+	return storage_is_remote(path) ? lease_holder(pool, path) != NULL : storage_exists(path);
 }
 
 static void
@@ -92,6 +105,8 @@ describe_lock(MemPool *pool, const TableConfig *config, const char *folder, cons
 						.folder = lock_folder(pool, config, folder),
 						.path = table_lock_path(pool, config, folder),
 						.claim_path = claim_path,
+						.owner = pool_strdup(pool, owner),
+						.is_lease = storage_is_remote(config->location),
 						.signature = signature_of(pool, owner)};
 	lock->claim = pool_printf(pool, "%s%s", lock->signature, folder != NULL ? folder : "");
 	lock->is_in_timeline_folder = strcmp(lock->folder, config->timeline_folder) == 0;
@@ -133,7 +148,8 @@ table_lock_of_claim(MemPool *pool, const TableConfig *config, const char *claim_
 {
 	const char *folder = "";
 
-	(void) is_signed(pool, claim_path, signature_of(pool, owner), &folder);
+	if (!storage_is_remote(claim_path))
+		(void) is_signed(pool, claim_path, signature_of(pool, owner), &folder);
 
 	TableLock *lock =
 		describe_lock(pool, config, folder[0] != '\0' ? folder : NULL, claim_path, owner);
@@ -148,9 +164,11 @@ static void
 read_ownership(MemPool *pool, void *arg)
 {
 	Ownership *ownership = arg;
+	const TableLock *lock = ownership->lock;
 	const char *rest;
 
-	ownership->is_held = is_signed(pool, ownership->lock->path, ownership->lock->signature, &rest);
+	ownership->is_held = lock->is_lease ? lease_is_held(pool, lock->path, lock->owner)
+										: is_signed(pool, lock->path, lock->signature, &rest);
 }
 
 static void
@@ -172,19 +190,26 @@ table_lock_is_held(const TableLock *lock)
 	return ownership.is_held;
 }
 
+/* By the clock, since asking an object store takes longer than the pause. */
+static bool
+wait_until(bool (*is_over)(void *arg), void *arg, int64_t milliseconds)
+{
+	for (int64_t end = milliseconds_on(CLOCK_MONOTONIC) + milliseconds; !is_over(arg);
+		 check_cancel())
+	{
+		if (milliseconds_on(CLOCK_MONOTONIC) >= end)
+			return false;
+		(void) usleep(PAUSE_MILLISECONDS * 1000);
+	}
+	return true;
+}
+
 bool
 table_lock_wait_until(bool (*is_over)(void *arg), void *arg)
 {
-	int left = *wait_limit > 0 ? *wait_limit : DEFAULT_WAIT_MILLISECONDS;
+	int64_t limit = *wait_limit > 0 ? *wait_limit : DEFAULT_WAIT_MILLISECONDS;
 
-	for (; !is_over(arg); left -= PAUSE_MILLISECONDS)
-	{
-		if (left <= 0)
-			return false;
-		(void) usleep(PAUSE_MILLISECONDS * 1000);
-		check_cancel();
-	}
-	return true;
+	return wait_until(is_over, arg, limit);
 }
 
 /*
@@ -204,6 +229,39 @@ mend_claim(MemPool *pool, void *arg)
 	storage_write_file(lock->claim_path, slice_of_text(lock->claim));
 }
 
+static void
+take_lease(MemPool *pool, void *arg)
+{
+	Ownership *ownership = arg;
+
+	ownership->is_held = lease_try_take(pool, ownership->lock->path, ownership->lock->owner);
+}
+
+static void
+renew_lease(MemPool *pool, void *arg)
+{
+	const TableLock *lock = arg;
+
+	lease_renew(pool, lock->path, lock->owner);
+}
+
+static void
+release_lease(MemPool *pool, void *arg)
+{
+	const TableLock *lock = arg;
+
+	lease_release(pool, lock->path, lock->owner);
+}
+
+static bool
+try_lease(void *lock)
+{
+	Ownership ownership = {lock, false};
+
+	with_scratch_pool(take_lease, &ownership);
+	return ownership.is_held;
+}
+
 static bool
 try_lock(void *arg)
 {
@@ -220,12 +278,28 @@ try_lock(void *arg)
 }
 
 /* The owner of a commit's lock begins with its cluster's number and a hyphen. */
+static void
+find_foreign_lease(MemPool *pool, void *arg)
+{
+	Ownership *foreign = arg;
+	const char *owner = foreign->lock->owner;
+	const char *holder = lease_holder(pool, foreign->lock->path);
+
+	foreign->is_held = holder != NULL && strncmp(holder, owner, strcspn(owner, "-") + 1) != 0;
+}
+
 static bool
 may_be_held_for_draw(const TableLock *lock)
 {
 	char prefix[64];
 	TableLock of_cluster = *lock;
+	Ownership foreign = {lock, false};
 
+	if (lock->is_lease)
+	{
+		with_scratch_pool(find_foreign_lease, &foreign);
+		return foreign.is_held;
+	}
 	(void) snprintf(prefix, sizeof(prefix), "%.*s", (int) strcspn(lock->signature, "-") + 1,
 					lock->signature);
 	of_cluster.signature = prefix;
@@ -233,29 +307,33 @@ may_be_held_for_draw(const TableLock *lock)
 		   storage_exists(lock->path);
 }
 
+static bool
+no_time_is_being_drawn(void *lock)
+{
+	return !may_be_held_for_draw(lock);
+}
+
 void
 table_lock_outwait_draw(const TableLock *lock)
 {
-	int left = *wait_limit > 0 ? LESSER(*wait_limit, LONGEST_DRAW_MILLISECONDS)
-							   : LONGEST_DRAW_MILLISECONDS;
-
-	for (; left > 0 && may_be_held_for_draw(lock); left -= PAUSE_MILLISECONDS)
-	{
-		(void) usleep(PAUSE_MILLISECONDS * 1000);
-		check_cancel();
-	}
+	(void) wait_until(no_time_is_being_drawn, (void *) lock,
+					  *wait_limit > 0 ? LESSER(*wait_limit, LONGEST_DRAW_MILLISECONDS)
+									  : LONGEST_DRAW_MILLISECONDS);
 }
 
 void
 table_lock_acquire(TableLock *lock)
 {
 	storage_make_folder(lock->folder);
-	if (!table_lock_wait_until(try_lock, lock))
-		fail_with_hint(SQLSTATE_LOCK_NOT_AVAILABLE,
-					   "Retry, or raise lock_timeout. If the writer that holds the lock has died, "
-					   "remove the file.",
-					   "could not obtain lock \"%s\" of Hudi table \"%s\"", lock->path,
-					   lock->location);
+	if (!table_lock_wait_until(lock->is_lease ? try_lease : try_lock, lock))
+		fail_with_hint(
+			SQLSTATE_LOCK_NOT_AVAILABLE,
+			lock->is_lease
+				? "Retry, or raise lock_timeout. The lock of a writer that has died runs out in "
+				  "five minutes."
+				: "Retry, or raise lock_timeout. If the writer that holds the lock has died, "
+				  "remove the file.",
+			"could not obtain lock \"%s\" of Hudi table \"%s\"", lock->path, lock->location);
 	forget_taken(lock);
 	lock->next_taken = taken_locks;
 	taken_locks = lock;
@@ -271,7 +349,9 @@ table_lock_any_is_held(void)
 void
 table_lock_renew(const TableLock *lock)
 {
-	if (table_lock_is_held(lock))
+	if (lock->is_lease)
+		with_scratch_pool(renew_lease, (void *) lock);
+	else if (table_lock_is_held(lock))
 		storage_touch(lock->path);
 }
 
@@ -283,7 +363,9 @@ table_lock_let_go(TableLock *lock)
 	for (const TableLock *other = taken_locks; other != NULL; other = other->next_taken)
 		if (strcmp(other->path, lock->path) == 0)
 			return;
-	if (!table_lock_is_held(lock))
+	if (lock->is_lease)
+		with_scratch_pool(release_lease, lock);
+	if (lock->is_lease || !table_lock_is_held(lock))
 		return;
 	storage_remove(lock->path);
 	lock->removal_is_unsynced = !lock->is_in_timeline_folder;

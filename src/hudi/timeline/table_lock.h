@@ -1,6 +1,7 @@
 /*
- * The lock of Hudi's FileSystemBasedLockProvider: whoever creates the file `lock` holds it. Hudi
- * leaves that file empty. Ours names its owner, so that we never remove another's.
+ * Hudi's lock on a table. In a folder it is that of FileSystemBasedLockProvider: whoever creates
+ * the file `lock` holds it. Hudi leaves that file empty. Ours names its owner, so that we never
+ * remove another's. In an object store it is a lease.
  */
 #pragma once
 
@@ -13,6 +14,8 @@ void table_lock_follow_timeout(const int *milliseconds);
 
 /* `folder` is NULL for the place where Hudi looks by default. */
 const char *table_lock_path(MemPool *pool, const TableConfig *config, const char *folder);
+
+bool table_lock_is_taken(MemPool *pool, const TableConfig *config, const char *folder);
 
 /* Writes the claim: a file of the caller's that becomes the lock, and tells after a crash where
  * that is. */

@@ -17,8 +17,11 @@
 #include "utils/syscache.h"
 
 #include "pg/catalog/hudi_table.h"
+#include "pg/catalog/listing.h"
 #include "pg/catalog/location.h"
+#include "pg/catalog/object_store.h"
 #include "pg/catalog/options.h"
+#include "storage/storage.h"
 
 /* An oid column of a cached catalog row; InvalidOid if there is no such row. */
 static Oid
@@ -186,8 +189,27 @@ char *
 table_location_of(Oid foreign_relid)
 {
 	const ForeignTable *table = GetForeignTable(foreign_relid);
+	char *path = locate(table, options_parse(table->options)).path;
 
-	return locate(table, options_parse(table->options)).path;
+	object_store_connect(path, table->serverid, table_owner_of(foreign_relid));
+	return path;
+}
+
+bool
+location_connect_by_table(const char *location)
+{
+	ListCell *cell;
+
+	if (!storage_is_remote(location))
+		return true;
+	foreach(cell, hudi_tables_of_database())
+	{
+		Oid foreign_relid = hudi_foreign_table_of(lfirst_oid(cell));
+
+		if (OidIsValid(foreign_relid) && strcmp(table_location_of(foreign_relid), location) == 0)
+			return true;
+	}
+	return false;
 }
 
 Oid

@@ -84,3 +84,7 @@ TableOptions *table_options_of(Oid foreign_relid, bool for_writing);
 
 /* The location alone, with no check of permissions. */
 char *table_location_of(Oid foreign_relid);
+
+/* For a location that has come without its table. False if it is in a bucket, and no table has it.
+ */
+bool location_connect_by_table(const char *location);

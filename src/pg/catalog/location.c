@@ -5,7 +5,6 @@
 
 #include "access/xlog.h"
 #include "catalog/pg_authid.h"
-#include "commands/defrem.h"
 #include "foreign/foreign.h"
 #include "miscadmin.h"
 #include "utils/acl.h"
@@ -13,7 +12,10 @@
 
 #include "pg/catalog/listing.h"
 #include "pg/catalog/location.h"
+#include "pg/catalog/object_store.h"
+#include "pg/catalog/options.h"
 #include "storage/roots.h"
+#include "storage/s3/store.h"
 
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
 
@@ -69,7 +71,8 @@ location_local_path(const char *written)
 	else if (has_scheme(written))
 		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 				errmsg("location \"%s\" is not supported", written),
-				errhint("Use a folder on the server's file system."));
+				errhint("Use a folder on the server's file system%s.",
+						object_store_path(written) == NULL ? ", or s3://bucket/folder" : ""));
 	if (path[0] == '\0' || strlen(path) >= MAXPGPATH)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("a location must be from 1 to %d bytes long", MAXPGPATH - 1));
@@ -80,13 +83,24 @@ location_local_path(const char *written)
 	return tidy;
 }
 
+char *
+location_path(const char *written)
+{
+	char *in_bucket = object_store_path(written);
+
+	return in_bucket != NULL ? in_bucket : location_local_path(written);
+}
+
 /* Follows the symbolic links in as much of the path as exists. */
 static char *
 real_path(const char *base, const char *path)
 {
-	char *whole = is_absolute_path(path) ? pstrdup(path) : psprintf("%s/%s", base, path);
+	bool is_whole = is_absolute_path(path) || path_is_in_bucket(path);
+	char *whole = is_whole ? pstrdup(path) : psprintf("%s/%s", base, path);
 	char resolved[PATH_MAX];
 
+	if (path_is_in_bucket(whole))
+		return object_store_path(whole);
 	canonicalize_path(whole);
 	for (char *rest = whole + strlen(whole); rest > whole; rest = memrchr(whole, '/', rest - whole))
 	{
@@ -104,19 +118,26 @@ real_path(const char *base, const char *path)
 	return whole;
 }
 
+static const char *
+server_option(Oid server, const char *name)
+{
+	return options_get(options_normalize(GetForeignServer(server)->options), name);
+}
+
 static char *
 root_of(Oid server)
 {
-	ListCell *cell;
+	const char *own = server_option(server, "root");
 
-	foreach(cell, GetForeignServer(server)->options)
-	{
-		DefElem *option = lfirst(cell);
+	return real_path(DataDir, own != NULL ? location_path(own) : default_root);
+}
 
-		if (pg_strcasecmp(option->defname, "root") == 0)
-			return real_path(DataDir, location_local_path(defGetString(option)));
-	}
-	return real_path(DataDir, default_root);
+/* A bucket has no links that could lead out of a root. */
+static void
+confine_to(const char *root)
+{
+	if (!path_is_in_bucket(root))
+		roots_add(root);
 }
 
 void
@@ -125,18 +146,21 @@ location_confine_to_roots(void)
 	ListCell *cell;
 
 	foreach(cell, hudi_servers_of_database())
-		roots_add(root_of(lfirst_oid(cell)));
+		confine_to(root_of(lfirst_oid(cell)));
 }
 
 Location
 location_resolve(Oid server, const char *written)
 {
 	const char *root = root_of(server);
-	char *path = real_path(root, location_local_path(written));
+	char *path = real_path(root, location_path(written));
 	bool is_under_root =
-		strcmp(root, path) != 0 && (strcmp(root, "/") == 0 || path_is_prefix_of_path(root, path));
+		strcmp(root, path) != 0 &&
+		(strcmp(root, "/") == 0 ? path[0] == '/' : path_is_prefix_of_path(root, path));
 
-	roots_add(root);
+	/* Without a root, only the credentials set limits in an object store. */
+	is_under_root |= path_is_in_bucket(path) && server_option(server, "root") == NULL;
+	confine_to(root);
 	return (Location){path, written, server, is_under_root};
 }
 
@@ -171,6 +195,13 @@ location_require_access(const Location *location, Oid role, bool for_writing,
 				errmsg("permission denied to %s location \"%s\" of Hudi table \"%s\"",
 					   for_writing ? "write to" : "read", location->written, table_name),
 				errdetail_denied(location, role, for_writing));
+	if (!path_is_in_bucket(location->path) && server_option(location->server, "endpoint") != NULL)
+		ereport(
+			ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			errmsg("location \"%s\" of Hudi table \"%s\" is local, but its server has an endpoint",
+				   location->written, table_name),
+			errhint("Give the table a location, or the server a root, that begins with s3://."));
+	object_store_connect(location->path, location->server, role);
 }
 
 void
@@ -183,6 +214,7 @@ location_require_listing(const Location *location, Oid role)
 		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
 				errmsg("permission denied to list folder \"%s\"", location->written),
 				errdetail_denied(&listed, role, false));
+	object_store_connect(location->path, location->server, role);
 }
 
 void

@@ -3,7 +3,7 @@
 
 typedef struct Location
 {
-	char *path;          /* absolute, with no symbolic link, "." or ".." */
+	char *path;          /* absolute or in a bucket, with no symbolic link, "." or ".." */
 	const char *written; /* as the option has it */
 	Oid server;
 	bool is_under_root;
@@ -12,13 +12,16 @@ typedef struct Location
 /* Defines the setting hudi_fdw.root. */
 void location_init(void);
 
-/* The path in a location or root as users write it. Fails unless it is a local one. */
+/* The path in a location or root as users write it. The second fails unless it is a local one. */
+char *location_path(const char *written);
 char *location_local_path(const char *written);
 
 /* The folder need not exist. From now on, storage keeps paths under the server's root within it. */
 Location location_resolve(Oid server, const char *written);
 
 bool location_allows(const Location *location, Oid role, bool for_writing);
+
+/* Also lets storage reach a location in a bucket, with the role's credentials. */
 void location_require_access(const Location *location, Oid role, bool for_writing,
 							 const char *table_name);
 

@@ -57,13 +57,6 @@ refuse_value(Option option, const char *hint)
 }
 
 void
-option_refuse_unsupported(const char *name)
-{
-	ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-			errmsg("option \"%s\" is not supported", name));
-}
-
-void
 option_refuse_unknown(const char *name, List *valid)
 {
 	const char *nearest = NULL;
@@ -201,7 +194,7 @@ parse_columns(Option option)
 static void
 set_location(DeclaredOptions *to, Option option)
 {
-	location_local_path(option.value);
+	location_path(option.value);
 	to->location = option.value;
 }
 

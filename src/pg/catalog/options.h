@@ -47,5 +47,3 @@ void options_store(Oid foreign_relid, List *options);
 
 /* `valid` are the names that would have been accepted, as C strings. */
 _Noreturn void option_refuse_unknown(const char *name, List *valid);
-
-_Noreturn void option_refuse_unsupported(const char *name);

@@ -8,19 +8,20 @@
 #include "commands/defrem.h"
 
 #include "pg/catalog/location.h"
+#include "pg/catalog/object_store.h"
 #include "pg/catalog/options.h"
 #include "pg/module.h"
 
 PG_FUNCTION_INFO_V1(hudi_fdw_validator);
 
 static void
-check_root(const char *root)
+check_root(const char *name, const char *root)
 {
 	location_require_root_setter();
-	if (!is_absolute_path(location_local_path(root)))
+	if (object_store_path(root) == NULL && !is_absolute_path(location_local_path(root)))
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("invalid value for option \"root\": \"%s\"", root),
-				errhint("Give an absolute path."));
+				errhint("Give an absolute path, or s3://bucket/folder."));
 }
 
 static void
@@ -30,15 +31,19 @@ check_option(Oid catalog, DefElem *option)
 	{
 		Oid catalog;
 		const char *name;
-		void (*check)(const char *value); /* NULL if not supported */
+		void (*check)(const char *name, const char *value);
 	} known[] = {
 		{ForeignServerRelationId, "root", check_root},
-		{ForeignServerRelationId, "endpoint", NULL},
-		{ForeignServerRelationId, "region", NULL},
-		{ForeignServerRelationId, "url_style", NULL},
-		{UserMappingRelationId, "access_key_id", NULL},
-		{UserMappingRelationId, "secret_access_key", NULL},
-		{UserMappingRelationId, "session_token", NULL},
+		{ForeignServerRelationId, "endpoint", object_store_check_endpoint},
+		{ForeignServerRelationId, "region", object_store_check_region},
+		{ForeignServerRelationId, "url_style", object_store_check_url_style},
+		{ForeignServerRelationId, "dialect", object_store_check_dialect},
+		{ForeignServerRelationId, "ca_file", object_store_check_ca_file},
+		{ForeignServerRelationId, "use_process_credentials",
+		 object_store_check_process_credentials},
+		{UserMappingRelationId, "access_key_id", object_store_check_credential},
+		{UserMappingRelationId, "secret_access_key", object_store_check_credential},
+		{UserMappingRelationId, "session_token", object_store_check_credential},
 	};
 	List *valid = NIL;
 
@@ -48,9 +53,7 @@ check_option(Oid catalog, DefElem *option)
 			continue;
 		if (strcmp(known[i].name, option->defname) == 0)
 		{
-			if (known[i].check == NULL)
-				option_refuse_unsupported(known[i].name);
-			known[i].check(defGetString(option));
+			known[i].check(known[i].name, defGetString(option));
 			return;
 		}
 		valid = lappend(valid, (void *) known[i].name);
@@ -74,5 +77,11 @@ hudi_fdw_validator(PG_FUNCTION_ARGS)
 		foreach(cell, options)
 			check_option(catalog, lfirst(cell));
 	}
+	if (catalog == UserMappingRelationId && options != NIL &&
+		(options_get(options, "access_key_id") == NULL ||
+		 options_get(options, "secret_access_key") == NULL))
+		ereport(ERROR, errcode(ERRCODE_FDW_OPTION_NAME_NOT_FOUND),
+				errmsg("a user mapping needs both access_key_id and secret_access_key"),
+				errhint("For a public bucket, give it no options."));
 	PG_RETURN_VOID();
 }

@@ -13,6 +13,7 @@
 #include "pg/ddl/files.h"
 #include "pg/transaction/snapshot.h"
 #include "pg/transaction/writer.h"
+#include "storage/storage.h"
 
 static NameList
 names_union(NameList first, NameList second)
@@ -126,6 +127,10 @@ declaration_begin(const char *name, Oid server, List *options)
 	{
 		Location lock = location_resolve(server, declaration->declared->lock_folder);
 
+		if (storage_is_remote(declaration->location.path) || storage_is_remote(lock.path))
+			ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+					errmsg("option \"lock_folder\" is only for local folders"),
+					errhint("A table in an object store has Hudi's storage-based lock."));
 		location_require_access(&lock, GetUserId(), true, name);
 	}
 	return declaration;

@@ -12,6 +12,7 @@
 #include "pg/ddl/files.h"
 #include "pg/transaction/fence.h"
 #include "pg/transaction/writer.h"
+#include "storage/s3/store.h"
 #include "storage/storage.h"
 
 #define MARKER_FOLDER ".hoodie/.hudi_fdw"
@@ -117,6 +118,42 @@ files_init(void)
 	RegisterSubXactCallback(on_subtransaction_event, NULL);
 }
 
+typedef struct OuterFolder
+{
+	const char *path;
+	bool is_table;
+} OuterFolder;
+
+static void
+look_for_table(void *arg)
+{
+	OuterFolder *folder = arg;
+
+	folder->is_table = table_config_exists(folder->path);
+}
+
+/* The credentials of a table in a bucket may reach no further than its own folder. */
+static bool
+is_outer_table(const char *path, const char *location)
+{
+	OuterFolder folder = {path, false};
+	Failure failure;
+
+	if (!path_is_in_bucket(location))
+		return table_config_exists(path);
+	if (!path_is_in_bucket(path))
+		return false;
+
+	S3Store store = *s3_store_of(location);
+
+	store.folder = path;
+	s3_store_add(&store);
+	if (!attempt(look_for_table, &folder, &failure) &&
+		strcmp(failure.sqlstate, SQLSTATE_INSUFFICIENT_PRIVILEGE) != 0)
+		fail_again(&failure);
+	return folder.is_table;
+}
+
 /* The outer table would take the inner one for a partition, and a DROP would remove both. */
 static void
 refuse_nested_table(const char *location)
@@ -125,7 +162,7 @@ refuse_nested_table(const char *location)
 
 	for (get_parent_directory(folder); strlen(folder) > 1; get_parent_directory(folder))
 	{
-		if (table_config_exists(folder))
+		if (is_outer_table(folder, location))
 			ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 					errmsg("folder \"%s\" is inside the Hudi table at \"%s\"", location, folder),
 					errhint("Give each table a folder of its own."));

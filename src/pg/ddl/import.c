@@ -13,6 +13,7 @@
 #include "engine/version/version.h"
 #include "pg/bridge.h"
 #include "pg/catalog/location.h"
+#include "pg/catalog/object_store.h"
 #include "pg/catalog/options.h"
 #include "pg/ddl/import.h"
 
@@ -116,6 +117,7 @@ search_folder(Import *import, MemPool *parent_pool, char *relative, bool is_link
 
 	check_stack_depth();
 	CHECK_FOR_INTERRUPTS();
+	object_store_connect(location.path, location.server, GetUserId());
 	if (is_open)
 		try_folder(list_folder, &probe, relative[0] == '\0' ? ERROR : WARNING,
 				   psprintf("folder \"%s\"", location.written));

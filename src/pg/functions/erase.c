@@ -9,6 +9,7 @@
 #include "utils/lsyscache.h"
 
 #include "pg/bridge.h"
+#include "pg/catalog/object_store.h"
 #include "pg/services/eraser.h"
 #include "pg/services/statistics.h"
 
@@ -46,6 +47,7 @@ hudi_erase(PG_FUNCTION_ARGS)
 
 	table_errors_begin(&frame, table->name);
 	eraser_run(table, PG_GETARG_BOOL(1));
+	object_store_forget(table->options->location);
 	table_errors_end(&frame);
 
 	bool had_statistics = statistics_forget(table->options->location, table->relid);

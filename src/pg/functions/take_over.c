@@ -65,7 +65,8 @@ locations_in_use(void)
 	ListCell *cell;
 
 	foreach(cell, intent_locations())
-		locations = list_append_unique(locations, makeString(lfirst(cell)));
+		if (location_connect_by_table(lfirst(cell)))
+			locations = list_append_unique(locations, makeString(lfirst(cell)));
 	foreach(cell, hudi_tables_of_database())
 	{
 		LockRelationOid(lfirst_oid(cell), AccessShareLock);

@@ -14,6 +14,7 @@
 #include "utils/timestamp.h"
 
 #include "base/pool.h"
+#include "pg/catalog/hudi_table.h"
 #include "pg/catalog/listing.h"
 #include "pg/catalog/location.h"
 #include "pg/mirror/mirror.h"
@@ -63,7 +64,8 @@ recover_intent(const char *location)
 	PG_TRY();
 	{
 		location_confine_to_roots();
-		(void) recover_idle_location(location, PATIENCE_MILLISECONDS);
+		if (location_connect_by_table(location))
+			(void) recover_idle_location(location, PATIENCE_MILLISECONDS);
 		CommitTransactionCommand();
 	}
 	PG_CATCH();
