@@ -1,6 +1,9 @@
 /* Refusing what would break a Hudi table, or promise what it does not keep. */
 #include "postgres.h"
 
+#include "catalog/dependency.h"
+#include "catalog/pg_foreign_server.h"
+#include "commands/extension.h"
 #include "catalog/namespace.h"
 #include "foreign/foreign.h"
 #include "utils/lsyscache.h"
@@ -129,12 +132,14 @@ guard_explain(const ExplainStmt *statement)
 static void
 guard_server_options(const AlterForeignServerStmt *statement)
 {
-	if (statement->options == NIL ||
-		!is_hudi_server(get_foreign_server_oid(statement->servername, true)))
+	Oid server = get_foreign_server_oid(statement->servername, true);
+
+	if (statement->options == NIL || !is_hudi_server(server))
 		return;
-	if (strcmp(statement->servername, BUILT_IN_SERVER) == 0)
+	if (getExtensionOfObject(ForeignServerRelationId, server) ==
+		get_extension_oid("hudi_fdw", false))
 		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				errmsg("server \"%s\" takes no options", BUILT_IN_SERVER),
+				errmsg("server \"%s\" takes no options", statement->servername),
 				errhint("Change the setting hudi_fdw.root, or create another server."));
 
 	/* The validator sees only the options that stay, and a server without a root has the default.
