@@ -39,6 +39,7 @@ builder_start(const ChunkOrder *order, Workspace *work, ChunkDraft *draft, Parqu
 
 	*draft = (ChunkDraft){.pool = draft->pool, .bytes = draft->bytes, .meta.codec = codec};
 	draft->bytes.size = 0;
+	work->encoder.pages_to_store = 0;
 	dictionary_reset(&work->dictionary, column->width);
 	page_values_reset(&work->pending, column, false);
 	return (ChunkBuilder){

@@ -6,10 +6,15 @@
 #include "parquet/rle.h"
 #include "parquet/snappy_encode.h"
 
+/* Snappy saves next to nothing on most numbers. After such a page, some are stored as they are. */
+#define LEAST_SAVING_DIVISOR 20
+#define LEAST_TELLING_BYTES (2 * KILOBYTE)
+#define PAGES_BETWEEN_TRIES 15
+
 PageEncoder
 page_encoder_new(MemPool *pool, CodecContexts *codecs)
 {
-	return (PageEncoder){codecs, buf_new(pool), buf_new(pool), buf_new(pool)};
+	return (PageEncoder){codecs, buf_new(pool), buf_new(pool), buf_new(pool), 0};
 }
 
 /* The body ends with `array_bytes` of PLAIN byte arrays. If there are any, it needs READ_SLACK. */
@@ -23,6 +28,25 @@ compress_body(PageEncoder *encoder, ParquetCodec codec, Slice body, size_t array
 		stored = snappy_encode_counters(body, body.size - array_bytes, &encoder->compressed);
 	return stored.size > 0 ? stored
 						   : codec_compress(encoder->codecs, codec, body, &encoder->compressed);
+}
+
+/* For indices, and for values of a fixed width. */
+static Slice
+compress_numbers(PageEncoder *encoder, ParquetCodec codec, Slice body)
+{
+	if (codec != CODEC_SNAPPY || body.size < LEAST_TELLING_BYTES || body.size > MAX_PAGE_BYTES)
+		return compress_body(encoder, codec, body, 0);
+	if (encoder->pages_to_store > 0)
+	{
+		encoder->pages_to_store--;
+		return snappy_encode_literal(body, &encoder->compressed);
+	}
+
+	Slice stored = compress_body(encoder, codec, body, 0);
+
+	if (stored.size > body.size - body.size / LEAST_SAVING_DIVISOR)
+		encoder->pages_to_store = PAGES_BETWEEN_TRIES;
+	return stored;
 }
 
 static ParquetPageHeader
@@ -105,17 +129,18 @@ page_encode_data(PageEncoder *encoder, ParquetCodec codec, const PageContent *co
 	(void) buf_reserve(&encoder->body, READ_SLACK);
 
 	Slice body = buf_slice(&encoder->body);
-	size_t array_bytes = !content->indexed && column->width == 0 ? content->values.bytes.size : 0;
 
-	return seal(data_header(content->count, content->indexed), body.size,
-				compress_body(encoder, codec, body, array_bytes), to);
+	if (content->indexed || column->width != 0)
+		return page_encode_body(encoder, codec, body, content->count, content->indexed, to);
+	return seal(data_header(content->count, false), body.size,
+				compress_body(encoder, codec, body, content->values.bytes.size), to);
 }
 
 ParquetPageHeader
 page_encode_body(PageEncoder *encoder, ParquetCodec codec, Slice body, uint32_t slots, bool indexed,
 				 ByteBuf *to)
 {
-	return seal(data_header(slots, indexed), body.size, compress_body(encoder, codec, body, 0), to);
+	return seal(data_header(slots, indexed), body.size, compress_numbers(encoder, codec, body), to);
 }
 
 ParquetPageHeader

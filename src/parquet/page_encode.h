@@ -11,6 +11,7 @@ typedef struct PageEncoder
 	ByteBuf body;
 	ByteBuf compressed;
 	ByteBuf levels;
+	uint32_t pages_to_store; /* before Snappy is tried again; 0 for a new chunk */
 } PageEncoder;
 
 /* A run of slots that becomes one page. */

@@ -1,4 +1,4 @@
-/* Compressing byte arrays that count up. Each becomes a copy of its kin's start, and a literal. */
+/* Snappy blocks that are made quicker than the library would. */
 #include "parquet/snappy_encode.h"
 
 #include "base/hash.h"
@@ -13,6 +13,9 @@
 /* The block is given up once it is larger than the library would probably make it. */
 #define ALLOWANCE_A_VALUE 6
 #define FIRST_ALLOWANCE 256
+
+/* A copy, and a literal of one byte, whose tag is 0. */
+#define LAST_DIGIT_BYTES 5
 
 #define KIN_BITS 8
 
@@ -48,6 +51,47 @@ put_literal(uint8_t *to, const uint8_t *from, size_t length)
 	return to + length;
 }
 
+/* For 16 to 48 bytes. */
+static inline bool
+are_equal(const uint8_t *a, const uint8_t *b, size_t size)
+{
+	size_t middle = (size - STRIDE) / 2;
+
+	return memcmp(a, b, STRIDE) == 0 && memcmp(a + middle, b + middle, STRIDE) == 0 &&
+		   memcmp(a + size - STRIDE, b + size - STRIDE, STRIDE) == 0;
+}
+
+/* Emits the values from `at` on that differ from the source in just their last byte. */
+static inline size_t
+put_last_digits(uint8_t *to, Slice body, size_t at, size_t source, size_t size)
+{
+	const uint8_t *model = body.data + source;
+	size_t last = size - 1;
+	size_t end = last <= 3 * STRIDE ? LESSER(body.size, source + UINT16_MAX) : 0;
+	size_t count = 0;
+
+	for (; at + size <= end && body.data[at + last] != model[last] &&
+		   are_equal(body.data + at, model, last);
+		 at += size)
+		store_u64(to + count++ * LAST_DIGIT_BYTES, (uint64_t) body.data[at + last] << 32 |
+													   (at - source) << 8 | (last - 1) << 2 |
+													   TAG_COPY_2);
+	return count;
+}
+
+Slice
+snappy_encode_literal(Slice body, ByteBuf *scratch)
+{
+	uint8_t *block = scratch_room(scratch, body.size + FIRST_ALLOWANCE);
+	uint8_t *to = store_varint(block, body.size);
+
+	*to++ = (MAX_TAG_LENGTH - 1) << 2 | TAG_LITERAL;
+	store_u32(to, (uint32_t) body.size - 1);
+	memcpy(to + sizeof(uint32_t), body.data, body.size);
+	return slice_of(block, (size_t) (to - block) + sizeof(uint32_t) + body.size);
+}
+
+/* Each value becomes a copy of its kin's start, and a literal. */
 Slice
 snappy_encode_counters(Slice body, size_t first_value, ByteBuf *scratch)
 {
@@ -88,6 +132,12 @@ snappy_encode_counters(Slice body, size_t first_value, ByteBuf *scratch)
 		/* A source stays while it serves, since a decoder stalls on bytes it has just stored. */
 		if (size - shared > 1)
 			*source = (uint32_t) at;
+
+		size_t count = put_last_digits(to, body, at + size, *source, size);
+
+		to += count * LAST_DIGIT_BYTES;
+		at += count * size;
+		allowed += count * ALLOWANCE_A_VALUE;
 	}
 	return slice_of(block, (size_t) (to - block));
 }

@@ -1,14 +1,16 @@
-/*
- * Compressing byte arrays that count up, as Hudi's sequence numbers do. Every update rewrites that
- * column. Knowing where values start, this needs no search, and is twice as quick as the
- * library, for a block that is slightly larger.
- */
+/* Snappy blocks that are made quicker than the library would. */
 #pragma once
 
 #include "parquet/format.h"
 
 /*
+ * For byte arrays that count up, as Hudi's sequence numbers do. Every update rewrites that column.
+ * Knowing where values start, this needs no search, and its block is only slightly larger.
+ *
  * `body` has PLAIN byte arrays from `first_value` on, and needs READ_SLACK. Returns a Snappy block
  * in `scratch`, or an empty slice if the values are not of that kind.
  */
 Slice snappy_encode_counters(Slice body, size_t first_value, ByteBuf *scratch);
+
+/* A body that is not empty, as it is. */
+Slice snappy_encode_literal(Slice body, ByteBuf *scratch);

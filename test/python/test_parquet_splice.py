@@ -315,3 +315,13 @@ def test_an_overwritten_page_keeps_all_its_other_bytes(tmp_path, use_dictionary)
     chunks = ParquetLayout(before).chunks[0][0], check_file(after).chunks[0][0]
     old, new = (chunk.decompress(*chunk.pages) for chunk in chunks)
     assert len(rows) <= sum(a != b for a, b in zip(old, new, strict=True)) <= 3 * len(rows)
+
+
+def test_snappy_is_tried_again_after_pages_that_it_could_not_shrink(tmp_path):
+    rng, column, path = random.Random(1), Column("n", Kind.INT64), tmp_path / "t.parquet"
+    numbers = [rng.getrandbits(63) for _ in range(2000)] + list(range(38_000))
+    ours.write(path, [column], [{"n": list(map(column.encode, numbers))}], page_rows=1000)
+
+    assert pq.read_table(path)["n"].to_pylist() == numbers
+    shrunk = [len(page.body) < 6000 for page in check_file(path).chunks[0][0].pages]
+    assert shrunk == [False] * 16 + [True] * 24

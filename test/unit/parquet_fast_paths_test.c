@@ -219,6 +219,25 @@ test_any_byte_arrays_are_compressed_rightly_or_declined(void **state)
 	assert_in_range(compressed, TURNS, 4 * TURNS);
 }
 
+static void
+test_a_literal_block_is_read_by_the_library(void **state)
+{
+	UnitRandom random = {3};
+	ByteBuf scratch = buf_new(*state);
+
+	for (size_t size = 1; size < 100000; size = size * 3 + 1)
+	{
+		Slice body = slice_of(random_bytes(*state, &random, size), size);
+		Slice block = snappy_encode_literal(body, &scratch);
+		char *decoded = pool_alloc(*state, size);
+		size_t made = size;
+
+		assert_int_equal(snappy_uncompress((const char *) block.data, block.size, decoded, &made),
+						 SNAPPY_OK);
+		assert_true(slice_equal(slice_of(decoded, made), body));
+	}
+}
+
 int
 main(void)
 {
@@ -226,6 +245,7 @@ main(void)
 		POOL_TEST(test_vectors_agree_with_portable_loops),
 		POOL_TEST(test_counters_take_about_the_room_that_the_library_gives_them),
 		POOL_TEST(test_any_byte_arrays_are_compressed_rightly_or_declined),
+		POOL_TEST(test_a_literal_block_is_read_by_the_library),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
