@@ -1,5 +1,6 @@
 """A throwaway MinIO on loopback, for tests and benchmarks."""
 
+import hashlib
 import os
 import shutil
 import socket
@@ -61,7 +62,8 @@ class Store:
     def request(self, method: str, target: str, body: str = "") -> str:
         """For what pyarrow cannot ask. A parameter needs its equals sign."""
         signing = ["--aws-sigv4", f"aws:amz:{REGION}:s3", "--user", f"{ACCESS_KEY}:{SECRET_KEY}"]
-        sent = ["--data-binary", body] if method == "PUT" else []
+        sent = ["--header", f"x-amz-content-sha256: {hashlib.sha256(body.encode()).hexdigest()}"]
+        sent += ["--data-binary", body] if method == "PUT" else []
         command = ["curl", "--silent", "--fail", *signing, "--request", method, *sent]
         return subprocess.check_output([*command, f"{self.endpoint}/{target}"], text=True)
 

@@ -27,8 +27,8 @@ def is_for_base_file(request):
 
 
 def create_large_table(db, lake):
-    """One file of 45 MB, in eleven row groups."""
-    rows = "SELECT i, 0, 0, string_agg(md5(i || '.' || j), '') FROM generate_series(0, 10999) i,"
+    """One file of 50 MB, in twelve row groups."""
+    rows = "SELECT i, 0, 0, string_agg(md5(i || '.' || j), '') FROM generate_series(0, 11999) i,"
     columns = "(id int PRIMARY KEY, n int, p int, s text)"
     db.execute(
         f"""
@@ -75,7 +75,7 @@ def test_parts_are_copied_by_the_store_and_repeated_after_late_errors(db, lake, 
         "late_error", lambda r: "x-amz-copy-source" in r.headers or r.method == "POST"
     )
     for name in ("t", "heap"):
-        db.execute(f"UPDATE {name} SET n = 1 WHERE id = 10995")
+        db.execute(f"UPDATE {name} SET n = 1 WHERE id = 11995")
 
     moved = [request for request in proxy.requests if is_for_base_file(request)]
     assert any("x-amz-copy-source-range" in r.headers and r.fault for r in moved)

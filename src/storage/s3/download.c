@@ -249,7 +249,7 @@ download_whole(MemPool *pool, const char *path, Slice *content, const char **ver
 	}
 	if (version != NULL)
 		*version = facts.version;
-	if (is_surveyed && content->size <= MOST_RECALLED_BYTES)
+	if (version == NULL && content->size <= MOST_RECALLED_BYTES)
 	{
 		Download file = describe(own, path, facts.etag, content->size);
 

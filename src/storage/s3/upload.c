@@ -17,6 +17,8 @@
 #define MOST_WAITING_PARTS 16
 #define MOST_WAITING_BYTES (3 * PART_BYTES)
 
+#define MOST_TAKEN_BACK 64
+
 typedef struct Upload
 {
 	MemPool *pool;
@@ -180,19 +182,38 @@ copied_part(MemPool *pool, const Download *source, uint64_t offset)
 		.result = "CopyPartResult"};
 }
 
+/* Takes back the part's first few bytes, such as a magic number, if the source has them too. */
+static size_t
+take_back_shared_start(Upload *upload, const Download *source, uint64_t offset)
+{
+	uint8_t before[MOST_TAKEN_BACK];
+	size_t size = upload->part.size;
+
+	if (size > sizeof before || size > offset)
+		return 0;
+	download_read(source, offset - size, before, size);
+	if (!slice_equal(slice_of(before, size), buf_slice(&upload->part)))
+		return 0;
+	upload->part.size = 0;
+	return size;
+}
+
 uint64_t
 upload_copy(void *output, const void *input, uint64_t offset, uint64_t size)
 {
 	Upload *upload = output;
+	uint64_t end = offset + size;
 
-	for (uint64_t done = 0, step; done < size; done += step)
+	if (size >= PART_BYTES)
+		offset -= take_back_shared_start(upload, input, offset);
+	for (uint64_t step; offset < end; offset += step)
 	{
-		step = room_for(upload, size - done);
+		step = room_for(upload, end - offset);
 		if (step == PART_BYTES && !s3_store_of(upload->path)->is_google)
-			add_part(upload, copied_part(upload->waiting_pool, input, offset + done));
+			add_part(upload, copied_part(upload->waiting_pool, input, offset));
 		else
 		{
-			download_read(input, offset + done, buf_extend(&upload->part, step), step);
+			download_read(input, offset, buf_extend(&upload->part, step), step);
 			add_part_if_full(upload);
 		}
 	}
