@@ -83,7 +83,7 @@ ALTER FOREIGN TABLE plain OPTIONS (SET ordering_fields 'other');
 ALTER SERVER hudi OPTIONS (root '/lake');
 CREATE SERVER bad FOREIGN DATA WRAPPER hudi_fdw OPTIONS (root 'relative');
 CREATE SERVER bad FOREIGN DATA WRAPPER hudi_fdw OPTIONS (rot '/lake');
-CREATE SERVER bad FOREIGN DATA WRAPPER hudi_fdw OPTIONS (region 'north');
+CREATE SERVER bad FOREIGN DATA WRAPPER hudi_fdw OPTIONS (url_style 'north');
 CREATE USER MAPPING FOR PUBLIC SERVER hudi OPTIONS (access_key_id 'id');
 
 SET client_min_messages = warning;

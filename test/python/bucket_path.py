@@ -21,7 +21,7 @@ class BucketPath:
         return f"s3://{self.key}"
 
     def __truediv__(self, name):
-        return BucketPath(f"{self.key}/{name}", self.store)
+        return BucketPath(str(PurePosixPath(self.key, name)), self.store)
 
     def __fspath__(self):
         return str(self.store.download(self.key))
@@ -31,11 +31,18 @@ class BucketPath:
         return PurePosixPath(self.key).name
 
     @property
+    def stem(self):
+        return PurePosixPath(self.key).stem
+
+    @property
     def parent(self):
         return BucketPath(self.key.rpartition("/")[0], self.store)
 
     def relative_to(self, folder):
         return PurePosixPath(self.key).relative_to(folder.key)
+
+    def match(self, pattern):
+        return PurePosixPath(self.key).match(pattern)
 
     def _info(self):
         return self.store.files.get_file_info(self.key)
@@ -57,7 +64,7 @@ class BucketPath:
         return self._below(recursive=False)
 
     def rglob(self, pattern):
-        return [path for path in self._below(recursive=True) if fnmatchcase(path.name, pattern)]
+        return [path for path in self._below(recursive=True) if path.match(pattern)]
 
     def glob(self, pattern):
         first, _, rest = pattern.partition("/")

@@ -3,6 +3,7 @@
 from contextlib import contextmanager
 
 from feeds import present
+from judges import live_files
 from waiting import TAKE_WRITER_LOCK, WRITER, sqlstate_of, wait_for
 
 COLUMNS = "id int PRIMARY KEY, ts bigint, v text, w float8, part int"
@@ -42,8 +43,7 @@ class Twins:
         return self
 
     def files(self, kind):
-        query = "SELECT path FROM hudi_files('t') WHERE kind = %s"
-        return {path for (path,) in self.db.execute(query, [kind])}
+        return set(live_files(self.db, "t", kind))
 
     def plans(self):
         query = "SELECT instant, state FROM hudi_timeline('t') WHERE action = 'compaction'"

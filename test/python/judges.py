@@ -49,7 +49,7 @@ def read_with_pyarrow(files):
 def read_with_duckdb(files):
     if not files:
         return []
-    with duckdb.connect(config={"threads": 1}) as connection:
+    with duckdb.connect(config={"threads": 1, "autoinstall_known_extensions": False}) as connection:
         connection.execute("SET TimeZone = 'UTC'")
         relation = connection.read_parquet(list(map(os.fspath, files)), hive_partitioning=False)
         return [relation.to_arrow_table()]

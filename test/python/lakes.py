@@ -1,6 +1,7 @@
 """Where tests keep their tables: in local folders, or under `pytest --s3` in a bucket."""
 
 import itertools
+import os
 import shutil
 from contextlib import contextmanager
 from pathlib import Path
@@ -20,6 +21,8 @@ def in_bucket():
     """Servers reach it through a proxy that delays, drops and throttles some of their requests."""
     global store, proxy
     with running_store() as store, running_proxy(store.port) as proxy:
+        # A library that is handed a bare s3:// path must not look for it at Amazon's.
+        os.environ["AWS_ENDPOINT_URL"] = store.endpoint
         proxy.rule = random_faults(1, FAULT_SHARE)
         yield
 

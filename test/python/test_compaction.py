@@ -54,14 +54,14 @@ def test_rows_keep_their_stamps_and_name_their_new_file(db, lake):
             instant = updated if row["id"] == 7 else loaded
             assert row["_hoodie_commit_time"] == instant
             assert row["_hoodie_commit_seqno"].startswith(instant)
-            assert row["_hoodie_file_name"] == os.path.basename(path)
+            assert row["_hoodie_file_name"] == path.name
 
 
 @each_layout
 def test_only_pages_with_a_changed_value_are_encoded_again(db, lake, version):
     table = Twins(db, lake, version, rows=9000, options=", page_rows = 100")
     table.write("UPDATE {t} SET w = -1 WHERE id IN (3, 4503)")
-    untouched = {path for path in table.files("base") if "part=0" not in path}
+    untouched = {path for path in table.files("base") if "part=0" not in str(path)}
     table.compact()
     copied, rewritten = db.execute(
         "SELECT pages_copied, pages_rewritten FROM hudi_timeline('t') WHERE action = 'commit'"
@@ -109,7 +109,7 @@ def test_a_row_group_that_its_logs_swell_is_cut_anew(db, lake):
         "DELETE FROM {t} WHERE id = 57",
     )
     table.compact()
-    [path] = [path for path in table.files("base") if "part=0" in path]
+    [path] = [path for path in table.files("base") if "part=0" in str(path)]
     assert pq.ParquetFile(path).num_row_groups > 1
 
 
@@ -366,7 +366,7 @@ def test_cleaning_spares_a_plan_and_goes_on_after_it(db, connect, lake, version)
     clean(db)
     table.compact()
     clean(db)
-    assert set(map(str, data_files(table.location))) == table.files("base")
+    assert set(data_files(table.location)) == table.files("base")
     assert_uses_index(table)
     table.assert_same()
 

@@ -10,6 +10,7 @@ import pytest
 from psycopg import errors
 
 from foreign_writer import LateWrite, archive
+from lakes import new_lake
 from other_engine import OtherEngine
 from waiting import sealed_commit, wait_for, waits_for
 
@@ -239,7 +240,7 @@ def test_a_merge_that_waits_for_its_target_keeps_its_window(connect, db, target)
 
 
 def test_crashes_and_a_standby(private_cluster):
-    cluster, lake = private_cluster, private_cluster.new_folder()
+    cluster, lake = private_cluster, new_lake(private_cluster)
     db = cluster.connect()
     create(db, "t", lake)
     create(db, "target", lake)
