@@ -16,6 +16,8 @@
 /* Starting a thread pays once about this many values are to be encoded. */
 #define PARALLEL_VALUES 32768
 
+#define MOST_EXPECTED_GROUP_BYTES (16 * MEGABYTE)
+
 /* What follows the last row group for each chunk. */
 typedef struct ChunkIndexes
 {
@@ -227,11 +229,33 @@ draft_chunk(void *arg, size_t leaf)
 		draft_rewritten_column(writer, order->node);
 }
 
+/* Changes here and there leave no run that a remote store would copy, so all is read. */
+static void
+expect_patched_group(const ParquetWriter *writer, const ChunkOrder *order)
+{
+	const RowGroupMeta *group = &writer->source->meta.row_groups[order->row_group];
+	uint64_t start = group->chunks[0].pages.offset;
+	uint64_t size = 0;
+
+	for (uint32_t i = 0; i < group->chunk_count; i++)
+		size += group->chunks[i].pages.size;
+	if (size <= MOST_EXPECTED_GROUP_BYTES && start + size <= input_size(writer->source->file))
+		input_expect(writer->source->file, start, size);
+}
+
+static bool
+is_patch(const ChunkOrder *order)
+{
+	return order->source != NULL &&
+		   (order->deleted_count > 0 || (order->edit.count > 0 && order->edit.count < order->rows));
+}
+
 static void
 draft_chunks(ParquetWriter *writer)
 {
 	size_t count = (size_t) writer->meta.schema.count;
 	uint64_t values = 0;
+	const ChunkOrder *patch = NULL;
 
 	for (const ChunkOrder *order = writer->orders; order < writer->orders + count; order++)
 	{
@@ -240,7 +264,10 @@ draft_chunks(ParquetWriter *writer)
 
 		values +=
 			order->reencode || order_is_rewrite(order) ? order->rows : LESSER(encoded, order->rows);
+		patch = is_patch(order) ? order : patch;
 	}
+	if (patch != NULL)
+		expect_patched_group(writer, patch);
 	if (values >= PARALLEL_VALUES)
 		parallel_for(count, draft_chunk, writer);
 	else

@@ -118,6 +118,22 @@ def test_a_scan_fetches_its_column_once_and_survives_a_damaged_cache(db, cluster
     assert fetches() != []
 
 
+def test_scattered_changes_take_few_requests_from_a_cold_cache(db, cluster, lake, proxy):
+    rows = "SELECT i, hashint4(i), md5(i::text) FROM generate_series(1, 300000) i"
+    for name, kind in (("heap", ""), ("t", f"USING hudi WITH (location = '{lake}/t')")):
+        db.execute(f"CREATE TABLE {name} (id int PRIMARY KEY, n int, s text) {kind}")
+        db.execute(f"INSERT INTO {name} {rows}")
+    os.truncate(cluster.folder / CACHE, 0)
+    proxy.requests.clear()
+    for name in ("heap", "t"):
+        db.execute(
+            f"INSERT INTO {name} AS old SELECT generate_series(1, 300000, 97), 1"
+            " ON CONFLICT (id) DO UPDATE SET n = old.n / 2"
+        )
+    assert sum("range" in request.headers for request in proxy.requests) < 100
+    assert_readers_agree(db, "t", lake / "t", "heap")
+
+
 def test_a_replaced_object_is_not_read_from_the_cache(db, lake, proxy):
     def upload(number):
         content = io.BytesIO()

@@ -122,15 +122,15 @@ require_privilege(const char *name)
 static char *
 tidy_endpoint(const char *written)
 {
-	const char *plain = after_start(written, "http://");
-	const char *secure = after_start(written, "https://");
-	const char *host = plain != NULL ? plain : secure != NULL ? secure : written;
+	bool is_plain = after_start(written, "http://") != NULL;
+	const char *scheme = is_plain ? "http://" : "https://";
+	const char *host = written + (after_start(written, scheme) != NULL ? strlen(scheme) : 0);
 	size_t length = strcspn(host, "/");
 
 	if (!consists_of(host, length, HOST_CHARACTERS ":[]") ||
 		host[length + (host[length] == '/')] != '\0')
 		return NULL;
-	return psprintf("%s://%.*s", plain != NULL ? "http" : "https", (int) length, host);
+	return psprintf("%s%.*s", scheme, (int) length, host);
 }
 
 void

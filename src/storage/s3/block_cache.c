@@ -12,6 +12,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/hash.h"
 
 #define WAYS 8
@@ -22,6 +23,7 @@ typedef struct Tag
 {
 	uint64_t name; /* 0 if the slot is free */
 	uint64_t checksum;
+	int64_t put_at; /* the oldest of a set gives way */
 } Tag;
 
 /* Where a block is, or would go. */
@@ -99,12 +101,12 @@ find_place(ObjectName object, uint64_t block, Place *place)
 		return false;
 
 	off_t set = (off_t) (hash.high64 % set_count * SET_BYTES);
-	size_t way = (hash.low64 >> 1) % WAYS;
+	size_t way = 0;
 
 	if (pread(place->descriptor, tags, sizeof(tags), set) < 0)
 		return false;
 	for (size_t i = 0; i < WAYS && tags[way].name != place->name; i++)
-		if (tags[i].name == place->name || (tags[i].name == 0 && tags[way].name != 0))
+		if (tags[i].name == place->name || tags[i].put_at < tags[way].put_at)
 			way = i;
 	place->tag = set + (off_t) (way * sizeof(Tag));
 	place->slot = set + (off_t) (TAGS_BYTES + way * CACHED_BLOCK_BYTES);
@@ -140,7 +142,7 @@ block_cache_put(ObjectName object, uint64_t block, Slice content)
 		pwrite(place.descriptor, content.data, content.size, place.slot) != (ssize_t) content.size)
 		return;
 
-	Tag tag = {place.name, hash_slice(content, place.seed)};
+	Tag tag = {place.name, hash_slice(content, place.seed), milliseconds_on(CLOCK_REALTIME)};
 
 	(void) !pwrite(place.descriptor, &tag, sizeof(tag), place.tag);
 }

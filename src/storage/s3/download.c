@@ -16,6 +16,12 @@
 /* A gap that is fetched again costs less than another request. */
 #define BLOCKS_IN_A_GAP 8
 
+#define READ_AHEAD_GROWTH 4
+
+/* A request takes about as long as receiving this much. */
+#define BYTES_WORTH_A_REQUEST MEGABYTE
+#define MISSES_THAT_TELL 16
+
 #define MOST_RECALLED_BYTES (4 * MEGABYTE)
 
 typedef struct BlockRun
@@ -38,7 +44,7 @@ describe(MemPool *pool, const char *path, const char *etag, uint64_t size)
 	const char *name = pool_printf(pool, "%s\n%s\n%s", s3_store_of(path)->endpoint, etag, path);
 	XXH128_hash_t hash = XXH3_128bits(name, strlen(name));
 
-	return (Download){path, pool_strdup(pool, etag), size, {{hash.low64, hash.high64}}};
+	return (Download){path, pool_strdup(pool, etag), size, {{hash.low64, hash.high64}}, NULL};
 }
 
 void *
@@ -58,6 +64,7 @@ download_open(MemPool *pool, const char *path, uint64_t *size)
 	{
 		file = POOL_NEW(pool, Download);
 		*file = describe(pool, path, facts.etag, facts.size);
+		file->misses = POOL_NEW(pool, atomic_uint);
 		*size = facts.size;
 	}
 	pool_destroy(scratch);
@@ -99,7 +106,7 @@ deliver(const Reading *reading, uint64_t block, const uint8_t *content)
 	uint64_t start = GREATER(block_start, reading->offset);
 	uint64_t end = LESSER(start_of(reading->file, block + 1), reading->offset + reading->size);
 
-	if (reading->to != NULL)
+	if (reading->to != NULL && start < end)
 		memcpy(reading->to + (start - reading->offset), content + (start - block_start),
 			   end - start);
 }
@@ -161,15 +168,52 @@ take_reply(MemPool *pool, const Reading *reading, BlockRun run, const S3Request 
 	take_blocks(reading, run, reply->body.data);
 }
 
+/*
+ * The end of what is worth fetching with a missing block. The cache shows how far a reader has come
+ * in order, whatever its thread or process, and such a reader tends to go on.
+ */
+static uint64_t
+read_ahead_end(const Download *file, uint64_t missing)
+{
+	uint64_t behind = 1;
+
+	while (behind <= missing && behind * READ_AHEAD_GROWTH <= BLOCKS_AT_ONCE &&
+		   block_cache_may_have(file->name, missing - behind))
+		behind *= 2;
+	return LESSER(missing + behind / 2 * READ_AHEAD_GROWTH, blocks_before(file->size));
+}
+
+/* Once scattered reads have taken as long as the whole file would have, it is fetched in bulk. */
+static BlockRun
+worth_fetching(const Download *file, uint64_t missing)
+{
+	uint64_t first = missing - missing % BLOCKS_AT_ONCE;
+
+	if (block_cache_is_on() &&
+		atomic_fetch_add(file->misses, 1) >= MISSES_THAT_TELL + file->size / BYTES_WORTH_A_REQUEST)
+		return (BlockRun){first, LESSER(first + BLOCKS_AT_ONCE, blocks_before(file->size))};
+	return (BlockRun){missing, read_ahead_end(file, missing)};
+}
+
 static void
 read_blocks(MemPool *pool, const Reading *reading, BlockRun wanted)
 {
 	BlockRun *runs = NULL;
 	size_t count = 0;
 
-	for (uint64_t block = wanted.first; block < wanted.end; block++)
+	while (wanted.first < wanted.end && take_from_cache(reading, wanted.first))
+		wanted.first++;
+	if (wanted.first == wanted.end)
+		return;
+
+	BlockRun all = reading->to != NULL ? worth_fetching(reading->file, wanted.first) : wanted;
+
+	for (uint64_t block = all.first; block < GREATER(all.end, wanted.end); block++)
 	{
-		if (take_from_cache(reading, block))
+		bool is_wanted = block >= wanted.first && block < wanted.end;
+
+		if (is_wanted ? take_from_cache(reading, block)
+					  : block_cache_may_have(reading->file->name, block))
 			continue;
 		if (count == 0 || block - runs[count - 1].end > BLOCKS_IN_A_GAP ||
 			block - runs[count - 1].first >= BLOCKS_IN_A_REQUEST)

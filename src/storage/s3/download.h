@@ -1,6 +1,8 @@
 /* Reading ranges of an object, through the block cache. These are methods of the backend. */
 #pragma once
 
+#include <stdatomic.h>
+
 #include "storage/s3/block_cache.h"
 #include "storage/storage.h"
 
@@ -10,6 +12,7 @@ typedef struct Download
 	const char *etag; /* every range must come from this version */
 	uint64_t size;
 	ObjectName name;
+	atomic_uint *misses; /* reads that needed a request; NULL unless it is open */
 } Download;
 
 void *download_open(MemPool *pool, const char *path, uint64_t *size);
