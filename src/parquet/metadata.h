@@ -122,6 +122,17 @@ uint64_t census_data_pages(const PageCensus *census, bool only_indexed);
 
 uint64_t row_group_uncompressed_size(const RowGroupMeta *group);
 
+/* A value of a footer's pair, by offsets in the footer. */
+typedef struct PairPlace
+{
+	size_t pair;
+	size_t length_offset; /* its length comes first */
+	FileRange value;
+} PairPlace;
+
+/* Finds the first of at least this size in the start of a footer, which need not hold the value. */
+bool file_meta_find_value(Slice start, size_t least_size, PairPlace *place);
+
 /* These return false if the bytes are malformed or end too early. */
 bool file_meta_parse(MemPool *pool, Slice bytes, const char *path, FileMeta *meta);
 bool page_header_parse(Slice bytes, ParquetPageHeader *header);

@@ -389,6 +389,34 @@ file_meta_parse(MemPool *pool, Slice bytes, const char *path, FileMeta *meta)
 	return !in.failed && (meta->column_orders.size == 0 || assign_column_orders(meta));
 }
 
+bool
+file_meta_find_value(Slice start, size_t least_size, PairPlace *place)
+{
+	ByteReader in = bytes_reader(start);
+	ThriftField field = {0};
+	ThriftType element;
+
+	while (thrift_next_field(&in, &field) && field.id != 5)
+		thrift_skip(&in, field.type);
+	if (field.id != 5)
+		return false;
+	for (uint32_t pair = 0, count = thrift_read_list(&in, field.type, 1, &element);
+		 pair < count && !in.failed; pair++)
+		for (field = thrift_read_struct(&in, element); thrift_next_field(&in, &field);
+			 thrift_skip(&in, field.type))
+		{
+			ByteReader after = in;
+			uint64_t size = bytes_take_varint(&after);
+
+			if (field.id != 2 || field.type != THRIFT_BINARY || after.failed || size < least_size)
+				continue;
+			*place = (PairPlace){
+				pair, (size_t) (in.at - start.data), {(uint64_t) (after.at - start.data), size}};
+			return true;
+		}
+	return false;
+}
+
 /* A version 1 data page and a dictionary page start their own structs alike. */
 static void
 read_v1_header(ByteReader *in, ThriftType type, ParquetPageHeader *header, bool has_levels)

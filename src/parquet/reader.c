@@ -7,11 +7,49 @@
 #define TAIL_SIZE (sizeof(uint32_t) + PARQUET_MAGIC_SIZE)
 #define ENCRYPTED_MAGIC "PARE"
 
+/* Hudi's bloom filter can be nearly all of a footer, and few readers want it. */
+#define BULKY_VALUE_BYTES (64 * KILOBYTE)
+#define FIRST_FOOTER_BYTES (32 * KILOBYTE)
+
 static _Noreturn void
 refuse(const ParquetReader *reader, const char *feature)
 {
 	fail(SQLSTATE_NOT_SUPPORTED, "file \"%s\" %s, which is not supported", input_path(reader->file),
 		 feature);
+}
+
+/* Reads on until the bytes end at this offset in the footer. */
+static void
+read_footer_to(const ParquetReader *reader, ByteBuf *bytes, size_t *done, size_t end)
+{
+	input_read(reader->file, reader->footer_offset + *done, buf_extend(bytes, end - *done),
+			   end - *done);
+	*done = end;
+}
+
+/* The first bulky value stays in the file, and is empty in the result. */
+static Slice
+read_lean_footer(MemPool *pool, ParquetReader *reader, size_t size)
+{
+	ByteBuf bytes = buf_new(pool);
+	size_t done = 0;
+	PairPlace place;
+
+	while (done < size)
+	{
+		read_footer_to(reader, &bytes, &done, LESSER(size, GREATER(2 * done, FIRST_FOOTER_BYTES)));
+		if (done == size || !file_meta_find_value(buf_slice(&bytes), BULKY_VALUE_BYTES, &place) ||
+			place.value.size > size - place.value.offset)
+			continue;
+		reader->unread_pair = place.pair;
+		reader->unread_value =
+			(FileRange){reader->footer_offset + place.value.offset, place.value.size};
+		bytes.size = place.length_offset;
+		*buf_extend(&bytes, 1) = 0;
+		done = place.value.offset + place.value.size;
+		read_footer_to(reader, &bytes, &done, size);
+	}
+	return buf_slice(&bytes);
 }
 
 static void
@@ -35,12 +73,8 @@ read_footer(MemPool *pool, ParquetReader *reader)
 	if (size > file_size - TAIL_SIZE - PARQUET_MAGIC_SIZE)
 		fail_damaged(path, "its footer is longer than the file");
 	require_within_limit(path, "bytes in a footer", size, MAX_FOOTER_BYTES);
-
-	void *footer = pool_alloc(pool, size);
-
 	reader->footer_offset = file_size - TAIL_SIZE - size;
-	input_read(reader->file, reader->footer_offset, footer, size);
-	if (!file_meta_parse(pool, slice_of(footer, size), path, &reader->meta))
+	if (!file_meta_parse(pool, read_lean_footer(pool, reader, size), path, &reader->meta))
 		fail_damaged(path, "its footer is malformed");
 	if (reader->meta.is_encrypted)
 		refuse(reader, "is encrypted");
@@ -70,12 +104,12 @@ is_older_than(const char *created_by, const char *writer, long major, long minor
 
 /* Spark says which calendar it used only since the version in which it could use either. */
 static bool
-is_legacy(const ParquetReader *reader, const char *key, const char *first_version)
+is_legacy(MemPool *pool, const ParquetReader *reader, const char *key, const char *first_version)
 {
 	Slice value;
 
-	return parquet_key_value(reader, key, &value) ||
-		   (parquet_key_value(reader, "org.apache.spark.version", &value) && value.size > 1 &&
+	return parquet_key_value(pool, reader, key, &value) ||
+		   (parquet_key_value(pool, reader, "org.apache.spark.version", &value) && value.size > 1 &&
 			value.data[1] == '.' && slice_compare(value, slice_of_text(first_version)) < 0);
 }
 
@@ -88,8 +122,9 @@ identify_writer(MemPool *pool, ParquetReader *reader)
 	reader->is_ours = strncmp(name, PARQUET_WRITER_NAME " ", sizeof(PARQUET_WRITER_NAME)) == 0;
 	reader->always_compresses = is_older_than(name, "parquet-cpp", 2, 0);
 	reader->needs_old_name = reader->always_compresses || is_older_than(name, "parquet-mr", 1, 10);
-	reader->calendar = (LegacyCalendar){is_legacy(reader, "org.apache.spark.legacyDateTime", "3.0"),
-										is_legacy(reader, "org.apache.spark.legacyINT96", "3.1")};
+	reader->calendar =
+		(LegacyCalendar){is_legacy(pool, reader, "org.apache.spark.legacyDateTime", "3.0"),
+						 is_legacy(pool, reader, "org.apache.spark.legacyINT96", "3.1")};
 	schema_mark_calendar(&meta->schema, reader->calendar);
 }
 
@@ -249,13 +284,27 @@ parquet_row_group_bytes(const ParquetReader *reader, int row_group)
 	return row_group_uncompressed_size(&reader->meta.row_groups[row_group]);
 }
 
+Slice
+reader_pair_value(MemPool *pool, const ParquetReader *reader, size_t pair)
+{
+	FileRange range = reader->unread_value;
+
+	if (range.size == 0 || pair != reader->unread_pair)
+		return reader->meta.pairs[pair].value;
+
+	void *bytes = pool_alloc(pool, range.size);
+
+	input_read(reader->file, range.offset, bytes, range.size);
+	return slice_of(bytes, range.size);
+}
+
 bool
-parquet_key_value(const ParquetReader *reader, const char *key, Slice *value)
+parquet_key_value(MemPool *pool, const ParquetReader *reader, const char *key, Slice *value)
 {
 	for (size_t i = 0; i < reader->meta.pair_count; i++)
 		if (slice_equal(reader->meta.pairs[i].key, slice_of_text(key)))
 		{
-			*value = reader->meta.pairs[i].value;
+			*value = reader_pair_value(pool, reader, i);
 			return true;
 		}
 	return false;

@@ -58,7 +58,8 @@ uint32_t parquet_row_group_rows(const ParquetReader *reader, int row_group);
 /* Uncompressed bytes. */
 uint64_t parquet_row_group_bytes(const ParquetReader *reader, int row_group);
 
-bool parquet_key_value(const ParquetReader *reader, const char *key, Slice *value);
+/* A large value is read only now, into the pool. */
+bool parquet_key_value(MemPool *pool, const ParquetReader *reader, const char *key, Slice *value);
 ValueBounds parquet_chunk_bounds(const ParquetReader *reader, int row_group, int column);
 
 /* False if a Bloom filter shows that none of the values, which have the column's type, occurs. */

@@ -25,6 +25,8 @@ struct ParquetReader
 	bool has_stamp; /* what is read of the file may be cached under it */
 	FileMeta meta;
 	uint64_t footer_offset;
+	size_t unread_pair;
+	FileRange unread_value; /* of that pair, unless this is empty */
 	ReaderColumn *columns;
 	int column_count;
 	bool is_projection;
@@ -33,6 +35,8 @@ struct ParquetReader
 	bool needs_old_name;    /* readers make up for its writer's faults, going by `created_by` */
 	bool always_compresses; /* whatever its version 2 pages say */
 };
+
+Slice reader_pair_value(MemPool *pool, const ParquetReader *reader, size_t pair);
 
 /* One column chunk, as it is stored. */
 typedef struct LeafReader

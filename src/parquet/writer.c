@@ -148,7 +148,8 @@ parquet_writer_create_like(MemPool *pool, OutputFile *file, const ParquetReader 
 
 	writer->source = source;
 	for (size_t i = 0; i < source->meta.pair_count; i++)
-		*POOL_PUSH(pool, writer->meta.pairs, writer->meta.pair_count) = source->meta.pairs[i];
+		*POOL_PUSH(pool, writer->meta.pairs, writer->meta.pair_count) =
+			(FooterPair){source->meta.pairs[i].key, reader_pair_value(pool, source, i)};
 	for (size_t i = 0; writer->plan.changes_schema && i < COUNT_OF(schema_keys); i++)
 		parquet_set_key_value(writer, schema_keys[i], NULL);
 	return writer;

@@ -97,8 +97,8 @@ def test_a_failed_upload_leaves_no_parts_and_no_rows(db, lake, store, proxy):
 
 def test_a_scan_fetches_its_column_once_and_survives_a_damaged_cache(db, cluster, lake, proxy):
     db.execute(
-        f"CREATE TABLE t USING hudi WITH (location = '{lake}/t') AS"
-        " SELECT i AS id, hashint4(i) AS n, md5(i::text) AS s FROM generate_series(1, 300000) i"
+        f"CREATE TABLE t (id int PRIMARY KEY, n int, s text) USING hudi WITH (location = '{lake}/t');"
+        " INSERT INTO t SELECT i, hashint4(i), md5(i::text) FROM generate_series(1, 300000) i"
     )
     expected = db.execute("SELECT sum(hashint4(i)) FROM generate_series(1, 300000) i").fetchall()
 
@@ -107,9 +107,9 @@ def test_a_scan_fetches_its_column_once_and_survives_a_damaged_cache(db, cluster
         assert db.execute("SELECT sum(n) FROM t").fetchall() == expected
         return [r.received for r in proxy.requests if r.method == "GET" and is_for_base_file(r)]
 
-    db.execute("SELECT count(*) FROM t WHERE id < 0")
+    os.truncate(cluster.folder / CACHE, 0)
     cold = fetches()
-    assert 4 * 300_000 * 0.9 < sum(cold) < 4 * 300_000 * 1.5 and len(cold) < 10
+    assert 4 * 300_000 * 0.9 < sum(cold) < 4 * 300_000 * 1.5 and len(cold) < 20
     assert fetches() == []
     with (cluster.folder / CACHE).open("r+b") as cache:
         for offset in range(5000, cache.seek(0, 2), 16384 * 8 + 4096):

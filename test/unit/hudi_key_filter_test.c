@@ -67,7 +67,7 @@ footer_text(BaseFile file, const char *key)
 {
 	Slice value;
 
-	if (!parquet_key_value(file.reader, key, &value))
+	if (!parquet_key_value(file.pool, file.reader, key, &value))
 		return NULL;
 	return pool_strndup(file.pool, value.data, value.size);
 }

@@ -65,7 +65,7 @@ test_schemas_are_spelled_as_spark_spells_them(void **state)
 		*state, storage_open(*state, pool_printf(*state, "%s/%s", table, commit->stats[0].path)));
 	Slice in_footer;
 
-	assert_true(parquet_key_value(file, "parquet.avro.schema", &in_footer));
+	assert_true(parquet_key_value(*state, file, "parquet.avro.schema", &in_footer));
 	assert_true(slice_equal(in_footer, slice_of_text(parsed->avro_with_meta)));
 	assert_string_equal(parsed->avro, avro);
 	for (int i = 0; i < schema_find(parsed, "arrayfield"); i++)

@@ -111,8 +111,8 @@ test_files_round_trip(void **state)
 		parquet_verify(*state, sample.reader);
 		assert_int_equal(parquet_row_count(sample.reader), ROWS);
 		assert_int_equal(parquet_find_column(sample.reader, "Few"), -1);
-		assert_false(parquet_key_value(sample.reader, "ke", &value));
-		assert_true(parquet_key_value(sample.reader, "key", &value));
+		assert_false(parquet_key_value(*state, sample.reader, "ke", &value));
+		assert_true(parquet_key_value(*state, sample.reader, "key", &value));
 		assert_true(slice_equal(value, slice_of_text("value")));
 		for (int i = 0; i < COLUMNS; i++)
 		{
@@ -321,11 +321,45 @@ test_damaged_page_bodies_are_survived(void **state)
 	assert_in_range(rejected, 1000, 5000);
 }
 
+static void
+test_large_footer_values_are_read_on_demand(void **state)
+{
+	static const size_t sizes[][3] = {
+		{5, 70000, 5}, {40000, 65536, 90000}, {65535, 65535, 200000}, {300000, 0, 1}};
+	static const char *const keys[] = {"first", "second", "third"};
+	uint8_t *bytes = pool_alloc(*state, 300003);
+
+	for (size_t i = 0; i < 300003; i++)
+		bytes[i] = (uint8_t) (i % 251);
+	for (size_t i = 0; i < COUNT_OF(sizes); i++)
+	{
+		const char *path = pool_printf(*state, "%s/%zu", unit_temp_folder(*state), i);
+		OutputFile *file = storage_create(*state, path);
+		ParquetWriter *writer = parquet_writer_create(*state, file, "record", fields, COLUMNS,
+													  (WriterOptions){.page_rows = PAGE_ROWS});
+		Slice value;
+
+		for (size_t k = 0; k < COUNT_OF(keys); k++)
+			parquet_set_key_value(writer, keys[k], &(Slice){bytes + k, sizes[i][k]});
+		parquet_writer_finish(writer);
+		output_finish(file);
+
+		ParquetReader *reader = parquet_open(*state, storage_open(*state, path));
+
+		for (size_t k = 0; k < COUNT_OF(keys); k++)
+		{
+			assert_true(parquet_key_value(*state, reader, keys[k], &value));
+			assert_true(slice_equal(value, slice_of(bytes + k, sizes[i][k])));
+		}
+	}
+}
+
 int
 main(void)
 {
 	const struct CMUnitTest tests[] = {
 		POOL_TEST(test_files_round_trip),
+		POOL_TEST(test_large_footer_values_are_read_on_demand),
 		POOL_TEST(test_pages_are_found_by_row_and_have_bounds),
 		POOL_TEST(test_every_damaged_byte_is_survived),
 		POOL_TEST(test_damaged_page_bodies_are_survived),

@@ -355,7 +355,7 @@ start_like_source(FileBuilder *builder)
 	builder->writer = parquet_writer_create_like(builder->pool, builder->output, source->parquet,
 												 writer_options(builder->job));
 	if (parquet_writer_changes_schema(builder->writer) &&
-		parquet_key_value(source->stored, FOOTER_AVRO_SCHEMA, &avro))
+		parquet_key_value(builder->pool, source->stored, FOOTER_AVRO_SCHEMA, &avro))
 	{
 		avro = slice_of_text(builder->schema->avro_with_meta);
 		parquet_set_key_value(builder->writer, FOOTER_AVRO_SCHEMA, &avro);

@@ -63,7 +63,7 @@ is_proven_clean(MemPool *pool, const TableVersion *version, const FileSlice *sli
 {
 	const BaseFile *file = base_file_open(pool, version->schema, slice);
 
-	return base_file_is_afresh(file->stored, slice->path) &&
+	return base_file_is_afresh(pool, file->stored, slice->path) &&
 		   !plan_file_like(pool, file->parquet).changes_schema;
 }
 
@@ -153,7 +153,7 @@ erase_require_afresh(MemPool *parent, const TableConfig *config, const History *
 			const char *path = pool_printf(pool, "%s/%s", config->location, stat->path);
 			InputFile *file = write_stat_is_log(stat) ? NULL : storage_try_open(pool, path);
 
-			if (file != NULL && !base_file_is_afresh(parquet_open(pool, file), path))
+			if (file != NULL && !base_file_is_afresh(pool, parquet_open(pool, file), path))
 				fail_with_hint(SQLSTATE_SERIALIZATION_FAILURE,
 							   "Call it again while no other server writes to the table.",
 							   "could not erase Hudi table \"%s\", because commit %s has copied "

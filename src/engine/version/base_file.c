@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 
+#include "base/scratch.h"
 #include "hudi/timeline/compaction_plan.h"
 
 #define FOOTER_AFRESH "hudi_fdw.afresh"
@@ -31,19 +32,26 @@ base_file_open(MemPool *pool, const TableSchema *schema, const FileSlice *slice)
 	return file;
 }
 
-/* A footer has no checksum, and a damaged name must not turn a column into nulls. */
-static bool
-should_hold(const BaseFile *file, int column)
+typedef struct AbsentColumn
 {
-	const char *name = file->schema->fields[column].name;
+	const BaseFile *file;
+	int column;
+} AbsentColumn;
+
+/* A footer has no checksum, and a damaged name must not turn a column into nulls. */
+static void
+check_absence(MemPool *pool, void *arg)
+{
+	const AbsentColumn *absent = arg;
+	const BaseFile *file = absent->file;
+	const char *name = file->schema->fields[absent->column].name;
 	Slice avro;
 
-	if (file->slice->time.text[0] == '\0' || schema_column_is_new(file->schema, column) ||
-		!parquet_key_value(file->stored, FOOTER_AVRO_SCHEMA, &avro))
-		return false;
-	if (column < META_COLUMN_COUNT)
-		return memmem(avro.data, avro.size, name, strlen(name)) != NULL;
-	return slice_equal(avro, slice_of_text(file->schema->avro_with_meta));
+	if (parquet_key_value(pool, file->stored, FOOTER_AVRO_SCHEMA, &avro) &&
+		(absent->column < META_COLUMN_COUNT
+			 ? memmem(avro.data, avro.size, name, strlen(name)) != NULL
+			 : slice_equal(avro, slice_of_text(file->schema->avro_with_meta))))
+		fail_damaged(file->slice->path, "it lacks column \"%s\"", name);
 }
 
 int
@@ -54,9 +62,8 @@ base_file_column(const BaseFile *file, int column)
 	if (parquet_column_is_stored(file->parquet, column) ||
 		(path_values != NULL && !path_values[column].is_null))
 		return column;
-	if (should_hold(file, column))
-		fail_damaged(file->slice->path, "it lacks column \"%s\"",
-					 file->schema->fields[column].name);
+	if (file->slice->time.text[0] != '\0' && !schema_column_is_new(file->schema, column))
+		with_scratch_pool(check_absence, &(AbsentColumn){file, column});
 	return -1;
 }
 
@@ -177,10 +184,10 @@ base_file_mark_afresh(ParquetWriter *writer, const char *path)
 }
 
 bool
-base_file_is_afresh(const ParquetReader *reader, const char *path)
+base_file_is_afresh(MemPool *pool, const ParquetReader *reader, const char *path)
 {
 	Slice name;
 
-	return parquet_key_value(reader, FOOTER_AFRESH, &name) &&
+	return parquet_key_value(pool, reader, FOOTER_AFRESH, &name) &&
 		   slice_equal(name, slice_of_text(file_name_of(path)));
 }

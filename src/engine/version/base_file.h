@@ -28,7 +28,7 @@ int base_file_row_group_of(const BaseFile *file, uint32_t row);
 
 /* For a file of which nothing was copied from another. One that copies from it loses the mark. */
 void base_file_mark_afresh(ParquetWriter *writer, const char *path);
-bool base_file_is_afresh(const ParquetReader *reader, const char *path);
+bool base_file_is_afresh(MemPool *pool, const ParquetReader *reader, const char *path);
 
 /* Reads one column of a file in runs of rows, decoding each page once while rows only rise. */
 typedef struct ColumnCursor ColumnCursor;

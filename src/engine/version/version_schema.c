@@ -75,7 +75,7 @@ schema_of_newest_file(MemPool *scratch, const TableVersion *version)
 			(newest == NULL || instant_compare(slice->time, newest->time) > 0))
 			newest = slice;
 	if (newest == NULL ||
-		!parquet_key_value(parquet_open(scratch, storage_open(scratch, newest->path)),
+		!parquet_key_value(scratch, parquet_open(scratch, storage_open(scratch, newest->path)),
 						   FOOTER_AVRO_SCHEMA, &avro))
 		return NULL;
 	return recall_schema(version, pool_strndup(scratch, avro.data, avro.size), newest->path);

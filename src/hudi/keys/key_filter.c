@@ -240,20 +240,25 @@ read_footer(MemPool *pool, const ParquetReader *reader, size_t most_bytes)
 	Slice text;
 	Slice type;
 
-	if (!parquet_key_value(reader, FOOTER_FILTER_TYPE, &type))
+	if (!parquet_key_value(pool, reader, FOOTER_FILTER_TYPE, &type))
 		type = slice_of_text(SIMPLE_FILTER);
 
 	bool is_dynamic = slice_equal(type, slice_of_text(DYNAMIC_FILTER));
 
-	footer.has_range = parquet_key_value(reader, FOOTER_MIN_KEY, &footer.min) &&
-					   parquet_key_value(reader, FOOTER_MAX_KEY, &footer.max);
+	footer.has_range = parquet_key_value(pool, reader, FOOTER_MIN_KEY, &footer.min) &&
+					   parquet_key_value(pool, reader, FOOTER_MAX_KEY, &footer.max);
+
+	MemPool *scratch = pool_create(pool);
+
 	footer.has_filter = (is_dynamic || slice_equal(type, slice_of_text(SIMPLE_FILTER))) &&
-						parquet_key_value(reader, FOOTER_FILTER, &text) && text.size <= most_bytes;
+						parquet_key_value(scratch, reader, FOOTER_FILTER, &text) &&
+						text.size <= most_bytes;
 	if (footer.has_filter)
 	{
 		footer.filter_is_sound = bloom_parse(pool, text, is_dynamic, &footer.filter);
 		footer.filter_size = text.size;
 	}
+	pool_destroy(scratch);
 	return footer;
 }
 
