@@ -97,7 +97,8 @@ def test_a_failed_upload_leaves_no_parts_and_no_rows(db, lake, store, proxy):
 
 def test_a_scan_fetches_its_column_once_and_survives_a_damaged_cache(db, cluster, lake, proxy):
     db.execute(
-        f"CREATE TABLE t (id int PRIMARY KEY, n int, s text) USING hudi WITH (location = '{lake}/t');"
+        "CREATE TABLE t (id int PRIMARY KEY, n int, s text) USING hudi"
+        f" WITH (location = '{lake}/t');"
         " INSERT INTO t SELECT i, hashint4(i), md5(i::text) FROM generate_series(1, 300000) i"
     )
     expected = db.execute("SELECT sum(hashint4(i)) FROM generate_series(1, 300000) i").fetchall()
