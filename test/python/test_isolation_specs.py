@@ -15,6 +15,14 @@ CLAUSES = {
     "logs_v9": " USING hudi WITH (table_type = 'mor', table_version = 9)",
 }
 
+# A heap usually serves those who wait for a row in turn, but does not promise to.
+CASES = [
+    pytest.param(spec, kind, id=f"{spec.stem}-{kind}")
+    for spec in SPECS
+    for kind in CLAUSES
+    if (spec.stem, kind) != ("in_turn", "heap")
+]
+
 # A heap's rows stay as they are under these too.
 IDLE_SERVICES = """
 CREATE PROCEDURE public.hudi_cluster(text, text) LANGUAGE sql AS '';
@@ -28,8 +36,7 @@ def isolationtester():
     return pgxs.parents[1] / "test/isolation/isolationtester"
 
 
-@pytest.mark.parametrize("kind", CLAUSES)
-@pytest.mark.parametrize("spec", SPECS, ids=lambda spec: spec.stem)
+@pytest.mark.parametrize(("spec", "kind"), CASES)
 def test_output_is_as_expected(db, spec, kind):
     text = spec.read_text()
     assert " USING hudi;" in text

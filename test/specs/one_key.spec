@@ -1,4 +1,4 @@
-# Those who wait for one key get it in turn, and can give up through lock_timeout.
+# Those who wait for one key get it when it is free, or give up through lock_timeout.
 
 setup
 {
@@ -27,11 +27,9 @@ step second_opens_two { INSERT INTO account VALUES (2, 'new'); }
 step second_commits { COMMIT; }
 
 session third
-step third_signs { UPDATE account SET trail = trail || 'c'; }
 step third_signs_one { UPDATE account SET trail = trail || 'c' WHERE id = 1; }
 step third_reads { TABLE account ORDER BY id; }
 
-permutation first_signs second_signs third_signs first_commits second_commits third_reads
 permutation first_signs second_is_hasty second_signs(*) second_commits first_commits third_reads
 permutation first_signs second_serializes second_signs first_commits second_commits third_reads
 permutation first_moves second_opens_one first_commits second_commits third_reads
