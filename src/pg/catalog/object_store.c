@@ -71,19 +71,22 @@ consists_of(const char *text, size_t length, const char *characters)
 	return length > 0 && strspn(text, characters) >= length;
 }
 
-/* What follows the start, in any case; or NULL. */
-static const char *
-after_start(const char *text, const char *start)
+/* Skips the start, in any case, if the text has it. */
+static bool
+take_start(const char **text, const char *start)
 {
-	return pg_strncasecmp(text, start, strlen(start)) == 0 ? text + strlen(start) : NULL;
+	if (pg_strncasecmp(*text, start, strlen(start)) != 0)
+		return false;
+	*text += strlen(start);
+	return true;
 }
 
 char *
 object_store_path(const char *written)
 {
-	const char *bucket = after_start(written, S3_SCHEME);
+	const char *bucket = written;
 
-	if (bucket == NULL && (bucket = after_start(written, "s3a://")) == NULL)
+	if (!take_start(&bucket, S3_SCHEME) && !take_start(&bucket, "s3a://"))
 		return NULL;
 
 	size_t length = strcspn(bucket, "/");
@@ -122,15 +125,14 @@ require_privilege(const char *name)
 static char *
 tidy_endpoint(const char *written)
 {
-	bool is_plain = after_start(written, "http://") != NULL;
-	const char *scheme = is_plain ? "http://" : "https://";
-	const char *host = written + (after_start(written, scheme) != NULL ? strlen(scheme) : 0);
+	const char *host = written;
+	bool is_plain = !take_start(&host, "https://") && take_start(&host, "http://");
 	size_t length = strcspn(host, "/");
 
 	if (!consists_of(host, length, HOST_CHARACTERS ":[]") ||
 		host[length + (host[length] == '/')] != '\0')
 		return NULL;
-	return psprintf("%s%.*s", scheme, (int) length, host);
+	return psprintf("%s://%.*s", is_plain ? "http" : "https", (int) length, host);
 }
 
 void
