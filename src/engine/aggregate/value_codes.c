@@ -6,8 +6,6 @@
 #define FIRST_SLOT_BITS 8
 #define NO_CODE UINT32_MAX
 
-/* 2^64 divided by the golden ratio, which spreads neighbouring numbers evenly. */
-
 typedef struct Slot
 {
 	uint64_t tag; /* the value itself if it fits, and else its hash */

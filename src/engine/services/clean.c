@@ -1,8 +1,7 @@
 /* Removing the files that no retained version reads. */
 #include "engine/services/clean.h"
 
-#include <time.h>
-
+#include "base/clock.h"
 #include "engine/services/clean_planner.h"
 #include "engine/services/clean_progress.h"
 #include "engine/services/progress.h"
@@ -110,15 +109,6 @@ complete_clean(const LockedTable *table, void *arg)
 															   : (InstantTime){0});
 }
 
-static uint64_t
-monotonic_milliseconds(void)
-{
-	struct timespec now;
-
-	(void) clock_gettime(CLOCK_MONOTONIC, &now);
-	return (uint64_t) now.tv_sec * 1000 + (uint64_t) now.tv_nsec / 1000000;
-}
-
 void
 planned_files_remove(MemPool *parent, const TableConfig *config, const PlannedFile *files,
 					 size_t count)
@@ -147,7 +137,7 @@ static void
 carry_out(Step *step, const CleanPlan *plan, Slice encoded, InstantState state)
 {
 	const TableConfig *config = step->request->service.config;
-	uint64_t start = monotonic_milliseconds();
+	int64_t start = milliseconds_on(CLOCK_MONOTONIC);
 
 	if (state == INSTANT_REQUESTED)
 	{
@@ -156,7 +146,7 @@ carry_out(Step *step, const CleanPlan *plan, Slice encoded, InstantState state)
 	}
 	planned_files_remove(step->pool, config, plan->files, plan->count);
 	write_draft(step, clean_metadata_encode(step->pool, plan, step->time,
-											monotonic_milliseconds() - start));
+											milliseconds_on(CLOCK_MONOTONIC) - start));
 	service_under_lock(step->pool, &step->request->service, complete_clean, step);
 }
 

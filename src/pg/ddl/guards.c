@@ -2,9 +2,9 @@
 #include "postgres.h"
 
 #include "catalog/dependency.h"
+#include "catalog/namespace.h"
 #include "catalog/pg_foreign_server.h"
 #include "commands/extension.h"
-#include "catalog/namespace.h"
 #include "foreign/foreign.h"
 #include "utils/lsyscache.h"
 

@@ -3,12 +3,12 @@
 
 #include <signal.h>
 #include <stdatomic.h>
-#include <time.h>
 
 #include "miscadmin.h"
 #include "storage/pmsignal.h"
 #include "utils/snapmgr.h"
 
+#include "base/clock.h"
 #include "base/parallel.h"
 #include "hudi/timeline/table_lock.h"
 #include "pg/bridge.h"
@@ -26,15 +26,6 @@ static const char *service_location;
 /* When the last rest ended, or the present one will. All threads rest together. */
 static _Atomic int64 rest_end;
 static atomic_bool others_may_wait;
-
-static int64
-clock_milliseconds(void)
-{
-	struct timespec now;
-
-	(void) clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
-	return (int64) now.tv_sec * 1000 + now.tv_nsec / 1000000;
-}
 
 /* Only the main thread takes locks, and never while others are at work. */
 static void
@@ -58,7 +49,7 @@ static void
 rest_if_due(void)
 {
 	int64 since = rest_end;
-	int64 now = clock_milliseconds();
+	int64 now = milliseconds_on(CLOCK_MONOTONIC_COARSE);
 
 	if (now >= since && now - since < LEAST_WORK_MILLISECONDS)
 		return;
@@ -69,11 +60,11 @@ rest_if_due(void)
 
 	if (now >= since)
 		(void) atomic_compare_exchange_strong(&rest_end, &since, now + rest);
-	while (clock_milliseconds() < rest_end)
+	while (milliseconds_on(CLOCK_MONOTONIC_COARSE) < rest_end)
 	{
 		attend_to_server();
 		if (others_may_wait || host_wants_cancel() || service_load_percent() != load)
-			rest_end = clock_milliseconds();
+			rest_end = milliseconds_on(CLOCK_MONOTONIC_COARSE);
 		else
 			pg_usleep(NAP_MILLISECONDS * 1000L);
 	}
@@ -99,7 +90,7 @@ throttle_begin(const char *location)
 	static const ParallelHost host = {niceness, while_waiting};
 
 	service_location = location;
-	rest_end = clock_milliseconds();
+	rest_end = milliseconds_on(CLOCK_MONOTONIC_COARSE);
 	attend_to_server();
 	parallel_set_host(&host);
 	bridge_on_cancel_check(rest_if_due);
