@@ -2,13 +2,12 @@
 
 import re
 import subprocess
-from pathlib import Path
 
-CHECKOUT = Path(__file__).resolve().parents[2]
+from manual import CHECKOUT, blocks_of
 
 
 def test_the_demo_upserts_and_mirrors_and_its_prompt_takes_the_readmes_example():
-    example = re.search(r"```sql\n(.*?)```", (CHECKOUT / "README.md").read_text(), re.S)[1]
+    example = blocks_of("README.md", "sql")[0].text
     run = subprocess.run(
         [CHECKOUT / "scripts/demo", "--psql"],
         input=example,

@@ -2,18 +2,14 @@
 
 import random
 import re
-from pathlib import Path
 
+from manual import blocks_of
+from manual_reader import reading
 from throwaway import throwaway_cluster
 from waiting import wait_for
 
-PAGE = (Path(__file__).resolve().parents[2] / "docs" / "pipelines.md").read_text()
 SILVER = "SELECT id, lower(customer) AS customer, amount FROM bronze_orders WHERE status = 'paid'"
 GOLD = f"SELECT customer, count(*), sum(amount) FROM ({SILVER}) s GROUP BY customer"
-
-
-def blocks(language):
-    return re.findall(rf"```{language}\n(.*?)```", PAGE, re.DOTALL)
 
 
 def change_bronze(db, rng):
@@ -44,13 +40,14 @@ def run_jobs(cluster):
 
 
 def test_the_documented_pipeline_keeps_silver_and_gold():
-    settings = dict(re.findall(r"^([\w.]+) = '?([^'#\n]*[^'#\s])", blocks("ini")[0], re.MULTILINE))
+    (conf,) = blocks_of("docs/pipelines.md", "ini")
+    settings = dict(re.findall(r"^([\w.]+) = '?([^'#\n]*[^'#\s])", conf.text, re.MULTILINE))
     rng = random.Random(4)
     with throwaway_cluster({**settings, "fsync": "off"}) as cluster:
-        with cluster.connect() as db, db.transaction():
+        with cluster.connect() as db:
             db.execute("CREATE EXTENSION hudi_fdw")
-            for block in blocks("sql"):
-                db.execute(block)
+            with reading("docs/pipelines.md", db, cluster) as reader:
+                assert reader.run_through("cron.schedule").count("(1 row)") == 2
             db.execute("SELECT cron.alter_job(jobid, schedule => '@reboot') FROM cron.job")
         for round_number in range(3):
             with cluster.connect() as db:
