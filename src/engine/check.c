@@ -5,10 +5,10 @@
 
 #include "base/cache.h"
 #include "engine/check_rows.h"
-#include "engine/commit/pending.h"
 #include "engine/keys/index_fit.h"
 #include "engine/metadata/verify.h"
 #include "engine/scan/scan.h"
+#include "engine/version/authorship.h"
 #include "hudi/keys/key_filter.h"
 #include "hudi/log/cdc_log.h"
 #include "hudi/metadata/table.h"
@@ -134,12 +134,7 @@ check_metadata(CheckReport *report, const char *location)
 static bool
 is_in_history(void *arg, const CommitOwner *owner, InstantTime time, bool published)
 {
-	const History *history = ((const Check *) arg)->history;
-
-	for (size_t i = history->count; !published && i-- > 0;)
-		if (instant_compare(history->commits[i].time, time) == 0)
-			return true;
-	return published;
+	return published || history_find(((const Check *) arg)->history, time) != NULL;
 }
 
 /* The history stands in for the host's visibility rules, which a step may not call. */

@@ -7,6 +7,7 @@
 #include "engine/commit/apply_index.h"
 #include "engine/commit/log_builder.h"
 #include "engine/commit/stale_logs.h"
+#include "engine/version/operations.h"
 #include "hudi/keys/bucket.h"
 
 /*
@@ -182,7 +183,7 @@ fate_of_task(const Plan *plan, const Task *task)
 static void
 plan_without_blocking(Plan *plan, RewriteGuard guard)
 {
-	CommitMetadata rewrites = {.operation = "UPSERT"};
+	CommitMetadata rewrites = {.operation = OPERATION_UPSERT};
 	RecordShape shape = shape_of_whole_records(plan->pool, plan->logs);
 
 	for (Task *task = plan->tasks; task < plan->tasks + plan->task_count; task++)

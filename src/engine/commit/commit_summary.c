@@ -1,10 +1,9 @@
 /* What a commit is, in Hudi's terms. */
 #include "engine/commit/commit_summary.h"
 
-#include <inttypes.h>
-
 #include "engine/commit/non_blocking.h"
 #include "engine/scan/coverage.h"
+#include "engine/version/operations.h"
 #include "hudi/timeline/inflight.h"
 
 static bool
@@ -49,17 +48,17 @@ commit_replace_operation(const CommitRequest *request)
 	bool writes_files = request->changes_schema || changes_pending_run_count(request->changes) > 0;
 
 	if (request->truncated != NULL)
-		return "INSERT_OVERWRITE_TABLE";
+		return OPERATION_INSERT_OVERWRITE_TABLE;
 	if (!replaces_files(request))
 		return NULL;
 	if (base->keys->partition.count == 0)
-		return "INSERT_OVERWRITE_TABLE";
+		return OPERATION_INSERT_OVERWRITE_TABLE;
 	for (uint32_t group = 0; group < base->group_count; group++)
 		writes_files |= !changes_group_is_dropped(request->changes, group, ALL_COMMANDS) &&
 						changes_may_touch_group(request->changes, group);
 
 	/* Hudi's cleaner and catalog sync take the partitions of a DELETE_PARTITION to be gone. */
-	return writes_files ? "INSERT_OVERWRITE" : "DELETE_PARTITION";
+	return writes_files ? OPERATION_INSERT_OVERWRITE : OPERATION_DELETE_PARTITION;
 }
 
 static const char *
@@ -70,8 +69,9 @@ operation_name(const CommitRequest *request, const WriteStat *total)
 	if (replacement != NULL)
 		return replacement;
 	if (total->updates == 0 && total->deletes == 0)
-		return total->inserts == 0 && request->changes_schema ? "ALTER_SCHEMA" : "INSERT";
-	return total->updates == 0 && total->inserts == 0 ? "DELETE" : "UPSERT";
+		return total->inserts == 0 && request->changes_schema ? OPERATION_ALTER_SCHEMA
+															  : OPERATION_INSERT;
+	return total->updates == 0 && total->inserts == 0 ? OPERATION_DELETE : OPERATION_UPSERT;
 }
 
 static void
@@ -80,12 +80,6 @@ add_replaced(MemPool *pool, CommitMetadata *metadata, const FileSlice *slice)
 	if (!slice_is_retired(slice))
 		*POOL_PUSH(pool, metadata->replaced, metadata->replaced_count) =
 			(FileGroupName){slice->partition, slice->file_id};
-}
-
-static void
-add_count(MemPool *pool, CommitMetadata *metadata, const char *key, uint64_t count)
-{
-	commit_add_extra(pool, metadata, key, pool_printf(pool, "%" PRIu64, count));
 }
 
 /* Older files may hold a dropped column under the same name. */
@@ -132,7 +126,7 @@ commit_describe(MemPool *pool, const CommitRequest *request, const AppliedChange
 		rows_dropped += group_row_count(pool, base, applied->dropped[i]);
 	}
 	if (applied->dropped_count > 0)
-		add_count(pool, &metadata, EXTRA_ROWS_DROPPED, rows_dropped);
+		extra_add_count(pool, &metadata, EXTRA_ROWS_DROPPED, rows_dropped);
 	metadata.operation = operation_name(request, &total.stat);
 	if (request->changes_schema || commit_should_record_schema(base->config, base->schema))
 		commit_add_extra(pool, &metadata, EXTRA_SCHEMA, base->schema->avro);
@@ -142,10 +136,9 @@ commit_describe(MemPool *pool, const CommitRequest *request, const AppliedChange
 		commit_add_extra(pool, &metadata, EXTRA_NON_BLOCKING, "true");
 	commit_add_extra(pool, &metadata, EXTRA_PREVIOUS, base->time.text);
 	commit_add_extra(pool, &metadata, EXTRA_INDEX, pool_strdup(pool, applied->index_time.text));
-	if (last_move.text[0] != '\0')
-		commit_add_extra(pool, &metadata, EXTRA_LAST_MOVE, pool_strdup(pool, last_move.text));
-	add_count(pool, &metadata, EXTRA_PAGES_COPIED, total.pages.pages_copied);
-	add_count(pool, &metadata, EXTRA_PAGES_REWRITTEN, total.pages.pages_rewritten);
-	add_count(pool, &metadata, EXTRA_BYTES_CHANGED, total.bytes_changed);
+	extra_add_instant(pool, &metadata, EXTRA_LAST_MOVE, last_move);
+	extra_add_count(pool, &metadata, EXTRA_PAGES_COPIED, total.pages.pages_copied);
+	extra_add_count(pool, &metadata, EXTRA_PAGES_REWRITTEN, total.pages.pages_rewritten);
+	extra_add_count(pool, &metadata, EXTRA_BYTES_CHANGED, total.bytes_changed);
 	return metadata;
 }

@@ -4,9 +4,6 @@
 #include "engine/commit/apply.h"
 #include "engine/commit/commit.h"
 
-/* In extraMetadata: the rows of the file groups that DELETE has dropped whole. */
-#define EXTRA_ROWS_DROPPED "hudi_fdw.rows_dropped"
-
 bool commit_has_work(const CommitRequest *request);
 
 /* Changes can cancel out. A commit that only changes the schema has no files, and still counts. */

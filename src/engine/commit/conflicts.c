@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "engine/commit/non_blocking.h"
+#include "engine/version/operations.h"
 #include "hudi/timeline/plans.h"
 #include "hudi/timeline/slice_logs.h"
 
@@ -74,15 +75,10 @@ unmergeable_buckets(MemPool *pool, const CommitMetadata *ours, const CommitMetad
 }
 
 static bool
-is_operation(const CommitMetadata *metadata, const char *operation)
-{
-	return strcmp(metadata->operation, operation) == 0;
-}
-
-static bool
 overwrites_partitions(const CommitMetadata *metadata)
 {
-	return is_operation(metadata, "INSERT_OVERWRITE") || is_operation(metadata, "DELETE_PARTITION");
+	return commit_has_operation(metadata, OPERATION_INSERT_OVERWRITE) ||
+		   commit_has_operation(metadata, OPERATION_DELETE_PARTITION);
 }
 
 /*
@@ -190,7 +186,7 @@ keeps_schema(MemPool *pool, const TableSchema *schema, const Commit *commit)
 const char *
 conflict_with_commit(MemPool *pool, const Candidate *ours, const Commit *theirs)
 {
-	if (is_operation(theirs->metadata, "COMPACT"))
+	if (commit_has_operation(theirs->metadata, OPERATION_COMPACT))
 		return conflict_with_compaction(pool, ours, theirs);
 
 	/* A partition has one file group for each bucket. */
@@ -206,9 +202,10 @@ conflict_with_commit(MemPool *pool, const Candidate *ours, const Commit *theirs)
 	if (shared != NULL)
 		return pool_printf(pool, "commit %s has also changed %s \"%s\"", time,
 						   has_buckets ? "bucket" : "file group", shared->file_id);
-	if (is_operation(theirs->metadata, "INSERT_OVERWRITE_TABLE"))
+	if (commit_has_operation(theirs->metadata, OPERATION_INSERT_OVERWRITE_TABLE))
 		return pool_printf(pool, "commit %s has overwritten the table", time);
-	if (is_operation(ours->metadata, "INSERT_OVERWRITE_TABLE") && their_groups.count > 0)
+	if (commit_has_operation(ours->metadata, OPERATION_INSERT_OVERWRITE_TABLE) &&
+		their_groups.count > 0)
 		return pool_printf(pool, "it overwrites the table, to which commit %s has written", time);
 	if ((overwrites_partitions(ours->metadata) || overwrites_partitions(theirs->metadata)) &&
 		first_shared(our_groups, their_groups, compare_partitions) != NULL)

@@ -5,6 +5,7 @@
 #include "engine/keys/index_key.h"
 #include "engine/keys/key_reader.h"
 #include "engine/settings.h"
+#include "engine/version/operations.h"
 #include "hudi/log/log_records.h"
 #include "hudi/timeline/slice_logs.h"
 #include "index/key_map.h"
@@ -154,8 +155,8 @@ commits_insert_same_key(MemPool *pool, const TableVersion *version, const Commit
 						const CommitMetadata *theirs)
 {
 	/* Clustering and compaction count rows that they move as inserts. */
-	if (version->keys->unique.count == 0 || strcmp(theirs->operation, "CLUSTER") == 0 ||
-		strcmp(theirs->operation, "COMPACT") == 0)
+	if (version->keys->unique.count == 0 || commit_has_operation(theirs, OPERATION_CLUSTER) ||
+		commit_has_operation(theirs, OPERATION_COMPACT))
 		return false;
 	if (has_buckets(version) &&
 		!(version->config->key_is_global && version->keys->partition.count > 0))

@@ -51,15 +51,14 @@ non_blocking_require_possible(const CommitRequest *request)
 bool
 logs_may_overlap(const CommitMetadata *ours, const CommitMetadata *theirs)
 {
-	const char *their_owner = commit_extra(theirs, EXTRA_OWNER);
-	const char *our_owner = commit_extra(ours, EXTRA_OWNER);
+
 	CommitOwner we;
 	CommitOwner they;
 
 	if (commit_extra(ours, EXTRA_NON_BLOCKING) == NULL)
 		return false;
-	return their_owner == NULL || (our_owner != NULL && owner_parse(our_owner, &we) &&
-								   owner_parse(their_owner, &they) && we.cluster != they.cluster);
+	return commit_extra(theirs, EXTRA_OWNER) == NULL ||
+		   (extra_owner(ours, &we) && extra_owner(theirs, &they) && we.cluster != they.cluster);
 }
 
 /* Its files are removed before the commit that replaced it is archived, and the id is then free. */

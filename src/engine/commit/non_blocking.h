@@ -4,8 +4,6 @@
 #include "engine/commit/commit.h"
 #include "engine/version/history.h"
 
-#define EXTRA_NON_BLOCKING "hudi_fdw.non_blocking"
-
 /* Why a table cannot be written in this way, worded to follow "because"; or NULL. */
 const char *non_blocking_obstacle(const TableConfig *config);
 

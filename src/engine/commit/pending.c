@@ -1,79 +1,13 @@
-/* Commits of ours between their first file and their publication. */
+/* Taking a commit of ours from its claim to its publication or rollback. */
 #include "engine/commit/pending.h"
-
-#include <inttypes.h>
-#include <stdlib.h>
 
 #include "engine/commit/conflicts.h"
 #include "engine/commit/non_blocking.h"
-#include "engine/commit/out_of_order.h"
 #include "engine/metadata/update.h"
 #include "hudi/timeline/heartbeat.h"
 #include "hudi/timeline/inflight.h"
 #include "index/record_index.h"
 #include "storage/storage.h"
-
-/* A folder is named <format>.<instant>.<action>.<owner>. */
-#define NAME_FORMAT "v1"
-
-const char *
-owner_format(MemPool *pool, CommitOwner owner)
-{
-	return pool_printf(pool, "%" PRIu64 "-%" PRIu32 "-%" PRIu64, owner.cluster, owner.database,
-					   owner.transaction);
-}
-
-static bool
-parse_number(const char **text, char terminator, uint64_t *number)
-{
-	char *end;
-
-	*number = strtoull(*text, &end, 10);
-	if (end == *text || *end != terminator)
-		return false;
-	*text = end + 1;
-	return true;
-}
-
-bool
-owner_parse(const char *text, CommitOwner *owner)
-{
-	uint64_t database;
-
-	if (!parse_number(&text, '-', &owner->cluster) || !parse_number(&text, '-', &database) ||
-		!parse_number(&text, '\0', &owner->transaction))
-		return false;
-	owner->database = (uint32_t) database;
-	return true;
-}
-
-bool
-completed_before(InstantTime other, InstantTime time, const CommitMetadata *metadata)
-{
-	const char *exceptions = commit_extra(metadata, EXTRA_OUT_OF_ORDER);
-
-	return (instant_compare(other, time) < 0) !=
-		   (exceptions != NULL && strstr(exceptions, other.text) != NULL);
-}
-
-static const char *
-pending_root(MemPool *pool, const TableConfig *config)
-{
-	return pool_printf(pool, "%s/" OWN_FOLDER "/pending", config->location);
-}
-
-static const char *
-pending_folder(MemPool *pool, const PendingCommit *pending)
-{
-	return pool_printf(pool, "%s/" NAME_FORMAT ".%s.%s.%s", pending_root(pool, pending->config),
-					   pending->time.text, pending->action, owner_format(pool, pending->owner));
-}
-
-static const char *
-prepared_path(MemPool *pool, const PendingCommit *pending)
-{
-	return pool_printf(pool, "%s/metadata", pending_folder(pool, pending));
-}
 
 static const char *
 draft_path(MemPool *pool, const PendingCommit *pending)
@@ -85,44 +19,6 @@ static const char *
 claim_path(MemPool *pool, const PendingCommit *pending)
 {
 	return pool_printf(pool, "%s/lock", pending_folder(pool, pending));
-}
-
-static bool
-parse_name(char *name, PendingCommit *pending)
-{
-	const char *format = strsep(&name, ".");
-	const char *time = strsep(&name, ".");
-
-	pending->action = strsep(&name, ".");
-	return name != NULL && strcmp(format, NAME_FORMAT) == 0 &&
-		   instant_parse(slice_of_text(time), &pending->time) &&
-		   (strcmp(pending->action, ACTION_COMMIT) == 0 ||
-			strcmp(pending->action, ACTION_DELTA_COMMIT) == 0 ||
-			strcmp(pending->action, ACTION_REPLACE_COMMIT) == 0) &&
-		   owner_parse(name, &pending->owner);
-}
-
-PendingCommits
-pending_list(MemPool *pool, const TableConfig *config)
-{
-	const char *root = pending_root(pool, config);
-	FolderListing listing = storage_list(pool, root);
-	PendingCommits found = {0};
-
-	for (size_t i = 0; i < listing.count; i++)
-	{
-		if (!listing.entries[i].is_folder)
-			continue;
-
-		PendingCommit *pending = POOL_PUSH(pool, found.commits, found.count);
-
-		pending->config = config;
-		if (!parse_name(pool_strdup(pool, listing.entries[i].name), pending))
-			fail(SQLSTATE_WRONG_STATE,
-				 "unfinished commit \"%s/%s\" is in a format that this release does not know", root,
-				 listing.entries[i].name);
-	}
-	return found;
 }
 
 static void
@@ -200,7 +96,7 @@ store_metadata(MemPool *pool, PendingCommit *pending, const CommitMetadata *meta
 
 	pending->draft = NULL;
 	output_finish_with(draft, encoded);
-	storage_rename(draft_path(pool, pending), prepared_path(pool, pending));
+	storage_rename(draft_path(pool, pending), pending_metadata_path(pool, pending));
 	storage_sync_folder(pending_folder(pool, pending));
 	if (timeline_has_completion_times(pending->config))
 		pending->completion = timeline_next_time(pending->config, timeline);
@@ -213,51 +109,6 @@ pending_prepare(MemPool *pool, PendingCommit *pending, const Timeline *timeline)
 
 	note_out_of_order(pool, &metadata, pending->time, timeline);
 	store_metadata(pool, pending, &metadata, timeline);
-}
-
-bool
-pending_remains(MemPool *pool, const PendingCommit *pending)
-{
-	return storage_exists(pending_folder(pool, pending));
-}
-
-bool
-pending_is_prepared(MemPool *pool, const PendingCommit *pending)
-{
-	return storage_exists(prepared_path(pool, pending));
-}
-
-/* NULL unless the instant has completed. */
-static const char *
-published_path(MemPool *pool, const PendingCommit *pending)
-{
-	Timeline timeline = timeline_read(pool, pending->config);
-	const Instant *instant = timeline_find(&timeline, pending->time, pending->action);
-
-	return instant != NULL && instant->state == INSTANT_COMPLETED
-			   ? instant_path(pool, pending->config, instant)
-			   : NULL;
-}
-
-CommitMetadata *
-pending_read(MemPool *pool, const PendingCommit *pending)
-{
-	/* In this order, since publishing renames the first to the second. */
-	CommitMetadata *metadata = commit_metadata_read(pool, prepared_path(pool, pending));
-	const char *published = metadata == NULL ? published_path(pool, pending) : NULL;
-
-	if (published != NULL)
-		metadata = commit_metadata_read(pool, published);
-	if (metadata == NULL)
-		fail_damaged(prepared_path(pool, pending),
-					 "it is missing, although its transaction committed");
-	return metadata;
-}
-
-bool
-pending_is_published(MemPool *pool, const PendingCommit *pending)
-{
-	return published_path(pool, pending) != NULL;
 }
 
 static TableLock *
@@ -285,18 +136,9 @@ complete_instant(MemPool *pool, PendingCommit *pending)
 {
 	Instant completed = {pending->time, pending->action, INSTANT_COMPLETED, pending->completion};
 
-	storage_publish(prepared_path(pool, pending), instant_path(pool, pending->config, &completed));
+	storage_publish(pending_metadata_path(pool, pending),
+					instant_path(pool, pending->config, &completed));
 	table_lock_let_go(pending->lock);
-}
-
-void
-pending_fail_overtaken(const PendingCommit *pending, const char *cause)
-{
-	fail_with_hint(
-		SQLSTATE_DATA_CORRUPTED,
-		"To give the commit up, see \"A commit that cannot be published\" in the manual.",
-		"Hudi table \"%s\" is damaged: commit %s cannot be published, because %s",
-		pending->config->location, pending->time.text, cause);
 }
 
 static const char *
@@ -313,7 +155,7 @@ recorded_schema(MemPool *pool, const PendingCommit *pending)
 {
 	const char *avro = commit_table_schema(pending->metadata);
 
-	return avro != NULL ? schema_parse(pool, avro, prepared_path(pool, pending)) : NULL;
+	return avro != NULL ? schema_parse(pool, avro, pending_metadata_path(pool, pending)) : NULL;
 }
 
 /* Keys are not compared: the transaction has committed, and Hudi allows a key to repeat. */
@@ -410,7 +252,7 @@ pending_roll_back(MemPool *pool, PendingCommit *pending)
 		withdraw(pool, pending);
 		return;
 	}
-	storage_remove(prepared_path(pool, pending));
+	storage_remove(pending_metadata_path(pool, pending));
 
 	/* Others need not wait for the rest, unless a base file of ours could hide their logs. */
 	if (non_blocking_obstacle(pending->config) != NULL)

@@ -4,7 +4,8 @@
 #include <stdlib.h>
 
 #include "engine/feed/erasure.h"
-#include "engine/services/service_commit.h"
+#include "engine/version/operations.h"
+#include "engine/version/service_notes.h"
 #include "hudi/timeline/archive.h"
 #include "hudi/timeline/plans.h"
 #include "storage/storage.h"
@@ -20,10 +21,9 @@ commit_position(const Commit *commit)
 bool
 commit_is_service(const Commit *commit)
 {
-	const char *operation = commit->metadata->operation;
-
-	return strcmp(operation, "COMPACT") == 0 || strcmp(operation, "LOG_COMPACT") == 0 ||
-		   strcmp(operation, "CLUSTER") == 0 || commit_is_erasure(commit);
+	return commit_has_operation(commit->metadata, OPERATION_COMPACT) ||
+		   commit_has_operation(commit->metadata, OPERATION_LOG_COMPACT) ||
+		   commit_has_operation(commit->metadata, OPERATION_CLUSTER) || commit_is_erasure(commit);
 }
 
 bool
@@ -32,7 +32,8 @@ commit_may_change_rows(const CommitOrder *order, const Commit *commit)
 	return !commit_is_service(commit) ||
 		   (order->began_amid_write != NULL &&
 			order->began_amid_write[commit - order->history.commits] &&
-			strcmp(commit->metadata->operation, "COMPACT") == 0 && !commit_is_erasure(commit));
+			commit_has_operation(commit->metadata, OPERATION_COMPACT) &&
+			!commit_is_erasure(commit));
 }
 
 static bool *

@@ -76,11 +76,9 @@ find_commit(Summary summary, InstantTime time)
 static InstantTime
 boundary_of(const History *history, const Commit *commit)
 {
-	const char *text = commit_extra(commit->metadata, EXTRA_ERASED_BEFORE);
-	InstantTime time;
+	InstantTime time = extra_instant(commit->metadata, EXTRA_ERASED_BEFORE);
 
-	return text != NULL && instant_parse(slice_of_text(text), &time) &&
-				   instant_is_among(history->committed.times, history->committed.count, time)
+	return instant_is_among(history->committed.times, history->committed.count, time)
 			   ? time
 			   : (InstantTime){0};
 }

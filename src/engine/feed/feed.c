@@ -130,10 +130,10 @@ find_stamp(Feed *feed, const Cell *row)
 	if (write_is_committed(&window->start, time))
 		return false;
 
-	size_t at = instant_search(history->commits, history->count, sizeof(Commit), time);
+	const Commit *commit = history_find(history, time);
 
-	if (at < history->count && instant_compare(history->commits[at].time, time) == 0)
-		feed->stamp = change_by(&history->commits[at], NULL);
+	if (commit != NULL)
+		feed->stamp = change_by(commit, NULL);
 	else
 		feed->stamp = (FeedChange){.instant = time,
 								   .position = timeline_has_completion_times(window->order->config)

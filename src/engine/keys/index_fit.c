@@ -27,10 +27,7 @@ open_state(void *arg)
 static InstantTime
 state_named_by(const Commit *commit)
 {
-	const char *text = commit_extra(commit->metadata, EXTRA_INDEX);
-	InstantTime name;
-
-	return text != NULL && instant_parse(slice_of_text(text), &name) ? name : (InstantTime){0};
+	return extra_instant(commit->metadata, EXTRA_INDEX);
 }
 
 /* A service's commit builds on the state of those that began after it and completed before it. */
@@ -62,11 +59,8 @@ group_fits(const IndexState *info, const IndexedGroup *group, const FileSlice *s
 	if (instant_compare(slice->time, group->file_time) == 0)
 		return true;
 
-	size_t at = instant_search(history->commits, history->count, sizeof(Commit), slice->time);
-
-	bool is_active =
-		at < history->count && instant_compare(history->commits[at].time, slice->time) == 0;
-	InstantTime named = is_active ? state_named_by(&history->commits[at]) : slice->archived_state;
+	const Commit *commit = history_find(history, slice->time);
+	InstantTime named = commit != NULL ? state_named_by(commit) : slice->archived_state;
 
 	return instant_compare(slice->time, info->time) > 0 && instant_compare(named, info->time) == 0;
 }

@@ -4,11 +4,11 @@
 #include <inttypes.h>
 
 #include "base/hash.h"
-#include "engine/commit/pending.h"
 #include "engine/metadata/stats_columns.h"
 #include "engine/metadata/stats_update.h"
 #include "engine/services/progress.h"
-#include "engine/services/service_commit.h"
+#include "engine/version/pending_folder.h"
+#include "engine/version/service_notes.h"
 #include "hudi/metadata/create.h"
 #include "hudi/metadata/listing.h"
 #include "hudi/metadata/membership.h"
@@ -154,10 +154,9 @@ has_foreign_work(MemPool *pool, const TableConfig *config, const Timeline *timel
 		bool is_harmless =
 			at->state == INSTANT_COMPLETED || instant_has_action(at, ACTION_CLEAN) ||
 			(at->state == INSTANT_REQUESTED && instant_has_action(at, ACTION_COMPACTION)) ||
-			service_commit_is_noted(pool, config->location, at->time);
+			service_commit_is_noted(pool, config->location, at->time) ||
+			pending_find(ours, at->time) != NULL;
 
-		for (size_t i = 0; i < ours.count; i++)
-			is_harmless |= instant_compare(ours.commits[i].time, at->time) == 0;
 		if (!is_harmless)
 			return true;
 	}

@@ -5,6 +5,7 @@
 
 #include "engine/keys/version_index.h"
 #include "engine/settings.h"
+#include "engine/version/operations.h"
 #include "hudi/timeline/compaction_plan.h"
 
 /* What the commit says of one file group. */
@@ -62,7 +63,7 @@ mentions_of(const TableChange *change, const CommitMetadata *commit)
 	for (size_t i = 0; i < commit->replaced_count; i++)
 		mentions.all[mentions.count++] = (Mention){.name = commit->replaced[i]};
 	qsort(mentions.all, mentions.count, sizeof(Mention), file_group_compare);
-	if (strcmp(commit->operation, "COMPACT") == 0)
+	if (commit_has_operation(commit, OPERATION_COMPACT))
 		(void) compaction_plan_read(pool, change->head->config, change->time, &plan);
 	for (size_t i = 0; i < plan.count; i++)
 	{
@@ -166,7 +167,7 @@ change_find_slices(TableChange *change, const CommitMetadata *commit, bool with_
 void
 change_take_slices(TableChange *change, const CommitMetadata *commits)
 {
-	CommitMetadata partitions = {.operation = "UNKNOWN"};
+	CommitMetadata partitions = {.operation = OPERATION_UNKNOWN};
 
 	for (size_t i = 0; commits != NULL && i < commits->stat_count + commits->replaced_count; i++)
 		*POOL_PUSH(change->pool, partitions.replaced, partitions.replaced_count) = (FileGroupName){

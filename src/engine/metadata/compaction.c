@@ -4,6 +4,7 @@
 #include "base/parallel.h"
 #include "engine/metadata/build.h"
 #include "engine/services/progress.h"
+#include "engine/version/operations.h"
 #include "hudi/config/metadata_settings.h"
 #include "hudi/hfile/hfile_writer.h"
 #include "hudi/metadata/group_reader.h"
@@ -287,7 +288,7 @@ complete_compaction(const LockedTable *locked, void *arg)
 	const TableConfig *config = &compaction->table->config;
 	Timeline timeline = metadata_timeline_read(pool, config);
 	const Instant *plan = timeline_find(&timeline, compaction->time, ACTION_COMPACTION);
-	CommitMetadata metadata = {.operation = "COMPACT"};
+	CommitMetadata metadata = {.operation = OPERATION_COMPACT};
 
 	if (plan == NULL || plan->state != INSTANT_REQUESTED ||
 		locked->config->version != config->version ||

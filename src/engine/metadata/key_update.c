@@ -6,6 +6,7 @@
 #include "engine/metadata/changed_keys.h"
 #include "engine/settings.h"
 #include "engine/version/group_names.h"
+#include "engine/version/operations.h"
 #include "hudi/metadata/group_reader.h"
 #include "hudi/metadata/record_keys.h"
 #include "index/key_map.h"
@@ -175,9 +176,9 @@ key_update(const TableChange *change, const CommitMetadata *commit)
 {
 	const TableConfig *config = change->table->data;
 	const ChangedSlice *end = change->slices + change->count;
-	bool is_clustering = strcmp(commit->operation, "CLUSTER") == 0;
+	bool is_clustering = commit_has_operation(commit, OPERATION_CLUSTER);
 
-	if (!config->has_part[PART_RECORD_INDEX] || strcmp(commit->operation, "COMPACT") == 0 ||
+	if (!config->has_part[PART_RECORD_INDEX] || commit_has_operation(commit, OPERATION_COMPACT) ||
 		!changes_keys(change))
 		return;
 

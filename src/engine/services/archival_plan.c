@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "engine/services/clean.h"
+#include "engine/version/authorship.h"
 #include "hudi/log/log_file.h"
 #include "hudi/timeline/data_folders.h"
 

@@ -111,10 +111,9 @@ horizon_keep_for_snapshots(CleanHorizon *horizon, uint64_t cluster, uint64_t old
 
 	for (const Commit *at = history->commits; at < history->commits + history->count; at++)
 	{
-		const char *text = commit_extra(at->metadata, EXTRA_OWNER);
 		CommitOwner owner;
 
-		if (text == NULL || !owner_parse(text, &owner) || owner.cluster != cluster ||
+		if (!extra_owner(at->metadata, &owner) || owner.cluster != cluster ||
 			owner.transaction < oldest || owner.transaction >= next)
 			continue;
 

@@ -6,6 +6,7 @@
 #include "engine/services/cluster_rewrite.h"
 #include "engine/services/progress.h"
 #include "engine/version/group_names.h"
+#include "engine/version/operations.h"
 #include "hudi/timeline/cluster_instant.h"
 #include "hudi/timeline/heartbeat.h"
 #include "hudi/timeline/plans.h"
@@ -224,8 +225,9 @@ describe(Clustering *clustering, const Replacement *replacement)
 {
 	MemPool *pool = clustering->pool;
 	ClusteredGroup *groups = POOL_ARRAY(pool, ClusteredGroup, clustering->bin_count);
-	CommitMetadata metadata = {
-		.operation = "CLUSTER", .stats = replacement->files, .stat_count = replacement->file_count};
+	CommitMetadata metadata = {.operation = OPERATION_CLUSTER,
+							   .stats = replacement->files,
+							   .stat_count = replacement->file_count};
 
 	for (size_t number = 0; number < clustering->bin_count; number++)
 	{

@@ -4,6 +4,7 @@
 #include "engine/feed/erasure.h"
 #include "engine/services/compaction.h"
 #include "engine/services/erase_purge.h"
+#include "engine/version/operations.h"
 #include "hudi/timeline/heartbeat.h"
 #include "hudi/timeline/inflight.h"
 #include "hudi/timeline/plans.h"
@@ -130,7 +131,7 @@ erase_retire_emptied(MemPool *parent, const Service *service, const TableVersion
 					 const Survey *survey)
 {
 	MemPool *pool = pool_create(parent);
-	CommitMetadata metadata = {.operation = "DELETE_PARTITION"};
+	CommitMetadata metadata = {.operation = OPERATION_DELETE_PARTITION};
 	ServiceCommit commit =
 		new_commit(pool, service, ACTION_REPLACE_COMMIT, (Footing){.head = head});
 
@@ -184,7 +185,7 @@ commit_record(MemPool *parent, const Service *service, Footing footing)
 	const TableConfig *config = head->config;
 	ServiceCommit commit = new_commit(pool, service, inflight_action(config, NULL), footing);
 	History history = history_read(pool, config, &published_commits);
-	CommitMetadata metadata = {.operation = "UPSERT"};
+	CommitMetadata metadata = {.operation = OPERATION_UPSERT};
 
 	erase_require_no_refusal(config, service_commit_begin(&commit, slice_of_text(""),
 														  slice_of_text(""), object_to_others));

@@ -3,9 +3,9 @@
 
 #include <inttypes.h>
 
-#include "engine/commit/pending.h"
 #include "engine/services/checked_texts.h"
 #include "engine/services/clean_progress.h"
+#include "engine/version/pending_folder.h"
 #include "hudi/timeline/archived_files.h"
 #include "hudi/timeline/instant_states.h"
 #include "hudi/timeline/plans.h"

@@ -40,12 +40,8 @@ note_path(const Rollback *rollback)
 static bool
 may_be_ours(MemPool *pool, const Service *service, const TableConfig *config, InstantTime time)
 {
-	PendingCommits pending = pending_list(pool, config);
-
-	for (size_t i = 0; i < pending.count; i++)
-		if (instant_compare(pending.commits[i].time, time) == 0)
-			return true;
-	return service_commits_exist(pool, config->location, service->cluster);
+	return pending_find(pending_list(pool, config), time) != NULL ||
+		   service_commits_exist(pool, config->location, service->cluster);
 }
 
 static bool

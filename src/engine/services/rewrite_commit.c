@@ -1,7 +1,6 @@
 /* Giving file groups their next base files under a service's commit. */
 #include "engine/services/rewrite_commit.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 
 #include "base/parallel.h"
@@ -154,10 +153,8 @@ rewrite_describe(MemPool *pool, const Rewrite *rewrite, const char *operation)
 		total.pages_copied += file->pages.pages_copied;
 		total.pages_rewritten += file->pages.pages_rewritten;
 	}
-	commit_add_extra(pool, &metadata, EXTRA_PAGES_COPIED,
-					 pool_printf(pool, "%" PRIu64, total.pages_copied));
-	commit_add_extra(pool, &metadata, EXTRA_PAGES_REWRITTEN,
-					 pool_printf(pool, "%" PRIu64, total.pages_rewritten));
+	extra_add_count(pool, &metadata, EXTRA_PAGES_COPIED, total.pages_copied);
+	extra_add_count(pool, &metadata, EXTRA_PAGES_REWRITTEN, total.pages_rewritten);
 	return metadata;
 }
 

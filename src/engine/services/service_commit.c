@@ -1,10 +1,8 @@
 /* The commit of a service that writes base files. */
 #include "engine/services/service_commit.h"
 
-#include <inttypes.h>
-
-#include "engine/commit/out_of_order.h"
 #include "engine/metadata/update.h"
+#include "engine/version/operations.h"
 #include "hudi/metadata/discard.h"
 #include "hudi/schema/schema_on_read.h"
 #include "hudi/timeline/data_folders.h"
@@ -13,9 +11,6 @@
 #include "hudi/timeline/markers.h"
 #include "hudi/timeline/plans.h"
 #include "storage/storage.h"
-
-/* A note is an empty file named <format>.<cluster>.<instant>.<action>. */
-#define NOTE_FORMAT "v1"
 
 /* In the inflight file of a compaction, which any engine may roll back and run again. */
 #define EXTRA_RUNNER "hudi_fdw.runner"
@@ -29,26 +24,17 @@ typedef struct Step
 	CommitMetadata metadata;
 } Step;
 
-static const char *
-notes_folder(MemPool *pool, const char *location)
+static Instant
+instant_of(const ServiceCommit *commit, InstantState state)
 {
-	return pool_printf(pool, "%s/" OWN_FOLDER "/services", location);
-}
-
-static const char *
-note_prefix(MemPool *pool, uint64_t cluster)
-{
-	return pool_printf(pool, NOTE_FORMAT ".%" PRIu64 ".", cluster);
+	return (Instant){.time = commit->time, .action = commit->action, .state = state};
 }
 
 static const char *
 note_path(const ServiceCommit *commit)
 {
-	MemPool *pool = commit->pool;
-
-	return pool_printf(pool, "%s/%s%s.%s", notes_folder(pool, commit->service->config->location),
-					   note_prefix(pool, commit->service->cluster), commit->time.text,
-					   commit->action);
+	return service_note_path(commit->pool, commit->service->config->location,
+							 commit->service->cluster, instant_of(commit, INSTANT_REQUESTED));
 }
 
 static bool
@@ -60,17 +46,18 @@ is_compaction(const ServiceCommit *commit)
 static const char *
 state_path(const ServiceCommit *commit, const TableConfig *config, InstantState state)
 {
-	return instant_path(commit->pool, config,
-						&(Instant){.time = commit->time, .action = commit->action, .state = state});
+	Instant instant = instant_of(commit, state);
+
+	return instant_path(commit->pool, config, &instant);
 }
 
 static Slice
 runner_mark(const ServiceCommit *commit, const TableConfig *config)
 {
-	CommitMetadata metadata = {.operation = "COMPACT"};
+	CommitMetadata metadata = {.operation = OPERATION_COMPACT};
 
 	commit_add_extra(commit->pool, &metadata, EXTRA_RUNNER,
-					 note_prefix(commit->pool, commit->service->cluster));
+					 service_note_prefix(commit->pool, commit->service->cluster));
 	return commit_metadata_encode(commit->pool, config, &metadata, ACTION_COMMIT);
 }
 
@@ -79,7 +66,7 @@ is_inflight_as_ours(const ServiceCommit *commit, const TableConfig *config,
 					const Timeline *timeline)
 {
 	const Instant *instant = timeline_find(timeline, commit->time, commit->action);
-	const char *runner = note_prefix(commit->pool, commit->service->cluster);
+	const char *runner = service_note_prefix(commit->pool, commit->service->cluster);
 	Slice content;
 
 	if (instant == NULL || instant->state != INSTANT_INFLIGHT)
@@ -113,16 +100,6 @@ find_refusal(const Step *step, const LockedTable *table)
 }
 
 static void
-write_note(const ServiceCommit *commit)
-{
-	const char *folder = notes_folder(commit->pool, commit->service->config->location);
-
-	storage_make_folder(folder);
-	storage_write_file(note_path(commit), slice_of_text(""));
-	storage_sync_folder(folder);
-}
-
-static void
 begin_instant(const LockedTable *table, void *arg)
 {
 	Step *step = arg;
@@ -139,7 +116,8 @@ begin_instant(const LockedTable *table, void *arg)
 	(void) service_settle_metadata_table(table);
 	if (!is_requested)
 		commit->time = service_draw_time(table);
-	write_note(commit);
+	service_note_write(commit->pool, commit->service->config->location, commit->service->cluster,
+					   instant_of(commit, INSTANT_REQUESTED));
 
 	/* First, since Hudi rolls back an instant that has no heartbeat. */
 	heartbeat_start(commit->pool, table->config, commit->time, NULL);
@@ -213,13 +191,6 @@ remove_signs_of_work(const ServiceCommit *commit)
 	markers_remove(commit->pool, commit->service->config, commit->time);
 }
 
-static void
-add_instant(MemPool *pool, CommitMetadata *metadata, const char *key, InstantTime time)
-{
-	if (instant_is_set(time))
-		commit_add_extra(pool, metadata, key, pool_strdup(pool, time.text));
-}
-
 const char *
 service_commit_complete(ServiceCommit *commit, const TableVersion *head, CommitMetadata metadata,
 						InstantTime index_state, ServiceObjection objection)
@@ -233,9 +204,9 @@ service_commit_complete(ServiceCommit *commit, const TableVersion *head, CommitM
 	if (head->schema_with_ids != NULL && commit_extra(&metadata, EXTRA_SCHEMA_WITH_IDS) == NULL)
 		commit_add_extra(pool, &metadata, EXTRA_SCHEMA_WITH_IDS, head->schema_with_ids);
 	commit_add_extra(pool, &metadata, EXTRA_SERVICE, commit->name);
-	add_instant(pool, &metadata, EXTRA_PREVIOUS, head->time);
-	add_instant(pool, &metadata, EXTRA_INDEX, index_state);
-	add_instant(pool, &metadata, EXTRA_LAST_MOVE, head->last_move);
+	extra_add_instant(pool, &metadata, EXTRA_PREVIOUS, head->time);
+	extra_add_instant(pool, &metadata, EXTRA_INDEX, index_state);
+	extra_add_instant(pool, &metadata, EXTRA_LAST_MOVE, head->last_move);
 	step.metadata = metadata;
 	service_under_lock(pool, commit->service, complete_instant, &step);
 	if (step.refusal == NULL)
@@ -342,63 +313,13 @@ service_commit_undo(const ServiceCommit *commit)
 	storage_remove(note_path(commit));
 }
 
-/* Only `time` and `action` are set. */
-static ServiceCommit *
-list_unfinished(MemPool *pool, const char *location, uint64_t cluster, size_t *count)
-{
-	FolderListing listing = storage_list(pool, notes_folder(pool, location));
-	const char *prefix = note_prefix(pool, cluster);
-	ServiceCommit *commits = NULL;
-
-	*count = 0;
-	for (size_t i = 0; i < listing.count; i++)
-	{
-		if (strncmp(listing.entries[i].name, prefix, strlen(prefix)) != 0)
-			continue;
-
-		const char *rest = listing.entries[i].name + strlen(prefix);
-		size_t length = strcspn(rest, ".");
-		ServiceCommit commit = {.action = rest + length + 1};
-
-		if (rest[length] == '.' && instant_parse(slice_of(rest, length), &commit.time))
-			*POOL_PUSH(pool, commits, *count) = commit;
-	}
-	return commits;
-}
-
-bool
-service_commits_exist(MemPool *pool, const char *location, uint64_t cluster)
-{
-	size_t count;
-
-	(void) list_unfinished(pool, location, cluster, &count);
-	return count > 0;
-}
-
-bool
-service_commit_is_noted(MemPool *pool, const char *location, InstantTime time)
-{
-	FolderListing listing = storage_list(pool, notes_folder(pool, location));
-	const char *middle = pool_printf(pool, ".%s.", time.text);
-
-	for (size_t i = 0; i < listing.count; i++)
-		if (strstr(listing.entries[i].name, middle) != NULL)
-			return true;
-	return false;
-}
-
 bool
 service_commits_recover(MemPool *pool, const Service *service)
 {
-	size_t count;
-	ServiceCommit *commits =
-		list_unfinished(pool, service->config->location, service->cluster, &count);
+	Timeline noted = service_notes_list(pool, service->config->location, service->cluster);
 
-	for (size_t i = 0; i < count; i++)
-	{
-		commits[i].pool = pool;
-		commits[i].service = service;
-		service_commit_undo(&commits[i]);
-	}
-	return count > 0;
+	for (const Instant *at = noted.instants; at < noted.instants + noted.count; at++)
+		service_commit_undo(&(ServiceCommit){
+			.pool = pool, .service = service, .action = at->action, .time = at->time});
+	return noted.count > 0;
 }

@@ -12,6 +12,7 @@
 #pragma once
 
 #include "engine/services/service_lock.h"
+#include "engine/version/service_notes.h"
 #include "engine/version/version.h"
 
 typedef struct ServiceCommit ServiceCommit;
@@ -66,9 +67,3 @@ void service_commit_undo(const ServiceCommit *commit);
 
 /* Undoes the unfinished commits of this cluster's services, none of which may be running. */
 bool service_commits_recover(MemPool *pool, const Service *service);
-
-/* Whether that has anything to do. Quick. */
-bool service_commits_exist(MemPool *pool, const char *location, uint64_t cluster);
-
-/* Whether the instant is an unfinished one of a service, of any cluster. */
-bool service_commit_is_noted(MemPool *pool, const char *location, InstantTime time);

@@ -4,7 +4,7 @@
 #include <inttypes.h>
 
 #include "base/hash.h"
-#include "engine/commit/pending.h"
+#include "engine/version/pending_folder.h"
 #include "hudi/config/metadata_settings.h"
 #include "hudi/metadata/definitions.h"
 #include "hudi/metadata/membership.h"
@@ -113,10 +113,8 @@ service_under_lock(MemPool *pool, const Service *service,
 static bool
 is_drawn(const LockedTable *table, PendingCommits pending, InstantTime time)
 {
-	for (size_t i = 0; i < pending.count; i++)
-		if (instant_compare(pending.commits[i].time, time) == 0)
-			return true;
-	return metadata_has_plan_at(table->pool, table->config, time);
+	return pending_find(pending, time) != NULL ||
+		   metadata_has_plan_at(table->pool, table->config, time);
 }
 
 InstantTime

@@ -3,9 +3,7 @@
 
 #include "base/hash.h"
 #include "engine/version/timeline_start.h"
-#include "hudi/timeline/archived_files.h"
 #include "hudi/timeline/restore_instant.h"
-#include "hudi/schema/schema_on_read.h"
 #include "storage/storage.h"
 
 /* A listing is not atomic, so one that does not add up is made again before it counts as damage. */
@@ -45,27 +43,6 @@ doubt(Reading *reading, const Instant *instant, const char *cause)
 	completed.state = INSTANT_COMPLETED;
 	reading->bad_path = instant_path(reading->pool, reading->config, &completed);
 	reading->bad_cause = cause;
-}
-
-static InstantTime
-extra_instant(const CommitMetadata *metadata, const char *key)
-{
-	const char *text = commit_extra(metadata, key);
-	InstantTime time;
-
-	return text != NULL && instant_parse(slice_of_text(text), &time) ? time : (InstantTime){0};
-}
-
-CommitTraits
-commit_traits_of(const CommitMetadata *metadata)
-{
-	const char *with_ids = commit_extra(metadata, EXTRA_SCHEMA_WITH_IDS);
-
-	return (CommitTraits){.previous = extra_instant(metadata, EXTRA_PREVIOUS),
-						  .names_previous = commit_extra(metadata, EXTRA_PREVIOUS) != NULL,
-						  .is_own_service = commit_extra(metadata, EXTRA_SERVICE) != NULL,
-						  .has_schema = commit_extra(metadata, EXTRA_SCHEMA) != NULL,
-						  .has_column_ids = with_ids != NULL && with_ids[0] != '\0'};
 }
 
 /* Other commits can build on the barrier only if they completed after it. */
@@ -316,9 +293,8 @@ require_reaches(const History *history, const TableConfig *config, const Committ
 		fail_version_gone(config, "another engine has archived the commits that followed it");
 
 	/* A commit is seen once its transaction has committed, which is before it has completed. */
-	for (size_t i = 0; i < unpublished.count; i++)
-		if (instant_compare(unpublished.commits[i].time, last) == 0)
-			return;
+	if (pending_find(unpublished, last) != NULL)
+		return;
 
 	const Instant *found = timeline_find(timeline, last, NULL);
 
@@ -367,6 +343,16 @@ history_require_reaches(const History *history, const TableConfig *config,
 	require_reaches(history, config, earlier, (PendingCommits){0});
 }
 
+const Commit *
+history_find(const History *history, InstantTime time)
+{
+	size_t at = instant_search(history->commits, history->count, sizeof(Commit), time);
+
+	return at < history->count && instant_compare(history->commits[at].time, time) == 0
+			   ? &history->commits[at]
+			   : NULL;
+}
+
 FileSlices
 history_slices(MemPool *pool, const TableConfig *config, const History *history)
 {
@@ -375,76 +361,8 @@ history_slices(MemPool *pool, const TableConfig *config, const History *history)
 	return table_cache_slices(history->cache, pool, config,
 							  (SliceRequest){.commits = history->commits,
 											 .count = history->count,
-
 											 .committed = &history->committed,
 											 .has_archive = history->has_archive});
-}
-
-/* The last of the first `count` commits that is no service of ours; or NULL. */
-static const Commit *
-last_write(const History *history, size_t count)
-{
-	while (count > 0 && commit_is_own_service(&history->commits[count - 1]))
-		count--;
-	return count > 0 ? &history->commits[count - 1] : NULL;
-}
-
-InstantTime
-history_last_move(const History *history)
-{
-	const Commit *write = last_write(history, history->count);
-
-	return write != NULL ? extra_instant(write->metadata, EXTRA_LAST_MOVE) : (InstantTime){0};
-}
-
-/* A write names the last commit that it saw, which may be a service's that followed `before`. */
-static bool
-write_builds_on(const Commit *write, const Commit *before)
-{
-	if (!write->traits.names_previous)
-		return false;
-	if (before == NULL)
-		return true;
-	for (const Commit *commit = before; commit < write; commit++)
-		if (instant_compare(write->traits.previous, commit->time) == 0)
-			return true;
-	return false;
-}
-
-InstantTime
-history_own_since(const History *history)
-{
-	for (const Commit *write = last_write(history, history->count), *before; write != NULL;
-		 write = before)
-	{
-		before = last_write(history, (size_t) (write - history->commits));
-		if (!write_builds_on(write, before))
-			return write->time;
-	}
-	if (history->count == 0)
-		return (InstantTime){0};
-
-	/* Nothing is known of what came before the timeline. */
-	const Commit *first = history->commits;
-
-	return commit_is_own_service(first) || instant_is_set(first->traits.previous)
-			   ? first->time
-			   : (InstantTime){0};
-}
-
-bool
-history_is_wholly_own(MemPool *pool, const TableConfig *config, const History *history)
-{
-	InstantTime since = history_own_since(history);
-
-	if (!instant_is_set(since))
-		return true;
-
-	const Commit *first = history->commits;
-
-	return instant_compare(since, first->time) == 0 &&
-		   (commit_is_own_service(first) || first->traits.names_previous) &&
-		   archived_files_read(pool, config, &history->committed).are_own;
 }
 
 InstantTime

@@ -1,7 +1,6 @@
 /* What a process keeps of its recent tables. */
 #include "engine/version/table_cache.h"
 
-#include "engine/version/history.h"
 #include "hudi/timeline/slice_growth.h"
 #include "storage/storage.h"
 

@@ -1,7 +1,7 @@
 /* What a process keeps of its recent tables. A completed commit never changes, so it stays true. */
 #pragma once
 
-#include "engine/commit/pending.h"
+#include "engine/version/extras.h"
 #include "hudi/timeline/file_slices.h"
 
 typedef struct CachedCommit

@@ -23,12 +23,12 @@ static const CommitMetadata *
 metadata_of(MemPool *pool, const TableConfig *config, const History *history,
 			const Instant *instant)
 {
-	size_t at = instant_search(history->commits, history->count, sizeof(Commit), instant->time);
+	const Commit *seen = history_find(history, instant->time);
 	size_t position = 0;
 	CachedCommit cached;
 
-	if (at < history->count && instant_compare(history->commits[at].time, instant->time) == 0)
-		return history->commits[at].metadata;
+	if (seen != NULL)
+		return seen->metadata;
 	return table_cache_commit(history->cache, pool, config, instant, &position, &cached)
 			   ? cached.metadata
 			   : NULL;

@@ -4,6 +4,7 @@
 #include "base/hash.h"
 #include "base/random.h"
 #include "engine/keys/version_index.h"
+#include "engine/version/authorship.h"
 #include "engine/version/version_schema.h"
 #include "hudi/keys/path_columns.h"
 #include "hudi/timeline/plans.h"
