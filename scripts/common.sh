@@ -20,6 +20,7 @@ s3_packages=(curl openssl)
 fuzz_packages=(clang-14 libclang-rt-14-dev llvm-14)
 lint_packages=(clang-format-14 clang-tidy-14 shellcheck)
 server_build_packages=(dpkg-dev pkg-config libicu-dev libxml2-dev)
+fresh_packages=(debootstrap git ca-certificates)
 
 # Prints the comment at the top of the running script.
 usage() {
@@ -137,7 +138,7 @@ need_minio() {
 need_everything() {
 	need_packages "${build_packages[@]}" "${unit_packages[@]}" "${pytest_packages[@]}" \
 		"${spark_packages[@]}" "${fuzz_packages[@]}" "${lint_packages[@]}" \
-		"${server_build_packages[@]}"
+		"${server_build_packages[@]}" "${fresh_packages[@]}"
 	need_spark
 	need_minio
 }
