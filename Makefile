@@ -3,6 +3,8 @@
 #   make unit [UNIT="name ..."]   build and run test/unit/<name>_test.c under ASan and UBSan
 #   make tools                    build test/tools/<name>.c as build/tools/<name>, likewise
 #   make fuzzers                  build test/fuzz/<name>_fuzz.c as build/fuzz/<name>, with clang
+#   make deb                      build the Debian package of HEAD into build/
+#   make dist                     write the tarball of HEAD, for PGXN, into build/
 #   make WERROR=1                 treat warnings as errors
 #   make OPTIMIZE=-O0             build quickly, for debugging
 
@@ -36,8 +38,11 @@ ISOLATION = $(sort $(basename $(notdir $(wildcard test/specs/*.spec))))
 ISOLATION_OPTS = --encoding=UTF8 --no-locale --inputdir=test --outputdir=.
 
 PG_CONFIG ?= pg_config
+# deb and dist install what they need, so PGXS may be missing.
+ifneq ($(filter-out deb dist,$(or $(MAKECMDGOALS),all)),)
 PGXS := $(shell $(PG_CONFIG) --pgxs)
 include $(PGXS)
+endif
 
 $(shlib): $(EXPORTS)
 
@@ -90,7 +95,10 @@ $(FUZZERS): $(FUZZ)/%: $(FUZZ)/objects/test/fuzz/%_fuzz.o $(FUZZ_SUPPORT_OBJS)
 	$(FUZZ_CC) $(SANITIZED_FLAGS) -fsanitize=fuzzer -no-pie -Wl,--wrap=page_header_parse \
 		-Wl,--wrap=codec_decompress -o $@ $^ $(LIBRARIES)
 
-.PHONY: unit tools fuzzers objects tidy-flags
+.PHONY: unit tools fuzzers objects tidy-flags deb dist
+
+deb dist:
+	@scripts/package $@
 
 fuzzers: $(FUZZERS)
 
