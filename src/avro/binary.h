@@ -1,4 +1,5 @@
-/* Avro's binary encoding. Reading checks every length, and reports damage to the reader's source.
+/*
+ * Avro's binary encoding. Reading checks every length, and reports damage to the reader's source.
  */
 #pragma once
 

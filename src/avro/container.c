@@ -116,16 +116,10 @@ decompress_block(const char *codec, Slice stored, ByteBuf *plain, AvroBudget *bu
 	return buf_slice(plain);
 }
 
-static struct json_object *
-new_array(MemPool *pool)
-{
-	return jsonc_set(jsonc_new_root(pool), "values", json_object_new_array());
-}
-
 struct json_object *
 avro_container_read(MemPool *pool, Slice bytes, const char *source)
 {
-	struct json_object *values = new_array(pool);
+	struct json_object *values = jsonc_set(jsonc_new_root(pool), "values", json_object_new_array());
 	MemPool *scratch = pool_create(pool);
 	AvroReader file = avro_reader(bytes, source);
 	Header header = read_header(scratch, &file);
@@ -186,16 +180,4 @@ avro_container_write(MemPool *pool, const char *schema_json, struct json_object 
 	buf_append(&file, sync, sizeof(sync));
 	pool_destroy(scratch);
 	return buf_slice(&file);
-}
-
-struct json_object *
-avro_datum_read(MemPool *pool, const AvroSchema *schema, Slice bytes, const char *source)
-{
-	struct json_object *values = new_array(pool);
-	AvroReader reader = avro_reader(bytes, source);
-	AvroBudget budget = avro_budget(bytes, source);
-
-	avro_json_read(pool, &reader, schema, values, &budget);
-	avro_require_end(&reader);
-	return json_object_array_get_idx(values, 0);
 }

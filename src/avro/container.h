@@ -1,5 +1,5 @@
 /*
- * Avro object container files and bare values, to and from the JSON form of avro/json_datum.h.
+ * Avro object container files, to and from the JSON form of avro/json_datum.h.
  * Results belong to the pool, and `source` is the file to blame for damage.
  */
 #pragma once
@@ -16,7 +16,3 @@ struct json_object *avro_container_read_one(MemPool *pool, Slice bytes, const ch
 
 /* An uncompressed file of one record. Missing fields take their defaults. */
 Slice avro_container_write(MemPool *pool, const char *schema_json, struct json_object *record);
-
-/* One bare value, which must fill the bytes. */
-struct json_object *avro_datum_read(MemPool *pool, const AvroSchema *schema, Slice bytes,
-									const char *source);

@@ -13,8 +13,8 @@ require_kind(const AvroReader *reader, bool matches)
 bool
 avro_decimal_load(Slice bytes, __int128 *number)
 {
-	while (bytes.size > sizeof(*number) && bytes.data[0] == (bytes.data[1] < 0x80 ? 0 : 0xff))
-		bytes = slice_of(bytes.data + 1, bytes.size - 1);
+	if (bytes.size > sizeof(*number))
+		bytes = avro_decimal_trim(bytes);
 	if (bytes.size == 0 || bytes.size > sizeof(*number))
 		return false;
 	*number = decimal_load(bytes);

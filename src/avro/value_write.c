@@ -1,6 +1,8 @@
 /* Writing values in the forms of base/value_type.h and base/nested.h as Avro. */
 #include "avro/value_write.h"
 
+#include "avro/value.h"
+#include "base/calendar.h"
 #include "base/nested.h"
 
 static void
@@ -32,17 +34,9 @@ write_integer(ByteBuf *to, const AvroSchema *schema, const Field *field, Slice v
 	int64_t number = integer_load(value);
 
 	if (field->type.precision == MILLISECOND_PRECISION)
-		number = number / 1000 - (number % 1000 < 0);
+		number = divide_down(number, 1000);
 	require_fit(field, schema->kind == AVRO_LONG || number == (int32_t) number);
 	avro_write_long(to, number);
-}
-
-static Slice
-without_sign_padding(Slice number)
-{
-	while (number.size > 1 && number.data[0] == (number.data[1] < 0x80 ? 0 : 0xff))
-		number = slice_of(number.data + 1, number.size - 1);
-	return number;
 }
 
 static void
@@ -50,7 +44,7 @@ write_fixed(ByteBuf *to, const AvroSchema *schema, const Field *field, Slice val
 {
 	if (field->type.kind == KIND_DECIMAL && value.size != schema->size)
 	{
-		value = without_sign_padding(value);
+		value = avro_decimal_trim(value);
 		require_fit(field, value.size <= schema->size);
 
 		size_t padding = schema->size - value.size;
@@ -141,8 +135,8 @@ avro_write_value(ByteBuf *to, const AvroSchema *schema, const Field *field, Cell
 			break;
 		case AVRO_BYTES:
 		case AVRO_STRING:
-			avro_write_bytes(to, kind == KIND_DECIMAL ? without_sign_padding(value.bytes)
-													  : value.bytes);
+			avro_write_bytes(to,
+							 kind == KIND_DECIMAL ? avro_decimal_trim(value.bytes) : value.bytes);
 			break;
 		case AVRO_FIXED:
 			write_fixed(to, schema, field, value.bytes);

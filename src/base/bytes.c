@@ -43,6 +43,19 @@ buf_append_integer(ByteBuf *buf, int64_t number)
 	buf_append(buf, digits + start, sizeof(digits) - start);
 }
 
+void
+buf_append_hexadecimal(ByteBuf *buf, Slice bytes)
+{
+	static const char digits[] = "0123456789abcdef";
+	uint8_t *to = buf_extend(buf, 2 * bytes.size);
+
+	for (size_t i = 0; i < bytes.size; i++)
+	{
+		*to++ = (uint8_t) digits[bytes.data[i] >> 4];
+		*to++ = (uint8_t) digits[bytes.data[i] & 15];
+	}
+}
+
 const char *
 buf_text(ByteBuf *buf)
 {

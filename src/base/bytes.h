@@ -19,6 +19,12 @@
 /* For a loop that is compiled once for each constant that it is called with. */
 #define SPECIALIZED inline __attribute__((always_inline))
 
+static inline size_t
+divide_up(size_t number, size_t divisor)
+{
+	return (number + divisor - 1) / divisor;
+}
+
 /* Bytes that someone else owns. */
 typedef struct Slice
 {
@@ -115,6 +121,9 @@ buf_append_text(ByteBuf *buf, const char *text)
 }
 
 void buf_append_integer(ByteBuf *buf, int64_t number);
+
+/* Two digits for each byte, in lower case. */
+void buf_append_hexadecimal(ByteBuf *buf, Slice bytes);
 
 static inline Slice
 buf_slice(const ByteBuf *buf)

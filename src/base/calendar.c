@@ -1,4 +1,7 @@
-/* The Gregorian calendar. */
+/*
+ * The Gregorian calendar. Dates in keys and partition paths pass through here row by row, and
+ * gmtime_r() and timegm() take three and eight times as long.
+ */
 #include "base/calendar.h"
 
 /* The calendar repeats every 400 years. With years that start in March, leap days come last. */

@@ -71,7 +71,8 @@ run_cell(const ColumnRun *run, uint32_t row)
 /* Appends the selected rows. */
 void run_export(const ColumnRun *run, const Selection *selection, Vector *to);
 
-/* Whether values of the type are whole numbers in value_compare()'s order: a decimal's, unscaled.
+/*
+ * Whether values of the type are whole numbers in value_compare()'s order: a decimal's, unscaled.
  */
 bool type_is_whole_number(ValueType type);
 

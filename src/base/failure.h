@@ -67,7 +67,8 @@ unsigned long failures_so_far(void);
 /* Runs work(arg); false, with *failure filled, if it failed. The work must not call PostgreSQL. */
 bool attempt(void (*work)(void *arg), void *arg, Failure *failure);
 
-/* Fails with SQLSTATE_CANCELED if the host wants the work stopped. Cheap, and safe on any thread.
+/*
+ * Fails with SQLSTATE_CANCELED if the host wants the work stopped. Cheap, and safe on any thread.
  */
 void check_cancel(void);
 

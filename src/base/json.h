@@ -18,7 +18,8 @@ struct json_object *jsonc_member(struct json_object *object, const char *key, js
 /* Fails unless the value is a string without a zero character. */
 const char *jsonc_text(struct json_object *value, const char *what, const char *source);
 
-/* The two below take a value straight from its constructor, which may have failed, and return it.
+/*
+ * The two below take a value straight from its constructor, which may have failed, and return it.
  */
 struct json_object *jsonc_set(struct json_object *object, const char *key,
 							  struct json_object *value);

@@ -38,7 +38,8 @@
 #define AVRO_FREE_MEMORY (64 * MEGABYTE)
 #define AVRO_MEMORY_PER_BYTE 256
 
-/* Columns and all that is nested in them. Avro's references let a short schema describe billions.
+/*
+ * Columns and all that is nested in them. Avro's references let a short schema describe billions.
  */
 #define MAX_SCHEMA_FIELDS 100000
 #define MAX_TYPES_IN_COLUMN UINT16_MAX

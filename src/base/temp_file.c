@@ -7,6 +7,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/read_at.h"
+
 struct TempFile
 {
 	int descriptor;
@@ -65,16 +67,10 @@ temp_file_write(TempFile *file, uint64_t offset, const void *data, size_t size)
 void
 temp_file_read(const TempFile *file, uint64_t offset, void *to, size_t size)
 {
-	for (size_t done = 0; done < size;)
-	{
-		ssize_t got =
-			pread(file->descriptor, (char *) to + done, size - done, (off_t) (offset + done));
+	ssize_t got = read_at(file->descriptor, offset, to, size);
 
-		if (got > 0)
-			done += (size_t) got;
-		else if (got == 0)
-			fail(SQLSTATE_IO_ERROR, "a temporary file in \"%s\" ends too early", temp_folder);
-		else if (errno != EINTR)
-			fail_errno("could not read a temporary file in \"%s\"", temp_folder);
-	}
+	if (got < 0)
+		fail_errno("could not read a temporary file in \"%s\"", temp_folder);
+	if ((size_t) got < size)
+		fail(SQLSTATE_IO_ERROR, "a temporary file in \"%s\" ends too early", temp_folder);
 }

@@ -1,19 +1,8 @@
 /* Reading a value that was stored under an older schema as the type that its column has now. */
 #include "base/value_convert.h"
 
-#include <float.h>
-#include <math.h>
-#include <stdio.h>
-#include <stdlib.h>
-
 #include "base/nested.h"
 #include "base/value_text.h"
-
-#define REAL_TEXT_SIZE 32
-
-/* Java writes a number without an exponent if its first digit lies within these powers of ten. */
-#define LEAST_PLAIN_POWER (-3)
-#define GREATEST_PLAIN_POWER 6
 
 static int
 find_child(ValueType type, const char *name)
@@ -46,12 +35,6 @@ is_real(ValueType type)
 	return type.kind == KIND_FLOAT || type.kind == KIND_DOUBLE;
 }
 
-static bool
-is_instant(ValueType type)
-{
-	return type.kind == KIND_TIMESTAMP || type.kind == KIND_TIMESTAMPTZ;
-}
-
 bool
 value_type_converts(ValueType from, ValueType to)
 {
@@ -76,7 +59,7 @@ value_type_converts(ValueType from, ValueType to)
 		case KIND_TIMESTAMP:
 		case KIND_TIMESTAMPTZ:
 			/* Writers disagree on the annotation, so the table's schema decides. */
-			return is_instant(from);
+			return type_is_timestamp(from);
 		default:
 			return from.kind == to.kind && to.kind != KIND_OTHER;
 	}
@@ -96,7 +79,7 @@ value_type_same_bytes(ValueType from, ValueType to)
 		if ((to.kind == KIND_STRUCT && find_child(from, to.children[i].name) != i) ||
 			!value_type_same_bytes(from.children[i].type, to.children[i].type))
 			return false;
-	return from.kind == to.kind || (is_instant(from) && is_instant(to));
+	return from.kind == to.kind || (type_is_timestamp(from) && type_is_timestamp(to));
 }
 
 static void
@@ -146,75 +129,11 @@ convert_struct(ValueType from, ValueType to, Slice value, ByteBuf *result)
 	}
 }
 
-/* As d.ddde+dd, in the fewest digits that identify it, and perhaps zeros after them. The value must
- * be finite. */
-static void
-print_shortest(Slice value, char *text)
-{
-	bool is_narrow = value.size == sizeof(float);
-	double number = real_load(value);
-	int digits = is_narrow ? FLT_DIG : DBL_DIG;
-
-	/* Subnormal numbers have fewer significant digits. */
-	if (fabs(number) < (is_narrow ? FLT_MIN : DBL_MIN))
-		digits = 2;
-	do
-		(void) snprintf(text, REAL_TEXT_SIZE, "%.*e", digits - 1, number);
-	while ((is_narrow ? strtof(text, NULL) : strtod(text, NULL)) != number &&
-		   digits++ < DBL_DECIMAL_DIG);
-}
-
 /* Hudi widens a float by way of its text, so that 0.1 stays 0.1. */
 static double
 load_as_double(ValueType type, Slice value)
 {
-	char text[REAL_TEXT_SIZE];
-
-	if (is_integer(type))
-		return (double) integer_load(value);
-	if (!isfinite(real_load(value)))
-		return real_load(value);
-	print_shortest(value, text);
-	return strtod(text, NULL);
-}
-
-/* As Java's toString(). */
-static void
-convert_real_to_string(Slice value, ByteBuf *result)
-{
-	double number = real_load(value);
-	char text[REAL_TEXT_SIZE];
-
-	if (signbit(number) && !isnan(number))
-		buf_append_byte(result, '-');
-	if (!isfinite(number))
-	{
-		buf_append_text(result, isnan(number) ? "NaN" : "Infinity");
-		return;
-	}
-	print_shortest(value, text);
-
-	char *exponent = strchr(text, 'e');
-	char *digits = strchr(text, '.');
-	int power = (int) strtol(exponent + 1, NULL, 10);
-	bool is_plain = power >= LEAST_PLAIN_POWER && power <= GREATEST_PLAIN_POWER;
-	int whole = is_plain ? power + 1 : 1; /* digits before the point */
-	int count = (int) (exponent - digits);
-
-	digits[0] = digits[-1];
-	while (count > 1 && digits[count - 1] == '0')
-		count--;
-	for (int i = LESSER(whole - 1, 0); i < GREATER(count, whole + 1); i++)
-	{
-		if (i == whole)
-			buf_append_byte(result, '.');
-		buf_append_byte(result, i >= 0 && i < count ? (uint8_t) digits[i] : '0');
-	}
-	if (!is_plain)
-	{
-		buf_append_byte(result, 'E');
-		buf_append_integer(result, power);
-	}
+	return is_integer(type) ? (double) integer_load(value) : real_as_spelled(value);
 }
 
 void
@@ -232,8 +151,6 @@ value_convert(ValueType from, ValueType to, Slice value, ByteBuf *result)
 		buf_append(result, &(double){load_as_double(from, value)}, sizeof(double));
 	else if (to.kind == KIND_DECIMAL)
 		convert_to_decimal(from, to, value, result);
-	else if (to.kind == KIND_STRING && is_real(from))
-		convert_real_to_string(value, result);
 	else if (to.kind == KIND_STRING)
 		value_text_append(from, value, result);
 	else if (to.kind == KIND_STRUCT)

@@ -13,8 +13,10 @@ bool value_type_converts(ValueType from, ValueType to);
 /* Whether values need no work: their bytes in memory are the same. */
 bool value_type_same_bytes(ValueType from, ValueType to);
 
-/* Appends the value as the other type, which it must convert to. As in Hudi, the float 0.1 becomes
- * the double 0.1. */
+/*
+ * Appends the value as the other type, which it must convert to. As in Hudi, the float 0.1 becomes
+ * the double 0.1.
+ */
 void value_convert(ValueType from, ValueType to, Slice value, ByteBuf *result);
 
 /* Appends all of `values` to `result`, converted. */

@@ -1,17 +1,11 @@
 /* Timestamps that Hudi releases before 1.1 stored under the wrong type. */
 #include "base/value_repair.h"
 
-static bool
-is_timestamp(ValueType type)
-{
-	return type.kind == KIND_TIMESTAMP || type.kind == KIND_TIMESTAMPTZ;
-}
-
 ValueType
 value_type_repair(MemPool *pool, ValueType declared, ValueType of_table)
 {
 	if ((declared.kind == KIND_INT64 && of_table.kind == KIND_TIMESTAMP) ||
-		(is_timestamp(declared) && is_timestamp(of_table) &&
+		(type_is_timestamp(declared) && type_is_timestamp(of_table) &&
 		 of_table.precision == MILLISECOND_PRECISION))
 		return of_table;
 	if (!type_is_nested(declared) || declared.kind != of_table.kind)

@@ -1,6 +1,7 @@
 /* Values as Hudi spells them in record keys and partition paths. */
 #include "base/value_text.h"
 
+#include <float.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -9,6 +10,12 @@
 
 /* BigDecimal uses an exponent for numbers whose first digit lies further right than this. */
 #define MOST_PLAIN_PLACES 6
+
+#define REAL_TEXT_SIZE 32
+
+/* Java writes a number without an exponent if its first digit lies within these powers of ten. */
+#define LEAST_PLAIN_POWER (-3)
+#define GREATEST_PLAIN_POWER 6
 
 void
 padded_number_append(ByteBuf *to, uint64_t number, size_t width)
@@ -79,22 +86,46 @@ typedef struct FloatDigits
 	int exponent;
 } FloatDigits;
 
+/* As d.ddde+dd, in the fewest digits that identify the finite number, and perhaps zeros after. */
+static void
+print_shortest(double number, bool is_narrow, char *text)
+{
+	int digits = is_narrow ? FLT_DIG : DBL_DIG;
+
+	/* Subnormal numbers have fewer significant digits, but Java gives each at least two. */
+	if (fabs(number) < (is_narrow ? FLT_MIN : DBL_MIN))
+		digits = 2;
+	do
+		(void) snprintf(text, REAL_TEXT_SIZE, "%.*e", digits - 1, number);
+	while ((is_narrow ? strtof(text, NULL) : strtod(text, NULL)) != number &&
+		   digits++ < DBL_DECIMAL_DIG);
+}
+
+double
+real_as_spelled(Slice value)
+{
+	double number = real_load(value);
+	char text[REAL_TEXT_SIZE];
+
+	if (!isfinite(number))
+		return number;
+	print_shortest(number, value.size == sizeof(float), text);
+	return strtod(text, NULL);
+}
+
 static FloatDigits
 float_digits(double magnitude, bool is_narrow)
 {
 	FloatDigits found = {0};
-	char text[32];
+	char text[REAL_TEXT_SIZE];
 	const char *at = text;
 
-	for (int places = 0; places <= 16; places++)
-	{
-		(void) snprintf(text, sizeof(text), "%.*e", places, magnitude);
-		if ((is_narrow ? strtof(text, NULL) : strtod(text, NULL)) == magnitude)
-			break;
-	}
+	print_shortest(magnitude, is_narrow, text);
 	for (; *at != 'e'; at++)
 		if (*at >= '0' && *at <= '9')
 			found.digits[found.count++] = *at;
+	while (found.count > 1 && found.digits[found.count - 1] == '0')
+		found.count--;
 	found.exponent = (int) strtol(at + 1, NULL, 10);
 	return found;
 }
@@ -112,7 +143,7 @@ append_float(ByteBuf *to, Slice value)
 	}
 
 	FloatDigits found = float_digits(fabs(number), value.size == sizeof(float));
-	bool has_exponent = found.exponent < -3 || found.exponent >= 7;
+	bool has_exponent = found.exponent < LEAST_PLAIN_POWER || found.exponent > GREATEST_PLAIN_POWER;
 	int units = has_exponent ? 0 : found.exponent;
 
 	for (int i = LESSER(units, 0); i < GREATER(found.count, units + 2); i++)
@@ -146,18 +177,6 @@ value_text_is_certain(ValueType type, Slice value)
 		   float_digits(magnitude, is_narrow).count <= (is_narrow ? 6 : 15);
 }
 
-static void
-append_hexadecimal(ByteBuf *to, Slice value)
-{
-	static const char digits[] = "0123456789abcdef";
-
-	for (size_t i = 0; i < value.size; i++)
-	{
-		buf_append_byte(to, (uint8_t) digits[value.data[i] >> 4]);
-		buf_append_byte(to, (uint8_t) digits[value.data[i] & 15]);
-	}
-}
-
 void
 value_text_append(ValueType type, Slice value, ByteBuf *to)
 {
@@ -177,7 +196,7 @@ value_text_append(ValueType type, Slice value, ByteBuf *to)
 			append_float(to, value);
 			break;
 		case KIND_BINARY:
-			append_hexadecimal(to, value);
+			buf_append_hexadecimal(to, value);
 			break;
 		case KIND_INT32:
 			buf_append_integer(to, (int32_t) load_u32(value.data));

@@ -15,5 +15,8 @@ bool value_text_is_certain(ValueType type, Slice value);
  */
 bool value_text_parse(MemPool *pool, ValueType type, Slice text, Slice *value);
 
+/* The double that has the spelling of this float or double. */
+double real_as_spelled(Slice value);
+
 /* With zeros in front, up to the width. A zero of no width is nothing. */
 void padded_number_append(ByteBuf *to, uint64_t number, size_t width);

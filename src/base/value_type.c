@@ -120,7 +120,7 @@ value_type_name(MemPool *pool, ValueType type)
 
 	if (type.kind == KIND_DECIMAL)
 		return pool_printf(pool, "decimal(%d,%d)", type.precision, type.scale);
-	if (type.kind == KIND_TIMESTAMP || type.kind == KIND_TIMESTAMPTZ || type.kind == KIND_TIME)
+	if (type_is_timestamp(type) || type.kind == KIND_TIME)
 		return pool_printf(pool, "%s-%s", names[type.kind],
 						   type.precision == MILLISECOND_PRECISION ? "millis" : "micros");
 	return type_is_nested(type) ? nested_type_name(pool, names[type.kind], type) : names[type.kind];

@@ -57,6 +57,12 @@ type_is_nested(ValueType type)
 	return type.child_count > 0;
 }
 
+static inline bool
+type_is_timestamp(ValueType type)
+{
+	return type.kind == KIND_TIMESTAMP || type.kind == KIND_TIMESTAMPTZ;
+}
+
 /* The field with this name, else the only one that matches ignoring case, else -1. */
 int field_find(const Field *fields, int count, const char *name);
 

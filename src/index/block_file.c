@@ -17,7 +17,8 @@
 /* A file is cached once it has had a miss for every so many blocks: a miss costs a few blocks. */
 #define BLOCKS_PER_MISS 4
 
-/* A search may run on into the block after the next one's home, so a window starts a little early.
+/*
+ * A search may run on into the block after the next one's home, so a window starts a little early.
  */
 #define WINDOW_BLOCKS ((size_t) 128)
 #define WINDOW_LEAD ((uint64_t) 2)
@@ -92,7 +93,7 @@ fill_cache(BlockFile *file)
 
 	file->budget->left -= size;
 	file->cached = memory;
-	parallel_for((count + BLOCKS_PER_BULK_READ - 1) / BLOCKS_PER_BULK_READ, read_part,
+	parallel_for(divide_up(count, BLOCKS_PER_BULK_READ), read_part,
 				 &(BulkRead){file, memory, count});
 	file->cached_count = count;
 }

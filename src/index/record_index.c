@@ -292,7 +292,8 @@ record_index_probe_copies(RecordIndex *index, Slice key, ByteBuf *ids)
 	(void) find_copies(index, &wanted, &id, ids);
 }
 
-/* An older entry can outlive the newest: a duplicate's, or that of a row which a log has revived.
+/*
+ * An older entry can outlive the newest: a duplicate's, or that of a row which a log has revived.
  */
 static inline bool
 find_entry(RecordIndex *index, const Entry *wanted, RowId *id)

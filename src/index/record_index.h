@@ -114,8 +114,10 @@ void index_update_retire_group(IndexUpdate *update, uint32_t group);
 /* Unless the format is the base's, the base's keys are left behind. */
 void index_update_set_key_format(IndexUpdate *update, const char *key_format);
 
-/* Leaves the base's keys for those of `donor`, in which RowIds mean the same; for none if it is
- * NULL. */
+/*
+ * Leaves the base's keys for those of `donor`, in which RowIds mean the same; for none if it is
+ * NULL.
+ */
 void index_update_take_keys(IndexUpdate *update, const RecordIndex *donor, const char *key_format);
 
 /* Deals out `count` ordinals, and returns the RowId with the first. */
@@ -139,7 +141,8 @@ void index_update_finish_sorted(IndexUpdate *update, KeySorter *keys);
 /* The same, always in a new lineage. */
 void index_update_finish_anew(IndexUpdate *update, KeySorter *keys);
 
-/* The same in the base's lineage, and without a manifest, so that only the caller has the result.
+/*
+ * The same in the base's lineage, and without a manifest, so that only the caller has the result.
  */
 RecordIndex *index_update_finish_draft(MemPool *pool, IndexUpdate *update, KeySorter *keys,
 									   size_t cache_limit);

@@ -94,7 +94,7 @@ sort_and_sweep(MemPool *pool, void *arg)
 				(entry_of_key(vector_value(keys, i)).head & ORDER_MASK) | i;
 	}
 	radix_sort_from(pool, sweep->order, sweep->count, __builtin_ctzll(ORDER_MASK));
-	parallel_for((sweep->count + KEYS_PER_TASK - 1) / KEYS_PER_TASK, sweep_part, sweep);
+	parallel_for(divide_up(sweep->count, KEYS_PER_TASK), sweep_part, sweep);
 }
 
 void

@@ -229,7 +229,8 @@ fill_of(const ByteBuf *bits)
 	return (double) set / ((double) bits->size * 8);
 }
 
-/* A hash picks its block by its highest bits, so neighbours merge into a filter of half the size.
+/*
+ * A hash picks its block by its highest bits, so neighbours merge into a filter of half the size.
  */
 static void
 shrink_to_fit(ByteBuf *bits)

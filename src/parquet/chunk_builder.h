@@ -90,7 +90,8 @@ void builder_flush(ChunkBuilder *builder);
 void builder_copy_page(ChunkBuilder *builder, PageLocation source, uint32_t rows, bool indexed,
 					   ValueStats stats);
 
-/* Nothing may be pending. Adds a page from its uncompressed body, as page_encode_body() takes it.
+/*
+ * Nothing may be pending. Adds a page from its uncompressed body, as page_encode_body() takes it.
  */
 void builder_add_body(ChunkBuilder *builder, Slice body, uint32_t rows, bool indexed,
 					  ValueStats stats);

@@ -57,7 +57,8 @@ hash_as(uint32_t width, Slice value)
 	{
 		uint32_t number = load_u32(value.data);
 
-		/* A decimal is big-endian, and so varies mostly in the bits that a product spreads least.
+		/*
+		 * A decimal is big-endian, and so varies mostly in the bits that a product spreads least.
 		 */
 		return (number ^ number >> 16) * GOLDEN_32;
 	}

@@ -7,7 +7,7 @@ leaf_can_hold(const SchemaNode *leaf, ValueType wanted)
 	ValueType stored = leaf->field.type;
 
 	/* Writers disagree on this annotation, and the table's schema decides what it means. */
-	if (stored.kind == KIND_TIMESTAMP || stored.kind == KIND_TIMESTAMPTZ)
+	if (type_is_timestamp(stored))
 		stored.kind = wanted.kind == KIND_TIMESTAMP ? KIND_TIMESTAMP : KIND_TIMESTAMPTZ;
 	return value_type_equal(stored, wanted) && leaf->layout.form != LAYOUT_NARROW &&
 		   leaf->layout.form != LAYOUT_VOID;

@@ -81,12 +81,6 @@ bits_needed(uint64_t number)
 	return number == 0 ? 0 : 64 - __builtin_clzll(number);
 }
 
-static inline size_t
-divide_up(size_t number, size_t divisor)
-{
-	return (number + divisor - 1) / divisor;
-}
-
 /* Empties a scratch buffer, and returns room for `size` bytes and READ_SLACK more. */
 static inline void *
 scratch_room(ByteBuf *scratch, size_t size)

@@ -218,7 +218,8 @@ starts_within_row(const PageValues *values)
 	return values->column->max_repetition > 0 && values->repetitions.data[0] != 0;
 }
 
-/* Whoever reads pages in order will probably want the rest, and the first page has the dictionary.
+/*
+ * Whoever reads pages in order will probably want the rest, and the first page has the dictionary.
  */
 static void
 read_ahead(LeafReader *chunk, uint32_t page)

@@ -1,4 +1,5 @@
-/* Changing a few values of a page where they lie, bit-packed or PLAIN, without decoding the rest.
+/*
+ * Changing a few values of a page where they lie, bit-packed or PLAIN, without decoding the rest.
  */
 #pragma once
 
@@ -32,6 +33,7 @@ typedef struct PageOverwrite
 bool page_may_be_overwritten(const ParquetColumn *column, bool indexed, uint32_t rows,
 							 PageRows edited);
 
-/* Declines if a null comes or goes, or if a new index has no place of its own or needs more bits.
+/*
+ * Declines if a null comes or goes, or if a new index has no place of its own or needs more bits.
  */
 Overwriting page_overwrite(PageOverwrite *job);

@@ -97,7 +97,7 @@ counted_as(ValueType type)
 {
 	if (type.kind == KIND_DATE || (type.kind == KIND_TIME && type.precision != 0))
 		return KIND_INT32;
-	if (type.kind == KIND_TIMESTAMP || type.kind == KIND_TIMESTAMPTZ || type.kind == KIND_TIME)
+	if (type_is_timestamp(type) || type.kind == KIND_TIME)
 		return KIND_INT64;
 	return KIND_OTHER;
 }
@@ -111,7 +111,8 @@ is_misannotated(const ParquetSchema *schema, const SchemaNode *leaf, ValueType w
 		   strcmp(schema->fields[0].field.name, "_hoodie_commit_time") == 0;
 }
 
-/* Hudi's writers differ in what they annotate, so the wanted type stands in for what is left out.
+/*
+ * Hudi's writers differ in what they annotate, so the wanted type stands in for what is left out.
  */
 static void
 adapt_leaf(const ParquetSchema *schema, SchemaNode *leaf, ValueType wanted)

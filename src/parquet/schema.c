@@ -4,7 +4,8 @@
 /* An element has at least a name and an end. */
 #define LEAST_ELEMENT_BYTES 3
 
-/* Every leaf repeats the names of its groups, for messages; this much of each and of all will do.
+/*
+ * Every leaf repeats the names of its groups, for messages; this much of each and of all will do.
  */
 #define MAX_GROUP_NAME 128
 #define MAX_GROUP_NAMES 512

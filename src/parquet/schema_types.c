@@ -307,13 +307,11 @@ schema_describe_field(MemPool *pool, const Element *element, ParquetColumn *colu
 static void
 mark_calendar(SchemaNode *node, LegacyCalendar calendar)
 {
-	ValueKind kind = node->field.type.kind;
-
 	for (int i = 0; i < node->field.type.child_count; i++)
 		mark_calendar(&node->children[i], calendar);
 	if (node->layout.form == LAYOUT_INT96)
 		node->layout.julian_calendar = calendar.in_int96;
-	else if (kind == KIND_DATE || kind == KIND_TIMESTAMP || kind == KIND_TIMESTAMPTZ)
+	else if (node->field.type.kind == KIND_DATE || type_is_timestamp(node->field.type))
 		node->layout.julian_calendar = calendar.in_annotated;
 }
 

@@ -1,4 +1,5 @@
-/* Spelling fields as schema elements. Lists have three levels, as only those allow null elements.
+/*
+ * Spelling fields as schema elements. Lists have three levels, as only those allow null elements.
  */
 #include "parquet/schema_element.h"
 
@@ -66,7 +67,7 @@ annotate(ThriftWriter *out, ValueType type)
 		write_annotation(out, type, CONVERTED_DECIMAL, LOGICAL_DECIMAL);
 	else if (type.kind == KIND_DATE)
 		write_annotation(out, type, CONVERTED_DATE, LOGICAL_DATE);
-	else if (type.kind == KIND_TIMESTAMP || type.kind == KIND_TIMESTAMPTZ)
+	else if (type_is_timestamp(type))
 		write_annotation(out, type,
 						 in_millis ? CONVERTED_TIMESTAMP_MILLIS : CONVERTED_TIMESTAMP_MICROS,
 						 LOGICAL_TIMESTAMP);

@@ -21,12 +21,6 @@
 
 static const char hex_digits[] = "0123456789abcdef";
 
-static int64_t
-load_signed(Slice bytes)
-{
-	return bytes.size == 4 ? (int32_t) load_u32(bytes.data) : (int64_t) load_u64(bytes.data);
-}
-
 static bool
 fits_width(__int128 number, uint32_t width)
 {
@@ -68,7 +62,8 @@ load_bytes_decimal(Slice stored, uint32_t width, ByteBuf *to)
 	return append_decimal(to, width, number);
 }
 
-/* Spark counts from Julian day 0 in 64 bits, which wrap after the year 287,000. This undoes that.
+/*
+ * Spark counts from Julian day 0 in 64 bits, which wrap after the year 287,000. This undoes that.
  */
 static bool
 load_int96(Slice stored, ByteBuf *to)
@@ -179,13 +174,13 @@ load_form(const ValueLayout *layout, Slice stored, ByteBuf *to)
 			buf_append(to, &(float){float_of_half(stored.data[0] | stored.data[1] << 8)}, 4);
 			return true;
 		case LAYOUT_INTEGER_DECIMAL:
-			return append_decimal(to, layout->memory_width, load_signed(stored));
+			return append_decimal(to, layout->memory_width, integer_load(stored));
 		case LAYOUT_BYTES_DECIMAL:
 			return load_bytes_decimal(stored, layout->memory_width, to);
 		case LAYOUT_MILLIS:
-			return append_integer(to, 8, (__int128) load_signed(stored) * 1000);
+			return append_integer(to, 8, (__int128) integer_load(stored) * 1000);
 		case LAYOUT_NANOS:
-			return append_integer(to, 8, divide_down(load_signed(stored), 1000));
+			return append_integer(to, 8, divide_down(integer_load(stored), 1000));
 		case LAYOUT_INT96:
 			return load_int96(stored, to);
 		case LAYOUT_UUID:
@@ -208,7 +203,7 @@ layout_load(const ValueLayout *layout, Slice stored, ByteBuf *to)
 	if (!layout->julian_calendar)
 		return load_form(layout, stored, to);
 	if (is_date(layout))
-		return append_integer(to, 4, day_from_legacy_calendar(load_signed(stored)));
+		return append_integer(to, 4, day_from_legacy_calendar(integer_load(stored)));
 	return load_form(layout, stored, to) &&
 		   (int64_t) load_u64(to->data + to->size - 8) >= FIRST_COMMON_MICROSECOND;
 }
@@ -226,7 +221,7 @@ store_form(const ValueLayout *layout, Slice value, ByteBuf *to)
 			return width == 0 || value.size == width;
 		case LAYOUT_NARROW:
 			buf_append(to, value.data, width);
-			return load_signed(value) >= layout->least && load_signed(value) <= layout->greatest;
+			return integer_load(value) >= layout->least && integer_load(value) <= layout->greatest;
 		case LAYOUT_UINT32:
 			buf_append(to, value.data, width);
 			return load_u64(value.data) <= UINT32_MAX;
@@ -240,12 +235,12 @@ store_form(const ValueLayout *layout, Slice value, ByteBuf *to)
 		case LAYOUT_BYTES_DECIMAL:
 			return append_decimal(to, width, decimal_load(value));
 		case LAYOUT_MILLIS:
-			return load_signed(value) % 1000 == 0 &&
-				   append_integer(to, width, load_signed(value) / 1000);
+			return integer_load(value) % 1000 == 0 &&
+				   append_integer(to, width, integer_load(value) / 1000);
 		case LAYOUT_NANOS:
-			return append_integer(to, width, (__int128) load_signed(value) * 1000);
+			return append_integer(to, width, (__int128) integer_load(value) * 1000);
 		case LAYOUT_INT96:
-			return store_int96(load_signed(value), to);
+			return store_int96(integer_load(value), to);
 		case LAYOUT_UUID:
 			return store_uuid(value, to);
 		default:
@@ -256,8 +251,8 @@ store_form(const ValueLayout *layout, Slice value, ByteBuf *to)
 static bool
 legacy_calendar_lacks(const ValueLayout *layout, Slice value)
 {
-	return is_date(layout) ? day_is_skipped_by_legacy_calendar(load_signed(value))
-						   : load_signed(value) < FIRST_COMMON_MICROSECOND;
+	return is_date(layout) ? day_is_skipped_by_legacy_calendar(integer_load(value))
+						   : integer_load(value) < FIRST_COMMON_MICROSECOND;
 }
 
 bool
@@ -266,7 +261,7 @@ layout_store(const ValueLayout *layout, Slice value, ByteBuf *to)
 	if (layout->julian_calendar && legacy_calendar_lacks(layout, value))
 		return false;
 	if (layout->julian_calendar && is_date(layout))
-		return append_integer(to, 4, day_to_legacy_calendar(load_signed(value)));
+		return append_integer(to, 4, day_to_legacy_calendar(integer_load(value)));
 	return store_form(layout, value, to);
 }
 
@@ -305,7 +300,7 @@ layout_fail_store(const ValueLayout *layout, const char *column, Slice value)
 			 is_date(layout) ? "dates from 1582-10-05 to 1582-10-14" : "timestamps before 1900");
 	if (layout->form == LAYOUT_NARROW)
 		fail(SQLSTATE_DATA_EXCEPTION, "value %d does not fit column \"%s\", which holds %d to %d",
-			 (int) load_signed(value), column, layout->least, layout->greatest);
+			 (int) integer_load(value), column, layout->least, layout->greatest);
 	if (layout->form == LAYOUT_FIXED_BYTES)
 		fail(SQLSTATE_DATA_EXCEPTION,
 			 "a value of %zu bytes does not fit column \"%s\", which holds exactly %u", value.size,

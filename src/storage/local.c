@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "base/hash.h"
+#include "base/read_at.h"
 #include "base/scratch.h"
 #include "storage/backend.h"
 
@@ -21,7 +22,8 @@
 /* Writeback starts whenever this much is dirty, so that the final fsync() has little left to do. */
 #define WRITEBACK_STEP (2 * MEGABYTE)
 
-/* A file that has passed the first size gets its blocks ahead of time, in steps up to the second.
+/*
+ * A file that has passed the first size gets its blocks ahead of time, in steps up to the second.
  */
 #define LEAST_RESERVATION MEGABYTE
 #define MOST_RESERVATION (16 * MEGABYTE)
@@ -147,19 +149,12 @@ static void
 local_read(const void *input, uint64_t offset, void *to, size_t size)
 {
 	const LocalFile *file = input;
+	ssize_t got = read_at(file->descriptor, offset, to, size);
 
-	for (size_t done = 0; done < size;)
-	{
-		ssize_t got =
-			pread(file->descriptor, (char *) to + done, size - done, (off_t) (offset + done));
-
-		if (got > 0)
-			done += (size_t) got;
-		else if (got == 0)
-			fail_damaged(file->path, "it became shorter while it was being read");
-		else if (errno != EINTR)
-			fail_errno("could not read file \"%s\"", file->path);
-	}
+	if (got < 0)
+		fail_errno("could not read file \"%s\"", file->path);
+	if ((size_t) got < size)
+		fail_damaged(file->path, "it became shorter while it was being read");
 }
 
 /* The kernel reads ahead by itself. */

@@ -9,7 +9,8 @@
 
 #include <stdbool.h>
 
-/* The folder is absolute, with no symbolic link, "." or "..". Call it while no other thread runs.
+/*
+ * The folder is absolute, with no symbolic link, "." or "..". Call it while no other thread runs.
  */
 void roots_add(const char *folder);
 

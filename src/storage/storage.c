@@ -13,7 +13,8 @@
 
 #define METADATA_BYTES "bytes in a metadata file"
 
-/* Writes end at multiples of this where they can, so that the kernel caches them in large pieces.
+/*
+ * Writes end at multiples of this where they can, so that the kernel caches them in large pieces.
  */
 #define OUTPUT_BUFFER_SIZE (256 * KILOBYTE)
 

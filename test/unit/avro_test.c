@@ -63,12 +63,25 @@ parse(MemPool *pool, const char *text)
 	return avro_schema_parse(pool, slice_of_text(quoted(pool, text)), "test");
 }
 
+/* One bare value, which must fill the bytes. */
+static struct json_object *
+read_datum(MemPool *pool, const AvroSchema *schema, Slice bytes, const char *source)
+{
+	struct json_object *values = jsonc_set(jsonc_new_root(pool), "values", json_object_new_array());
+	AvroReader reader = avro_reader(bytes, source);
+	AvroBudget budget = avro_budget(bytes, source);
+
+	avro_json_read(pool, &reader, schema, values, &budget);
+	avro_require_end(&reader);
+	return json_object_array_get_idx(values, 0);
+}
+
 static void
 test_datums_both_ways(void **state)
 {
 	MemPool *pool = *state;
 	const AvroSchema *schema = parse(pool, schema_json);
-	struct json_object *record = avro_datum_read(pool, schema, BYTES(RECORD_BYTES), "test");
+	struct json_object *record = read_datum(pool, schema, BYTES(RECORD_BYTES), "test");
 	ByteBuf written = buf_new(pool);
 
 	assert_string_equal(jsonc_format(pool, record, false), quoted(pool, record_json));
@@ -85,7 +98,7 @@ test_extreme_numbers_and_sized_blocks(void **state)
 	Slice bytes = BYTES("\x03\x28\xff\xff\xff\xff\xff\xff\xff\xff\xff\x01\xfe\xff\xff\xff\xff\xff"
 						"\xff\xff\xff\x01\x02\x00\x00");
 	struct json_object *list =
-		avro_datum_read(pool, parse(pool, "{'type':'array','items':'long'}"), bytes, "test");
+		read_datum(pool, parse(pool, "{'type':'array','items':'long'}"), bytes, "test");
 
 	assert_string_equal(jsonc_format(pool, list, false),
 						"[-9223372036854775808,9223372036854775807,0]");
@@ -316,8 +329,8 @@ read_bad_input(void *arg)
 {
 	const BadInput *input = arg;
 
-	(void) avro_datum_read(input->pool, parse(input->pool, input->schema),
-						   slice_of_text(input->bytes), "test");
+	(void) read_datum(input->pool, parse(input->pool, input->schema), slice_of_text(input->bytes),
+					  "test");
 }
 
 static void

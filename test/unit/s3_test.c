@@ -1,4 +1,5 @@
-/* Signatures against the examples in S3's documentation, replies that are malformed, and the cache.
+/*
+ * Signatures against the examples in S3's documentation, replies that are malformed, and the cache.
  */
 #include "unit.h"
 

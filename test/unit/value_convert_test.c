@@ -5,6 +5,7 @@
 
 #include "base/nested.h"
 #include "base/value_convert.h"
+#include "base/value_text.h"
 
 #define TYPE(name) ((ValueType){.kind = KIND_##name})
 #define NESTED(name, fields)                                                                       \
@@ -92,6 +93,7 @@ test_reals_are_spelled_as_java_spells_them(void **state)
 		{9999999, "9999999.0", "9999999.0"},
 		{12345678, "1.2345678E7", "1.2345678E7"},
 		{0.1 + 0.2, "0.3", "0.30000000000000004"},
+		{0x1p-149, "1.4E-45", "1.401298464324817E-45"},
 		{5e-324, "0.0", "4.9E-324"},
 		{-INFINITY, "-Infinity", "-Infinity"},
 		{NAN, "NaN", "NaN"},
@@ -105,6 +107,12 @@ test_reals_are_spelled_as_java_spells_them(void **state)
 
 		assert_string_equal(pool_strndup(*state, narrow.data, narrow.size), cases[i].as_float);
 		assert_string_equal(pool_strndup(*state, wide.data, wide.size), cases[i].as_double);
+
+		/* A record key has the same spelling. */
+		ByteBuf key = buf_new(*state);
+
+		value_text_append(TYPE(DOUBLE), VALUE(double, cases[i].number), &key);
+		assert_string_equal(buf_text(&key), cases[i].as_double);
 	}
 }
 

@@ -89,7 +89,7 @@ start_of(const Download *file, uint64_t block)
 static uint64_t
 blocks_before(uint64_t end)
 {
-	return (end + CACHED_BLOCK_BYTES - 1) / CACHED_BLOCK_BYTES;
+	return divide_up(end, CACHED_BLOCK_BYTES);
 }
 
 static size_t

@@ -12,8 +12,10 @@
 #define MOST_IDLE_SESSIONS 8
 #define POLL_MILLISECONDS 50
 
-/* The requests that tidy up after a cancel are made while it is still pending, and must get
- * through. */
+/*
+ * The requests that tidy up after a cancel are made while it is still pending, and must get
+ * through.
+ */
 #define UNCANCELLED_MILLISECONDS 500
 
 typedef struct Transfer

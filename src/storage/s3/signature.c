@@ -41,11 +41,10 @@ computed(const uint8_t *digest)
 static const char *
 hex_of(MemPool *pool, Slice bytes)
 {
-	char *text = pool_calloc(pool, 2 * bytes.size + 1, 1);
+	ByteBuf text = buf_new(pool);
 
-	for (size_t i = 0; i < 2 * bytes.size; i++)
-		text[i] = "0123456789abcdef"[bytes.data[i / 2] >> (i % 2 == 0 ? 4 : 0) & 0xf];
-	return text;
+	buf_append_hexadecimal(&text, bytes);
+	return buf_text(&text);
 }
 
 static const char *

@@ -220,7 +220,8 @@ upload_copy(void *output, const void *input, uint64_t offset, uint64_t size)
 	return size;
 }
 
-/* Without a condition, which not every store takes here: no two writers give a large file one name.
+/*
+ * Without a condition, which not every store takes here: no two writers give a large file one name.
  */
 static void
 complete_parts(Upload *upload)
