@@ -1,52 +1,55 @@
-/* Standard base64, without line breaks. */
+/* Standard base64, through libcrypto. */
 #include "base/base64.h"
 
-static const char base64_digits[] =
-	"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+#include <limits.h>
+#include <openssl/evp.h>
+
+#include "base/size_limits.h"
+
+#define GROUP_BYTES 3
+#define GROUP_DIGITS 4
+
+/* libcrypto counts in ints. */
+#define MOST_BYTES (INT_MAX / GROUP_DIGITS * GROUP_BYTES)
 
 Slice
-base64_encode(MemPool *pool, ByteBuf *bytes)
+base64_encode(MemPool *pool, const ByteBuf *bytes)
 {
-	size_t size = (bytes->size + 2) / 3 * 4;
-	size_t padding = size / 4 * 3 - bytes->size;
-	char *text = pool_alloc(pool, size);
-	const uint8_t *from;
+	require_within_limit(NULL, "bytes as base64", bytes->size, MOST_BYTES);
 
-	memset(buf_reserve(bytes, 4), 0, 4);
-	from = bytes->data;
-	for (size_t at = 0; at < size; at += 4, from += 3)
-	{
-		uint32_t group = __builtin_bswap32(load_u32(from));
+	uint8_t *text = pool_alloc(pool, divide_up(bytes->size, GROUP_BYTES) * GROUP_DIGITS + 1);
 
-		text[at] = base64_digits[group >> 26];
-		text[at + 1] = base64_digits[(group >> 20) & 63];
-		text[at + 2] = base64_digits[(group >> 14) & 63];
-		text[at + 3] = base64_digits[(group >> 8) & 63];
-	}
-	memset(text + size - padding, '=', padding);
-	return slice_of(text, size);
+	return slice_of(text, (size_t) EVP_EncodeBlock(text, bytes->data, (int) bytes->size));
+}
+
+/* libcrypto passes over spaces at either end, which shows in the size of the result. */
+static bool
+decode_groups(const uint8_t *digits, size_t groups, ByteBuf *bytes)
+{
+	return groups == 0 ||
+		   EVP_DecodeBlock(buf_extend(bytes, groups * GROUP_BYTES), digits,
+						   (int) (groups * GROUP_DIGITS)) == (int) (groups * GROUP_BYTES);
 }
 
 bool
 base64_decode(Slice text, ByteBuf *bytes)
 {
-	uint8_t values[256];
-	uint8_t *to = buf_reserve(bytes, text.size);
-	uint32_t group = 0;
-	uint32_t seen = 0;
+	uint8_t last[GROUP_DIGITS] = {'A', 'A', 'A', 'A'};
 
-	memset(values, 0xff, sizeof(values));
-	for (uint8_t i = 0; i < 64; i++)
-		values[(uint8_t) base64_digits[i]] = i;
+	(void) buf_reserve(bytes, text.size);
 	while (text.size > 0 && text.data[text.size - 1] == '=')
 		text.size--;
-	for (size_t at = 0; at < text.size; at++)
-	{
-		seen |= values[text.data[at]];
-		group = group << 6 | values[text.data[at]];
-		if (at % 4 != 0)
-			*to++ = (uint8_t) (group >> (6 - 2 * (at % 4)));
-	}
-	bytes->size = (size_t) (to - bytes->data);
-	return seen < 64;
+	if (text.size == 0)
+		return true;
+
+	size_t rest = text.size % GROUP_DIGITS;
+
+	/* libcrypto takes only whole groups, and reads padding as zeros wherever it stands. */
+	memcpy(last, text.data + text.size - rest, rest);
+	if (text.size > INT_MAX || memchr(text.data, '=', text.size) != NULL ||
+		!decode_groups(text.data, text.size / GROUP_DIGITS, bytes) ||
+		!decode_groups(last, 1, bytes))
+		return false;
+	bytes->size = text.size * GROUP_BYTES / GROUP_DIGITS;
+	return true;
 }

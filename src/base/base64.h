@@ -3,8 +3,11 @@
 
 #include "base/bytes.h"
 
-/* Uses the spare room of `bytes`. */
-Slice base64_encode(MemPool *pool, ByteBuf *bytes);
+/* With padding. The text belongs to the pool. */
+Slice base64_encode(MemPool *pool, const ByteBuf *bytes);
 
-/* Fills `bytes`, which must be empty. False if the text has a character that is not a digit. */
+/*
+ * Fills `bytes`, which must be empty. Padding is optional. False if any other character is not a
+ * digit.
+ */
 bool base64_decode(Slice text, ByteBuf *bytes);

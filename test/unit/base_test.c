@@ -1,8 +1,9 @@
-/* Pools, threads and the spilling store. */
+/* Pools, threads, the spilling store and base64. */
 #include "unit.h"
 
 #include <stdatomic.h>
 
+#include "base/base64.h"
 #include "base/parallel.h"
 #include "base/spill_store.h"
 #include "base/temp_file.h"
@@ -123,6 +124,48 @@ test_a_store_far_over_its_budget_matches_an_array(void **state)
 	assert_int_equal(budget.used, 0);
 }
 
+static void
+assert_decodes_to(MemPool *pool, Slice text, const char *expected)
+{
+	ByteBuf bytes = buf_new(pool);
+
+	assert_true(base64_decode(text, &bytes));
+	assert_true(slice_equal(buf_slice(&bytes), slice_of_text(expected)));
+}
+
+static void
+test_base64_follows_rfc_4648(void **state)
+{
+	static const char *const cases[][2] = {{"", ""},
+										   {"f", "Zg=="},
+										   {"fo", "Zm8="},
+										   {"foo", "Zm9v"},
+										   {"foob", "Zm9vYg=="},
+										   {"fooba", "Zm9vYmE="},
+										   {"foobar", "Zm9vYmFy"},
+										   {"\xfb\xff", "+/8="}};
+	static const char *const refused[] = {"Zg==Zg==", "=Zm9", "    Zm9v", "Zm9v\r\n\r\n",
+										  "Zm9v----", "Zm 9", "Zm9vY\n",  "Zm9v Y",
+										  "Zm9\xff",  "Zm_v"};
+
+	for (size_t i = 0; i < COUNT_OF(cases); i++)
+	{
+		ByteBuf bytes = buf_new(*state);
+		const char *text = cases[i][1];
+
+		buf_append_text(&bytes, cases[i][0]);
+		assert_true(slice_equal(base64_encode(*state, &bytes), slice_of_text(text)));
+		assert_decodes_to(*state, slice_of_text(text), cases[i][0]);
+		assert_decodes_to(*state, slice_of(text, strcspn(text, "=")), cases[i][0]);
+	}
+	for (size_t i = 0; i < COUNT_OF(refused); i++)
+	{
+		ByteBuf bytes = buf_new(*state);
+
+		assert_false(base64_decode(slice_of_text(refused[i]), &bytes));
+	}
+}
+
 int
 main(void)
 {
@@ -131,6 +174,7 @@ main(void)
 		POOL_TEST(test_an_impossible_allocation_fails),
 		POOL_TEST(test_every_task_runs_once_and_a_failure_reaches_the_caller),
 		POOL_TEST(test_a_store_far_over_its_budget_matches_an_array),
+		POOL_TEST(test_base64_follows_rfc_4648),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
