@@ -36,6 +36,14 @@ def test_the_docs_name_the_settings_that_exist(db):
     assert named == {name for (name,) in db.execute(query)}
 
 
+def test_the_docs_give_each_settings_default(db):
+    stated = named_in_docs(r"`(hudi_fdw\.\w+)`(?: \| | \()(\d+[A-Za-z]*|on|off)(?: \||\))")
+    assert len(stated) > 20
+    query = "SELECT current_setting(name) FROM pg_settings WHERE name = %s AND source = 'default'"
+    for name, default in stated - {("hudi_fdw.services", "on")}:  # The tests' clusters set that.
+        assert db.execute(query, [name]).fetchall() == [(default,)], name
+
+
 def test_the_docs_name_the_functions_and_views_that_exist(db):
     query = """
         SELECT proname FROM pg_proc WHERE pronamespace = 'public'::regnamespace
