@@ -1,4 +1,4 @@
-"""The example for Spark in docs/sharing.md, as it is printed there."""
+"""The docs' examples that need Spark, as they are printed."""
 
 from manual import blocks_of
 
@@ -23,3 +23,10 @@ def test_spark_reads_and_upserts_as_the_docs_show(db, lake, spark):
     assert sorted(spark.read(lake / "orders", "id, status")) == expected
     assert db.execute("SELECT table_version FROM hudi_tables").fetchall() == [(6,)]
     assert (lake / "orders/.hoodie/metadata").exists()
+
+
+def test_the_model_of_a_test_passes(db, lake, spark):
+    (example,) = blocks_of("docs/development.md", "python", "Spark as the judge")
+    defined = {}
+    exec(example.text, defined)
+    defined["test_spark_reads_it"](db, lake, spark)

@@ -19,10 +19,9 @@ STATEMENT = r"""
         (?: table | server | extension | schema | view | user | system | database ) \b
     | import \s+ foreign | (?: begin | commit | rollback ) ;
 """
-# At the start of a line, after psql's prompt, or as the argument of psql's -c.
+# At the start of a line or of a program's string, or after psql's prompt.
 HIDDEN_SQL = re.compile(
-    rf"(?: ^ \s* (?: \w* =[\#>] \s* )? | \b psql \b .* \s -(?: \w*c | -command ) [\s=]* ['\"] )"
-    rf" (?: {STATEMENT} )",
+    rf"(?: ^ \s* (?: \w* =[\#>] \s* )? | ['\"] ) (?: {STATEMENT} )",
     re.M | re.I | re.X,
 )
 
@@ -30,6 +29,7 @@ HIDDEN_SQL = re.compile(
 @dataclass(frozen=True)
 class Block:
     line: int
+    heading: str
     language: str
     text: str
     # Whether nothing but blank lines parts it from the block before.
@@ -65,22 +65,30 @@ def blocks_in(text):
         margin, _, language, body = fence.groups()
         body = "".join(line.removeprefix(margin) for line in body.splitlines(keepends=True))
         adjoins = end is not None and not text[end : fence.start()].strip()
-        blocks.append(Block(text.count("\n", 0, fence.start()) + 1, language, body, adjoins))
+        before = text[: fence.start()]
+        heading = ["", *headings_in(before)][-1]
+        blocks.append(Block(before.count("\n") + 1, heading, language, body, adjoins))
         end = fence.end()
     return blocks
 
 
-def blocks_of(page, language):
-    return [block for block in blocks_in(text_of(page)) if block.language == language]
+def blocks_of(page, language, heading=None):
+    blocks = [block for block in blocks_in(text_of(page)) if block.language == language]
+    return [block for block in blocks if heading in (None, block.heading)]
 
 
 def prose_in(text):
     return FENCE.sub("", text)
 
 
-def hidden_sql_in(text):
+def headings_in(text):
+    return re.findall(r"^#+ +(.*\S)", prose_in(text), re.M)
+
+
+def hidden_sql_in(text, but_under=()):
     """The lines of SQL that are set as code, and yet are in no block tagged `sql`."""
-    code = [block.text for block in blocks_in(text) if block.language != "sql"]
+    others = [block for block in blocks_in(text) if block.language != "sql"]
+    code = [block.text for block in others if block.heading not in but_under]
     code += re.findall(r"^(?: {4}|\t).*", prose_in(text), re.M)
     return [line.strip() for part in code for line in part.splitlines() if HIDDEN_SQL.search(line)]
 
@@ -88,8 +96,8 @@ def hidden_sql_in(text):
 def anchors_in(text):
     """As GitHub makes them of headings."""
     anchors = []
-    for heading in re.findall(r"^#+ +(.*)", prose_in(text), re.M):
-        anchor = re.sub(r"[^\w\- ]", "", heading.strip().lower()).replace(" ", "-")
+    for heading in headings_in(text):
+        anchor = re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-")
         repeats = sum(bool(re.fullmatch(rf"{anchor}(-\d+)?", other)) for other in anchors)
         anchors.append(f"{anchor}-{repeats}" if anchor in anchors else anchor)
     return anchors

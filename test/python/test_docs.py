@@ -28,6 +28,15 @@ RUN_ELSEWHERE = {
     "docs/object-stores.md": "test/s3/test_docs.py",
     "docs/pipelines.md": "test/python/test_pipeline.py",
 }
+# Sections with SQL inside a program or a command, and the test that reads and runs their blocks.
+IN_PROGRAMS = {
+    "docs/clients.md": {
+        "psycopg": "test/python/test_psycopg.py",
+        "dbt": "test/python/test_dbt.py",
+    },
+    "docs/development.md": {"Spark as the judge": "test/interop/test_docs.py"},
+    "docs/installing.md": {"Preloading": "test/install/test_installing.py"},
+}
 RUNS = [
     pytest.param(page, version, id=f"{page} from PostgreSQL {version}" if version else page)
     for page in manual_pages()
@@ -83,7 +92,10 @@ def test_no_page_is_left_unrun():
 
 @pytest.mark.parametrize("page", manual_pages())
 def test_no_sql_hides_outside_its_blocks(page):
-    assert manual.hidden_sql_in(text_of(page)) == []
+    sections = IN_PROGRAMS.get(page, {})
+    for heading, test in sections.items():
+        assert f'"{heading}")' in text_of(test)
+    assert manual.hidden_sql_in(text_of(page), but_under=sections) == []
     assert not re.search(r"^[ >]*(```|~~~)", manual.prose_in(text_of(page)), re.M)
 
 
@@ -95,6 +107,7 @@ def test_no_sql_hides_outside_its_blocks(page):
         ("- So:\n\n  ~~~postgresql\n  call hudi_clean('t');\n  ~~~\n", True),
         ("```console\nshop=# CREATE TABLE t (id int);\n```\n", True),
         ("```sh\nsudo -u postgres psql -c 'CREATE EXTENSION hudi_fdw'\n```\n", True),
+        ("```python\ndb.execute('INSERT INTO t VALUES (1)')\n```\n", True),
         ("So:\n\n    DELETE FROM t;\n", True),
         ("```sql\nSELECT 1;\n```\n", False),
         ("```python\nwith connect() as db:\n    import this\n```\n", False),
