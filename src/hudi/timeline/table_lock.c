@@ -1,17 +1,15 @@
 /* Hudi's lock on a table. */
 #include "hudi/timeline/table_lock.h"
 
-#include <stdio.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/scratch.h"
-#include "hudi/timeline/lease.h"
+#include "hudi/timeline/lock_kind.h"
 #include "storage/roots.h"
 #include "storage/storage.h"
 
-/* A claim has this, the owner and a line feed, and then the lock's folder unless that is the
- * default. */
+/* A claim has this, the owner, a line feed, and the lock's folder unless that is the default. */
 #define CLAIM_FORMAT "hudi_fdw v1 "
 
 /* As Hudi's hoodie.write.lock.wait_time_ms. */
@@ -21,26 +19,12 @@
 /* Hudi pauses 200 ms for clock skew while it draws a time. */
 #define LONGEST_DRAW_MILLISECONDS 1000
 
-struct TableLock
-{
-	const char *location;
-	const char *folder;
-	const char *path;
-	const char *claim_path;
-	const char *owner;
-	bool is_lease;
-	const char *signature; /* the claim's first line */
-	const char *claim;     /* all of it */
-	bool is_in_timeline_folder;
-	bool removal_is_unsynced;
-	TableLock *next_taken;
-};
-
-typedef struct Ownership
+typedef struct MethodCall
 {
 	const TableLock *lock;
-	bool is_held;
-} Ownership;
+	LockMethod method;
+	bool result;
+} MethodCall;
 
 static const int *wait_limit = &(const int){0};
 
@@ -56,6 +40,29 @@ table_lock_follow_timeout(const int *milliseconds)
 	wait_limit = milliseconds;
 }
 
+static const LockKind *
+kind_for(const char *path)
+{
+	return storage_is_remote(path) ? &lock_by_lease : &lock_by_file;
+}
+
+static void
+run_method(MemPool *pool, void *arg)
+{
+	MethodCall *call = arg;
+
+	call->result = call->method(pool, call->lock);
+}
+
+static bool
+call_method(const TableLock *lock, LockMethod method)
+{
+	MethodCall call = {lock, method, false};
+
+	with_scratch_pool(run_method, &call);
+	return call.result;
+}
+
 static const char *
 lock_folder(MemPool *pool, const TableConfig *config, const char *folder)
 {
@@ -67,7 +74,7 @@ const char *
 table_lock_path(MemPool *pool, const TableConfig *config, const char *folder)
 {
 	return pool_printf(pool, "%s/%s", lock_folder(pool, config, folder),
-					   storage_is_remote(config->location) ? LEASE_FILE : "lock");
+					   kind_for(config->location)->file);
 }
 
 bool
@@ -75,7 +82,7 @@ table_lock_is_taken(MemPool *pool, const TableConfig *config, const char *folder
 {
 	const char *path = table_lock_path(pool, config, folder);
 
-	return storage_is_remote(path) ? lease_holder(pool, path) != NULL : storage_exists(path);
+	return kind_for(path)->is_taken(pool, path);
 }
 
 static void
@@ -101,12 +108,12 @@ describe_lock(MemPool *pool, const TableConfig *config, const char *folder, cons
 {
 	TableLock *lock = POOL_NEW(pool, TableLock);
 
-	*lock = (TableLock){.location = config->location,
+	*lock = (TableLock){.kind = kind_for(config->location),
+						.location = config->location,
 						.folder = lock_folder(pool, config, folder),
 						.path = table_lock_path(pool, config, folder),
 						.claim_path = claim_path,
 						.owner = pool_strdup(pool, owner),
-						.is_lease = storage_is_remote(config->location),
 						.signature = signature_of(pool, owner)};
 	lock->claim = pool_printf(pool, "%s%s", lock->signature, folder != NULL ? folder : "");
 	lock->is_in_timeline_folder = strcmp(lock->folder, config->timeline_folder) == 0;
@@ -124,18 +131,6 @@ table_lock_claim(MemPool *pool, const TableConfig *config, const char *folder,
 	return lock;
 }
 
-static bool
-is_signed(MemPool *pool, const char *path, const char *signature, const char **rest)
-{
-	Slice text;
-
-	if (!storage_read_file(pool, path, &text) ||
-		strncmp((const char *) text.data, signature, strlen(signature)) != 0)
-		return false;
-	*rest = (const char *) text.data + strlen(signature);
-	return true;
-}
-
 bool
 table_lock_folder_is_confined(const TableConfig *config, const char *folder)
 {
@@ -146,48 +141,37 @@ TableLock *
 table_lock_of_claim(MemPool *pool, const TableConfig *config, const char *claim_path,
 					const char *owner)
 {
-	const char *folder = "";
+	const char *folder = storage_is_remote(claim_path)
+							 ? NULL
+							 : lock_file_read(pool, claim_path, signature_of(pool, owner));
 
-	if (!storage_is_remote(claim_path))
-		(void) is_signed(pool, claim_path, signature_of(pool, owner), &folder);
+	if (folder != NULL && folder[0] != '\0')
+	{
+		TableLock *lock = describe_lock(pool, config, folder, claim_path, owner);
 
-	TableLock *lock =
-		describe_lock(pool, config, folder[0] != '\0' ? folder : NULL, claim_path, owner);
-
-	if (folder[0] == '\0' || table_lock_folder_is_confined(config, folder) ||
-		table_lock_is_held(lock))
-		return lock;
+		if (table_lock_folder_is_confined(config, folder) || table_lock_is_held(lock))
+			return lock;
+	}
 	return describe_lock(pool, config, NULL, claim_path, owner);
 }
 
 static void
-read_ownership(MemPool *pool, void *arg)
+try_method(void *arg)
 {
-	Ownership *ownership = arg;
-	const TableLock *lock = ownership->lock;
-	const char *rest;
-
-	ownership->is_held = lock->is_lease ? lease_is_held(pool, lock->path, lock->owner)
-										: is_signed(pool, lock->path, lock->signature, &rest);
-}
-
-static void
-try_to_read_ownership(void *arg)
-{
-	with_scratch_pool(read_ownership, arg);
+	with_scratch_pool(run_method, arg);
 }
 
 bool
 table_lock_is_held(const TableLock *lock)
 {
-	Ownership ownership = {lock, false};
+	MethodCall call = {lock, lock->kind->is_held, false};
 	Failure failure;
 
 	/* One that we may not read is another user's. */
-	if (!attempt(try_to_read_ownership, &ownership, &failure) &&
+	if (!attempt(try_method, &call, &failure) &&
 		strcmp(failure.sqlstate, SQLSTATE_INSUFFICIENT_PRIVILEGE) != 0)
 		fail_again(&failure);
-	return ownership.is_held;
+	return call.result;
 }
 
 /* By the clock, since asking an object store takes longer than the pause. */
@@ -212,105 +196,20 @@ table_lock_wait_until(bool (*is_over)(void *arg), void *arg)
 	return wait_until(is_over, arg, limit);
 }
 
-/*
- * On a local disk Hadoop first looks for the lock and then opens it with truncation. If ours comes
- * in between, and Hudi may write to it, Hudi takes it over, and empties the claim that it is a link
- * to.
- */
-static void
-mend_claim(MemPool *pool, void *arg)
-{
-	const TableLock *lock = arg;
-	const char *rest;
-
-	if (is_signed(pool, lock->claim_path, lock->signature, &rest))
-		return;
-	storage_remove(lock->claim_path);
-	storage_write_file(lock->claim_path, slice_of_text(lock->claim));
-}
-
-static void
-take_lease(MemPool *pool, void *arg)
-{
-	Ownership *ownership = arg;
-
-	ownership->is_held = lease_try_take(pool, ownership->lock->path, ownership->lock->owner);
-}
-
-static void
-renew_lease(MemPool *pool, void *arg)
-{
-	const TableLock *lock = arg;
-
-	lease_renew(pool, lock->path, lock->owner);
-}
-
-static void
-release_lease(MemPool *pool, void *arg)
-{
-	const TableLock *lock = arg;
-
-	lease_release(pool, lock->path, lock->owner);
-}
-
-static bool
-try_lease(void *lock)
-{
-	Ownership ownership = {lock, false};
-
-	with_scratch_pool(take_lease, &ownership);
-	return ownership.is_held;
-}
-
 static bool
 try_lock(void *arg)
 {
 	const TableLock *lock = arg;
 
-	with_scratch_pool(mend_claim, arg);
-	storage_make_read_only(lock->claim_path);
-	if (!storage_try_clone(lock->claim_path, lock->path))
-		return table_lock_is_held(lock);
-
-	/* On another file system it is a copy, with permissions of its own. */
-	storage_make_read_only(lock->path);
-	return true;
-}
-
-/* The owner of a commit's lock begins with its cluster's number and a hyphen. */
-static void
-find_foreign_lease(MemPool *pool, void *arg)
-{
-	Ownership *foreign = arg;
-	const char *owner = foreign->lock->owner;
-	const char *holder = lease_holder(pool, foreign->lock->path);
-
-	foreign->is_held = holder != NULL && strncmp(holder, owner, strcspn(owner, "-") + 1) != 0;
+	return call_method(lock, lock->kind->try_take);
 }
 
 static bool
-may_be_held_for_draw(const TableLock *lock)
+no_time_is_being_drawn(void *arg)
 {
-	char prefix[64];
-	TableLock of_cluster = *lock;
-	Ownership foreign = {lock, false};
+	const TableLock *lock = arg;
 
-	if (lock->is_lease)
-	{
-		with_scratch_pool(find_foreign_lease, &foreign);
-		return foreign.is_held;
-	}
-	(void) snprintf(prefix, sizeof(prefix), "%.*s", (int) strcspn(lock->signature, "-") + 1,
-					lock->signature);
-	of_cluster.signature = prefix;
-	return storage_exists(lock->path) && !table_lock_is_held(&of_cluster) &&
-		   storage_exists(lock->path);
-}
-
-static bool
-no_time_is_being_drawn(void *lock)
-{
-	return !may_be_held_for_draw(lock);
+	return !call_method(lock, lock->kind->is_foreign);
 }
 
 void
@@ -325,15 +224,10 @@ void
 table_lock_acquire(TableLock *lock)
 {
 	storage_make_folder(lock->folder);
-	if (!table_lock_wait_until(lock->is_lease ? try_lease : try_lock, lock))
-		fail_with_hint(
-			SQLSTATE_LOCK_NOT_AVAILABLE,
-			lock->is_lease
-				? "Retry, or raise lock_timeout. The lock of a writer that has died runs out in "
-				  "five minutes."
-				: "Retry, or raise lock_timeout. If the writer that holds the lock has died, "
-				  "remove the file.",
-			"could not obtain lock \"%s\" of Hudi table \"%s\"", lock->path, lock->location);
+	if (!table_lock_wait_until(try_lock, lock))
+		fail_with_hint(SQLSTATE_LOCK_NOT_AVAILABLE, lock->kind->timeout_hint,
+					   "could not obtain lock \"%s\" of Hudi table \"%s\"", lock->path,
+					   lock->location);
 	forget_taken(lock);
 	lock->next_taken = taken_locks;
 	taken_locks = lock;
@@ -346,13 +240,18 @@ table_lock_any_is_held(void)
 	return has_taken_any;
 }
 
+static void
+renew(MemPool *pool, void *arg)
+{
+	const TableLock *lock = arg;
+
+	lock->kind->renew(pool, lock);
+}
+
 void
 table_lock_renew(const TableLock *lock)
 {
-	if (lock->is_lease)
-		with_scratch_pool(renew_lease, (void *) lock);
-	else if (table_lock_is_held(lock))
-		storage_touch(lock->path);
+	with_scratch_pool(renew, (void *) lock);
 }
 
 void
@@ -363,12 +262,8 @@ table_lock_let_go(TableLock *lock)
 	for (const TableLock *other = taken_locks; other != NULL; other = other->next_taken)
 		if (strcmp(other->path, lock->path) == 0)
 			return;
-	if (lock->is_lease)
-		with_scratch_pool(release_lease, lock);
-	if (lock->is_lease || !table_lock_is_held(lock))
-		return;
-	storage_remove(lock->path);
-	lock->removal_is_unsynced = !lock->is_in_timeline_folder;
+	if (call_method(lock, lock->kind->release))
+		lock->removal_is_unsynced = !lock->is_in_timeline_folder;
 }
 
 void

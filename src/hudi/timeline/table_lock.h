@@ -1,8 +1,4 @@
-/*
- * Hudi's lock on a table. In a folder it is that of FileSystemBasedLockProvider: whoever creates
- * the file `lock` holds it. Hudi leaves that file empty. Ours names its owner, so that we never
- * remove another's. In an object store it is a lease.
- */
+/* Hudi's lock on a table: a file in a folder, or a lease in an object store (lock_kind.h). */
 #pragma once
 
 #include "hudi/config/table_config.h"
@@ -17,13 +13,11 @@ const char *table_lock_path(MemPool *pool, const TableConfig *config, const char
 
 bool table_lock_is_taken(MemPool *pool, const TableConfig *config, const char *folder);
 
-/* Writes the claim: a file of the caller's that becomes the lock, and tells after a crash where
- * that is. */
+/* Writes the claim: a file of the caller's that becomes the lock, and finds it after a crash. */
 TableLock *table_lock_claim(MemPool *pool, const TableConfig *config, const char *folder,
 							const char *claim_path, const char *owner);
 
-/* For a folder that a file of the table names. Whoever can write that must not get beyond the root.
- */
+/* For a folder that a file of the table names, whose writer must not get beyond the root. */
 bool table_lock_folder_is_confined(const TableConfig *config, const char *folder);
 
 /* The lock that an earlier process claimed there, and may have left held. */
