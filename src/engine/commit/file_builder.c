@@ -8,6 +8,7 @@
 #include "engine/version/base_file.h"
 #include "hudi/keys/bucket.h"
 #include "hudi/keys/key_filter.h"
+#include "hudi/timeline/data_folders.h"
 
 /* A file takes inserts while it is under the first share of max_file_size, up to the second. */
 #define UNDERSIZED_PERCENT 80

@@ -5,6 +5,7 @@
 #include "engine/scan/row_reader.h"
 #include "hudi/keys/bucket.h"
 #include "hudi/log/data_blocks.h"
+#include "hudi/timeline/data_folders.h"
 #include "hudi/timeline/slice_logs.h"
 
 typedef struct LogBuilder

@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 
+#include "base/big_endian.h"
 #include "base/size_limits.h"
 #include "hudi/hfile/format.h"
 #include "storage/storage.h"
@@ -167,12 +168,6 @@ require_before_trailer(const HFileReader *reader, uint64_t offset, uint64_t size
 					 offset);
 }
 
-static uint32_t
-header_number(const uint8_t *header, size_t place)
-{
-	return __builtin_bswap32(load_u32(header + place));
-}
-
 /* The result lasts until the next block is read. */
 static Slice
 read_block(HFileReader *reader, uint64_t offset, uint64_t size, const char *magic)
@@ -184,8 +179,8 @@ read_block(HFileReader *reader, uint64_t offset, uint64_t size, const char *magi
 	fetch(reader, offset, size, &reader->stored);
 
 	const uint8_t *header = reader->stored.data;
-	uint32_t body_end = header_number(header, BLOCK_BODY_END);
-	uint32_t plain_size = header_number(header, BLOCK_PLAIN_SIZE);
+	uint32_t body_end = load_big_u32(header + BLOCK_BODY_END);
+	uint32_t plain_size = load_big_u32(header + BLOCK_PLAIN_SIZE);
 	Slice plain;
 
 	if (memcmp(header, magic, HFILE_MAGIC_SIZE) != 0 || body_end < BLOCK_HEADER_SIZE ||
@@ -209,7 +204,7 @@ read_block_at(HFileReader *reader, uint64_t offset, const char *magic)
 	fetch(reader, offset, BLOCK_HEADER_SIZE, &reader->stored);
 
 	uint64_t size =
-		BLOCK_HEADER_SIZE + (uint64_t) header_number(reader->stored.data, BLOCK_STORED_SIZE);
+		BLOCK_HEADER_SIZE + (uint64_t) load_big_u32(reader->stored.data + BLOCK_STORED_SIZE);
 
 	return slice_copy(reader->pool, read_block(reader, offset, size, magic));
 }
@@ -219,7 +214,7 @@ read_trailer(HFileReader *reader)
 {
 	Slice rest =
 		slice_of(reader->tail.data + reader->tail.size - HFILE_TRAILER_SIZE, HFILE_TRAILER_SIZE);
-	uint32_t major = header_number(rest.data, HFILE_TRAILER_SIZE - sizeof(uint32_t)) & 0xffffff;
+	uint32_t major = load_big_u32(rest.data + HFILE_TRAILER_SIZE - sizeof(uint32_t)) & 0xffffff;
 
 	if (memcmp(take(reader, &rest, HFILE_MAGIC_SIZE).data, HFILE_TRAILER, HFILE_MAGIC_SIZE) != 0)
 		fail_damaged(reader->path, "an HFile does not end in a trailer");
@@ -412,8 +407,8 @@ hfile_next(HFileReader *reader)
 
 	const uint8_t *sizes = take(reader, rest, 2 * sizeof(uint32_t)).data;
 
-	reader->cell.key = row_of_key(reader, take(reader, rest, header_number(sizes, 0)));
-	reader->cell.value = take(reader, rest, header_number(sizes, sizeof(uint32_t)));
+	reader->cell.key = row_of_key(reader, take(reader, rest, load_big_u32(sizes)));
+	reader->cell.value = take(reader, rest, load_big_u32(sizes + sizeof(uint32_t)));
 	if (reader->cells_end_in_stamp && take(reader, rest, 1).data[0] != 0)
 		fail_damaged(reader->path, "a cell of an HFile has a version stamp");
 	reader->has_cell = true;

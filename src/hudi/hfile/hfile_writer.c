@@ -1,6 +1,7 @@
 /* Writing an HFile. Blocks are in gzip, whose checksum stands in for HBase's. */
 #include "hudi/hfile/hfile_writer.h"
 
+#include "base/big_endian.h"
 #include "base/size_limits.h"
 #include "hudi/hfile/format.h"
 #include "hudi/keys/bloom.h"
@@ -72,19 +73,6 @@ hfile_writer_filter_keys(HFileWriter *writer, uint64_t keys)
 }
 
 static void
-store_big_endian(uint8_t *to, uint64_t number, size_t size)
-{
-	for (size_t i = size; i-- > 0; number >>= 8)
-		to[i] = (uint8_t) number;
-}
-
-static void
-append_big_endian(ByteBuf *to, uint64_t number, size_t size)
-{
-	store_big_endian(buf_extend(to, size), number, size);
-}
-
-static void
 append_varint(ByteBuf *to, uint64_t number)
 {
 	for (; number >= 0x80; number >>= 7)
@@ -109,7 +97,7 @@ append_bytes_field(ByteBuf *to, uint64_t field, Slice bytes)
 static void
 append_hbase_key(ByteBuf *to, Slice key)
 {
-	append_big_endian(to, key.size, sizeof(uint16_t));
+	buf_append_big(to, key.size, sizeof(uint16_t));
 	buf_append(to, key.data, key.size);
 	buf_append(to, key_suffix, sizeof(key_suffix));
 }
@@ -129,11 +117,11 @@ write_block(HFileWriter *writer, const char *magic, Slice plain, uint64_t previo
 	uint8_t header[BLOCK_HEADER_SIZE] = {0};
 
 	memcpy(header, magic, HFILE_MAGIC_SIZE);
-	store_big_endian(header + BLOCK_STORED_SIZE, stored_size, sizeof(uint32_t));
-	store_big_endian(header + BLOCK_PLAIN_SIZE, plain.size, sizeof(uint32_t));
-	store_big_endian(header + BLOCK_PREVIOUS, previous, sizeof(uint64_t));
-	store_big_endian(header + BLOCK_BYTES_PER_CHECKSUM, BYTES_PER_CHECKSUM, sizeof(uint32_t));
-	store_big_endian(header + BLOCK_BODY_END, body_end, sizeof(uint32_t));
+	store_big(header + BLOCK_STORED_SIZE, stored_size, sizeof(uint32_t));
+	store_big(header + BLOCK_PLAIN_SIZE, plain.size, sizeof(uint32_t));
+	store_big(header + BLOCK_PREVIOUS, previous, sizeof(uint64_t));
+	store_big(header + BLOCK_BYTES_PER_CHECKSUM, BYTES_PER_CHECKSUM, sizeof(uint32_t));
+	store_big(header + BLOCK_BODY_END, body_end, sizeof(uint32_t));
 	output_write(writer->output, header, sizeof(header));
 	output_write(writer->output, body.data, body.size);
 	for (uint64_t i = 0; i < checksums; i++)
@@ -146,11 +134,11 @@ write_block(HFileWriter *writer, const char *magic, Slice plain, uint64_t previo
 static void
 append_index_entry(ByteBuf *to, uint64_t offset, uint64_t size, Slice key)
 {
-	append_big_endian(to, offset, sizeof(uint64_t));
-	append_big_endian(to, size, sizeof(uint32_t));
+	buf_append_big(to, offset, sizeof(uint64_t));
+	buf_append_big(to, size, sizeof(uint32_t));
 	if (key.size >= 0x80)
 		buf_append_byte(to, 0x8e);
-	append_big_endian(to, key.size, key.size >= 0x80 ? sizeof(uint16_t) : 1);
+	buf_append_big(to, key.size, key.size >= 0x80 ? sizeof(uint16_t) : 1);
 	buf_append(to, key.data, key.size);
 }
 
@@ -174,18 +162,6 @@ end_data_block(HFileWriter *writer)
 	writer->block.size = writer->block_key.size = 0;
 }
 
-static void
-add_to_filter(BloomRow *filter, Slice key)
-{
-	uint32_t hash = 0;
-
-	for (uint32_t i = 0; i < filter->hash_count; i++)
-	{
-		hash = bloom_hash(key, hash);
-		bit_set(filter->bits, bloom_position(hash, filter->bit_count));
-	}
-}
-
 void
 hfile_writer_add(HFileWriter *writer, Slice key, Slice value)
 {
@@ -198,12 +174,12 @@ hfile_writer_add(HFileWriter *writer, Slice key, Slice value)
 		fail(SQLSTATE_INTERNAL, "the keys of an HFile do not rise");
 	if (block->size == 0)
 		append_hbase_key(&writer->block_key, key);
-	append_big_endian(block, sizeof(uint16_t) + key.size + sizeof(key_suffix), sizeof(uint32_t));
-	append_big_endian(block, value.size, sizeof(uint32_t));
+	buf_append_big(block, sizeof(uint16_t) + key.size + sizeof(key_suffix), sizeof(uint32_t));
+	buf_append_big(block, value.size, sizeof(uint32_t));
 	append_hbase_key(block, key);
 	buf_append(block, value.data, value.size);
 	buf_append_byte(block, 0);
-	add_to_filter(&writer->filter, key);
+	bloom_row_add(&writer->filter, key);
 	writer->last_key.size = 0;
 	buf_append(&writer->last_key, key.data, key.size);
 	writer->key_bytes += key.size;
@@ -227,7 +203,7 @@ append_number_fact(ByteBuf *facts, const char *name, uint64_t number, size_t siz
 {
 	uint8_t bytes[sizeof(uint64_t)];
 
-	store_big_endian(bytes, number, size);
+	store_big(bytes, number, size);
 	append_fact(facts, name, slice_of(bytes, size));
 }
 
@@ -294,7 +270,7 @@ write_trailer(HFileWriter *writer)
 	size_t padding = HFILE_TRAILER_SIZE - sizeof(uint32_t) - trailer.size;
 
 	memset(buf_extend(&trailer, padding), 0, padding);
-	append_big_endian(&trailer, MINOR_VERSION << 24 | HFILE_MAJOR_VERSION, sizeof(uint32_t));
+	buf_append_big(&trailer, MINOR_VERSION << 24 | HFILE_MAJOR_VERSION, sizeof(uint32_t));
 	output_write(writer->output, trailer.data, trailer.size);
 }
 

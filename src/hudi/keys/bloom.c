@@ -2,6 +2,7 @@
 #include "hudi/keys/bloom.h"
 
 #include "base/base64.h"
+#include "base/big_endian.h"
 
 #define BLOOM_VERSION UINT32_MAX
 #define MURMUR_HASH 1
@@ -37,12 +38,6 @@ row_size(const BloomRow *row)
 	return ((size_t) row->bit_count + 7) / 8;
 }
 
-static uint32_t
-load_int(const uint8_t *from)
-{
-	return __builtin_bswap32(load_u32(from));
-}
-
 /* NULL if there are not that many bytes left. */
 static uint8_t *
 take_bytes(ByteBuf *bytes, size_t *position, size_t size)
@@ -58,10 +53,10 @@ take_row(ByteBuf *bytes, size_t *position, BloomRow *row)
 {
 	const uint8_t *head = take_bytes(bytes, position, HEAD_SIZE);
 
-	if (head == NULL || load_int(head) != BLOOM_VERSION || head[8] != MURMUR_HASH)
+	if (head == NULL || load_big_u32(head) != BLOOM_VERSION || head[8] != MURMUR_HASH)
 		return false;
-	row->hash_count = load_int(head + 4);
-	row->bit_count = load_int(head + 9);
+	row->hash_count = load_big_u32(head + 4);
+	row->bit_count = load_big_u32(head + 9);
 	row->bits = take_bytes(bytes, position, row_size(row));
 	return row->bits != NULL && row->hash_count > 0 && row->hash_count <= MAX_HASH_COUNT &&
 		   row->bit_count > 0 && row->bit_count <= INT32_MAX;
@@ -81,9 +76,9 @@ bloom_parse(MemPool *pool, Slice text, bool is_dynamic, BloomFilter *filter)
 	{
 		const uint8_t *head = take_bytes(&bytes, &position, HEAD_SIZE + 12);
 
-		if (head == NULL || load_int(head) != BLOOM_VERSION)
+		if (head == NULL || load_big_u32(head) != BLOOM_VERSION)
 			return false;
-		row_count = load_int(head + HEAD_SIZE + 8);
+		row_count = load_big_u32(head + HEAD_SIZE + 8);
 	}
 	for (uint32_t i = 0; i < row_count; i++)
 		if (!take_row(&bytes, &position, POOL_PUSH(pool, filter->rows, filter->row_count)))
@@ -94,9 +89,7 @@ bloom_parse(MemPool *pool, Slice text, bool is_dynamic, BloomFilter *filter)
 static void
 append_int(ByteBuf *to, uint32_t number)
 {
-	uint32_t swapped = __builtin_bswap32(number);
-
-	buf_append(to, &swapped, sizeof(swapped));
+	buf_append_big(to, number, sizeof(number));
 }
 
 static void

@@ -53,6 +53,18 @@ bloom_position(uint32_t hash, uint32_t bit_count)
 	return ((int32_t) hash < 0 ? -hash : hash) % bit_count;
 }
 
+static inline void
+bloom_row_add(const BloomRow *row, Slice key)
+{
+	uint32_t hash = 0;
+
+	for (uint32_t i = 0; i < row->hash_count; i++)
+	{
+		hash = bloom_hash(key, hash);
+		bit_set(row->bits, bloom_position(hash, row->bit_count));
+	}
+}
+
 bool bloom_may_contain(const BloomFilter *filter, Slice key);
 
 /* Of type DYNAMIC_V0, or else SIMPLE. False if the text is malformed. */

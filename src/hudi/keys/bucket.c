@@ -6,7 +6,7 @@
 
 #include <stdlib.h>
 
-#include "hudi/timeline/file_slices.h"
+#include "hudi/timeline/file_names.h"
 
 #define FIXED_ID_ENDING "-0000-0000-0000-000000000000-0"
 #define BUCKET_DIGITS 8

@@ -62,9 +62,8 @@ typedef struct KeyLayout
 	bool unique_by_folder; /* some column of `unique` stands for its time folder */
 	int unspellable;       /* a key or partition column whose spelling is in doubt, or -1 */
 	const struct TimeFolder **time_folders; /* of each partition column; NULL for most */
-	const char
-		*missing_field;   /* a key or partition field that is nested or absent; its list is empty */
-	const char *obstacle; /* why we cannot spell a row's key and path, or NULL */
+	const char *missing_field; /* a key or partition field that is no column; its list is empty */
+	const char *obstacle;      /* why we cannot spell a row's key and path, or NULL */
 	const char *obstacle_hint;
 } KeyLayout;
 

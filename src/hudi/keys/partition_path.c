@@ -306,19 +306,10 @@ partition_path_range(MemPool *pool, const KeyLayout *layout, const char *path, i
 		   time_folder_range(pool, time_folder, text, least, greatest);
 }
 
-static int
-partition_position(const KeyLayout *layout, int column)
-{
-	for (int i = 0; i < layout->partition.count; i++)
-		if (layout->partition.columns[i] == column)
-			return i;
-	return -1;
-}
-
 bool
 stands_for_folder(const KeyLayout *layout, int column)
 {
-	int position = partition_position(layout, column);
+	int position = columns_position(&layout->partition, column);
 
 	return !layout->config->key_is_global && position >= 0 &&
 		   layout->time_folders[position] != NULL && !columns_include(&layout->key, column);
@@ -327,8 +318,8 @@ stands_for_folder(const KeyLayout *layout, int column)
 void
 folder_identity_append(const KeyLayout *layout, int column, Slice value, ByteBuf *to)
 {
-	if (append_folder_value(layout, partition_position(layout, column), (Cell){value, false}, to) !=
-		NULL)
+	if (append_folder_value(layout, columns_position(&layout->partition, column),
+							(Cell){value, false}, to) != NULL)
 	{
 		buf_append_byte(to, NO_FOLDER_MARK);
 		buf_append(to, value.data, value.size);

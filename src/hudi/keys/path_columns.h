@@ -3,8 +3,7 @@
 
 #include "hudi/keys/keys.h"
 
-/* Commits leave them out of their schema. They come last, with the types that they were made with.
- */
+/* Commits' schemas lack them. They come last, with the types that they were made with. */
 const TableSchema *schema_with_path_columns(MemPool *pool, const TableConfig *config,
 											const TableSchema *schema);
 

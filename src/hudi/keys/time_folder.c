@@ -4,12 +4,10 @@
 #include <math.h>
 #include <strings.h>
 
-#include "base/calendar.h"
 #include "hudi/keys/time_pattern.h"
 #include "hudi/keys/time_zone.h"
 
 #define NANOSECONDS_IN_MILLISECOND 1000000
-#define MILLISECONDS_IN_DAY (SECONDS_IN_DAY * 1000LL)
 
 /* About 280 million years, a little less than Joda-Time can name. */
 #define MOST_MILLISECONDS 8800000000000000000LL

@@ -4,10 +4,8 @@
 #include <ctype.h>
 #include <stdlib.h>
 
-#include "base/calendar.h"
 #include "base/value_text.h"
 
-#define MILLISECONDS_IN_DAY (SECONDS_IN_DAY * 1000LL)
 #define MOST_YEAR_DIGITS 8
 #define MOST_FRACTION_DIGITS 18
 

@@ -1,7 +1,10 @@
 /* The common part of Joda-Time's patterns, such as yyyy-MM-dd'T'HH:mm:ss.SSSZ. */
 #pragma once
 
+#include "base/calendar.h"
 #include "hudi/config/table_config.h"
+
+#define MILLISECONDS_IN_DAY (SECONDS_IN_DAY * 1000LL)
 
 /* Does not change once made, so threads may share it. */
 typedef struct TimePattern TimePattern;

@@ -7,6 +7,7 @@
 #include <ctype.h>
 #include <stdlib.h>
 
+#include "base/big_endian.h"
 #include "base/calendar.h"
 #include "storage/storage.h"
 
@@ -111,12 +112,6 @@ parse_rule(const char *text, TimeZone *zone)
 		   take_yearly_change(&text, &zone->summer_end);
 }
 
-static uint32_t
-big_u32(const uint8_t *at)
-{
-	return __builtin_bswap32(load_u32(at));
-}
-
 /* Of the header at the start of the file and its data; 0 unless all of it is there. */
 static size_t
 block_size(Slice file, size_t time_size)
@@ -127,7 +122,7 @@ block_size(Slice file, size_t time_size)
 	if (file.size < HEADER_SIZE || memcmp(file.data, "TZif", 4) != 0)
 		return 0;
 	for (size_t i = 0; i < COUNT_OF(entry_sizes); i++)
-		size += entry_sizes[i] * big_u32(file.data + 20 + 4 * i);
+		size += entry_sizes[i] * load_big_u32(file.data + 20 + 4 * i);
 	return size < file.size ? size : 0;
 }
 
@@ -143,23 +138,23 @@ parse_file(MemPool *pool, Slice file, TimeZone *zone)
 	const uint8_t *block = file.data + skipped;
 	size_t size = block_size(slice_of(block, file.size - skipped), 8);
 
-	if (size == 0 || big_u32(block + 36) == 0)
+	if (size == 0 || load_big_u32(block + 36) == 0)
 		return false;
-	zone->count = big_u32(block + 32);
+	zone->count = load_big_u32(block + 32);
 	zone->changes = POOL_ARRAY(pool, Change, zone->count);
 
 	const uint8_t *times = block + HEADER_SIZE;
 	const uint8_t *type_numbers = times + 8 * zone->count;
 	const uint8_t *types = type_numbers + zone->count;
 
-	zone->first_offset = (int32_t) big_u32(types);
+	zone->first_offset = (int32_t) load_big_u32(types);
 	for (size_t i = 0; i < zone->count; i++)
 	{
-		if (type_numbers[i] >= big_u32(block + 36))
+		if (type_numbers[i] >= load_big_u32(block + 36))
 			return false;
 		zone->changes[i] =
-			(Change){(int64_t) __builtin_bswap64(load_u64(times + 8 * i)),
-					 (int32_t) big_u32(types + (size_t) TYPE_SIZE * type_numbers[i])};
+			(Change){(int64_t) load_big_u64(times + 8 * i),
+					 (int32_t) load_big_u32(types + (size_t) TYPE_SIZE * type_numbers[i])};
 	}
 	return parse_rule((const char *) block + size + 1, zone);
 }

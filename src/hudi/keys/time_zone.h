@@ -1,5 +1,4 @@
-/* Time zones by their Java names, from the system's zone files. Times and offsets are in seconds.
- */
+/* Time zones by their Java names, from the system's files. Times and offsets are in seconds. */
 #pragma once
 
 #include "base/bytes.h"

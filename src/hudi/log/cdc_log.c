@@ -4,11 +4,9 @@
 #include <inttypes.h>
 
 #include "avro/value_write.h"
+#include "hudi/timeline/models.h"
 
-#define NULLABLE(name, type) "{\"name\":\"" name "\",\"type\":[\"null\"," type "],\"default\":null}"
-#define TEXT(name) NULLABLE(name, "\"string\"")
-
-/* The branches of those unions. */
+/* The branches of an optional field. */
 #define ABSENT 0
 #define PRESENT 1
 
@@ -24,17 +22,21 @@ struct CdcFormat
 static const char *
 record_schema(MemPool *pool, CdcMode mode, const TableSchema *schema)
 {
-	const char *fields = TEXT("record_key");
+	const char *fields = MODEL_OPTIONAL("record_key", MODEL_TEXT);
 
 	if (mode == CDC_BEFORE)
-		fields = pool_printf(pool, TEXT("record_key") "," NULLABLE("before", "%s"), schema->avro);
+		fields = pool_printf(pool, TEXT_FIELD("record_key") MODEL_OPTIONAL("before", "%s"),
+							 schema->avro);
 	else if (mode == CDC_BEFORE_AFTER)
-		fields = pool_printf(
-			pool, TEXT("ts_ms") "," NULLABLE("before", "%s") "," NULLABLE("after", "\"%s\""),
-			schema->avro, schema->record_name);
+		fields =
+			pool_printf(pool,
+						TEXT_FIELD("ts_ms")
+							MODEL_OPTIONAL("before", "%s") "," MODEL_OPTIONAL("after", "\"%s\""),
+						schema->avro, schema->record_name);
 
 	/* Without a namespace, which the table's record would inherit if it had none of its own. */
-	return pool_printf(pool, "{\"type\":\"record\",\"name\":\"%s\",\"fields\":[" TEXT("op") ",%s]}",
+	return pool_printf(pool,
+					   "{\"type\":\"record\",\"name\":\"%s\",\"fields\":[" TEXT_FIELD("op") "%s]}",
 					   mode == CDC_KEY_ONLY ? "Record" : "CDC", fields);
 }
 

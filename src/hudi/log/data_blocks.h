@@ -1,5 +1,4 @@
-/* Writing rows as a log's data blocks: in Avro, or in Parquet if they are enough to repay a footer.
- */
+/* Writing rows as a log's data blocks: in Avro, or in Parquet if they repay a footer. */
 #pragma once
 
 #include "avro/schema.h"

@@ -48,7 +48,7 @@ is_lost_data(const LogBlock *corrupt, const CommittedWrites *committed)
 {
 	bool is_recorded = corrupt->start < corrupt->file->bytes;
 
-	if (corrupt->time.text[0] == '\0')
+	if (!instant_is_set(corrupt->time))
 		return is_recorded;
 	return write_is_committed(committed, corrupt->time) &&
 		   (is_recorded || instant_compare(corrupt->time, committed->archived_before) < 0);
@@ -79,7 +79,7 @@ require_committed_block(const LogFile *file, const LogBlocks *found, size_t firs
 						const CommittedWrites *committed)
 {
 	for (size_t i = first; i < found->count; i++)
-		if (found->blocks[i].time.text[0] != '\0' &&
+		if (instant_is_set(found->blocks[i].time) &&
 			write_is_committed(committed, found->blocks[i].time))
 			return;
 	fail_damaged(file->path, "it has no block of the commit that wrote it");

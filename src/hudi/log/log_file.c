@@ -69,6 +69,14 @@ log_block_open(MemPool *pool, const LogBlock *block)
 	return open;
 }
 
+bool
+log_block_is_partial(const OpenLogBlock *block)
+{
+	const char *flag = block->header[LOG_IS_PARTIAL];
+
+	return flag != NULL && strcasecmp(flag, "true") == 0;
+}
+
 /* Like Hudi, this takes a rest that is shorter than the magic for the end of the file. */
 static bool
 is_at_magic_or_end(LogStream *stream)
@@ -193,8 +201,7 @@ describe_sound(MemPool *pool, Describing *work, LogBlock *block)
 		block->positions_base = header_instant(&work->head, LOG_POSITIONS_BASE);
 	else if (header[LOG_POSITIONS] != NULL && instant_is_set(block->file->writer))
 		block->positions_base = block->file->time; /* at version 6 only the name can tell */
-	block->is_partial =
-		header[LOG_IS_PARTIAL] != NULL && strcasecmp(header[LOG_IS_PARTIAL], "true") == 0;
+	block->is_partial = log_block_is_partial(&work->head);
 	if (header[LOG_COMPACTED_INSTANTS] != NULL)
 		block->compacted_instants = pool_printf(pool, ",%s,", header[LOG_COMPACTED_INSTANTS]);
 }

@@ -76,5 +76,7 @@ typedef struct OpenLogBlock
 	LogStream content;
 } OpenLogBlock;
 
+bool log_block_is_partial(const OpenLogBlock *block);
+
 /* The block must not be corrupt. Its file is open until the pool ends. */
 OpenLogBlock *log_block_open(MemPool *pool, const LogBlock *block);

@@ -39,12 +39,6 @@ take(Decoder *decoder, size_t size)
 	return bytes;
 }
 
-static uint32_t
-load_short(const uint8_t *from)
-{
-	return from[0] | (uint32_t) from[1] << 8;
-}
-
 static void
 add_row(Decoder *decoder, uint64_t row)
 {
@@ -61,16 +55,16 @@ read_container(Decoder *decoder, uint64_t first, uint32_t count, bool has_runs)
 	size_t before = decoder->positions.count;
 
 	if (has_runs)
-		for (uint32_t runs = load_short(take(decoder, 2)); runs > 0; runs--)
+		for (uint32_t runs = load_u16(take(decoder, 2)); runs > 0; runs--)
 		{
 			const uint8_t *run = take(decoder, 4);
 
-			for (uint32_t i = 0; i <= load_short(run + 2); i++)
-				add_row(decoder, first + load_short(run) + i);
+			for (uint32_t i = 0; i <= load_u16(run + 2); i++)
+				add_row(decoder, first + load_u16(run) + i);
 		}
 	else if (count <= LARGEST_ARRAY)
 		for (uint32_t i = 0; i < count; i++)
-			add_row(decoder, first + load_short(take(decoder, 2)));
+			add_row(decoder, first + load_u16(take(decoder, 2)));
 	else
 	{
 		const uint8_t *bits = take(decoder, CONTAINER_SPAN / 8);
@@ -97,8 +91,8 @@ read_bitmap(Decoder *decoder)
 	if (!has_runs || count >= LEAST_CONTAINERS_WITH_OFFSETS)
 		(void) take(decoder, 4 * count);
 	for (size_t i = 0; i < count; i++)
-		read_container(decoder, (uint64_t) load_short(heads + 4 * i) * CONTAINER_SPAN,
-					   load_short(heads + 4 * i + 2) + 1, has_runs && bit_test(run_flags, i));
+		read_container(decoder, (uint64_t) load_u16(heads + 4 * i) * CONTAINER_SPAN,
+					   load_u16(heads + 4 * i + 2) + 1, has_runs && bit_test(run_flags, i));
 }
 
 LogPositions

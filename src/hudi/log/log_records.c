@@ -4,8 +4,6 @@
  */
 #include "hudi/log/log_records.h"
 
-#include <strings.h>
-
 #include "avro/value.h"
 #include "base/value_convert.h"
 #include "base/value_repair.h"
@@ -254,9 +252,7 @@ log_records_columns(const LogRecords *records)
 bool
 log_records_are_partial(const LogRecords *records)
 {
-	const char *flag = records->block->header[LOG_IS_PARTIAL];
-
-	return flag != NULL && strcasecmp(flag, "true") == 0;
+	return log_block_is_partial(records->block);
 }
 
 bool

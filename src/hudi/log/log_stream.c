@@ -1,6 +1,7 @@
 /* Reads a range of a log file from front to back. */
 #include "hudi/log/log_stream.h"
 
+#include "base/big_endian.h"
 #include "base/size_limits.h"
 
 LogStream
@@ -68,11 +69,11 @@ log_stream_take(LogStream *stream, uint64_t size)
 uint32_t
 log_stream_int(LogStream *stream)
 {
-	return __builtin_bswap32(load_u32(log_stream_take(stream, sizeof(uint32_t)).data));
+	return load_big_u32(log_stream_take(stream, sizeof(uint32_t)).data);
 }
 
 uint64_t
 log_stream_long(LogStream *stream)
 {
-	return __builtin_bswap64(load_u64(log_stream_take(stream, sizeof(uint64_t)).data));
+	return load_big_u64(log_stream_take(stream, sizeof(uint64_t)).data);
 }

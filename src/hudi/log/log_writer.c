@@ -2,6 +2,7 @@
 #include "hudi/log/log_writer.h"
 
 #include "avro/binary.h"
+#include "base/big_endian.h"
 #include "base/size_limits.h"
 #include "hudi/log/log_positions.h"
 
@@ -47,13 +48,7 @@ static void
 store_int(uint8_t *to, size_t number)
 {
 	require_within_limit(NULL, "bytes in a log record", number, MAX_LOG_RECORD_BYTES);
-	memcpy(to, &(uint32_t){__builtin_bswap32((uint32_t) number)}, sizeof(uint32_t));
-}
-
-static void
-store_long(uint8_t *to, uint64_t number)
-{
-	memcpy(to, &(uint64_t){__builtin_bswap64(number)}, sizeof(uint64_t));
+	store_big(to, number, sizeof(uint32_t));
 }
 
 static void
@@ -153,9 +148,10 @@ write_block(LogWriter *writer)
 	size_t content_end = frame->size + writer->records.size;
 	size_t size = content_end + sizeof(tail) - sizeof(uint64_t);
 
-	store_long(frame->data + LOG_MAGIC_SIZE, size - LOG_MAGIC_SIZE);
-	store_long(frame->data + content_size_at, content_end - content_size_at - sizeof(uint64_t));
-	store_long(tail + sizeof(uint32_t), size);
+	store_big(frame->data + LOG_MAGIC_SIZE, size - LOG_MAGIC_SIZE, sizeof(uint64_t));
+	store_big(frame->data + content_size_at, content_end - content_size_at - sizeof(uint64_t),
+			  sizeof(uint64_t));
+	store_big(tail + sizeof(uint32_t), size, sizeof(uint64_t));
 	output_write(writer->output, frame->data, frame->size);
 	output_write(writer->output, writer->records.data, writer->records.size);
 	output_write(writer->output, tail, sizeof(tail));

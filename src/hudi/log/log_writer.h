@@ -34,8 +34,10 @@ void log_writer_name_base(LogWriter *writer, InstantTime base);
 ByteBuf *log_writer_begin_record(LogWriter *writer);
 void log_writer_end_record(LogWriter *writer);
 
-/* For LOG_DELETES. Its ordering value is int 0: it stands whatever it meets, and yields to what
- * follows. */
+/*
+ * For LOG_DELETES. Its ordering value is int 0: it stands whatever it meets, and yields to what
+ * follows.
+ */
 void log_writer_add_delete(LogWriter *writer, Slice key, const char *partition);
 
 /* For LOG_PARQUET and LOG_HFILE: a whole block's records, whose positions have been given. */

@@ -23,8 +23,7 @@ typedef struct PartFile
 	bool is_base;
 	GroupLog log; /* a base file has its time there too */
 
-	/* It belongs to the newest base file that is not after this. Empty for an unfinished write's.
-	 */
+	/* As in GroupLog, but empty for the file of an unfinished write. */
 	InstantTime placed_at;
 } PartFile;
 
@@ -70,20 +69,16 @@ metadata_base_file_name(MemPool *pool, const char *file_id, InstantTime time)
 	return pool_printf(pool, "%s_0-0-0_%s" BASE_SUFFIX, file_id, time.text);
 }
 
-/* <file id>_<write token>_<instant>.hfile */
 static bool
 parse_base_name(const char *name, GroupLog *parsed)
 {
-	const char *suffix = strrchr(name, '.');
-	const char *first = strchr(name, '_');
-	const char *last = strrchr(name, '_');
+	Slice file_id;
+	Slice time;
 
-	if (name[0] == '.' || suffix == NULL || strcmp(suffix, BASE_SUFFIX) != 0 || first == last ||
-		suffix < last)
+	if (!base_file_name_split(name, BASE_SUFFIX, &file_id, &time))
 		return false;
-	*parsed = (GroupLog){.file_id = slice_of(name, (size_t) (first - name)), .token = first};
-	return instant_parse_suffixed(slice_of(last + 1, (size_t) (suffix - last - 1)),
-								  &parsed->file.time);
+	*parsed = (GroupLog){.file_id = file_id, .token = name + file_id.size};
+	return instant_parse_suffixed(time, &parsed->file.time);
 }
 
 /* At version 6 a log is named for its slice, which may be that of a pending compaction. */

@@ -1,5 +1,4 @@
-/* Writing the metadata table's timeline, whose `config` this takes. The caller holds Hudi's lock.
- */
+/* Writing the metadata table's timeline, under Hudi's lock. `config` is that table's own. */
 #pragma once
 
 #include "hudi/timeline/commit_metadata.h"

@@ -5,7 +5,6 @@
 
 #include "hudi/metadata/group_reader.h"
 #include "hudi/metadata/record_keys.h"
-#include "hudi/timeline/compaction_plan.h"
 
 typedef struct Listing
 {

@@ -14,7 +14,7 @@
 #define INT "\"int\""
 #define LONG "\"long\""
 #define BYTES "\"bytes\""
-#define WRAPPER(name, type) AVRO_MODEL(name "Wrapper", MODEL_FIELD("value", type)) ","
+#define WRAPPER(name, type) MODEL_RECORD(name "Wrapper", MODEL_FIELD("value", type)) ","
 #define WRAPPER_NAMES \
 	"\"null\",\"BooleanWrapper\",\"IntWrapper\",\"LongWrapper\",\"FloatWrapper\"," \
 	"\"DoubleWrapper\",\"BytesWrapper\",\"StringWrapper\",\"DateWrapper\",\"DecimalWrapper\"," \
@@ -27,45 +27,45 @@
 		"{\"type\":\"bytes\",\"logicalType\":\"decimal\",\"precision\":30,\"scale\":15}") \
 	WRAPPER("TimeMicros", "{\"type\":\"long\",\"logicalType\":\"time-micros\"}") \
 	WRAPPER("TimestampMicros", LONG) WRAPPER("LocalDate", INT) \
-	AVRO_MODEL("ArrayWrapper", AVRO_OPTIONAL("wrappedValues", MODEL_ARRAY("[" WRAPPER_NAMES "]")))
+	MODEL_RECORD("ArrayWrapper", MODEL_OPTIONAL("wrappedValues", MODEL_ARRAY("[" WRAPPER_NAMES "]")))
 
-#define STATS_MODEL AVRO_MODEL("HoodieMetadataColumnStats", \
-	AVRO_OPTIONAL("fileName", TEXT) "," AVRO_OPTIONAL("columnName", TEXT) "," \
-	AVRO_OPTIONAL("minValue", WRAPPERS) "," \
+#define STATS_MODEL MODEL_RECORD("HoodieMetadataColumnStats", \
+	MODEL_OPTIONAL("fileName", TEXT) "," MODEL_OPTIONAL("columnName", TEXT) "," \
+	MODEL_OPTIONAL("minValue", WRAPPERS) "," \
 	MODEL_DEFAULTED("maxValue", "[" WRAPPER_NAMES ",\"ArrayWrapper\"]", "null") "," \
-	AVRO_OPTIONAL("valueCount", LONG) "," AVRO_OPTIONAL("nullCount", LONG) "," \
-	AVRO_OPTIONAL("totalSize", LONG) "," AVRO_OPTIONAL("totalUncompressedSize", LONG) "," \
+	MODEL_OPTIONAL("valueCount", LONG) "," MODEL_OPTIONAL("nullCount", LONG) "," \
+	MODEL_OPTIONAL("totalSize", LONG) "," MODEL_OPTIONAL("totalUncompressedSize", LONG) "," \
 	MODEL_FIELD("isDeleted", BOOLEAN) "," MODEL_DEFAULTED("isTightBound", BOOLEAN, "false") "," \
-	AVRO_OPTIONAL("valueType", AVRO_MODEL("HoodieValueTypeInfo", \
-		MODEL_FIELD("typeOrdinal", INT) "," AVRO_OPTIONAL("additionalInfo", TEXT))))
+	MODEL_OPTIONAL("valueType", MODEL_RECORD("HoodieValueTypeInfo", \
+		MODEL_FIELD("typeOrdinal", INT) "," MODEL_OPTIONAL("additionalInfo", TEXT))))
 
-#define PLACE_MODEL AVRO_MODEL("HoodieRecordIndexInfo", \
-	AVRO_OPTIONAL("partitionName", TEXT) "," AVRO_OPTIONAL("fileIdHighBits", LONG) "," \
-	AVRO_OPTIONAL("fileIdLowBits", LONG) "," AVRO_OPTIONAL("fileIndex", INT) "," \
-	AVRO_OPTIONAL("fileId", TEXT) "," AVRO_OPTIONAL("instantTime", LONG) "," \
-	MODEL_DEFAULTED("fileIdEncoding", INT, "0") "," AVRO_OPTIONAL("position", LONG))
+#define PLACE_MODEL MODEL_RECORD("HoodieRecordIndexInfo", \
+	MODEL_OPTIONAL("partitionName", TEXT) "," MODEL_OPTIONAL("fileIdHighBits", LONG) "," \
+	MODEL_OPTIONAL("fileIdLowBits", LONG) "," MODEL_OPTIONAL("fileIndex", INT) "," \
+	MODEL_OPTIONAL("fileId", TEXT) "," MODEL_OPTIONAL("instantTime", LONG) "," \
+	MODEL_DEFAULTED("fileIdEncoding", INT, "0") "," MODEL_OPTIONAL("position", LONG))
 
 #define RECORD_FIELDS \
 	MODEL_FIELD("key", TEXT) "," MODEL_FIELD("type", INT) "," \
 	MODEL_FIELD("filesystemMetadata", "[\"null\",{\"type\":\"map\",\"values\":" \
-		AVRO_MODEL("HoodieMetadataFileInfo", \
+		MODEL_RECORD("HoodieMetadataFileInfo", \
 			MODEL_FIELD("size", LONG) "," MODEL_FIELD("isDeleted", BOOLEAN)) \
 		",\"avro.java.string\":\"String\"}]") "," \
-	AVRO_OPTIONAL("BloomFilterMetadata", AVRO_MODEL("HoodieMetadataBloomFilter", \
+	MODEL_OPTIONAL("BloomFilterMetadata", MODEL_RECORD("HoodieMetadataBloomFilter", \
 		MODEL_FIELD("type", TEXT) "," MODEL_FIELD("timestamp", TEXT) "," \
 		MODEL_FIELD("bloomFilter", BYTES) "," MODEL_FIELD("isDeleted", BOOLEAN))) "," \
-	AVRO_OPTIONAL("ColumnStatsMetadata", STATS_MODEL) "," \
-	AVRO_OPTIONAL("recordIndexMetadata", PLACE_MODEL) "," \
-	AVRO_OPTIONAL("SecondaryIndexMetadata", \
-		AVRO_MODEL("HoodieSecondaryIndexInfo", MODEL_FIELD("isDeleted", BOOLEAN)))
+	MODEL_OPTIONAL("ColumnStatsMetadata", STATS_MODEL) "," \
+	MODEL_OPTIONAL("recordIndexMetadata", PLACE_MODEL) "," \
+	MODEL_OPTIONAL("SecondaryIndexMetadata", \
+		MODEL_RECORD("HoodieSecondaryIndexInfo", MODEL_FIELD("isDeleted", BOOLEAN)))
 
-#define META_FIELD(name) AVRO_OPTIONAL("_hoodie_" name, MODEL_TEXT) ","
+#define META_FIELD(name) TEXT_FIELD("_hoodie_" name)
 #define META_FIELD_COUNT 5
 
-const char metadata_record_schema[] = AVRO_MODEL("HoodieMetadataRecord",
+const char metadata_record_schema[] = MODEL_RECORD("HoodieMetadataRecord",
 	META_FIELD("commit_time") META_FIELD("commit_seqno") META_FIELD("record_key")
 	META_FIELD("partition_path") META_FIELD("file_name") RECORD_FIELDS);
-const char metadata_commit_schema[] = AVRO_MODEL("HoodieMetadataRecord", RECORD_FIELDS);
+const char metadata_commit_schema[] = MODEL_RECORD("HoodieMetadataRecord", RECORD_FIELDS);
 /* clang-format on */
 
 /* Writes the branch of an optional field, and returns whether its value is to follow. */

@@ -25,8 +25,7 @@ const char *metadata_location(MemPool *pool, const TableConfig *data);
 /* For one at that place, which is elsewhere only while it is being built. Reads nothing. */
 TableConfig metadata_config(MemPool *pool, const TableConfig *data, const char *location);
 
-/* The same as timeline_read(), for one whose times may have Hudi's suffixes. Empty if it is gone.
- */
+/* As timeline_read(), for one whose times may have Hudi's suffixes. Empty if it is gone. */
 Timeline metadata_timeline_read(MemPool *pool, const TableConfig *config);
 
 /* Fails if it has no commit. */
@@ -58,5 +57,5 @@ bool metadata_try(MemPool *pool, void (*work)(MemPool *pool, void *arg), void *a
 static inline bool
 instant_is_initial(InstantTime time)
 {
-	return strncmp(time.text, "00000000000000", 14) == 0;
+	return strncmp(time.text, "00000000000000", INSTANT_SECONDS_DIGITS) == 0;
 }

@@ -100,8 +100,8 @@ is_reserved_name(const char *name)
 	return strcasecmp(name, OPERATION_COLUMN) == 0;
 }
 
-bool
-schema_name_is_legal(const char *name)
+static bool
+is_avro_name(const char *name)
 {
 	return name[0] != '\0' && !starts_with_digit(name) &&
 		   name[strspn(name, NAME_CHARACTERS)] == '\0';
@@ -128,7 +128,7 @@ static void
 require_valid_name(const char *name, const Field *earlier, int count, const char *role,
 				   const char *place)
 {
-	if (!schema_name_is_legal(name))
+	if (!is_avro_name(name))
 		fail_with_hint(SQLSTATE_INVALID_NAME,
 					   "Use ASCII letters, digits and underscores, and do not start with a digit.",
 					   "%s name \"%s\"%s is not allowed in a Hudi table", role, name, place);

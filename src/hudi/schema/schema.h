@@ -39,8 +39,7 @@ schema_column_is_new(const TableSchema *schema, int column)
 	return schema->is_new != NULL && column < schema->count && schema->is_new[column];
 }
 
-/* `fields` are the data columns. Fails on a name that Avro forbids, or that differs only in case.
- */
+/* `fields` are the data columns. Fails on names that Avro forbids or that differ only in case. */
 TableSchema *schema_create(MemPool *pool, const char *table_name, const Field *fields, int count);
 
 /* `source` is the file to blame for bad JSON. */
@@ -55,15 +54,11 @@ TableSchema *schema_drop_column(MemPool *pool, const TableSchema *schema, int co
 TableSchema *schema_retype_column(MemPool *pool, const TableSchema *schema, int column,
 								  ValueType type);
 
-/* Like avro_with_meta, with only the columns that are marked. One may lose a named type that way.
- */
+/* Like avro_with_meta, with only the marked columns. One may lose a named type that way. */
 const char *schema_partial_avro(MemPool *pool, const TableSchema *schema, const bool *is_kept);
 
 /* Fails, naming the column, unless Hudi could merge a base file that we made for this schema. */
 void schema_require_writable(const TableSchema *schema);
-
-/* Whether Avro allows a column or a field to have the name. */
-bool schema_name_is_legal(const char *name);
 
 /* The column with this name, else the only one that matches ignoring case, else -1. */
 int schema_find(const TableSchema *schema, const char *name);

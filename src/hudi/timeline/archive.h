@@ -8,8 +8,7 @@ typedef struct Archive Archive;
 /* Reads nothing until it is asked, and then only the files that can have the answer. */
 Archive *archive_open(MemPool *pool, const TableConfig *config);
 
-/* When an archived instant completed. One that the archive lacks is taken to have done so at once.
- */
+/* When an archived instant completed. For one that the archive lacks, its own time. */
 InstantTime archive_completion(Archive *archive, InstantTime time);
 
 /* No archived instant completed after this. Empty if there is none. */

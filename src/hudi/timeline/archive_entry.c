@@ -1,62 +1,63 @@
 /* The records of a version 6 archive. */
 #include "hudi/timeline/archive_entry.h"
 
+#include "hudi/timeline/instant_file.h"
 #include "hudi/timeline/models.h"
 #include "storage/storage.h"
 
 /* clang-format off */
-#define TEXT(name) AVRO_OPTIONAL(name, MODEL_TEXT) ","
-#define TEXTS(name) AVRO_OPTIONAL(name, MODEL_ARRAY(MODEL_TEXT)) ","
-#define COUNT(name) AVRO_OPTIONAL(name, "\"long\"") ","
-#define METRICS AVRO_OPTIONAL("metrics", MODEL_MAP("\"double\""))
-#define STRATEGY(name, class_field) AVRO_OPTIONAL("strategy", AVRO_MODEL(name, \
-	TEXT(class_field) AVRO_OPTIONAL("strategyParams", MODEL_MAP(MODEL_TEXT)) "," MODEL_VERSION))
+#define TEXTS_FIELD(name) MODEL_OPTIONAL(name, MODEL_ARRAY(MODEL_TEXT)) ","
+#define METRICS MODEL_OPTIONAL("metrics", MODEL_MAP("\"double\""))
+#define STRATEGY(name, class_field) MODEL_OPTIONAL("strategy", MODEL_RECORD(name, \
+	TEXT_FIELD(class_field) MODEL_OPTIONAL("strategyParams", MODEL_MAP(MODEL_TEXT)) "," \
+	MODEL_VERSION))
 
 /* Hudi casts some of the entry's own fields to Java's strings. */
-#define JAVA_TEXT(name) AVRO_OPTIONAL(name, "{\"type\":\"string\",\"avro.java.string\":\"String\"}")
+#define JAVA_TEXT(name) MODEL_OPTIONAL(name, "{\"type\":\"string\",\"avro.java.string\":\"String\"}")
 
-#define WRITE_STAT AVRO_MODEL("HoodieWriteStat", \
-	TEXT("fileId") TEXT("path") TEXT("prevCommit") COUNT("numWrites") COUNT("numDeletes") \
-	COUNT("numUpdateWrites") COUNT("totalWriteBytes") COUNT("totalWriteErrors") \
-	TEXT("partitionPath") COUNT("totalLogRecords") COUNT("totalLogFiles") \
-	COUNT("totalUpdatedRecordsCompacted") COUNT("numInserts") COUNT("totalLogBlocks") \
-	COUNT("totalCorruptLogBlock") COUNT("totalRollbackBlocks") \
-	AVRO_OPTIONAL("fileSizeInBytes", "\"long\""))
+#define WRITE_STAT MODEL_RECORD("HoodieWriteStat", \
+	TEXT_FIELD("fileId") TEXT_FIELD("path") TEXT_FIELD("prevCommit") COUNT_FIELD("numWrites") \
+	COUNT_FIELD("numDeletes") COUNT_FIELD("numUpdateWrites") COUNT_FIELD("totalWriteBytes") \
+	COUNT_FIELD("totalWriteErrors") TEXT_FIELD("partitionPath") COUNT_FIELD("totalLogRecords") \
+	COUNT_FIELD("totalLogFiles") COUNT_FIELD("totalUpdatedRecordsCompacted") \
+	COUNT_FIELD("numInserts") COUNT_FIELD("totalLogBlocks") COUNT_FIELD("totalCorruptLogBlock") \
+	COUNT_FIELD("totalRollbackBlocks") \
+	MODEL_OPTIONAL("fileSizeInBytes", "\"long\""))
 #define COMMIT_FIELDS(stat) \
-	AVRO_OPTIONAL("partitionToWriteStats", MODEL_MAP(MODEL_ARRAY(stat))) "," \
-	MODEL_EXTRA "," MODEL_VERSION "," AVRO_OPTIONAL("operationType", MODEL_TEXT)
+	MODEL_OPTIONAL("partitionToWriteStats", MODEL_MAP(MODEL_ARRAY(stat))) "," \
+	MODEL_EXTRA "," MODEL_VERSION "," MODEL_OPTIONAL("operationType", MODEL_TEXT)
 
-#define COMPACTION_PLAN AVRO_MODEL("HoodieCompactionPlan", \
-	AVRO_OPTIONAL("operations", MODEL_ARRAY(AVRO_MODEL("HoodieCompactionOperation", \
-		TEXT("baseInstantTime") TEXTS("deltaFilePaths") TEXT("dataFilePath") TEXT("fileId") \
-		TEXT("partitionPath") METRICS))) "," \
+#define COMPACTION_PLAN MODEL_RECORD("HoodieCompactionPlan", \
+	MODEL_OPTIONAL("operations", MODEL_ARRAY(MODEL_RECORD("HoodieCompactionOperation", \
+		TEXT_FIELD("baseInstantTime") TEXTS_FIELD("deltaFilePaths") TEXT_FIELD("dataFilePath") \
+		TEXT_FIELD("fileId") TEXT_FIELD("partitionPath") METRICS))) "," \
 	MODEL_EXTRA "," MODEL_VERSION "," STRATEGY("HoodieCompactionStrategy", "compactorClassName"))
 
-#define CLUSTERING_PLAN AVRO_MODEL("HoodieClusteringPlan", \
-	AVRO_OPTIONAL("inputGroups", MODEL_ARRAY(AVRO_MODEL("HoodieClusteringGroup", \
-		AVRO_OPTIONAL("slices", MODEL_ARRAY(AVRO_MODEL("HoodieSliceInfo", \
-			TEXT("dataFilePath") TEXTS("deltaFilePaths") TEXT("fileId") TEXT("partitionPath") \
-			MODEL_VERSION))) "," \
+#define CLUSTERING_PLAN MODEL_RECORD("HoodieClusteringPlan", \
+	MODEL_OPTIONAL("inputGroups", MODEL_ARRAY(MODEL_RECORD("HoodieClusteringGroup", \
+		MODEL_OPTIONAL("slices", MODEL_ARRAY(MODEL_RECORD("HoodieSliceInfo", \
+			TEXT_FIELD("dataFilePath") TEXTS_FIELD("deltaFilePaths") TEXT_FIELD("fileId") \
+			TEXT_FIELD("partitionPath") MODEL_VERSION))) "," \
 		METRICS "," MODEL_DEFAULTED("numOutputFileGroups", "[\"int\",\"null\"]", "1") "," \
 		MODEL_EXTRA "," MODEL_VERSION))) "," \
 	STRATEGY("HoodieClusteringStrategy", "strategyClassName") "," MODEL_EXTRA "," MODEL_VERSION)
 
-const char archive_entry_schema[] = AVRO_MODEL("HoodieArchivedMetaEntry",
-	AVRO_OPTIONAL("hoodieCommitMetadata",
-		AVRO_MODEL("HoodieCommitMetadata", COMMIT_FIELDS(WRITE_STAT))) ","
-	AVRO_OPTIONAL("hoodieCleanMetadata", CLEAN_METADATA_MODEL) ","
-	AVRO_OPTIONAL("hoodieRollbackMetadata", ROLLBACK_METADATA_MODEL) ","
+const char archive_entry_schema[] = MODEL_RECORD("HoodieArchivedMetaEntry",
+	MODEL_OPTIONAL("hoodieCommitMetadata",
+		MODEL_RECORD("HoodieCommitMetadata", COMMIT_FIELDS(WRITE_STAT))) ","
+	MODEL_OPTIONAL("hoodieCleanMetadata", CLEAN_METADATA_MODEL) ","
+	MODEL_OPTIONAL("hoodieRollbackMetadata", ROLLBACK_METADATA_MODEL) ","
 	JAVA_TEXT("commitTime") "," JAVA_TEXT("actionType") "," MODEL_VERSION ","
-	AVRO_OPTIONAL("hoodieCompactionPlan", COMPACTION_PLAN) ","
-	AVRO_OPTIONAL("hoodieCleanerPlan", CLEAN_PLAN_MODEL) ","
+	MODEL_OPTIONAL("hoodieCompactionPlan", COMPACTION_PLAN) ","
+	MODEL_OPTIONAL("hoodieCleanerPlan", CLEAN_PLAN_MODEL) ","
 	JAVA_TEXT("actionState") ","
-	AVRO_OPTIONAL("hoodieReplaceCommitMetadata", AVRO_MODEL("HoodieReplaceCommitMetadata",
+	MODEL_OPTIONAL("hoodieReplaceCommitMetadata", MODEL_RECORD("HoodieReplaceCommitMetadata",
 		COMMIT_FIELDS("\"HoodieWriteStat\"") ","
-		AVRO_OPTIONAL("partitionToReplaceFileIds", MODEL_MAP(MODEL_ARRAY(MODEL_TEXT))))) ","
-	AVRO_OPTIONAL("hoodieRequestedReplaceMetadata", AVRO_MODEL("HoodieRequestedReplaceMetadata",
-		TEXT("operationType") AVRO_OPTIONAL("clusteringPlan", CLUSTERING_PLAN) ","
+		MODEL_OPTIONAL("partitionToReplaceFileIds", MODEL_MAP(MODEL_ARRAY(MODEL_TEXT))))) ","
+	MODEL_OPTIONAL("hoodieRequestedReplaceMetadata", MODEL_RECORD("HoodieRequestedReplaceMetadata",
+		TEXT_FIELD("operationType") MODEL_OPTIONAL("clusteringPlan", CLUSTERING_PLAN) ","
 		MODEL_EXTRA "," MODEL_VERSION)) ","
-	AVRO_OPTIONAL("HoodieInflightReplaceMetadata", "\"HoodieCommitMetadata\"") ","
+	MODEL_OPTIONAL("HoodieInflightReplaceMetadata", "\"HoodieCommitMetadata\"") ","
 	JAVA_TEXT("stateTransitionTime"));
 /* clang-format on */
 
@@ -72,7 +73,7 @@ static const struct
 	 {"hoodieRequestedReplaceMetadata", "HoodieInflightReplaceMetadata",
 	  "hoodieReplaceCommitMetadata"}},
 	{ACTION_COMPACTION, {"hoodieCompactionPlan"}},
-	{"logcompaction", {"hoodieCompactionPlan"}},
+	{ACTION_LOG_COMPACTION, {"hoodieCompactionPlan"}},
 	{ACTION_CLEAN, {"hoodieCleanerPlan", "hoodieCleanerPlan", "hoodieCleanMetadata"}},
 	{ACTION_ROLLBACK, {NULL, NULL, "hoodieRollbackMetadata"}},
 };

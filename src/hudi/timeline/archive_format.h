@@ -57,3 +57,9 @@ archive_format(const TableConfig *config)
 {
 	return timeline_has_completion_times(config) ? &archive_of_parquet : &archive_of_logs;
 }
+
+static inline const char *
+archive_part_path(MemPool *pool, const TableConfig *config, const ArchivePart *part)
+{
+	return pool_printf(pool, "%s/%s", config->history_folder, part->name);
+}

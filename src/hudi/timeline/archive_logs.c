@@ -19,12 +19,6 @@
 #define HIGHEST_LEVEL 9
 
 static const char *
-part_path(MemPool *pool, const TableConfig *config, const ArchivePart *part)
-{
-	return pool_printf(pool, "%s/%s", config->history_folder, part->name);
-}
-
-static const char *
 own_name(MemPool *pool, const ArchivePart *part)
 {
 	return pool_printf(pool, PREFIX "%u_%u-%u-%u", part->number, part->first_number,
@@ -102,7 +96,8 @@ list_parts(MemPool *pool, const TableConfig *config)
 			continue;
 		pool_reset(scratch);
 		if (part->level != NOT_MERGEABLE)
-			part->bytes = input_size(storage_open(scratch, part_path(scratch, config, part)));
+			part->bytes =
+				input_size(storage_open(scratch, archive_part_path(scratch, config, part)));
 		*POOL_PUSH(pool, live.parts, live.count) = *part;
 	}
 	pool_destroy(scratch);
@@ -119,7 +114,7 @@ last_instant(MemPool *pool, const TableConfig *config)
 	if (all.count == 0 || all.parts[all.count - 1].level == NOT_MERGEABLE)
 		return (InstantTime){0};
 
-	LogFile file = {.path = part_path(pool, config, &all.parts[all.count - 1])};
+	LogFile file = {.path = archive_part_path(pool, config, &all.parts[all.count - 1])};
 
 	log_file_list_blocks(pool, &file, &list);
 	return list.count > 0 && list.blocks[list.count - 1].type == LOG_AVRO
@@ -189,7 +184,7 @@ merge_parts(MemPool *pool, const TableConfig *config, ArchiveParts parts, const 
 
 	for (size_t i = 0; i < parts.count; i++)
 	{
-		InputFile *input = storage_open(pool, part_path(pool, config, &parts.parts[i]));
+		InputFile *input = storage_open(pool, archive_part_path(pool, config, &parts.parts[i]));
 
 		check_cancel();
 		output_copy(output, input, 0, input_size(input));
@@ -212,13 +207,13 @@ publish_part(MemPool *pool, const TableConfig *config, const ArchiveDraft *draft
 		part.first_number = part.number = all.count > 0 ? all.parts[all.count - 1].number + 1 : 1;
 	part.name = own_name(pool, &part);
 	storage_make_folder(config->history_folder);
-	storage_rename(draft->path, part_path(pool, config, &part));
+	storage_rename(draft->path, archive_part_path(pool, config, &part));
 	storage_sync_folder(config->history_folder);
 
 	all = list_files(pool, config);
 	for (size_t i = 0; i < all.count; i++)
 		if (has_been_merged(all, &all.parts[i]))
-			storage_remove(part_path(pool, config, &all.parts[i]));
+			storage_remove(archive_part_path(pool, config, &all.parts[i]));
 }
 
 const ArchiveFormat archive_of_logs = {list_parts, last_instant, write_part, merge_parts,

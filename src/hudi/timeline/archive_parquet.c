@@ -10,10 +10,10 @@
 #define ROW_FORMAT 1
 
 /* clang-format off */
-#define ROW_SCHEMA AVRO_MODEL("HoodieLSMTimelineInstant", \
-	AVRO_OPTIONAL("instantTime", MODEL_TEXT) "," AVRO_OPTIONAL("completionTime", MODEL_TEXT) "," \
-	AVRO_OPTIONAL("action", MODEL_TEXT) "," AVRO_OPTIONAL("metadata", "\"bytes\"") "," \
-	AVRO_OPTIONAL("plan", "\"bytes\"") "," MODEL_DEFAULTED("version", "\"int\"", "1"))
+#define ROW_SCHEMA MODEL_RECORD("HoodieLSMTimelineInstant", \
+	MODEL_OPTIONAL("instantTime", MODEL_TEXT) "," MODEL_OPTIONAL("completionTime", MODEL_TEXT) "," \
+	MODEL_OPTIONAL("action", MODEL_TEXT) "," MODEL_OPTIONAL("metadata", "\"bytes\"") "," \
+	MODEL_OPTIONAL("plan", "\"bytes\"") "," MODEL_DEFAULTED("version", "\"int\"", "1"))
 /* clang-format on */
 
 enum
@@ -131,12 +131,6 @@ copy_rows(MemPool *pool, const char *path, PartWriter *writer)
 	}
 }
 
-static const char *
-part_path(MemPool *pool, const TableConfig *config, const ArchivePart *part)
-{
-	return pool_printf(pool, "%s/%s", config->history_folder, part->name);
-}
-
 static void
 merge_parts(MemPool *pool, const TableConfig *config, ArchiveParts parts, const char *path)
 {
@@ -146,7 +140,7 @@ merge_parts(MemPool *pool, const TableConfig *config, ArchiveParts parts, const 
 	for (size_t i = 0; i < parts.count; i++)
 	{
 		pool_reset(scratch);
-		copy_rows(scratch, part_path(scratch, config, &parts.parts[i]), &writer);
+		copy_rows(scratch, archive_part_path(scratch, config, &parts.parts[i]), &writer);
 	}
 	finish_part(&writer);
 }
@@ -205,7 +199,7 @@ publish_part(MemPool *pool, const TableConfig *config, const ArchiveDraft *draft
 
 	storage_make_folder(config->history_folder);
 	data_folder_remove_file(pool, config->history_folder, part.name);
-	storage_rename(draft->path, part_path(pool, config, &part));
+	storage_rename(draft->path, archive_part_path(pool, config, &part));
 	archive_manifest_write(pool, config->history_folder, &manifest, draft->path);
 }
 

@@ -32,5 +32,8 @@ ArchivedFiles archived_files_read(MemPool *pool, const TableConfig *config,
 
 Slice archived_files_encode(MemPool *pool, const ArchivedFiles *list);
 
-/* Appends the live groups' files, in their memory. `state_key` is that of extraMetadata. */
+/*
+ * Appends the live groups' files, in their memory. `state_key` is the key in extraMetadata that
+ * names the index's state. In file_slices.c.
+ */
 void file_groups_list(FileGroups *all, const char *state_key, ArchivedFiles *list);

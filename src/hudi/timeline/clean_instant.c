@@ -2,8 +2,8 @@
 #include "hudi/timeline/clean_instant.h"
 
 #include "avro/container.h"
-#include "hudi/timeline/data_folders.h"
-#include "hudi/timeline/file_slices.h"
+#include "hudi/timeline/file_names.h"
+#include "hudi/timeline/instant_file.h"
 #include "hudi/timeline/models.h"
 
 #define POLICY "KEEP_LATEST_COMMITS"

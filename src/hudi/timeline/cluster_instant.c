@@ -12,24 +12,24 @@
 #define SORT_COLUMNS "hoodie.clustering.plan.strategy.sort.columns"
 
 /* clang-format off */
-#define REQUEST_SCHEMA AVRO_MODEL("HoodieRequestedReplaceMetadata", \
-	AVRO_OPTIONAL("operationType", MODEL_TEXT) "," \
-	AVRO_OPTIONAL("clusteringPlan", AVRO_MODEL("HoodieClusteringPlan", \
-		AVRO_OPTIONAL("inputGroups", MODEL_ARRAY(AVRO_MODEL("HoodieClusteringGroup", \
-			AVRO_OPTIONAL("slices", MODEL_ARRAY(AVRO_MODEL("HoodieSliceInfo", \
-				AVRO_OPTIONAL("dataFilePath", MODEL_TEXT) "," \
-				AVRO_OPTIONAL("deltaFilePaths", MODEL_ARRAY(MODEL_TEXT)) "," \
-				AVRO_OPTIONAL("fileId", MODEL_TEXT) "," \
-				AVRO_OPTIONAL("partitionPath", MODEL_TEXT) "," \
-				AVRO_OPTIONAL("bootstrapFilePath", MODEL_TEXT)))) "," \
-			AVRO_OPTIONAL("metrics", MODEL_MAP("\"double\"")) "," \
-			"{\"name\":\"numOutputFileGroups\",\"type\":[\"int\",\"null\"]}"))) "," \
-		AVRO_OPTIONAL("strategy", AVRO_MODEL("HoodieClusteringStrategy", \
-			AVRO_OPTIONAL("strategyClassName", MODEL_TEXT) "," \
-			AVRO_OPTIONAL("strategyParams", MODEL_MAP(MODEL_TEXT)))) "," \
-		AVRO_OPTIONAL("extraMetadata", MODEL_MAP(MODEL_TEXT)) "," \
-		AVRO_OPTIONAL("preserveHoodieMetadata", "\"boolean\""))) "," \
-	AVRO_OPTIONAL("extraMetadata", MODEL_MAP(MODEL_TEXT)))
+#define REQUEST_SCHEMA MODEL_RECORD("HoodieRequestedReplaceMetadata", \
+	MODEL_OPTIONAL("operationType", MODEL_TEXT) "," \
+	MODEL_OPTIONAL("clusteringPlan", MODEL_RECORD("HoodieClusteringPlan", \
+		MODEL_OPTIONAL("inputGroups", MODEL_ARRAY(MODEL_RECORD("HoodieClusteringGroup", \
+			MODEL_OPTIONAL("slices", MODEL_ARRAY(MODEL_RECORD("HoodieSliceInfo", \
+				MODEL_OPTIONAL("dataFilePath", MODEL_TEXT) "," \
+				MODEL_OPTIONAL("deltaFilePaths", MODEL_ARRAY(MODEL_TEXT)) "," \
+				MODEL_OPTIONAL("fileId", MODEL_TEXT) "," \
+				MODEL_OPTIONAL("partitionPath", MODEL_TEXT) "," \
+				MODEL_OPTIONAL("bootstrapFilePath", MODEL_TEXT)))) "," \
+			MODEL_OPTIONAL("metrics", MODEL_MAP("\"double\"")) "," \
+			MODEL_FIELD("numOutputFileGroups", "[\"int\",\"null\"]")))) "," \
+		MODEL_OPTIONAL("strategy", MODEL_RECORD("HoodieClusteringStrategy", \
+			MODEL_OPTIONAL("strategyClassName", MODEL_TEXT) "," \
+			MODEL_OPTIONAL("strategyParams", MODEL_MAP(MODEL_TEXT)))) "," \
+		MODEL_EXTRA "," \
+		MODEL_OPTIONAL("preserveHoodieMetadata", "\"boolean\""))) "," \
+	MODEL_EXTRA)
 /* clang-format on */
 
 static struct json_object *

@@ -3,36 +3,32 @@
 
 #include "avro/container.h"
 #include "hudi/timeline/instant_file.h"
+#include "hudi/timeline/models.h"
 
 /* The prevCommit of a new file group. */
 #define NO_PREVIOUS "null"
 
 /* Of Hudi's Avro schemas, the fields that we fill. Readers supply the defaults of the rest. */
-#define TEXT_FIELD(name) AVRO_OPTIONAL(name, "\"string\"") ","
-#define COUNT_FIELD(name) AVRO_OPTIONAL(name, "\"long\"") ","
-#define MAP_OF(type) "{\"type\":\"map\",\"values\":" type "}"
-#define ARRAY_OF(type) "{\"type\":\"array\",\"items\":" type "}"
-
 /* clang-format off */
-#define WRITE_STAT_SCHEMA AVRO_MODEL("HoodieWriteStat", \
+#define WRITE_STAT_SCHEMA MODEL_RECORD("HoodieWriteStat", \
 	TEXT_FIELD("fileId") TEXT_FIELD("path") TEXT_FIELD("prevCommit") COUNT_FIELD("numWrites") \
 	COUNT_FIELD("numDeletes") COUNT_FIELD("numUpdateWrites") COUNT_FIELD("totalWriteBytes") \
 	COUNT_FIELD("totalWriteErrors") TEXT_FIELD("partitionPath") COUNT_FIELD("totalLogRecords") \
 	COUNT_FIELD("totalUpdatedRecordsCompacted") COUNT_FIELD("numInserts") \
 	COUNT_FIELD("totalLogBlocks") COUNT_FIELD("totalCorruptLogBlock") \
 	COUNT_FIELD("totalRollbackBlocks") COUNT_FIELD("fileSizeInBytes") \
-	AVRO_OPTIONAL("logVersion", "\"int\"") "," COUNT_FIELD("logOffset") TEXT_FIELD("baseFile") \
-	AVRO_OPTIONAL("logFiles", ARRAY_OF("\"string\"")) "," \
-	AVRO_OPTIONAL("cdcStats", MAP_OF("\"long\"")))
+	MODEL_OPTIONAL("logVersion", "\"int\"") "," COUNT_FIELD("logOffset") TEXT_FIELD("baseFile") \
+	MODEL_OPTIONAL("logFiles", MODEL_ARRAY(MODEL_TEXT)) "," \
+	MODEL_OPTIONAL("cdcStats", MODEL_MAP("\"long\"")))
 #define COMMIT_FIELDS \
-	AVRO_OPTIONAL("partitionToWriteStats", MAP_OF(ARRAY_OF(WRITE_STAT_SCHEMA))) "," \
-	AVRO_OPTIONAL("compacted", "\"boolean\"") "," \
-	AVRO_OPTIONAL("extraMetadata", MAP_OF("\"string\"")) "," \
-	"{\"name\":\"version\",\"type\":[\"int\",\"null\"],\"default\":1}," \
-	AVRO_OPTIONAL("operationType", "\"string\"")
-#define COMMIT_SCHEMA AVRO_MODEL("HoodieCommitMetadata", COMMIT_FIELDS)
-#define REPLACE_COMMIT_SCHEMA AVRO_MODEL("HoodieReplaceCommitMetadata", COMMIT_FIELDS "," \
-	AVRO_OPTIONAL("partitionToReplaceFileIds", MAP_OF(ARRAY_OF("\"string\""))))
+	MODEL_OPTIONAL("partitionToWriteStats", MODEL_MAP(MODEL_ARRAY(WRITE_STAT_SCHEMA))) "," \
+	MODEL_OPTIONAL("compacted", "\"boolean\"") "," \
+	MODEL_EXTRA "," \
+	MODEL_VERSION "," \
+	MODEL_OPTIONAL("operationType", MODEL_TEXT)
+#define COMMIT_SCHEMA MODEL_RECORD("HoodieCommitMetadata", COMMIT_FIELDS)
+#define REPLACE_COMMIT_SCHEMA MODEL_RECORD("HoodieReplaceCommitMetadata", COMMIT_FIELDS "," \
+	MODEL_OPTIONAL("partitionToReplaceFileIds", MODEL_MAP(MODEL_ARRAY(MODEL_TEXT))))
 /* clang-format on */
 
 int
@@ -245,7 +241,6 @@ parse_extra(MemPool *pool, struct json_object *extra, CommitMetadata *metadata, 
 static CommitMetadata *
 metadata_of_record(MemPool *pool, struct json_object *root, const char *source)
 {
-
 	struct json_object *operation = jsonc_member(root, "operationType", json_type_string, source);
 	CommitMetadata *metadata = POOL_NEW(pool, CommitMetadata);
 
@@ -331,7 +326,7 @@ format_stat(struct json_object *json, const WriteStat *stat)
 	jsonc_set_text(json, "path", stat->path);
 	format_cdc_logs(json, stat);
 	jsonc_set_text(json, "prevCommit",
-				   stat->previous.text[0] != '\0' ? stat->previous.text : NO_PREVIOUS);
+				   instant_is_set(stat->previous) ? stat->previous.text : NO_PREVIOUS);
 	jsonc_set_number(json, "numWrites", stat->rows);
 	jsonc_set_number(json, "numDeletes", stat->deletes);
 	jsonc_set_number(json, "numUpdateWrites", stat->updates);

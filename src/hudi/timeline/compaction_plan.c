@@ -2,6 +2,7 @@
 #include "hudi/timeline/compaction_plan.h"
 
 #include "avro/container.h"
+#include "hudi/timeline/instant_file.h"
 #include "hudi/timeline/models.h"
 
 /* Version 1 had whole paths. */
@@ -11,36 +12,18 @@
 #define COMPACTOR_FORMAT "v1"
 
 /* clang-format off */
-#define PLAN_SCHEMA AVRO_MODEL("HoodieCompactionPlan", \
-	AVRO_OPTIONAL("operations", MODEL_ARRAY(AVRO_MODEL("HoodieCompactionOperation", \
-		AVRO_OPTIONAL("baseInstantTime", MODEL_TEXT) "," \
-		AVRO_OPTIONAL("deltaFilePaths", MODEL_ARRAY(MODEL_TEXT)) "," \
-		AVRO_OPTIONAL("dataFilePath", MODEL_TEXT) "," \
-		AVRO_OPTIONAL("fileId", MODEL_TEXT) "," \
-		AVRO_OPTIONAL("partitionPath", MODEL_TEXT) "," \
-		AVRO_OPTIONAL("metrics", MODEL_MAP("\"double\""))))) "," \
+#define PLAN_SCHEMA MODEL_RECORD("HoodieCompactionPlan", \
+	MODEL_OPTIONAL("operations", MODEL_ARRAY(MODEL_RECORD("HoodieCompactionOperation", \
+		MODEL_OPTIONAL("baseInstantTime", MODEL_TEXT) "," \
+		MODEL_OPTIONAL("deltaFilePaths", MODEL_ARRAY(MODEL_TEXT)) "," \
+		MODEL_OPTIONAL("dataFilePath", MODEL_TEXT) "," \
+		MODEL_OPTIONAL("fileId", MODEL_TEXT) "," \
+		MODEL_OPTIONAL("partitionPath", MODEL_TEXT) "," \
+		MODEL_OPTIONAL("metrics", MODEL_MAP("\"double\""))))) "," \
 	MODEL_EXTRA "," \
 	MODEL_VERSION "," \
-	AVRO_OPTIONAL("missingSchedulePartitions", MODEL_ARRAY(MODEL_TEXT)))
+	MODEL_OPTIONAL("missingSchedulePartitions", MODEL_ARRAY(MODEL_TEXT)))
 /* clang-format on */
-
-const char *
-file_name_of(const char *path)
-{
-	const char *slash = strrchr(path, '/');
-
-	return slash != NULL ? slash + 1 : path;
-}
-
-uint64_t
-slice_log_bytes(const FileSlice *slice)
-{
-	uint64_t bytes = 0;
-
-	for (size_t i = 0; i < slice->log_count; i++)
-		bytes += slice->logs[i].bytes;
-	return bytes;
-}
 
 static void
 set_metric(struct json_object *metrics, const char *name, uint64_t value)

@@ -24,9 +24,3 @@ Slice compaction_plan_encode(MemPool *pool, FileSlices planned, FileSlices left_
 /* False if the instant has gone. */
 bool compaction_plan_read(MemPool *pool, const TableConfig *config, InstantTime time,
 						  CompactionPlan *plan);
-
-/* What follows the last slash. */
-const char *file_name_of(const char *path);
-
-/* As far as commits on the timeline record them. */
-uint64_t slice_log_bytes(const FileSlice *slice);

@@ -1,85 +1,11 @@
-/* The folders that hold a table's base files, and the names in them. */
+/* The folders that hold a table's data files. */
 #include "hudi/timeline/data_folders.h"
 
 #include "base/random.h"
 #include "base/scratch.h"
 #include "hudi/config/properties.h"
-#include "hudi/timeline/file_slices.h"
 #include "hudi/timeline/slice_logs.h"
 #include "storage/storage.h"
-
-#define BASE_FILE_SUFFIX ".parquet"
-#define CDC_LOG_SUFFIX ".cdc"
-
-const char *
-file_id_generate(MemPool *pool)
-{
-	uint64_t high = random_number();
-	uint64_t low = random_number();
-
-	/* A UUID of version 4, and the number of the file that its writer made with it. */
-	return pool_printf(pool, "%08x-%04x-4%03x-%04x-%012llx-0", (unsigned) (high >> 32),
-					   (unsigned) (high >> 16) & 0xffff, (unsigned) high & 0xfff,
-					   0x8000 | (unsigned) (low >> 50), low & 0xffffffffffffULL);
-}
-
-const char *
-base_file_name(MemPool *pool, const char *file_id, uint32_t task, InstantTime time)
-{
-	return pool_printf(pool, "%s_%u-0-0_%s" BASE_FILE_SUFFIX, file_id, task, time.text);
-}
-
-/* False unless the entry is named <file id>_<write token>_<instant>.parquet. */
-static bool
-parse_base_file_name(const FolderEntry *entry, Slice *file_id, InstantTime *time)
-{
-	const char *name = entry->name;
-	const char *suffix = strrchr(name, '.');
-	const char *last = strrchr(name, '_');
-	const char *first = strchr(name, '_');
-
-	if (entry->is_folder || name[0] == '.' || first == last || first == name || suffix == NULL ||
-		suffix < last || strcmp(suffix, BASE_FILE_SUFFIX) != 0)
-		return false;
-	*file_id = slice_of(name, (size_t) (first - name));
-	return instant_parse(slice_of(last + 1, (size_t) (suffix - last - 1)), time);
-}
-
-static const char *
-join_path(MemPool *pool, const char *first, const char *second)
-{
-	return pool_printf(pool, "%s%s%s", first, first[0] != '\0' && second[0] != '\0' ? "/" : "",
-					   second);
-}
-
-const char *
-cdc_log_path(MemPool *pool, const WriteStat *base_file, InstantTime time)
-{
-	return join_path(
-		pool, base_file->partition,
-		pool_printf(pool, ".%s_%s.log.1_0-0-0" CDC_LOG_SUFFIX, base_file->file_id, time.text));
-}
-
-/* False unless the entry is named .<file id>_<instant>.log.<number>_<write token>.cdc. */
-static bool
-parse_cdc_log_name(const FolderEntry *entry, Slice *file_id, InstantTime *time)
-{
-	const char *name = entry->name;
-	const char *first = strchr(name, '_');
-	const char *log = first != NULL ? strstr(first, ".log.") : NULL;
-
-	if (entry->is_folder || name[0] != '.' || log == NULL ||
-		strcmp(strrchr(name, '.'), CDC_LOG_SUFFIX) != 0)
-		return false;
-	*file_id = slice_of(name + 1, (size_t) (first - name - 1));
-	return instant_parse(slice_of(first + 1, (size_t) (log - first - 1)), time);
-}
-
-const char *
-partition_folder(MemPool *pool, const TableConfig *config, const char *partition)
-{
-	return join_path(pool, config->location, partition);
-}
 
 typedef struct NewPartition
 {
@@ -93,7 +19,7 @@ make_partition(MemPool *pool, void *arg)
 {
 	const NewPartition *wanted = arg;
 	const char *folder = partition_folder(pool, wanted->config, wanted->partition);
-	const char *marker = join_path(pool, folder, PARTITION_MARKER);
+	const char *marker = table_path_join(pool, folder, PARTITION_MARKER);
 
 	if (storage_exists(marker) || storage_exists(pool_printf(pool, "%s" BASE_FILE_SUFFIX, marker)))
 		return;
@@ -159,7 +85,8 @@ find_folders(MemPool *pool, const TableConfig *config, const char *partition, Da
 		return;
 	for (size_t i = 0; i < listing.count; i++)
 		if (listing.entries[i].is_folder && strcmp(listing.entries[i].name, HOODIE_FOLDER) != 0)
-			find_folders(pool, config, join_path(pool, partition, listing.entries[i].name), found);
+			find_folders(pool, config, table_path_join(pool, partition, listing.entries[i].name),
+						 found);
 }
 
 /* Hudi knows a partition by its marker, and ignores the files of any other folder. */
@@ -177,16 +104,15 @@ void
 listed_files_add(MemPool *pool, const TableConfig *config, ListedFiles *listed,
 				 const char *partition, const char *name)
 {
-	Slice file_id;
-	InstantTime time;
+	DataFile file;
 
-	if (parse_base_file_name(&(FolderEntry){.name = name}, &file_id, &time))
+	if (data_file_parse(name, &file) && file.kind == DATA_BASE)
 		*POOL_PUSH(pool, listed->files, listed->count) =
-			(ListedFile){partition, pool_strndup(pool, file_id.data, file_id.size),
-						 join_path(pool, partition, name), time};
+			(ListedFile){partition, pool_strndup(pool, file.file_id.data, file.file_id.size),
+						 table_path_join(pool, partition, name), file.time};
 	else if (config->merge_on_read && name[0] == '.' && strstr(name, ".log.") != NULL)
 		*POOL_PUSH(pool, listed->others, listed->other_count) =
-			(ListedFile){.partition = partition, .path = join_path(pool, partition, name)};
+			(ListedFile){.partition = partition, .path = table_path_join(pool, partition, name)};
 }
 
 ListedFiles
@@ -229,15 +155,13 @@ marker_is_from(MemPool *pool, const char *path, InstantTime time)
 static bool
 find_writer(const FolderEntry *entry, InstantTime *writer)
 {
-	Slice file_id;
+	DataFile file;
 	GroupLog log;
 
-	if (parse_base_file_name(entry, &file_id, writer) ||
-		parse_cdc_log_name(entry, &file_id, writer))
-		return true;
-	if (entry->is_folder || !group_log_parse(entry->name, &log))
+	if (entry->is_folder || !data_file_parse(entry->name, &file))
 		return false;
-	*writer = log.file.writer;
+	*writer =
+		file.kind == DATA_LOG && group_log_parse(entry->name, &log) ? log.file.writer : file.time;
 	return instant_is_set(*writer);
 }
 
@@ -279,7 +203,7 @@ discard_files(MemPool *pool, const DataFolder *folder, InstantTime time, bool ke
 			  const PlannedCompactions *planned)
 {
 	const char *draft_prefix = pool_printf(pool, PARTITION_MARKER "_%s_", time.text);
-	const char *marker = join_path(pool, folder->path, PARTITION_MARKER);
+	const char *marker = table_path_join(pool, folder->path, PARTITION_MARKER);
 	size_t kept = 0;
 
 	for (size_t i = 0; i < folder->listing.count; i++)
@@ -291,7 +215,7 @@ discard_files(MemPool *pool, const DataFolder *folder, InstantTime time, bool ke
 				? instant_compare(written, time) == 0
 				: strncmp(entry->name, draft_prefix, strlen(draft_prefix)) == 0)
 		{
-			const char *path = join_path(pool, folder->path, entry->name);
+			const char *path = table_path_join(pool, folder->path, entry->name);
 
 			if (may_be_in_plan(pool, planned, folder->partition, entry->name))
 				make_empty(path, pool_printf(pool, "%s/%sempty", folder->path, draft_prefix));
@@ -366,28 +290,10 @@ data_folders_partitions(MemPool *pool, const TableConfig *config, size_t *count)
 	return partitions;
 }
 
-bool
-data_file_parse(const char *name, DataFile *file)
-{
-	FolderEntry entry = {.name = name};
-	GroupLog log;
-
-	*file = (DataFile){.name = name, .kind = DATA_BASE};
-	if (parse_base_file_name(&entry, &file->file_id, &file->time))
-		return true;
-	file->kind = DATA_CHANGE_LOG;
-	if (parse_cdc_log_name(&entry, &file->file_id, &file->time))
-		return true;
-	if (!group_log_parse(name, &log))
-		return false;
-	*file = (DataFile){name, DATA_LOG, log.file_id, log.file.time};
-	return true;
-}
-
 void
 data_folder_remove_file(MemPool *pool, const char *folder, const char *name)
 {
-	storage_remove(join_path(pool, folder, name));
+	storage_remove(table_path_join(pool, folder, name));
 	storage_remove(pool_printf(pool, "%s/.%s.crc", folder, name));
 }
 
@@ -404,6 +310,6 @@ partition_remove_if_empty(MemPool *pool, const TableConfig *config, const char *
 			strstr(listing.entries[i].name, PARTITION_MARKER) == NULL)
 			return;
 	for (size_t i = 0; i < listing.count; i++)
-		storage_remove(join_path(pool, folder, listing.entries[i].name));
+		storage_remove(table_path_join(pool, folder, listing.entries[i].name));
 	remove_empty_folders(pool, config, partition);
 }

@@ -1,7 +1,7 @@
-/* The folders that hold a table's base files. data_folders.c also has the naming in file_slices.h.
- */
+/* The folders that hold a table's data files: listing, making and clearing them. */
 #pragma once
 
+#include "hudi/timeline/file_names.h"
 #include "hudi/timeline/plans.h"
 
 #define PARTITION_MARKER ".hoodie_partition_metadata"
@@ -18,8 +18,7 @@ typedef struct ListedFiles
 {
 	ListedFile *files;
 	size_t count;
-	ListedFile
-		*others; /* of a merge-on-read table, what may be logs; only partition and path are set */
+	ListedFile *others; /* what may be logs, under merge-on-read; with only partition and path */
 	size_t other_count;
 } ListedFiles;
 
@@ -38,32 +37,14 @@ ListedFiles data_folders_list(MemPool *pool, const TableConfig *config);
 void data_folders_discard(MemPool *pool, const TableConfig *config, InstantTime time,
 						  bool has_other_writer, const PlannedCompactions *planned);
 
-/* Relative to the table, for the change log of a base file of this instant. */
-const char *cdc_log_path(MemPool *pool, const WriteStat *base_file, InstantTime time);
-
 /* Every partition there is. */
 const char **data_folders_partitions(MemPool *pool, const TableConfig *config, size_t *count);
 
-typedef enum DataFileKind
-{
-	DATA_BASE,
-	DATA_LOG,
-	DATA_CHANGE_LOG
-} DataFileKind;
-
-typedef struct DataFile
-{
-	const char *name;
-	DataFileKind kind;
-	Slice file_id;
-	InstantTime time; /* in its name */
-} DataFile;
-
-/* False for any other file. Keeps the name. */
-bool data_file_parse(const char *name, DataFile *file);
-
 /* With the checksum that Hadoop may keep beside it. Not durable. */
 void data_folder_remove_file(MemPool *pool, const char *folder, const char *name);
+
+/* Makes the folder and its marker, unless they are there. Safe on any thread. */
+void partition_ensure(const TableConfig *config, const char *partition, InstantTime time);
 
 /* If it holds nothing but its marker. No write may be under way. */
 void partition_remove_if_empty(MemPool *pool, const TableConfig *config, const char *partition);

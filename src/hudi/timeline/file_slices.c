@@ -213,8 +213,7 @@ apply_stat(FileGroups *all, const Commit *commit, const WriteStat *stat)
 		return;
 	}
 
-	/* A log that is not named for its commit was written at version 6, whatever the table is now.
-	 */
+	/* A log not named for its commit was written at version 6, whatever the table is now. */
 	log.placed_at = instant_compare(log.file.time, commit->time) == 0
 						? instant_later(commit->time, commit->completion)
 						: log.file.time;

@@ -1,11 +1,10 @@
-/* Which files make up a table after a given run of commits, and how they are named. */
+/* Which files make up a table after a given run of commits. */
 #pragma once
 
-#include "hudi/timeline/commit_metadata.h"
 #include "hudi/timeline/committed_writes.h"
+#include "hudi/timeline/file_names.h"
 
-/* What is asked of every commit on the timeline, again and again, kept where it is quick to reach.
- */
+/* What is often asked of every commit on the timeline, kept where it is quick to reach. */
 typedef struct CommitTraits
 {
 	InstantTime previous; /* the last commit that one of ours saw */
@@ -47,7 +46,6 @@ typedef struct LogFile
 	uint64_t bytes;
 	uint64_t inserts;
 	uint64_t deletes;
-
 } LogFile;
 
 typedef struct FileSlice
@@ -76,9 +74,8 @@ typedef struct SliceRequest
 	const Commit *commits; /* those on the timeline that count, oldest first */
 	size_t count;
 	const CommittedWrites *committed;
-	bool has_archive; /* false only if no commit can have been archived */
-	const FileSlices
-		*earlier; /* an earlier answer for the table, which saves opening files; or NULL */
+	bool has_archive;          /* false only if no commit can have been archived */
+	const FileSlices *earlier; /* an earlier answer, which saves opening files; or NULL */
 } SliceRequest;
 
 /*
@@ -119,16 +116,7 @@ _Noreturn void fail_version_gone(const TableConfig *config, const char *cause);
 /* The weakest promise of the slice's logs, and the strongest if it has none. */
 LogPromise slice_log_promise(const FileSlice *slice);
 
+/* As far as commits on the timeline record them. */
+uint64_t slice_log_bytes(const FileSlice *slice);
+
 bool write_stat_is_log(const WriteStat *stat);
-
-const char *file_id_generate(MemPool *pool);
-
-/* `task` is the number in the write token, which the file's sequence numbers repeat. */
-const char *base_file_name(MemPool *pool, const char *file_id, uint32_t task, InstantTime time);
-
-/* The absolute path of a partition's folder. */
-const char *partition_folder(MemPool *pool, const TableConfig *config, const char *partition);
-
-/* Makes the folder and its .hoodie_partition_metadata, unless they are there. Safe on any thread.
- */
-void partition_ensure(const TableConfig *config, const char *partition, InstantTime time);

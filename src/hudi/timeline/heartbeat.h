@@ -1,12 +1,13 @@
-/* Heartbeats: .hoodie/.heartbeat/<instant>, whose age tells other writers that an instant's writer
- * lives. */
+/* Heartbeats: .hoodie/.heartbeat/<instant>, whose age tells that the instant's writer lives. */
 #pragma once
 
 #include "hudi/timeline/table_lock.h"
 #include "hudi/timeline/timeline.h"
 
-/* Makes the file. Until the pool ends, a thread keeps it young, and the lock too while that is
- * held. `lock` may be NULL. */
+/*
+ * Makes the file. Until the pool ends, a thread keeps it young, and the lock too while that is
+ * held. `lock` may be NULL.
+ */
 void heartbeat_start(MemPool *pool, const TableConfig *config, InstantTime time,
 					 const TableLock *lock);
 

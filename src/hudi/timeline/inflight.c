@@ -6,11 +6,11 @@
 #include "hudi/metadata/table.h"
 #include "hudi/timeline/commit_metadata.h"
 #include "hudi/timeline/data_folders.h"
-#include "hudi/timeline/instant_file.h"
+#include "hudi/timeline/models.h"
 #include "storage/storage.h"
 
 #define REPLACE_REQUEST_SCHEMA                                                                     \
-	AVRO_MODEL("HoodieRequestedReplaceMetadata", AVRO_OPTIONAL("operationType", "\"string\""))
+	MODEL_RECORD("HoodieRequestedReplaceMetadata", MODEL_OPTIONAL("operationType", MODEL_TEXT))
 
 typedef struct StateFile
 {

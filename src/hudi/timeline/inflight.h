@@ -23,7 +23,9 @@ typedef struct InflightContents
 
 InflightContents inflight_contents(MemPool *pool, const TableConfig *config, const char *operation);
 
-/* Durably removes the commit's records in the metadata table, its base files and logs, and then its
- * timeline files. */
+/*
+ * Durably removes the commit's records in the metadata table, its base files and logs, and then its
+ * timeline files.
+ */
 void inflight_discard(MemPool *pool, const TableConfig *config, InstantTime time,
 					  const char *action);

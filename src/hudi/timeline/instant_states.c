@@ -11,7 +11,7 @@ static const struct
 	const char *planned;
 } renamed_actions[] = {{ACTION_COMMIT, ACTION_COMPACTION},
 					   {ACTION_REPLACE_COMMIT, ACTION_CLUSTERING},
-					   {ACTION_DELTA_COMMIT, "logcompaction"}};
+					   {ACTION_DELTA_COMMIT, ACTION_LOG_COMPACTION}};
 
 Instant
 instant_in_state(MemPool *pool, const TableConfig *config, const Instant *instant,
@@ -34,7 +34,7 @@ static void
 remove_file(MemPool *pool, const TableConfig *config, const Instant *instant)
 {
 	data_folder_remove_file(pool, config->timeline_folder,
-							strrchr(instant_path(pool, config, instant), '/') + 1);
+							file_name_of(instant_path(pool, config, instant)));
 }
 
 void

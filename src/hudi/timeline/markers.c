@@ -1,6 +1,7 @@
 /* Markers, in Hudi's direct form. */
 #include "hudi/timeline/markers.h"
 
+#include "hudi/timeline/file_names.h"
 #include "storage/storage.h"
 
 static const char *
@@ -13,8 +14,7 @@ const char *
 marker_write(MemPool *pool, const TableConfig *config, InstantTime time, const char *partition,
 			 const char *file_name)
 {
-	const char *folder = pool_printf(pool, "%s%s%s", markers_folder(pool, config, time),
-									 partition[0] != '\0' ? "/" : "", partition);
+	const char *folder = table_path_join(pool, markers_folder(pool, config, time), partition);
 	const char *path = pool_printf(pool, "%s/%s.marker.MERGE", folder, file_name);
 
 	storage_make_folder(folder);

@@ -124,7 +124,9 @@ add_compacted_groups(MemPool *pool, const Plan *plan, InstantTime time, PlannedC
 	}
 }
 
-/* Every commit asks for it, and it names each of its logs. A plan never changes. Not for threads.
+/*
+ * The last plan is remembered: every commit asks for it, it names each of its logs, and it never
+ * changes. Not for threads.
  */
 static PlannedCompactions
 groups_of_compaction(MemPool *scratch, const TableConfig *config, InstantTime time)

@@ -4,27 +4,28 @@
 #include <time.h>
 
 #include "avro/container.h"
-#include "hudi/timeline/file_slices.h"
+#include "hudi/timeline/file_names.h"
+#include "hudi/timeline/instant_file.h"
 #include "hudi/timeline/models.h"
 
 #define PLAN_VERSION 2
 
 /* clang-format off */
-#define SAVEPOINT_SCHEMA AVRO_MODEL("HoodieSavepointMetadata", \
+#define SAVEPOINT_SCHEMA MODEL_RECORD("HoodieSavepointMetadata", \
 	MODEL_FIELD("savepointedBy", MODEL_TEXT) "," \
 	MODEL_FIELD("savepointedAt", "\"long\"") "," \
 	MODEL_FIELD("comments", MODEL_TEXT) "," \
-	MODEL_FIELD("partitionMetadata", MODEL_MAP(AVRO_MODEL("HoodieSavepointPartitionMetadata", \
+	MODEL_FIELD("partitionMetadata", MODEL_MAP(MODEL_RECORD("HoodieSavepointPartitionMetadata", \
 		MODEL_FIELD("partitionPath", MODEL_TEXT) "," \
 		MODEL_FIELD("savepointDataFile", MODEL_ARRAY(MODEL_TEXT))))) "," \
 	MODEL_VERSION)
 
-#define PLAN_SCHEMA AVRO_MODEL("HoodieRestorePlan", \
+#define PLAN_SCHEMA MODEL_RECORD("HoodieRestorePlan", \
 	MODEL_FIELD("instantsToRollback", MODEL_ARRAY(INSTANT_INFO_MODEL)) "," \
 	MODEL_VERSION "," \
-	AVRO_OPTIONAL("savepointToRestoreTimestamp", MODEL_TEXT))
+	MODEL_OPTIONAL("savepointToRestoreTimestamp", MODEL_TEXT))
 
-#define METADATA_SCHEMA AVRO_MODEL("HoodieRestoreMetadata", \
+#define METADATA_SCHEMA MODEL_RECORD("HoodieRestoreMetadata", \
 	MODEL_FIELD("startRestoreTime", MODEL_TEXT) "," \
 	MODEL_FIELD("timeTakenInMillis", "\"long\"") "," \
 	MODEL_FIELD("instantsToRollback", MODEL_ARRAY(MODEL_TEXT)) "," \

@@ -2,18 +2,18 @@
 #include "hudi/timeline/rollback_instant.h"
 
 #include "avro/container.h"
-#include "hudi/timeline/file_slices.h"
+#include "hudi/timeline/file_names.h"
 #include "hudi/timeline/models.h"
 
 /* clang-format off */
-#define ROLLBACK_PLAN_MODEL AVRO_MODEL("HoodieRollbackPlan", \
-	AVRO_OPTIONAL("instantToRollback", INSTANT_INFO_MODEL) "," \
-	AVRO_OPTIONAL("RollbackRequests", MODEL_ARRAY(AVRO_MODEL("HoodieRollbackRequest", \
+#define ROLLBACK_PLAN_MODEL MODEL_RECORD("HoodieRollbackPlan", \
+	MODEL_OPTIONAL("instantToRollback", INSTANT_INFO_MODEL) "," \
+	MODEL_OPTIONAL("RollbackRequests", MODEL_ARRAY(MODEL_RECORD("HoodieRollbackRequest", \
 		MODEL_FIELD("partitionPath", MODEL_TEXT) "," \
-		AVRO_OPTIONAL("fileId", MODEL_TEXT) "," \
-		AVRO_OPTIONAL("latestBaseInstant", MODEL_TEXT) "," \
+		MODEL_OPTIONAL("fileId", MODEL_TEXT) "," \
+		MODEL_OPTIONAL("latestBaseInstant", MODEL_TEXT) "," \
 		MODEL_FIELD("filesToBeDeleted", MODEL_ARRAY(MODEL_TEXT)) "," \
-		AVRO_OPTIONAL("logBlocksToBeDeleted", MODEL_MAP("\"long\""))))) "," \
+		MODEL_OPTIONAL("logBlocksToBeDeleted", MODEL_MAP("\"long\""))))) "," \
 	MODEL_VERSION)
 /* clang-format on */
 

@@ -1,5 +1,4 @@
-/* Adding a commit's files to file slices, at a cost that does not grow with those that they have.
- */
+/* Adding a commit's files to file slices, at a cost that does not grow with their logs. */
 #pragma once
 
 #include "hudi/timeline/file_slices.h"

@@ -62,11 +62,20 @@ slice_log_promise(const FileSlice *slice)
 	return weakest;
 }
 
+uint64_t
+slice_log_bytes(const FileSlice *slice)
+{
+	uint64_t bytes = 0;
+
+	for (size_t i = 0; i < slice->log_count; i++)
+		bytes += slice->logs[i].bytes;
+	return bytes;
+}
+
 bool
 group_log_parse(const char *path, GroupLog *log)
 {
-	const char *slash = strrchr(path, '/');
-	const char *name = slash != NULL ? slash + 1 : path;
+	const char *name = file_name_of(path);
 	const char *mark = name[0] == '.' ? strstr(name + 1, LOG_MARK) : NULL;
 	const char *separator = mark != NULL ? memrchr(name, '_', (size_t) (mark - name)) : NULL;
 

@@ -10,16 +10,14 @@ typedef struct GroupLog
 	Slice file_id;
 	const char *token;
 
-	/* It belongs to the newest base file that is not after this. Empty if only the archive knows.
-	 */
+	/* It follows the newest base file that is not after this. Empty if only the archive knows. */
 	InstantTime placed_at;
 } GroupLog;
 
 /* For a log of ours, from its time, version, writer and promise. */
 const char *log_file_name(MemPool *pool, const char *file_id, const LogFile *log);
 
-/* False unless the path ends in .<file id>_<instant>.log.<version>[_<write token>]. Keeps the path.
- */
+/* False unless it ends in .<file id>_<instant>.log.<version>[_<write token>]. Keeps the path. */
 bool group_log_parse(const char *path, GroupLog *log);
 
 void log_file_measure(LogFile *log, const WriteStat *stat);

@@ -1,16 +1,9 @@
-/* The active timeline: the names of its files, and the times in them. */
+/* The active timeline: the instants that the names of its files give. */
 #include "hudi/timeline/timeline.h"
 
-#include <stdio.h>
-#include <stdlib.h>
-#include <time.h>
-
-#include "base/calendar.h"
 #include "base/radix_sort.h"
 #include "hudi/timeline/timeline_watch.h"
 #include "storage/storage.h"
-
-#define SECONDS_DIGITS 14
 
 /* A timeline file packs into a number that sorts as it should: time, length, action, state. */
 #define STATE_BITS 2
@@ -24,61 +17,11 @@
 
 static const char *const actions[] = {
 	ACTION_COMMIT,     ACTION_REPLACE_COMMIT, ACTION_DELTA_COMMIT, ACTION_COMPACTION,
-	ACTION_CLUSTERING, "logcompaction",       ACTION_CLEAN,        ACTION_ROLLBACK,
+	ACTION_CLUSTERING, ACTION_LOG_COMPACTION, ACTION_CLEAN,        ACTION_ROLLBACK,
 	ACTION_RESTORE,    ACTION_SAVEPOINT,      "indexing"};
 
 static const char *const state_suffixes[] = {
 	[INSTANT_REQUESTED] = ".requested", [INSTANT_INFLIGHT] = ".inflight", [INSTANT_COMPLETED] = ""};
-
-bool
-instant_parse(Slice text, InstantTime *time)
-{
-	return text.size <= INSTANT_DIGITS && instant_parse_suffixed(text, time);
-}
-
-bool
-instant_parse_suffixed(Slice text, InstantTime *time)
-{
-	if (text.size < SECONDS_DIGITS || text.size > SUFFIXED_INSTANT_DIGITS ||
-		(text.size - SECONDS_DIGITS) % INSTANT_SUFFIX_DIGITS != 0)
-		return false;
-	for (size_t i = 0; i < text.size; i++)
-		if (text.data[i] < '0' || text.data[i] > '9')
-			return false;
-	*time = (InstantTime){0};
-	memcpy(time->text, text.data, text.size);
-	return true;
-}
-
-size_t
-instant_search(const void *array, size_t count, size_t element_size, InstantTime time)
-{
-	size_t low = 0;
-
-	for (size_t high = count; low < high;)
-	{
-		size_t middle = low + (high - low) / 2;
-
-		if (strcmp((const char *) array + middle * element_size, time.text) < 0)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
-}
-
-static int
-compare_leading_times(const void *a, const void *b)
-{
-	return strcmp(a, b);
-}
-
-void
-instants_sort(void *array, size_t count, size_t element_size)
-{
-	if (count > 1)
-		qsort(array, count, element_size, compare_leading_times);
-}
 
 static bool
 is_among_first_actions(const Instant *instant, size_t count)
@@ -160,7 +103,7 @@ pack_file_name(const char *name, uint64_t *packed, InstantTime *completion)
 
 	for (; digits < INSTANT_DIGITS && name[digits] >= '0' && name[digits] <= '9'; digits++)
 		time = time * 10 + (uint64_t) (name[digits] - '0');
-	if (digits != SECONDS_DIGITS && digits != INSTANT_DIGITS)
+	if (digits != INSTANT_SECONDS_DIGITS && digits != INSTANT_DIGITS)
 		return false;
 
 	const char *rest = name + digits;
@@ -175,8 +118,8 @@ pack_file_name(const char *name, uint64_t *packed, InstantTime *completion)
 	}
 	if (*rest != '.' || !pack_action_and_state(rest + 1, packed))
 		return false;
-	*packed |= digits == SECONDS_DIGITS ? time * 1000 << TIME_SHIFT
-										: time << TIME_SHIFT | HAS_MILLISECONDS;
+	*packed |= digits == INSTANT_SECONDS_DIGITS ? time * 1000 << TIME_SHIFT
+												: time << TIME_SHIFT | HAS_MILLISECONDS;
 	return true;
 }
 
@@ -190,7 +133,8 @@ unpack_instant(uint64_t packed)
 	for (size_t i = INSTANT_DIGITS; i-- > 0; time /= 10)
 		instant.time.text[i] = (char) ('0' + time % 10);
 	if ((packed & HAS_MILLISECONDS) == 0)
-		memset(instant.time.text + SECONDS_DIGITS, 0, INSTANT_DIGITS - SECONDS_DIGITS);
+		memset(instant.time.text + INSTANT_SECONDS_DIGITS, 0,
+			   INSTANT_DIGITS - INSTANT_SECONDS_DIGITS);
 	return instant;
 }
 
@@ -304,92 +248,6 @@ timeline_read(MemPool *pool, const TableConfig *config)
 	return timeline;
 }
 
-static InstantTime
-time_from_parts(const struct tm *parts, long milliseconds)
-{
-	char text[64];
-	size_t length = strftime(text, sizeof(text), "%Y%m%d%H%M%S", parts);
-	InstantTime time = {0};
-
-	(void) snprintf(text + length, sizeof(text) - length, "%03ld", milliseconds);
-	(void) instant_parse(slice_of_text(text), &time);
-	return time;
-}
-
-static int
-digits_at(InstantTime time, size_t start, size_t count)
-{
-	int number = 0;
-
-	for (size_t i = start; i < start + count; i++)
-		number = number * 10 + (time.text[i] - '0');
-	return number;
-}
-
-static struct tm
-parts_of(InstantTime time)
-{
-	return (struct tm){.tm_year = digits_at(time, 0, 4) - 1900,
-					   .tm_mon = digits_at(time, 4, 2) - 1,
-					   .tm_mday = digits_at(time, 6, 2),
-					   .tm_hour = digits_at(time, 8, 2),
-					   .tm_min = digits_at(time, 10, 2),
-					   .tm_sec = digits_at(time, 12, 2),
-					   .tm_isdst = -1};
-}
-
-/* Hudi reads a time without milliseconds as the end of its second. */
-static int
-milliseconds_of(InstantTime time)
-{
-	return time.text[SECONDS_DIGITS] != '\0' ? digits_at(time, SECONDS_DIGITS, 3) : 999;
-}
-
-static InstantTime
-millisecond_after(InstantTime time)
-{
-	int milliseconds = milliseconds_of(time) + 1;
-	struct tm parts = parts_of(time);
-
-	parts.tm_sec += milliseconds / 1000;
-	(void) timegm(&parts); /* carries from seconds up to years */
-	return time_from_parts(&parts, milliseconds % 1000);
-}
-
-InstantTime
-instant_of_moment(const TableConfig *config, int64_t microseconds)
-{
-	time_t seconds = (time_t) divide_down(microseconds, 1000000);
-	struct tm parts;
-
-	if ((config->utc_timeline ? gmtime_r : localtime_r)(&seconds, &parts) == NULL ||
-		parts.tm_year < 1000 - 1900 || parts.tm_year > 9999 - 1900)
-		return (InstantTime){0};
-	return time_from_parts(&parts, (microseconds - seconds * 1000000) / 1000);
-}
-
-int64_t
-instant_moment(const TableConfig *config, InstantTime time)
-{
-	struct tm parts = parts_of(time);
-
-	return ((int64_t) (config->utc_timeline ? timegm : mktime)(&parts) * 1000 +
-			milliseconds_of(time)) *
-		   1000;
-}
-
-InstantTime
-timeline_time_ago(const TableConfig *config, int64_t milliseconds)
-{
-	struct timespec now;
-
-	(void) clock_gettime(CLOCK_REALTIME, &now);
-	if (milliseconds / 1000 > now.tv_sec)
-		return (InstantTime){0};
-	return instant_of_moment(config,
-							 now.tv_sec * 1000000 + now.tv_nsec / 1000 - milliseconds * 1000);
-}
-
 InstantTime
 timeline_next_time(const TableConfig *config, const Timeline *timeline)
 {
@@ -403,7 +261,7 @@ timeline_next_time(const TableConfig *config, const Timeline *timeline)
 	InstantTime time = timeline_time_ago(config, 0);
 
 	if (strncmp(time.text, last.text, GREATER(strlen(last.text), 1)) <= 0)
-		time = millisecond_after(last);
+		time = instant_millisecond_after(last);
 	if (instant_compare(time, last) <= 0)
 		fail(SQLSTATE_DATA_CORRUPTED, "no time follows instant %s of the Hudi table at \"%s\"",
 			 last.text, config->location);
