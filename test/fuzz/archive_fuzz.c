@@ -1,7 +1,6 @@
 /* A file of the archive: a Parquet part, a manifest, or our list of the archived commits' files. */
 #include "fuzz.h"
 
-#include "base/hash.h"
 #include "hudi/timeline/archive.h"
 #include "hudi/timeline/archive_format.h"
 #include "hudi/timeline/archived_files.h"
@@ -38,15 +37,11 @@ read_list(MemPool *pool, Slice bytes)
 {
 	TableConfig config = fuzz_config(9);
 	InstantTime before;
-	ByteBuf sealed = buf_new(pool);
 
-	if (bytes.size < LIST_TIME_OFFSET + sizeof(before) + sizeof(uint64_t) ||
-		!instant_parse(slice_of(bytes.data + LIST_TIME_OFFSET, sizeof(before) - 1), &before))
+	if (bytes.size < LIST_TIME_OFFSET + INSTANT_DIGITS + sizeof(uint64_t) ||
+		!instant_parse(slice_of(bytes.data + LIST_TIME_OFFSET, INSTANT_DIGITS), &before))
 		return;
-	bytes.size -= sizeof(uint64_t);
-	buf_append(&sealed, bytes.data, bytes.size);
-	buf_append(&sealed, &(uint64_t){hash_slice(bytes, 0)}, sizeof(uint64_t));
-	(void) fuzz_store(pool, OWN_FOLDER "/archived_files", buf_slice(&sealed));
+	(void) fuzz_store(pool, OWN_FOLDER "/archived_files", fuzz_reseal(pool, bytes));
 
 	ArchivedFiles list =
 		archived_files_read(pool, &config, &(CommittedWrites){.times = &before, .count = 1});

@@ -1,5 +1,4 @@
-/* A file of the timeline: an Avro container with its schema, or JSON, and the table's schema in it.
- */
+/* A commit, as an Avro container or as JSON, and the table's schema in it. */
 #include "fuzz.h"
 
 #include "hudi/timeline/commit_metadata.h"

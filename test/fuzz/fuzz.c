@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <utime.h>
 
+#include "base/hash.h"
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 typedef struct Trial
@@ -71,6 +73,17 @@ fuzz_store(MemPool *pool, const char *name, Slice content)
 	/* Readers would wait for a young file that is damaged, as it may be half written. */
 	fuzz_require(utime(path, &(struct utimbuf){0}) == 0, "the file can be made old");
 	return path;
+}
+
+Slice
+fuzz_reseal(MemPool *pool, Slice file)
+{
+	Slice content = slice_of(file.data, file.size - sizeof(uint64_t));
+	ByteBuf sealed = buf_new(pool);
+
+	buf_append(&sealed, content.data, content.size);
+	buf_append(&sealed, &(uint64_t){hash_slice(content, 0)}, sizeof(uint64_t));
+	return buf_slice(&sealed);
 }
 
 static void

@@ -21,3 +21,6 @@ TableConfig fuzz_config(int version);
 
 /* Stores the content at a path within that folder, and returns the whole path. */
 const char *fuzz_store(MemPool *pool, const char *name, Slice content);
+
+/* A copy whose last eight bytes, which it must have, are the checksum of the rest. */
+Slice fuzz_reseal(MemPool *pool, Slice file);

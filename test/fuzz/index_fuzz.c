@@ -30,18 +30,13 @@ store_manifest(MemPool *pool, Slice bytes, Manifest *manifest)
 
 	if (bytes.size < TIME_OFFSET + sizeof(time) + sizeof(uint64_t))
 		return false;
-	bytes.size -= sizeof(uint64_t);
 
 	const char *text = (const char *) bytes.data + TIME_OFFSET;
-	uint64_t checksum = hash_slice(bytes, 0);
-	ByteBuf sealed = buf_new(pool);
 
 	if (!instant_parse(slice_of(text, strnlen(text, sizeof(time))), &time))
 		return false;
-	buf_append(&sealed, bytes.data, bytes.size);
-	buf_append(&sealed, &checksum, sizeof(checksum));
 	storage_make_folder(index_folder(pool, fuzz_folder()));
-	storage_write_file(manifest_path(pool, fuzz_folder(), time), buf_slice(&sealed));
+	storage_write_file(manifest_path(pool, fuzz_folder(), time), fuzz_reseal(pool, bytes));
 	return manifest_read(pool, fuzz_folder(), time, manifest);
 }
 

@@ -7,11 +7,11 @@
 #include "edited_blocks.h"
 #include "hudi/hfile/format.h"
 #include "hudi/hfile/hfile_writer.h"
+#include "hudi/log/log_file.h"
 #include "hudi/metadata/group_reader.h"
 #include "hudi/metadata/record_keys.h"
 #include "hudi/metadata/record_merge.h"
 
-#define LOG_MAGIC "#HUDI#"
 #define MOST_RECORDS 2000
 
 static const ValueType types[] = {{.kind = KIND_BOOLEAN},
@@ -22,8 +22,6 @@ static const ValueType types[] = {{.kind = KIND_BOOLEAN},
 								  {.kind = KIND_STRING},
 								  {.kind = KIND_DATE},
 								  {.kind = KIND_TIMESTAMPTZ}};
-
-#define TYPE_COUNT (sizeof(types) / sizeof(types[0]))
 
 static void
 use_record(MemPool *pool, const MetadataRecord *record)
@@ -36,7 +34,7 @@ use_record(MemPool *pool, const MetadataRecord *record)
 	metadata_record_encode(record, &encoded);
 	if (record->type == RECORD_KEY_PLACE)
 		(void) key_place_file_id(pool, &record->place);
-	for (size_t i = 0; has_stats && i < TYPE_COUNT; i++)
+	for (size_t i = 0; has_stats && i < COUNT_OF(types); i++)
 		if (stats_get_bounds(pool, &record->stats, types[i], &min, &max))
 			fuzz_require(value_width(types[i]) == 0 ||
 							 (min.size == value_width(types[i]) && max.size == min.size),
@@ -51,7 +49,7 @@ read_group(MemPool *pool, Slice input)
 						   .valid.archived_before = {"99991231000000000"},
 						   .work.codecs = codec_contexts_create(pool)};
 	LogFile log = {.path = fuzz_store(pool, "file", input)};
-	bool is_log = memcmp(input.data, LOG_MAGIC, strlen(LOG_MAGIC)) == 0;
+	bool is_log = memcmp(input.data, LOG_MAGIC, LOG_MAGIC_SIZE) == 0;
 
 	/* A log is given twice, so that its records are merged. */
 	FileSlice slice = is_log ? (FileSlice){.logs = (LogFile[]){log, log}, .log_count = 2}
@@ -92,7 +90,7 @@ sample_file(MemPool *pool)
 	add_record(pool, writer, &count,
 			   (MetadataRecord){RECORD_KEY_PLACE,
 								.place = key_place_of((FileGroupName){"p", "an id"}, 1)});
-	for (size_t i = 0; i < 2 * TYPE_COUNT; i++)
+	for (size_t i = 0; i < 2 * COUNT_OF(types); i++)
 	{
 		MetadataRecord record = {RECORD_COLUMN_STATS,
 								 .stats = {names[0].name, names[1].name, .values = 2}};
