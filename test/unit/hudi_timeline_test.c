@@ -7,6 +7,7 @@
 
 #include "base/scratch.h"
 #include "engine/version/history.h"
+#include "hudi/timeline/data_folders.h"
 #include "hudi/timeline/inflight.h"
 #include "hudi/timeline/slice_logs.h"
 #include "hudi_tables.h"
