@@ -1,5 +1,5 @@
 /*
- * What a kind of storage provides. storage.c adds range checks, buffering and sorting, so the
+ * What a kind of storage provides. Its callers add range checks, buffering and sorting, so the
  * methods need none. Unless noted, each does what the call of that name in storage.h promises.
  */
 #pragma once
@@ -49,5 +49,8 @@ typedef struct StorageBackend
 
 extern const StorageBackend local_storage;
 extern const StorageBackend s3_storage;
+
+/* Fails if the path leaves its root (storage/roots.h), or no kind of storage serves it. */
+const StorageBackend *backend_of(const char *path);
 
 _Noreturn void fail_exists(const char *path);

@@ -10,7 +10,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "storage/s3/store.h"
+#include "base/pool.h"
+#include "storage/path.h"
 
 static const char **roots;
 static size_t root_count;
@@ -31,15 +32,6 @@ roots_add(const char *folder)
 	*POOL_PUSH(pool, roots, root_count) = copy;
 }
 
-static bool
-is_within(const char *folder, const char *path)
-{
-	size_t length = strlen(folder);
-
-	return strncmp(path, folder, length) == 0 &&
-		   (length == 1 || path[length] == '/' || path[length] == '\0');
-}
-
 /* NULL if there is none. Whatever is within it is within the others. */
 static const char *
 innermost_root(const char *path)
@@ -47,7 +39,7 @@ innermost_root(const char *path)
 	const char *found = NULL;
 
 	for (size_t i = 0; i < root_count; i++)
-		if (is_within(roots[i], path) && (found == NULL || is_within(found, roots[i])))
+		if (path_is_within(roots[i], path) && (found == NULL || path_is_within(found, roots[i])))
 			found = roots[i];
 	return found;
 }
@@ -66,7 +58,7 @@ roots_allow(const char *origin, const char *path)
 {
 	const char *root = innermost_root(origin);
 
-	return !goes_up(path) && (root == NULL || is_within(root, path));
+	return !goes_up(path) && (root == NULL || path_is_within(root, path));
 }
 
 /* One walk by the kernel, where it has the call, instead of one for each name. */
@@ -88,7 +80,7 @@ check_link(const char *root, const char *link)
 {
 	char target[PATH_MAX];
 
-	if (realpath(link, target) == NULL || !is_within(root, target))
+	if (realpath(link, target) == NULL || !path_is_within(root, target))
 		fail_with_hint(SQLSTATE_INSUFFICIENT_PRIVILEGE,
 					   "Remove the link, or put what it leads to in its place.",
 					   "symbolic link \"%s\" leads to nothing under the root \"%s\"", link, root);

@@ -5,6 +5,7 @@
 
 #include "storage/s3/block_cache.h"
 #include "storage/s3/signature.h"
+#include "storage/s3/url.h"
 #include "storage/s3/xml.h"
 
 #define EXAMPLE_HOST "examplebucket.s3.amazonaws.com"
@@ -36,6 +37,7 @@ test_signatures_follow_the_documentation(void **state)
 						"34b48302e7b5fa45bde8084f4b7868a86f0a534bc59db6670ed5711ef69dc6f7");
 	assert_string_equal(url_escape(*state, "a/b c+=~\xc3\xa9", true), "a/b%20c%2B%3D~%C3%A9");
 	assert_string_equal(url_escape(*state, "a/b", false), "a%2Fb");
+	assert_string_equal(url_unescape(*state, "a/b+c%2B%c3%A9%2"), "a/b c+\xc3\xa9%2");
 }
 
 static void

@@ -36,6 +36,13 @@ typedef struct HttpExchange
 	HttpReply reply;
 } HttpExchange;
 
+/* The request borrows both texts. */
+static inline void
+http_add_header(MemPool *pool, HttpRequest *request, const char *name, const char *value)
+{
+	*POOL_PUSH(pool, request->headers, request->header_count) = (HttpHeader){name, value};
+}
+
 /* A request fails once connecting has taken this long, or nothing has moved for as long. */
 void http_follow_timeout(const int *seconds);
 

@@ -1,33 +1,14 @@
 /* Listing the keys in a folder of a bucket, page by page. */
 #include "storage/s3/listing.h"
 
-#include <ctype.h>
 #include <stdlib.h>
 
 #include "storage/s3/request.h"
-#include "storage/s3/signature.h"
+#include "storage/s3/url.h"
 
 #define RESULT "ListBucketResult"
 
 /* XML cannot hold every character, so keys are asked for as in a URL's query. */
-static const char *
-unescape(MemPool *pool, const char *text)
-{
-	char *plain = pool_strdup(pool, text);
-	char *to = plain;
-
-	for (const uint8_t *at = (const uint8_t *) text; *at != '\0'; at++)
-		if (*at == '%' && isxdigit(at[1]) && isxdigit(at[2]))
-		{
-			*to++ = (char) strtol((char[]){(char) at[1], (char) at[2], '\0'}, NULL, 16);
-			at += 2;
-		}
-		else
-			*to++ = (char) (*at == '+' ? ' ' : *at);
-	*to = '\0';
-	return plain;
-}
-
 static void
 add_keys(MemPool *pool, const S3Request *page, const char *prefix, KeyList *list)
 {
@@ -37,7 +18,7 @@ add_keys(MemPool *pool, const S3Request *page, const char *prefix, KeyList *list
 	for (const XmlElement *at = page->xml.elements; at < page->xml.elements + page->xml.count; at++)
 		if (strcmp(at->path, RESULT "/Contents/Key") == 0 ||
 			strcmp(at->path, RESULT "/CommonPrefixes/Prefix") == 0)
-			key.name = is_escaped ? unescape(pool, at->text) : pool_strdup(pool, at->text);
+			key.name = is_escaped ? url_unescape(pool, at->text) : pool_strdup(pool, at->text);
 		else if (strcmp(at->path, RESULT "/Contents/ETag") == 0 &&
 				 strpbrk(at->text, "\r\n") == NULL)
 			key.etag = pool_strdup(pool, at->text);

@@ -6,6 +6,7 @@
 
 #include "base/random.h"
 #include "storage/s3/signature.h"
+#include "storage/s3/url.h"
 
 #define REMOVALS_AT_ONCE 256
 
@@ -194,6 +195,7 @@ objects_remove(MemPool *pool, const char *const *paths, size_t count)
 			if (!s3_found_nothing(&requests[i]))
 				s3_require_success(scratch, &requests[i]);
 	}
+	pool_destroy(scratch);
 }
 
 bool

@@ -5,6 +5,7 @@
 
 #include "base/random.h"
 #include "storage/s3/signature.h"
+#include "storage/s3/url.h"
 
 #define MOST_TRIES 8
 #define FIRST_PAUSE_MILLISECONDS 25
@@ -52,14 +53,13 @@ prepare(MemPool *pool, S3Request *request)
 		.ca_file = store->ca_file,
 		.most_reply_bytes = GREATER(request->most_reply_bytes, MOST_XML_BYTES),
 	};
-	*POOL_PUSH(pool, http->headers, http->header_count) = (HttpHeader){"host", host};
+	http_add_header(pool, http, "host", host);
 	if (request->method[0] == 'P')
-		*POOL_PUSH(pool, http->headers, http->header_count) =
-			(HttpHeader){"content-type", "application/octet-stream"};
+		http_add_header(pool, http, "content-type", "application/octet-stream");
 	for (size_t i = 0; i < COUNT_OF(request->headers); i++)
 		if (request->headers[i].value != NULL)
-			*POOL_PUSH(pool, http->headers, http->header_count) = (HttpHeader){
-				s3_header_name(pool, store, request->headers[i].name), request->headers[i].value};
+			http_add_header(pool, http, s3_header_name(pool, store, request->headers[i].name),
+							request->headers[i].value);
 	if (store->access_key_id[0] != '\0')
 		s3_sign(pool, store, http, time(NULL));
 }

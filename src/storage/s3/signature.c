@@ -6,21 +6,7 @@
 #include <stdlib.h>
 
 #define AMAZON_PREFIX "x-amz-"
-#define UNRESERVED "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-._~"
 #define DATE_LENGTH 8
-
-const char *
-url_escape(MemPool *pool, const char *text, bool keeps_slashes)
-{
-	ByteBuf escaped = buf_new(pool);
-
-	for (; *text != '\0'; text++)
-		if (strchr(UNRESERVED, *text) != NULL || (keeps_slashes && *text == '/'))
-			buf_append_byte(&escaped, (uint8_t) *text);
-		else
-			buf_append_text(&escaped, pool_printf(pool, "%%%02X", (uint8_t) *text));
-	return buf_text(&escaped);
-}
 
 const char *
 s3_header_name(MemPool *pool, const S3Store *store, const char *name)
@@ -59,12 +45,6 @@ keyed_digest(MemPool *pool, Slice key, const char *text)
 {
 	return computed(HMAC(EVP_sha256(), key.data, (int) key.size, (const uint8_t *) text,
 						 strlen(text), pool_alloc(pool, SHA256_DIGEST_LENGTH), NULL));
-}
-
-static void
-add_header(MemPool *pool, HttpRequest *request, const char *name, const char *value)
-{
-	*POOL_PUSH(pool, request->headers, request->header_count) = (HttpHeader){name, value};
 }
 
 static int
@@ -110,10 +90,12 @@ s3_sign(MemPool *pool, const S3Store *store, HttpRequest *request, time_t now)
 	const char *scope = pool_printf(pool, "%s/%s/%s/%s", date, store->region, service, ending);
 	ByteBuf names = buf_new(pool);
 
-	add_header(pool, request, s3_header_name(pool, store, "x-amz-date"), pool_strdup(pool, moment));
-	add_header(pool, request, s3_header_name(pool, store, "x-amz-content-sha256"), body_digest);
+	http_add_header(pool, request, s3_header_name(pool, store, "x-amz-date"),
+					pool_strdup(pool, moment));
+	http_add_header(pool, request, s3_header_name(pool, store, "x-amz-content-sha256"),
+					body_digest);
 	if (store->session_token[0] != '\0')
-		add_header(pool, request, "x-amz-security-token", store->session_token);
+		http_add_header(pool, request, "x-amz-security-token", store->session_token);
 
 	const char *digest =
 		hex_digest(pool, slice_of_text(canonical_form(pool, request, body_digest, &names)));
@@ -124,8 +106,8 @@ s3_sign(MemPool *pool, const S3Store *store, HttpRequest *request, time_t now)
 
 	for (size_t i = 0; i < COUNT_OF(steps); i++)
 		key = keyed_digest(pool, key, steps[i]);
-	add_header(pool, request, "authorization",
-			   pool_printf(pool, "%s-HMAC-SHA256 Credential=%s/%s, SignedHeaders=%s, Signature=%s",
-						   scheme, store->access_key_id, scope, buf_text(&names),
-						   hex_of(pool, key)));
+	http_add_header(
+		pool, request, "authorization",
+		pool_printf(pool, "%s-HMAC-SHA256 Credential=%s/%s, SignedHeaders=%s, Signature=%s", scheme,
+					store->access_key_id, scope, buf_text(&names), hex_of(pool, key)));
 }

@@ -9,14 +9,11 @@
 #include "storage/s3/http.h"
 #include "storage/s3/store.h"
 
-/* Escapes all but the characters that need no escape, and slashes if they are to be kept. */
-const char *url_escape(MemPool *pool, const char *text, bool keeps_slashes);
-
 /* A header's name in the store's dialect. */
 const char *s3_header_name(MemPool *pool, const S3Store *store, const char *name);
 
 /*
  * Adds the headers that sign the request. It has a `host` header, and a URL whose path and query
- * are escaped as above, with the parameters in order and an equals sign after each name.
+ * come from url_escape(), with the parameters in order and an equals sign after each name.
  */
 void s3_sign(MemPool *pool, const S3Store *store, HttpRequest *request, time_t now);

@@ -38,14 +38,6 @@ stores_are_equal(const S3Store *a, const S3Store *b)
 	return a->has_bucket_in_host == b->has_bucket_in_host && a->is_google == b->is_google;
 }
 
-bool
-s3_path_is_within(const char *folder, const char *path)
-{
-	size_t length = strlen(folder);
-
-	return strncmp(path, folder, length) == 0 && (path[length] == '/' || path[length] == '\0');
-}
-
 Slice
 s3_bucket_of(const char *path)
 {
@@ -105,7 +97,7 @@ s3_store_of(const char *path)
 	const KnownStore *found = NULL;
 
 	for (const KnownStore *at = LIST_FIRST(&newest_first); at != NULL; at = LIST_NEXT(at, link))
-		if (s3_path_is_within(at->store.folder, path) &&
+		if (path_is_within(at->store.folder, path) &&
 			(found == NULL || strlen(at->store.folder) > strlen(found->store.folder)))
 			found = at;
 	pthread_mutex_unlock(&lock);

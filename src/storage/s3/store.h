@@ -2,8 +2,7 @@
 #pragma once
 
 #include "base/bytes.h"
-
-#define S3_SCHEME "s3://"
+#include "storage/path.h"
 
 /* Texts are never NULL, but may be empty. */
 typedef struct S3Store
@@ -20,15 +19,6 @@ typedef struct S3Store
 	const char *refusal; /* if not empty, why no request may be made */
 	const char *refusal_hint;
 } S3Store;
-
-static inline bool
-path_is_in_bucket(const char *path)
-{
-	return strncmp(path, S3_SCHEME, strlen(S3_SCHEME)) == 0;
-}
-
-/* Whether the path is the folder, or lies in it. */
-bool s3_path_is_within(const char *folder, const char *path);
 
 /* Copies it. A path is served by the innermost folder that holds it, as that was last added. */
 void s3_store_add(const S3Store *store);

@@ -1,7 +1,7 @@
 /* One listing of a whole tree. */
 #include "storage/s3/survey.h"
 
-#include "storage/s3/store.h"
+#include "storage/path.h"
 
 typedef struct Survey
 {
@@ -43,7 +43,7 @@ static const char *
 relative_path(const char *path)
 {
 	if (current == NULL || current->failures != failures_so_far() ||
-		!s3_path_is_within(current->folder, path))
+		!path_is_within(current->folder, path))
 		return NULL;
 	path += strlen(current->folder);
 	return path + (*path == '/');

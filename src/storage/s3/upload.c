@@ -7,7 +7,7 @@
 #include "storage/backend.h"
 #include "storage/s3/download.h"
 #include "storage/s3/objects.h"
-#include "storage/s3/signature.h"
+#include "storage/s3/url.h"
 
 /* All but the last have one size, as R2 demands. No store takes less than 5 MB, or more parts. */
 #define PART_BYTES (8 * MEGABYTE)
