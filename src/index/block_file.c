@@ -217,13 +217,9 @@ flush_blocks(BlockWriter *writer)
 	for (size_t i = 0; i < writer->buffered; i++)
 	{
 		uint8_t *block = writer->buffer + i * BLOCK_SIZE;
-		uint64_t identity = file->identity + file->block_count + i;
 
-		memcpy(block + BLOCK_PAYLOAD, &identity, sizeof(identity));
-
-		uint64_t checksum = XXH3_64bits(block, CHECKSUM_OFFSET);
-
-		memcpy(block + CHECKSUM_OFFSET, &checksum, sizeof(checksum));
+		store_u64(block + BLOCK_PAYLOAD, file->identity + file->block_count + i);
+		store_u64(block + CHECKSUM_OFFSET, XXH3_64bits(block, CHECKSUM_OFFSET));
 	}
 	if (file->temp != NULL)
 		temp_file_write(file->temp, (file->first_block + file->block_count) * BLOCK_SIZE,

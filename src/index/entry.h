@@ -108,6 +108,25 @@ slot_key_offset(Slot slot)
 		   (MAX_KEY_OFFSET - 1);
 }
 
+/* For a key area in memory. Returns the key's offset. */
+static inline uint64_t
+key_area_append(ByteBuf *area, Slice key)
+{
+	uint64_t offset = area->size;
+
+	store_u32(buf_extend(area, sizeof(uint32_t)), (uint32_t) key.size);
+	buf_append(area, key.data, key.size);
+	return offset;
+}
+
+static inline Slice
+key_area_get(const ByteBuf *area, Slot slot)
+{
+	const uint8_t *stored = area->data + slot_key_offset(slot);
+
+	return slice_of(stored + sizeof(uint32_t), load_u32(stored));
+}
+
 /* Without the long key, which the slot only points to. */
 static inline Entry
 entry_of_slot(Slot slot)

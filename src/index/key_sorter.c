@@ -57,11 +57,7 @@ next_sorted(EntrySource *source, Entry *entry)
 
 	*entry = entry_of_slot(slot);
 	if (entry->form == FORM_LONG)
-	{
-		const uint8_t *stored = sorter->long_keys.data + slot_key_offset(slot);
-
-		entry->long_key = slice_of(stored + sizeof(uint32_t), load_u32(stored));
-	}
+		entry->long_key = key_area_get(&sorter->long_keys, slot);
 	return true;
 }
 
@@ -118,13 +114,9 @@ key_sorter_add(KeySorter *sorter, Slice key, uint64_t value)
 
 	entry.value = value;
 
-	Slot slot = slot_of_entry(&entry, entry.form == FORM_LONG ? sorter->long_keys.size : 0);
+	Slot slot = slot_of_entry(
+		&entry, entry.form == FORM_LONG ? key_area_append(&sorter->long_keys, key) : 0);
 
-	if (entry.form == FORM_LONG)
-	{
-		buf_append(&sorter->long_keys, &(uint32_t){(uint32_t) key.size}, sizeof(uint32_t));
-		buf_append(&sorter->long_keys, key.data, key.size);
-	}
 	buf_append(&sorter->slots, &slot, sizeof(slot));
 	buf_append(&sorter->order, &word, sizeof(word));
 	sorter->count++;

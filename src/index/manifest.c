@@ -1,10 +1,7 @@
-/* A state's manifest, and the names of the index's files. README.md has the layout. */
+/* Writing and reading a state's manifest. FORMAT.md has the layout. */
 #include "index/manifest.h"
 
-#include <inttypes.h>
-
 #include "base/hash.h"
-#include "base/scratch.h"
 #include "index/damage.h"
 #include "storage/storage.h"
 
@@ -16,31 +13,6 @@
 /* Far above anything real, and low enough that sizes derived from a count cannot overflow. */
 #define MAX_COUNT ((uint64_t) 1 << 48)
 #define MAX_RUNS 1024
-
-const char *
-index_folder(MemPool *pool, const char *location)
-{
-	return pool_printf(pool, "%s/" OWN_FOLDER "/index", location);
-}
-
-const char *
-index_file_path(MemPool *pool, const char *location, FileStem stem, const char *suffix)
-{
-	return pool_printf(pool, "%s/%s.%016" PRIx64 ".%s", index_folder(pool, location),
-					   stem.time.text, stem.random, suffix);
-}
-
-const char *
-manifest_path(MemPool *pool, const char *location, InstantTime time)
-{
-	return pool_printf(pool, "%s/%s" MANIFEST_SUFFIX, index_folder(pool, location), time.text);
-}
-
-uint64_t
-index_file_identity(FileStem stem, const char *suffix)
-{
-	return hash_slice(slice_of_text(suffix), stem.random);
-}
 
 static void
 put_number(ByteBuf *to, uint64_t number)
@@ -92,7 +64,7 @@ void
 manifest_write(MemPool *pool, const char *location, const Manifest *manifest, FileStem stem)
 {
 	const IndexState *info = &manifest->info;
-	const char *draft = index_file_path(pool, location, stem, "draft");
+	const char *draft = index_file_path(pool, location, stem, DRAFT_SUFFIX);
 	ByteBuf bytes = buf_new(pool);
 
 	buf_append_text(&bytes, MANIFEST_MAGIC);
@@ -244,52 +216,4 @@ manifest_read(MemPool *pool, const char *location, InstantTime time, Manifest *m
 	*manifest = (Manifest){.info.time = time};
 	take_contents(pool, &reader, manifest);
 	return true;
-}
-
-InstantTime *
-record_index_list(MemPool *pool, const char *location, size_t *count)
-{
-	FolderListing listing = storage_list(pool, index_folder(pool, location));
-	InstantTime *names = POOL_ARRAY(pool, InstantTime, listing.count);
-
-	*count = 0;
-	for (size_t i = 0; i < listing.count; i++)
-	{
-		const char *name = listing.entries[i].name;
-		size_t length = strcspn(name, ".");
-
-		if (strcmp(name + length, MANIFEST_SUFFIX) == 0 &&
-			instant_parse(slice_of(name, length), &names[*count]))
-			++*count;
-	}
-	return names;
-}
-
-typedef struct StateName
-{
-	const char *location;
-	InstantTime time;
-} StateName;
-
-static void
-discard_state(MemPool *pool, void *arg)
-{
-	const StateName *state = arg;
-	const char *folder = index_folder(pool, state->location);
-	const char *prefix = pool_printf(pool, "%s.", state->time.text);
-	FolderListing listing = storage_list_unsorted(pool, folder);
-
-	for (size_t i = 0; i < listing.count; i++)
-		if (strncmp(listing.entries[i].name, prefix, strlen(prefix)) == 0)
-			storage_remove(pool_printf(pool, "%s/%s", folder, listing.entries[i].name));
-
-	/* An earlier attempt may have removed them, and stopped short of this. */
-	if (storage_exists(folder))
-		storage_sync_folder(folder);
-}
-
-void
-record_index_discard(const char *location, InstantTime time)
-{
-	with_scratch_pool(discard_state, &(StateName){location, time});
 }

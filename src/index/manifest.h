@@ -1,19 +1,8 @@
-/* A state's manifest, and the names of the index's files. */
+/* A state's manifest. */
 #pragma once
 
+#include "index/file_names.h"
 #include "index/record_index.h"
-
-#define MANIFEST_SUFFIX ".state"
-#define SLOTS_SUFFIX "slots"
-#define KEYS_SUFFIX "keys"
-#define DELETIONS_SUFFIX "deleted"
-
-/* The data files that one state wrote. The random part tells a rewritten state's files apart. */
-typedef struct FileStem
-{
-	InstantTime time;
-	uint64_t random;
-} FileStem;
 
 typedef struct StoredRun
 {
@@ -46,13 +35,6 @@ group_has_deletion_set(const IndexedGroup *group)
 {
 	return group->deleted > 0 && !group_is_retired(group);
 }
-
-const char *index_folder(MemPool *pool, const char *location);
-const char *index_file_path(MemPool *pool, const char *location, FileStem stem, const char *suffix);
-const char *manifest_path(MemPool *pool, const char *location, InstantTime time);
-
-/* What the blocks of a run's file carry, so that those of no other file pass for them. */
-uint64_t index_file_identity(FileStem stem, const char *suffix);
 
 /* False if it is missing, or of another format version. */
 bool manifest_read(MemPool *pool, const char *location, InstantTime time, Manifest *manifest);

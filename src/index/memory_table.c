@@ -40,14 +40,6 @@ memory_table_new(MemPool *pool, size_t budget)
 	return table;
 }
 
-static Slice
-long_key_of(const MemoryTable *table, Slot slot)
-{
-	const uint8_t *stored = table->keys.data + slot_key_offset(slot);
-
-	return slice_of(stored + sizeof(uint32_t), load_u32(stored));
-}
-
 /* Sets *position to the key's slot or, if it is absent, to where it belongs. */
 static inline bool
 find_position(const MemoryTable *table, const Entry *wanted, size_t *position)
@@ -57,7 +49,7 @@ find_position(const MemoryTable *table, const Entry *wanted, size_t *position)
 	for (; !slot_ends_search(table->slots[at], wanted); at++)
 		if (slot_may_hold(table->slots[at], wanted) &&
 			(wanted->form != FORM_LONG ||
-			 slice_equal(long_key_of(table, table->slots[at]), wanted->long_key)))
+			 slice_equal(key_area_get(&table->keys, table->slots[at]), wanted->long_key)))
 		{
 			*position = at;
 			return true;
@@ -140,18 +132,6 @@ make_room_for_key(MemoryTable *table, Slice key)
 	return true;
 }
 
-/* Returns the key's offset. */
-static uint64_t
-store_long_key(MemoryTable *table, Slice key)
-{
-	uint64_t offset = table->keys.size;
-	uint32_t size = (uint32_t) key.size;
-
-	buf_append(&table->keys, &size, sizeof(size));
-	buf_append(&table->keys, key.data, key.size);
-	return offset;
-}
-
 bool
 memory_table_put(MemoryTable *table, const Entry *entry)
 {
@@ -169,8 +149,8 @@ memory_table_put(MemoryTable *table, const Entry *entry)
 	if (table->slots[table->slot_count - 2].tail != 0)
 		grow_overflow(table);
 
-	Slot moving =
-		slot_of_entry(entry, entry->form == FORM_LONG ? store_long_key(table, entry->long_key) : 0);
+	Slot moving = slot_of_entry(
+		entry, entry->form == FORM_LONG ? key_area_append(&table->keys, entry->long_key) : 0);
 
 	for (Slot *slot = &table->slots[position]; moving.tail != 0; slot++)
 	{
@@ -233,7 +213,7 @@ next_of_table(EntrySource *source, Entry *entry)
 			continue;
 		*entry = entry_of_slot(slot);
 		if (entry->form == FORM_LONG)
-			entry->long_key = long_key_of(table, slot);
+			entry->long_key = key_area_get(&table->keys, slot);
 		return true;
 	}
 	return false;

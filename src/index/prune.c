@@ -1,8 +1,9 @@
-/* Removing the states that no retained version uses, and the files that only they name. */
+/* Removing states, and the files that only they name. */
 #include "index/prune.h"
 
 #include <stdlib.h>
 
+#include "base/scratch.h"
 #include "index/manifest.h"
 #include "storage/storage.h"
 
@@ -42,14 +43,9 @@ list_files(MemPool *pool, Folder *folder)
 	for (size_t i = 0; i < listing.count; i++)
 	{
 		IndexFile file = {.name = listing.entries[i].name};
-		size_t length = strcspn(file.name, ".");
 
-		if (file.name[length] == '\0' ||
-			!instant_parse(slice_of(file.name, length), &file.stem.time))
-			continue;
-		file.is_manifest = strcmp(file.name + length, MANIFEST_SUFFIX) == 0;
-		file.stem.random = file.is_manifest ? 0 : strtoull(file.name + length + 1, NULL, 16);
-		folder->files[folder->count++] = file;
+		if (index_file_parse(file.name, &file.stem, &file.is_manifest))
+			folder->files[folder->count++] = file;
 	}
 	qsort(folder->files, folder->count, sizeof(IndexFile), compare_files);
 }
@@ -184,4 +180,33 @@ record_index_prune(MemPool *pool, const char *location, const IndexPruning *prun
 	/* A state that lacks a file counts as missing, and its manifest brings the next run here. */
 	remove_unneeded(&folder, pruning->earliest, false);
 	remove_unneeded(&folder, pruning->earliest, true);
+}
+
+typedef struct StateName
+{
+	const char *location;
+	InstantTime time;
+} StateName;
+
+static void
+discard_state(MemPool *pool, void *arg)
+{
+	const StateName *state = arg;
+	const char *folder = index_folder(pool, state->location);
+	const char *prefix = pool_printf(pool, "%s.", state->time.text);
+	FolderListing listing = storage_list_unsorted(pool, folder);
+
+	for (size_t i = 0; i < listing.count; i++)
+		if (strncmp(listing.entries[i].name, prefix, strlen(prefix)) == 0)
+			storage_remove(pool_printf(pool, "%s/%s", folder, listing.entries[i].name));
+
+	/* An earlier attempt may have removed them, and stopped short of this. */
+	if (storage_exists(folder))
+		storage_sync_folder(folder);
+}
+
+void
+record_index_discard(const char *location, InstantTime time)
+{
+	with_scratch_pool(discard_state, &(StateName){location, time});
 }

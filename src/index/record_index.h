@@ -3,7 +3,7 @@
  *
  * Each state of the index is immutable and named after the instant that made it. Keys are opaque
  * bytes here. Damage is reported as SQLSTATE_INDEX_CORRUPTED, with a hint to call hudi_reindex.
- * README.md has the format.
+ * An index or an update belongs to the pool that it is made in. README.md has the invariants.
  */
 #pragma once
 

@@ -30,11 +30,7 @@ fixture_new(MemPool *pool, KeyShape shape)
 static InstantTime
 latest_time(const Fixture *fixture)
 {
-	InstantTime time;
-
-	snprintf(time.text, sizeof(time.text), "20260101000000%03u",
-			 (unsigned) fixture->state_count % 1000);
-	return time;
+	return time_of_state(fixture->state_count);
 }
 
 static RecordIndex *

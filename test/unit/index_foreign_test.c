@@ -195,9 +195,8 @@ check_history(MemPool *pool, KeyShape shape)
 	{
 		MemPool *scratch = pool_create(pool);
 		IndexState before = *record_index_info(index);
-		InstantTime time;
+		InstantTime time = time_of_state(state);
 
-		snprintf(time.text, sizeof(time.text), "20260101000000%03u", (unsigned) state % 1000);
 		write_state(scratch, model, index, time, state);
 		index = record_index_open(pool, location, time, MEGABYTE);
 		assert_non_null(index);
@@ -229,10 +228,7 @@ static RecordIndex *
 add_keys(MemPool *pool, RecordIndex *base, const char *location, uint32_t state, uint32_t first_key,
 		 uint32_t count)
 {
-	InstantTime time;
-
-	snprintf(time.text, sizeof(time.text), "20260101000000%03u", state % 1000);
-
+	InstantTime time = time_of_state((int) state);
 	IndexUpdate *update = index_update_begin(pool, base, time);
 	KeySorter *keys = key_sorter_create(pool, MEGABYTE);
 	uint32_t group = index_update_add_group(update, "", time.text);

@@ -1,8 +1,6 @@
 /* Random histories of the record index, against arrays. */
 #include "unit.h"
 
-#include <stdio.h>
-
 #include "index/open_state.h"
 #include "index_keys.h"
 
@@ -29,15 +27,6 @@ typedef struct History
 	uint32_t key_count;
 	Model model;
 } History;
-
-static InstantTime
-time_of_state(int number)
-{
-	InstantTime time;
-
-	snprintf(time.text, sizeof(time.text), "20260101000000%03u", (unsigned) number % 1000);
-	return time;
-}
 
 /* The map holds each RowId plus one, to show that values pass through the resolver. */
 static bool

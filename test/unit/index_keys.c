@@ -1,6 +1,9 @@
+/* Keys and instants for tests of the index. */
 #include "index_keys.h"
 
 #include "unit.h"
+
+#include <stdio.h>
 
 #include "index/entry.h"
 
@@ -37,4 +40,13 @@ test_key(KeyShape shape, uint32_t number)
 	}
 	memcpy(bytes, &bits, sizeof(bits));
 	return slice_of(bytes, size);
+}
+
+InstantTime
+time_of_state(int number)
+{
+	InstantTime time;
+
+	snprintf(time.text, sizeof(time.text), "20260101000000%03u", (unsigned) number % 1000);
+	return time;
 }

@@ -1,7 +1,7 @@
-/* Keys for tests of the index. */
+/* Keys and instants for tests of the index. */
 #pragma once
 
-#include "base/bytes.h"
+#include "hudi/timeline/timeline.h"
 
 typedef enum KeyShape
 {
@@ -14,3 +14,6 @@ typedef enum KeyShape
 
 /* Different numbers give different keys. Valid until the next call. */
 Slice test_key(KeyShape shape, uint32_t number);
+
+/* It rises with the number, up to 999. */
+InstantTime time_of_state(int number);
