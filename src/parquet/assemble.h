@@ -1,7 +1,7 @@
 /* Putting the values of a field together from the slots and levels of its leaves. */
 #pragma once
 
-#include "parquet/source.h"
+#include "parquet/leaf_reader.h"
 
 typedef struct Assembler Assembler;
 

@@ -4,7 +4,7 @@
 #include <xxhash.h>
 
 #include "parquet/shred.h"
-#include "parquet/source.h"
+#include "parquet/leaf_reader.h"
 
 #define BLOCK_WORDS 8
 #define BLOCK_BYTES (BLOCK_WORDS * sizeof(uint32_t))

@@ -107,6 +107,19 @@ typedef struct ParquetPageHeader
 	bool is_compressed;
 } ParquetPageHeader;
 
+/* The bytes that the page takes in the file. */
+static inline uint64_t
+page_header_extent(const ParquetPageHeader *header)
+{
+	return (uint64_t) header->header_size + header->stored_size;
+}
+
+static inline bool
+page_header_has_rows(const ParquetPageHeader *header)
+{
+	return (header->type == PAGE_DATA_V1 || header->type == PAGE_DATA_V2) && header->slots > 0;
+}
+
 typedef struct PageLocation
 {
 	uint64_t offset;

@@ -64,6 +64,13 @@ page_indices(const PageValues *page)
 	return (uint32_t *) page->slots.values.data;
 }
 
+/* For a page that is not empty. */
+static inline bool
+page_starts_within_row(const PageValues *values)
+{
+	return values->column->max_repetition > 0 && values->repetitions.data[0] != 0;
+}
+
 /* How many rows start in a run of slots. */
 uint32_t page_values_rows_in(const PageValues *page, uint32_t first, uint32_t count);
 

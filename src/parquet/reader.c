@@ -3,6 +3,7 @@
 
 #include "base/cache.h"
 #include "parquet/source.h"
+#include "parquet/statistics.h"
 
 #define TAIL_SIZE (sizeof(uint32_t) + PARQUET_MAGIC_SIZE)
 #define ENCRYPTED_MAGIC "PARE"
@@ -127,17 +128,6 @@ identify_writer(MemPool *pool, ParquetReader *reader)
 		(LegacyCalendar){is_legacy(pool, reader, "org.apache.spark.legacyDateTime", "3.0"),
 						 is_legacy(pool, reader, "org.apache.spark.legacyINT96", "3.1")};
 	schema_mark_calendar(&meta->schema, reader->calendar);
-}
-
-bool
-stats_bounds_are_sane(const ParquetColumn *column, const ValueStats *stats)
-{
-	if (column->ordered_as.kind == KIND_OTHER)
-		return true;
-	if (column->width != 0 &&
-		(stats->min.size != column->width || stats->max.size != column->width))
-		return false;
-	return value_compare(column->ordered_as, stats->min, stats->max) <= 0;
 }
 
 /* Whether the chunk's column index, and bounds in the current fields, cover all its values. */

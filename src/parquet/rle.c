@@ -2,7 +2,7 @@
 #include "parquet/rle.h"
 
 #include "parquet/simd.h"
-#include "parquet/thrift.h"
+#include "parquet/byte_reader.h"
 
 /* Numbers are packed in groups of eight, so that a group fills whole bytes. */
 #define GROUP 8

@@ -2,7 +2,7 @@
 #include "parquet/snappy_decode.h"
 
 #include "parquet/snappy_format.h"
-#include "parquet/thrift.h"
+#include "parquet/byte_reader.h"
 
 /* The source may run into what is being written, which repeats it. */
 static inline void

@@ -1,10 +1,9 @@
-/* Snappy blocks that are made quicker than the library would. */
+/* Two sorts of Snappy block that the library cannot be asked for. */
 #include "parquet/snappy_encode.h"
 
 #include "base/hash.h"
-#include "parquet/encodings.h"
 #include "parquet/snappy_format.h"
-#include "parquet/thrift.h"
+#include "parquet/byte_reader.h"
 
 /* Sizes count the length in front. A shorter value gains too little from its two elements. */
 #define LEAST_SIZE 20

@@ -4,7 +4,7 @@
 #include "parquet/bloom_filter.h"
 #include "parquet/page_overwrite.h"
 #include "parquet/shred.h"
-#include "parquet/source.h"
+#include "parquet/leaf_reader.h"
 #include "parquet/statistics.h"
 
 /* Updates may grow a dictionary well past the size of a new one, so that rebuilding stays rare. */

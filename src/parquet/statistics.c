@@ -239,3 +239,14 @@ stats_merge(const ParquetColumn *column, const ValueStats *pages, uint32_t count
 	merged.has_bounds &= all_bounded;
 	return merged;
 }
+
+bool
+stats_bounds_are_sane(const ParquetColumn *column, const ValueStats *stats)
+{
+	if (column->ordered_as.kind == KIND_OTHER)
+		return true;
+	if (column->width != 0 &&
+		(stats->min.size != column->width || stats->max.size != column->width))
+		return false;
+	return value_compare(column->ordered_as, stats->min, stats->max) <= 0;
+}

@@ -19,6 +19,9 @@ void stats_find_bounds(MemPool *pool, const ParquetColumn *column, DenseValues v
 void bounds_keep_short(MemPool *pool, bool is_text, Slice *min, Slice *max);
 void stats_keep_bounds(MemPool *pool, const ParquetColumn *column, ValueStats *stats);
 
+/* Whether bounds have the column's width and are in order. */
+bool stats_bounds_are_sane(const ParquetColumn *column, const ValueStats *stats);
+
 /* The result borrows from the pages. */
 ValueStats stats_merge(const ParquetColumn *column, const ValueStats *pages, uint32_t count);
 

@@ -1,7 +1,7 @@
 /* Checking a whole file against itself. */
 #include "parquet/bloom_filter.h"
 #include "parquet/rle.h"
-#include "parquet/source.h"
+#include "parquet/leaf_reader.h"
 
 static bool
 same_pages(const LeafReader *a, const LeafReader *b)
@@ -39,37 +39,37 @@ within_bounds(const PageValues *page, const ValueStats *stats)
 }
 
 static void
-verify_values(LeafReader *chunk)
+verify_values(LeafReader *leaf)
 {
-	const ValueStats *whole = &chunk->meta->stats;
-	const ValueStats *by_page = leaf_page_stats(chunk);
-	bool is_known = chunk->column->ordered_as.kind != KIND_OTHER;
-	PageValues *page = &chunk->decoder->page;
-	ByteBuf filter = bloom_filter_read(chunk->pool, chunk->reader, chunk->meta);
+	const ValueStats *whole = &leaf->meta->stats;
+	const ValueStats *by_page = leaf_page_stats(leaf);
+	bool is_known = leaf->column->ordered_as.kind != KIND_OTHER;
+	PageValues *page = &leaf->decoder->page;
+	ByteBuf filter = bloom_filter_read(leaf->pool, leaf->reader, leaf->meta);
 	int64_t null_count = 0;
 
-	if (chunk->reader->is_ours && by_page == NULL && chunk->meta->column_index.size > 0)
-		leaf_fail_damaged(chunk, "has a malformed column index");
-	for (uint32_t i = 0; i < chunk->page_count; i++)
+	if (leaf->reader->is_ours && by_page == NULL && leaf->meta->column_index.size > 0)
+		leaf_fail_damaged(leaf, "has a malformed column index");
+	for (uint32_t i = 0; i < leaf->page_count; i++)
 	{
-		leaf_decode_page(chunk, i, page);
-		page_values_expand(page, leaf_dictionary(chunk), &chunk->decoder->spare);
+		leaf_decode_page(leaf, i, page);
+		page_values_expand(page, leaf_dictionary(leaf), &leaf->decoder->spare);
 		if (!bloom_filter_covers(&filter, &page->slots))
-			leaf_fail_damaged(chunk, "has a value that its Bloom filter lacks");
+			leaf_fail_damaged(leaf, "has a value that its Bloom filter lacks");
 		if (!is_known)
 			continue;
 
 		uint32_t nulls = flags_count(page->slots.nulls.data, page->slots.count);
 
 		if (!within_bounds(page, whole))
-			leaf_fail_damaged(chunk, "has a value outside its statistics");
+			leaf_fail_damaged(leaf, "has a value outside its statistics");
 		if (by_page != NULL &&
 			(by_page[i].null_count != nulls || !within_bounds(page, by_page + i)))
-			leaf_fail_damaged(chunk, "has a page that its column index misdescribes");
+			leaf_fail_damaged(leaf, "has a page that its column index misdescribes");
 		null_count += nulls;
 	}
 	if (is_known && whole->null_count != UNKNOWN_COUNT && whole->null_count != null_count)
-		leaf_fail_damaged(chunk, "has the wrong null count");
+		leaf_fail_damaged(leaf, "has the wrong null count");
 }
 
 static void
@@ -77,19 +77,19 @@ verify_chunk(MemPool *pool, const ParquetReader *reader, int row_group, int colu
 			 PageDecoder *decoder)
 {
 	LeafReader *scanned = leaf_open(pool, reader, row_group, column, decoder, true);
-	LeafReader *chunk = scanned;
+	LeafReader *leaf = scanned;
 
 	if (scanned->meta->offset_index.size > 0)
-		chunk = leaf_open(pool, reader, row_group, column, decoder, false);
-	if (!same_pages(chunk, scanned))
-		leaf_fail_damaged(chunk, "has pages other than those in its offset index");
+		leaf = leaf_open(pool, reader, row_group, column, decoder, false);
+	if (!same_pages(leaf, scanned))
+		leaf_fail_damaged(leaf, "has pages other than those in its offset index");
 	if (reader->is_ours && scanned->is_irregular)
-		leaf_fail_damaged(chunk, "has pages out of order");
-	if (reader->is_ours && (!same_census(chunk->meta->census, &scanned->census) ||
-							chunk->meta->uncompressed_size != scanned->uncompressed_size))
-		leaf_fail_damaged(chunk, "has pages other than those that the footer counts");
-	leaf_dictionary(chunk);
-	verify_values(chunk);
+		leaf_fail_damaged(leaf, "has pages out of order");
+	if (reader->is_ours && (!same_census(leaf->meta->census, &scanned->census) ||
+							leaf->meta->uncompressed_size != scanned->uncompressed_size))
+		leaf_fail_damaged(leaf, "has pages other than those that the footer counts");
+	leaf_dictionary(leaf);
+	verify_values(leaf);
 }
 
 void

@@ -1,28 +1,21 @@
 /* Laying out a Parquet file: its chunks, then their indexes, then the footer. */
 #include "parquet/writer.h"
 
-#include <pthread.h>
-
-#include "base/parallel.h"
-#include "parquet/bloom_filter.h"
+#include "parquet/drafter.h"
 #include "parquet/file_plan.h"
-#include "parquet/rewrite.h"
 
 #define PARQUET_WRITER_VERSION "0.1.0"
 
 /* parquet-java distrusts a file unless it can parse this. */
 #define CREATED_BY PARQUET_WRITER_NAME " version " PARQUET_WRITER_VERSION " (build release)"
 
-/* Starting a thread pays once about this many values are to be encoded. */
-#define PARALLEL_VALUES 32768
-
-#define MOST_EXPECTED_GROUP_BYTES (16 * MEGABYTE)
-
-/* What follows the last row group for each chunk. */
+/*
+ * What follows the last row group for each chunk. In place of a filter or a column index that is
+ * empty here, the chunk's metadata may give one in the source.
+ */
 typedef struct ChunkIndexes
 {
-	Slice
-		bloom_filter; /* if these two are empty, the chunk's metadata may give one in the source */
+	Slice bloom_filter;
 	Slice column_index;
 	Slice offset_index;
 } ChunkIndexes;
@@ -47,12 +40,9 @@ struct ParquetWriter
 	FileRange uncopied; /* of the source: due next in the file, and held back while it can grow */
 
 	MemPool *scratch; /* holds the rest, and goes when the file is finished */
-	ChunkOrder *orders;
-	ChunkDraft *drafts;
+	Drafter *drafter;
 	TrailingChunk *trailing;
 	size_t trailing_count;
-	Workspace *idle_workspaces;
-	pthread_mutex_t idle_lock;
 };
 
 static uint64_t
@@ -97,12 +87,6 @@ put_copy(ParquetWriter *writer, FileRange range)
 	return placed;
 }
 
-static ChunkDraft
-empty_draft(MemPool *pool)
-{
-	return (ChunkDraft){.pool = pool_create(pool), .bytes = buf_new(pool_create(pool))};
-}
-
 static ParquetWriter *
 create_writer(MemPool *pool, OutputFile *file, FilePlan plan, WriterOptions options)
 {
@@ -119,12 +103,8 @@ create_writer(MemPool *pool, OutputFile *file, FilePlan plan, WriterOptions opti
 		.plan = plan,
 		.meta = {.schema = schema, .created_by = slice_of_text(CREATED_BY)},
 		.scratch = scratch,
-		.orders = POOL_ARRAY(scratch, ChunkOrder, schema.count),
-		.drafts = POOL_ARRAY(scratch, ChunkDraft, schema.count),
-		.idle_lock = PTHREAD_MUTEX_INITIALIZER,
+		.drafter = drafter_create(scratch, (size_t) schema.count),
 	};
-	for (int i = 0; i < schema.count; i++)
-		writer->drafts[i] = empty_draft(scratch);
 	put_bytes(writer, slice_of_text(PARQUET_MAGIC));
 	return writer;
 }
@@ -177,105 +157,6 @@ parquet_set_key_value(ParquetWriter *writer, const char *key, const Slice *value
 			(FooterPair){slice_copy(writer->pool, name), slice_copy(writer->pool, *value)};
 }
 
-static Workspace *
-take_workspace(ParquetWriter *writer)
-{
-	pthread_mutex_lock(&writer->idle_lock);
-	Workspace *work = writer->idle_workspaces;
-	if (work != NULL)
-		writer->idle_workspaces = work->next_idle;
-	pthread_mutex_unlock(&writer->idle_lock);
-
-	return work != NULL ? work : workspace_create(pool_create(writer->scratch));
-}
-
-static void
-return_workspace(ParquetWriter *writer, Workspace *work)
-{
-	pthread_mutex_lock(&writer->idle_lock);
-	work->next_idle = writer->idle_workspaces;
-	writer->idle_workspaces = work;
-	pthread_mutex_unlock(&writer->idle_lock);
-}
-
-static void
-draft_rewritten_column(ParquetWriter *writer, const SchemaNode *node)
-{
-	MemPool *pool = pool_create(writer->scratch);
-	Workspace **works = POOL_ARRAY(pool, Workspace *, node->leaf_count);
-
-	for (int i = 0; i < node->leaf_count; i++)
-		works[i] = take_workspace(writer);
-	rewrite_column(&writer->orders[node->first_leaf], works, &writer->drafts[node->first_leaf]);
-	for (int i = 0; i < node->leaf_count; i++)
-		return_workspace(writer, works[i]);
-	pool_destroy(pool);
-}
-
-static void
-draft_chunk(void *arg, size_t leaf)
-{
-	ParquetWriter *writer = arg;
-	const ChunkOrder *order = &writer->orders[leaf];
-
-	if (!order_is_rewrite(order))
-	{
-		Workspace *work = take_workspace(writer);
-
-		splice_chunk(order, work, &writer->drafts[leaf]);
-		bloom_filter_settle(order, work, &writer->drafts[leaf]);
-		return_workspace(writer, work);
-	}
-	else if (order->leaf == order->node->first_leaf)
-		draft_rewritten_column(writer, order->node);
-}
-
-/* Changes here and there leave no run that a remote store would copy, so all is read. */
-static void
-expect_patched_group(const ParquetWriter *writer, const ChunkOrder *order)
-{
-	const RowGroupMeta *group = &writer->source->meta.row_groups[order->row_group];
-	uint64_t start = group->chunks[0].pages.offset;
-	uint64_t size = 0;
-
-	for (uint32_t i = 0; i < group->chunk_count; i++)
-		size += group->chunks[i].pages.size;
-	if (size <= MOST_EXPECTED_GROUP_BYTES && start + size <= input_size(writer->source->file))
-		input_expect(writer->source->file, start, size);
-}
-
-static bool
-is_patch(const ChunkOrder *order)
-{
-	return order->source != NULL &&
-		   (order->deleted_count > 0 || (order->edit.count > 0 && order->edit.count < order->rows));
-}
-
-static void
-draft_chunks(ParquetWriter *writer)
-{
-	size_t count = (size_t) writer->meta.schema.count;
-	uint64_t values = 0;
-	const ChunkOrder *patch = NULL;
-
-	for (const ChunkOrder *order = writer->orders; order < writer->orders + count; order++)
-	{
-		uint64_t touched = (uint64_t) order->edit.count + order->deleted_count;
-		uint64_t encoded = touched * order->page_rows + order->appended_count;
-
-		values +=
-			order->reencode || order_is_rewrite(order) ? order->rows : LESSER(encoded, order->rows);
-		patch = is_patch(order) ? order : patch;
-	}
-	if (patch != NULL)
-		expect_patched_group(writer, patch);
-	if (values >= PARALLEL_VALUES)
-		parallel_for(count, draft_chunk, writer);
-	else
-		for (size_t column = 0; column < count; column++)
-			draft_chunk(writer, column);
-}
-
 static uint64_t
 put_piece(ParquetWriter *writer, const ChunkDraft *draft, ChunkPiece piece)
 {
@@ -326,27 +207,24 @@ static void
 add_row_group(ParquetWriter *writer, uint32_t rows, Slice sorting_columns)
 {
 	FileMeta *meta = &writer->meta;
+	Drafter *drafter = writer->drafter;
 	ChunkMeta *chunks = POOL_ARRAY(writer->pool, ChunkMeta, meta->schema.count);
 
-	draft_chunks(writer);
+	drafter_run(drafter);
 	*POOL_PUSH(writer->pool, meta->row_groups, meta->row_group_count) =
 		(RowGroupMeta){chunks, (uint32_t) meta->schema.count, rows, sorting_columns};
 	meta->rows += rows;
 	for (int column = 0; column < meta->schema.count; column++)
 	{
 		const char *trailing = writer->options.trailing_column;
-		ChunkDraft *draft = &writer->drafts[column];
 		size_t number = writer->index_count;
 
 		(void) POOL_PUSH(writer->pool, writer->indexes, writer->index_count);
-		if (trailing == NULL || strcmp(writer->orders[column].node->field.name, trailing) != 0)
-		{
-			put_chunk(writer, draft, number);
-			continue;
-		}
-		*POOL_PUSH(writer->scratch, writer->trailing, writer->trailing_count) =
-			(TrailingChunk){number, *draft};
-		*draft = empty_draft(writer->scratch);
+		if (trailing == NULL || strcmp(drafter->orders[column].node->field.name, trailing) != 0)
+			put_chunk(writer, &drafter->drafts[column], number);
+		else
+			*POOL_PUSH(writer->scratch, writer->trailing, writer->trailing_count) =
+				(TrailingChunk){number, drafter_detach(drafter, (size_t) column)};
 	}
 }
 
@@ -433,7 +311,7 @@ place_order(ParquetWriter *writer, const FieldPlan *plan, ChunkOrder order)
 		order.leaf = plan->node->first_leaf + i;
 		order.column = &writer->meta.schema.columns[order.leaf];
 		order.source_leaf = plan->kept != NULL ? plan->kept->first_leaf + i : -1;
-		writer->orders[order.leaf] = order;
+		writer->drafter->orders[order.leaf] = order;
 	}
 }
 

@@ -4,7 +4,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "parquet/source.h"
+#include "parquet/leaf_reader.h"
 #include "parquet/writer.h"
 
 #define ROWS 150
