@@ -128,8 +128,7 @@ parquet_writer_create_like(MemPool *pool, OutputFile *file, const ParquetReader 
 
 	writer->source = source;
 	for (size_t i = 0; i < source->meta.pair_count; i++)
-		*POOL_PUSH(pool, writer->meta.pairs, writer->meta.pair_count) =
-			(FooterPair){source->meta.pairs[i].key, reader_pair_value(pool, source, i)};
+		*POOL_PUSH(pool, writer->meta.pairs, writer->meta.pair_count) = source->meta.pairs[i];
 	for (size_t i = 0; writer->plan.changes_schema && i < COUNT_OF(schema_keys); i++)
 		parquet_set_key_value(writer, schema_keys[i], NULL);
 	return writer;
@@ -396,6 +395,23 @@ put_indexes(ParquetWriter *writer)
 		chunk_at(writer, i)->offset_index = put_bytes(writer, writer->indexes[i].offset_index);
 }
 
+/*
+ * The value that the reader left in the source is usually Hudi's bloom filter, which the caller has
+ * replaced by now. An inherited pair is known by its key, which still points into the old footer.
+ */
+static void
+read_inherited_value(ParquetWriter *writer)
+{
+	const ParquetReader *source = writer->source;
+
+	if (source == NULL || source->unread_value.size == 0)
+		return;
+	for (size_t i = 0; i < writer->meta.pair_count; i++)
+		if (writer->meta.pairs[i].key.data == source->meta.pairs[source->unread_pair].key.data)
+			writer->meta.pairs[i].value =
+				reader_pair_value(writer->scratch, source, source->unread_pair);
+}
+
 WriterStats
 parquet_writer_finish(ParquetWriter *writer)
 {
@@ -403,6 +419,7 @@ parquet_writer_finish(ParquetWriter *writer)
 		put_chunk(writer, &writer->trailing[i].draft, writer->trailing[i].number);
 	pool_reset(writer->scratch);
 	put_indexes(writer);
+	read_inherited_value(writer);
 
 	ByteBuf footer = buf_new(writer->scratch);
 

@@ -354,12 +354,56 @@ test_large_footer_values_are_read_on_demand(void **state)
 	}
 }
 
+/* A file without rows, in which only this key changes. */
+static ParquetReader *
+copy_with_key(MemPool *pool, const ParquetReader *source, const char *key, const Slice *value)
+{
+	const char *path = pool_printf(pool, "%s/copy", unit_temp_folder(pool));
+	OutputFile *file = storage_create(pool, path);
+	ParquetWriter *writer =
+		parquet_writer_create_like(pool, file, source, (WriterOptions){.page_rows = PAGE_ROWS});
+
+	parquet_set_key_value(writer, key, value);
+	parquet_writer_finish(writer);
+	output_finish(file);
+	return parquet_open(pool, storage_open(pool, path));
+}
+
+static void
+test_a_large_footer_value_is_read_only_if_the_next_file_keeps_it(void **state)
+{
+	UnitRandom random = {7};
+	uint8_t *bytes = pool_alloc(*state, 100000);
+	Slice large = slice_of(bytes, 100000);
+	Slice small = slice_of_text("small");
+	Slice value;
+
+	unit_random_bytes(&random, bytes, large.size);
+
+	ParquetReader *first = write_sample(*state, COMPRESSION_NONE).reader;
+	ParquetReader *source = copy_with_key(*state, first, "large", &large);
+
+	/* Removing the pair before it moves it. */
+	assert_true(
+		parquet_key_value(*state, copy_with_key(*state, source, "key", NULL), "large", &value));
+	assert_true(slice_equal(value, large));
+
+	/* From here on, any read of the source fails. */
+	assert_int_equal(truncate(input_path(source->file), 0), 0);
+	assert_true(
+		parquet_key_value(*state, copy_with_key(*state, source, "large", &small), "large", &value));
+	assert_true(slice_equal(value, small));
+	assert_false(
+		parquet_key_value(*state, copy_with_key(*state, source, "large", NULL), "large", &value));
+}
+
 int
 main(void)
 {
 	const struct CMUnitTest tests[] = {
 		POOL_TEST(test_files_round_trip),
 		POOL_TEST(test_large_footer_values_are_read_on_demand),
+		POOL_TEST(test_a_large_footer_value_is_read_only_if_the_next_file_keeps_it),
 		POOL_TEST(test_pages_are_found_by_row_and_have_bounds),
 		POOL_TEST(test_every_damaged_byte_is_survived),
 		POOL_TEST(test_damaged_page_bodies_are_survived),
