@@ -31,7 +31,7 @@ struct ParquetReader
 	int column_count;
 	bool is_projection;
 	LegacyCalendar calendar;
-	bool is_ours;           /* so its chunks keep the rules of README.md */
+	bool is_ours;           /* so its chunks keep the invariants of README.md */
 	bool needs_old_name;    /* readers make up for its writer's faults, going by `created_by` */
 	bool always_compresses; /* whatever its version 2 pages say */
 };
