@@ -229,6 +229,38 @@ test_what_is_not_supported_is_refused_by_name(void **state)
 	}
 }
 
+static void
+test_a_slip_that_hudi_would_take_literally_is_named(void **state)
+{
+	static const Property slips[] = {
+		{"hoodie.populate.meta.fields=true ", "\"true \", which ends in a blank"},
+		{"hoodie.table.cdc.enabled=yes", "neither true nor false"},
+		{"HOODIE.TABLE.TYPE=MERGE_ON_READ", "must be spelled hoodie.table.type"},
+		{"hoodie.table.version=8\nhoodie.timeline.history.path=History", "named \"history\""}};
+	Table table = {*state, unit_temp_folder(*state)};
+
+	put_file(*state, table.location, ".hoodie/timeline/history/_version_", "1");
+	for (size_t i = 0; i < COUNT_OF(slips); i++)
+	{
+		put_file(*state, table.location, PROPERTIES,
+				 pool_printf(*state, FOREIGN_TABLE "%s", slips[i].key));
+		expect_failure(SQLSTATE_DATA_CORRUPTED, slips[i].value, read_table, &table);
+	}
+
+	/* Blanks belong to a marker or a delimiter, and mean nothing in a list or an unknown key. */
+	put_file(*state, table.location, PROPERTIES,
+			 FOREIGN_TABLE "hoodie.table.recordkey.fields=id \nnote=a \n"
+						   "hoodie.table.keygenerator.class=TIMESTAMP\n"
+						   "hoodie.keygen.timebased.input.dateformat.list.delimiter.regex=; \n"
+						   "hoodie.payload.delete.field=op\nhoodie.payload.delete.marker=D \n");
+
+	const TableConfig *config = table_config_read(*state, table.location);
+
+	assert_string_equal(config->key_fields.names[0], "id");
+	assert_string_equal(config->time.delimiter, "; ");
+	assert_string_equal(config->delete_marker, "D ");
+}
+
 static TableConfig *
 config_with(MemPool *pool, const char *lines)
 {
@@ -338,6 +370,7 @@ main(void)
 		POOL_TEST(test_creating_needs_an_empty_folder),
 		POOL_TEST(test_the_backup_stands_in_for_a_missing_or_torn_file),
 		POOL_TEST(test_what_is_not_supported_is_refused_by_name),
+		POOL_TEST(test_a_slip_that_hudi_would_take_literally_is_named),
 		POOL_TEST(test_the_merge_mode_of_each_version),
 		POOL_TEST(test_declared_settings_join_those_from_creation),
 		POOL_TEST(test_dropping_the_metadata_table_keeps_other_properties),

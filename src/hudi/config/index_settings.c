@@ -59,7 +59,7 @@ index_settings_read(MemPool *pool, const TableProperties *properties, TableConfi
 	}
 	if (setting_is(hudi, KEY_BUCKET_ENGINE, "CONSISTENT_HASHING"))
 		config->bucket_scheme = BUCKETS_CONSISTENT_HASH;
-	else if (setting(hudi, KEY_BUCKET_RULES, NULL) != NULL)
+	else if (setting_text(hudi, KEY_BUCKET_RULES, NULL) != NULL)
 		config->bucket_scheme = BUCKETS_BY_PARTITION;
 }
 

@@ -7,6 +7,7 @@
 
 #define GENERATOR_PACKAGE "org.apache.hudi.keygen."
 #define OLD_TIME_SETTING "hoodie.deltastreamer.keygen.timebased."
+#define INPUT_FORMATS "input.dateformat"
 #define USUAL_TIME_PARSER GENERATOR_PACKAGE "parser.HoodieDateTimeParser"
 
 static const struct
@@ -32,14 +33,14 @@ key_generator_append(KeyGenerator generator, int version, ByteBuf *to)
 									  generators[generator].class_prefix));
 }
 
-/* Whether the text is the stem and then one of the two endings. */
+/* Whether the text is the stem and then one of the two endings, in any case. */
 static bool
 is_either(const char *text, const char *stem, const char *ending, const char *other_ending)
 {
 	size_t length = strlen(stem);
 
-	return strncmp(text, stem, length) == 0 &&
-		   (strcmp(text + length, ending) == 0 || strcmp(text + length, other_ending) == 0);
+	return strncasecmp(text, stem, length) == 0 &&
+		   (strcasecmp(text + length, ending) == 0 || strcasecmp(text + length, other_ending) == 0);
 }
 
 /* By its class or its type. Each has a twin for engines other than Spark. */
@@ -80,10 +81,13 @@ time_setting(MemPool *pool, const TableProperties *properties, const char *name,
 			 const char *fallback)
 {
 	const char *key = pool_printf(pool, TIME_SETTING "%s", name);
-	const char *old =
-		setting(&properties->hudi, pool_printf(pool, OLD_TIME_SETTING "%s", name), NULL);
+
+	/* These are a list and its delimiter, in which blanks are usual. */
+	const char *(*get)(const Properties *, const char *, const char *) =
+		strncmp(name, INPUT_FORMATS, strlen(INPUT_FORMATS)) == 0 ? setting_text : setting;
+	const char *old = get(&properties->hudi, pool_printf(pool, OLD_TIME_SETTING "%s", name), NULL);
 	const char *value =
-		setting(&properties->hudi, key, old != NULL ? old : setting(&properties->own, key, NULL));
+		get(&properties->hudi, key, old != NULL ? old : get(&properties->own, key, NULL));
 
 	return value != NULL ? pool_strdup(pool, value) : fallback;
 }
@@ -98,8 +102,8 @@ read_time_settings(MemPool *pool, const TableProperties *properties, TimeSetting
 
 	time->type = time_setting(pool, properties, "timestamp.type", NULL);
 	time->unit = time_setting(pool, properties, "timestamp.scalar.time.unit", NULL);
-	time->input_formats = time_setting(pool, properties, "input.dateformat", NULL);
-	time->delimiter = time_setting(pool, properties, "input.dateformat.list.delimiter.regex", NULL);
+	time->input_formats = time_setting(pool, properties, INPUT_FORMATS, NULL);
+	time->delimiter = time_setting(pool, properties, INPUT_FORMATS ".list.delimiter.regex", NULL);
 	time->output_format = time_setting(pool, properties, "output.dateformat", NULL);
 	time->input_zone = time_setting(pool, properties, "timezone",
 									time_setting(pool, properties, "input.timezone", NULL));
@@ -134,12 +138,12 @@ read_timed_fields(MemPool *pool, const TableProperties *properties, TableConfig 
 {
 	NameList fields = config->partition_fields;
 	bool *is_timed = POOL_ARRAY(pool, bool, (size_t) fields.count);
-	const char *written = setting(&properties->hudi, KEY_WRITER_PARTITION,
-								  setting(&properties->own, KEY_WRITER_PARTITION, ""));
+	const char *written = setting_text(&properties->hudi, KEY_WRITER_PARTITION,
+									   setting_text(&properties->own, KEY_WRITER_PARTITION, ""));
 
 	config->time.is_timed = is_timed;
 	if (config->key_generator == KEYGEN_CUSTOM &&
-		(parse_field_types(setting(&properties->hudi, KEY_PARTITION, ""), fields, is_timed) ||
+		(parse_field_types(setting_text(&properties->hudi, KEY_PARTITION, ""), fields, is_timed) ||
 		 parse_field_types(written, fields, is_timed)))
 		return;
 	for (int i = 0; i < fields.count; i++)
@@ -182,7 +186,7 @@ read_key_style(const Properties *hudi, const TableConfig *config)
 	if (config->version >= 9)
 		return KEYS_NAMED;
 	if (setting(hudi, KEY_BARE_COMPLEX, NULL) != NULL)
-		return setting_is(hudi, KEY_BARE_COMPLEX, "true") ? KEYS_BARE : KEYS_NAMED;
+		return setting_flag(hudi, KEY_BARE_COMPLEX, false) ? KEYS_BARE : KEYS_NAMED;
 	return config->created_by_us ? KEYS_BARE : KEYS_EITHER;
 }
 
@@ -195,12 +199,12 @@ key_settings_read(MemPool *pool, const TableProperties *properties, TableConfig 
 	config->key_style = read_key_style(hudi, config);
 	config->key_is_global = config->partition_fields.count == 0 ||
 							setting_is(&properties->own, KEY_OWN_SCOPE, "global");
-	config->hive_style_partitions = setting_is(hudi, KEY_HIVE_STYLE, "true");
-	config->url_encode_partitions = setting_is(hudi, KEY_URL_ENCODE, "true");
+	config->hive_style_partitions = setting_flag(hudi, KEY_HIVE_STYLE, false);
+	config->url_encode_partitions = setting_flag(hudi, KEY_URL_ENCODE, false);
 	config->drops_partition_columns =
-		config->partition_fields.count > 0 && setting_is(hudi, KEY_DROP_PARTITION, "true");
+		config->partition_fields.count > 0 && setting_flag(hudi, KEY_DROP_PARTITION, false);
 	config->slash_separated_dates =
-		setting_is(hudi, "hoodie.datasource.write.slash.separated.date.partitioning", "true");
+		setting_flag(hudi, "hoodie.datasource.write.slash.separated.date.partitioning", false);
 	if (config->key_generator == KEYGEN_TIMESTAMP || config->key_generator == KEYGEN_CUSTOM)
 	{
 		read_time_settings(pool, properties, &config->time);

@@ -1,6 +1,8 @@
 /* Which record of a key stands, as each table version records it. */
 #include "hudi/config/merge_settings.h"
 
+#include <strings.h>
+
 #define KEY_PRECOMBINE "hoodie.table.precombine.field"
 #define KEY_ORDERING "hoodie.table.ordering.fields"
 #define KEY_PAYLOAD "hoodie.compaction.payload.class"
@@ -36,7 +38,7 @@ mode_called(const char *text)
 {
 	MergeMode mode = 0;
 
-	while (mode < MERGE_CUSTOM && strcmp(text, modes[mode].name) != 0 &&
+	while (mode < MERGE_CUSTOM && strcasecmp(text, modes[mode].name) != 0 &&
 		   strcmp(text, modes[mode].strategy) != 0 && strcmp(text, modes[mode].payload) != 0 &&
 		   strcmp(text, modes[mode].other_payload) != 0)
 		mode++;
@@ -47,7 +49,7 @@ static NameList
 read_ordering_fields(MemPool *pool, const TableProperties *properties)
 {
 	const char *key =
-		setting(&properties->hudi, KEY_ORDERING, NULL) != NULL ? KEY_ORDERING : KEY_PRECOMBINE;
+		setting_text(&properties->hudi, KEY_ORDERING, NULL) != NULL ? KEY_ORDERING : KEY_PRECOMBINE;
 	NameList hudi = setting_names(pool, &properties->hudi, key);
 	NameList own = setting_names(pool, &properties->own, KEY_OWN_ORDERING);
 
@@ -69,7 +71,7 @@ deciding_setting(const Properties *hudi, int version)
 	if (setting(hudi, KEY_PARTIAL_UPDATE, NULL) != NULL &&
 		!setting_is(hudi, KEY_PARTIAL_UPDATE, "NONE"))
 		return (Property){"the partial update mode", setting(hudi, KEY_PARTIAL_UPDATE, "")};
-	if (version >= 8 && strcmp(mode, "CUSTOM") != 0)
+	if (version >= 8 && strcasecmp(mode, "CUSTOM") != 0)
 		return (Property){"the merge mode", mode};
 
 	/* Version 6 records the strategy of event time whatever its payload class is. */
@@ -86,8 +88,8 @@ read_delete_marker(MemPool *pool, const Properties *hudi, TableConfig *config)
 	bool is_dms = setting_is(hudi, KEY_PAYLOAD, DMS_PAYLOAD);
 	const char *field = setting(hudi, MERGE_PROPERTY KEY_DELETE_FIELD,
 								setting(hudi, KEY_DELETE_FIELD, is_dms ? "Op" : NULL));
-	const char *marker = setting(hudi, MERGE_PROPERTY KEY_DELETE_MARKER,
-								 setting(hudi, KEY_DELETE_MARKER, is_dms ? "D" : NULL));
+	const char *marker = setting_text(hudi, MERGE_PROPERTY KEY_DELETE_MARKER,
+									  setting_text(hudi, KEY_DELETE_MARKER, is_dms ? "D" : NULL));
 
 	if (field != NULL && marker != NULL)
 	{

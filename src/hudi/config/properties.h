@@ -1,4 +1,4 @@
-/* Java's properties files. Keys and values are UTF-8 in memory. */
+/* Java's properties files, which are in ISO 8859-1. Keys and values are UTF-8 in memory. */
 #pragma once
 
 #include "base/bytes.h"
@@ -13,9 +13,10 @@ typedef struct Properties
 {
 	Property *entries;
 	size_t count;
+	const char *path; /* for messages; borrowed, and NULL until whoever read the file sets it */
 } Properties;
 
-/* False if an escape is malformed. */
+/* False if an escape is malformed, or a character is zero. The entries are in the pool. */
 bool properties_parse(MemPool *pool, Slice text, Properties *properties);
 
 /* The last value given for the key, or NULL. */

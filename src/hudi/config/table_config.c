@@ -83,7 +83,7 @@ require_readable(MemPool *pool, const Properties *properties, const char *locati
 					   pool_printf(pool, "its table format is %s", table_format));
 	if (strcasecmp(format, "PARQUET") != 0)
 		refuse_reading(location, PARQUET_HINT, pool_printf(pool, "its base files are %s", format));
-	if (setting_is(properties, "hoodie.table.multiple.base.file.formats.enable", "true"))
+	if (setting_flag(properties, "hoodie.table.multiple.base.file.formats.enable", false))
 		refuse_reading(location, PARQUET_HINT, "its base files have several formats");
 	if (setting(properties, "hoodie.bootstrap.base.path", NULL) != NULL)
 		refuse_reading(location, PARQUET_HINT,
@@ -104,6 +104,22 @@ folder_within(MemPool *pool, const char *parent, const Properties *properties, c
 	return pool_printf(pool, "%s/%s", parent, name);
 }
 
+/* A folder that is missing counts as empty, so a slip in its name would hide every commit. */
+static const char *
+instants_folder(MemPool *pool, const char *parent, const Properties *properties, const char *key,
+				const char *usual)
+{
+	const char *folder = folder_within(pool, parent, properties, key, usual);
+	const char *usual_folder = pool_printf(pool, "%s/%s", parent, usual);
+
+	if (strcmp(folder, usual_folder) != 0 && !storage_exists(folder) &&
+		storage_list_unsorted(pool, usual_folder).count > 0)
+		fail_with_hint(SQLSTATE_DATA_CORRUPTED, "Correct that line, or rename the folder.",
+					   "cannot read \"%s\": %s is \"%s\", but the folder is named \"%s\"",
+					   properties->path, key, setting(properties, key, usual), usual);
+	return folder;
+}
+
 static void
 read_folders(MemPool *pool, const Properties *properties, TableConfig *config)
 {
@@ -112,9 +128,9 @@ read_folders(MemPool *pool, const Properties *properties, TableConfig *config)
 	if (config->version >= 8)
 	{
 		config->timeline_folder =
-			folder_within(pool, hoodie, properties, KEY_TIMELINE_PATH, "timeline");
+			instants_folder(pool, hoodie, properties, KEY_TIMELINE_PATH, "timeline");
 		config->history_folder =
-			folder_within(pool, config->timeline_folder, properties, KEY_HISTORY_PATH, "history");
+			instants_folder(pool, config->timeline_folder, properties, KEY_HISTORY_PATH, "history");
 	}
 	else
 	{
@@ -156,21 +172,20 @@ make_config(MemPool *pool, void *arg)
 	MemPool *scratch = pool_create(pool);
 	TableProperties properties = table_properties_load(scratch, location);
 	const Properties *hudi = &properties.hudi;
-	const char *schema = setting(hudi, KEY_SCHEMA, NULL);
+	const char *schema = setting_text(hudi, KEY_SCHEMA, NULL);
 	TableConfig *config = POOL_NEW(pool, TableConfig);
 
 	*config = (TableConfig){
 		.location = pool_strdup(pool, location),
-		.name = pool_strdup(pool, setting(hudi, KEY_NAME, "")),
+		.name = pool_strdup(pool, setting_text(hudi, KEY_NAME, "")),
 		.version = read_version(scratch, hudi, location),
 		.fingerprint = hash_properties(hudi, hash_properties(&properties.own, 0)),
 		.merge_on_read = setting_is(hudi, KEY_TYPE, "MERGE_ON_READ"),
-		.populate_meta_fields = setting(hudi, KEY_META_FIELDS, NULL) == NULL ||
-								setting_is(hudi, KEY_META_FIELDS, "true"),
-		.has_cdc = setting_is(hudi, KEY_CDC, "true"),
+		.populate_meta_fields = setting_flag(hudi, KEY_META_FIELDS, true),
+		.has_cdc = setting_flag(hudi, KEY_CDC, false),
 		.cdc_mode = read_cdc_mode(hudi),
-		.utc_timeline = setting_is(hudi, KEY_TIMEZONE, "UTC"),
-		.created_by_us = setting_is(&properties.own, KEY_OWN_TABLE, "true"),
+		.utc_timeline = setting_choice(hudi, KEY_TIMEZONE, "UTC", "LOCAL", false),
+		.created_by_us = setting_flag(&properties.own, KEY_OWN_TABLE, false),
 		.create_schema = schema != NULL ? pool_strdup(pool, schema) : NULL,
 	};
 	metadata_settings_read(pool, hudi, config);
@@ -190,7 +205,10 @@ make_config(MemPool *pool, void *arg)
 	return config;
 }
 
-/* False unless the files can be told by their stamps. */
+/*
+ * False unless the files can be told by their stamps. A miss opens them again, because only
+ * table_properties_load() knows how to read them while Hudi replaces one.
+ */
 static bool
 describe_files(MemPool *scratch, const char *location, ByteBuf *key)
 {

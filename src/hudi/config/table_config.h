@@ -201,8 +201,8 @@ void table_config_require_writable(const TableConfig *config, MetadataPolicy pol
 _Noreturn void table_refuse_writing(const TableConfig *config, const char *hint, const char *cause);
 
 /*
- * Makes an empty copy-on-write table, durably. Takes the location, the name, the version (0 for
- * the default), the three field lists, partition_grains, key_is_global, has_cdc and index from
+ * Makes an empty table, durably. Takes the location, the name, the version (0 for the default),
+ * the three field lists, partition_grains, key_is_global, merge_on_read, has_cdc and index from
  * `wanted`; the rest is ours to choose. Fails if the folder holds anything, or Spark could not
  * share the table.
  */

@@ -2,7 +2,6 @@
 #include "hudi/config/table_properties.h"
 
 #include <libdeflate.h>
-#include <strings.h>
 
 #include "base/random.h"
 #include "hudi/config/index_settings.h"
@@ -12,48 +11,6 @@
 #define READ_ATTEMPTS 3
 
 const char *
-setting(const Properties *properties, const char *key, const char *fallback)
-{
-	const char *value = properties_get(properties, key);
-
-	return value != NULL && value[0] != '\0' ? value : fallback;
-}
-
-bool
-setting_is(const Properties *properties, const char *key, const char *value)
-{
-	return strcasecmp(setting(properties, key, ""), value) == 0;
-}
-
-NameList
-setting_names(MemPool *pool, const Properties *properties, const char *key)
-{
-	const char *text = setting(properties, key, "");
-	NameList list = {0};
-
-	for (text += strspn(text, ", \t"); *text != '\0'; text += strspn(text, ", \t"))
-	{
-		*POOL_PUSH(pool, list.names, list.count) = pool_strndup(pool, text, strcspn(text, ",: \t"));
-		text += strcspn(text, ",");
-	}
-	return list;
-}
-
-void
-append_names(ByteBuf *to, const char *key, NameList list)
-{
-	ByteBuf joined = buf_new(to->pool);
-
-	for (int i = 0; i < list.count; i++)
-	{
-		buf_append_text(&joined, i > 0 ? "," : "");
-		buf_append_text(&joined, list.names[i]);
-	}
-	if (list.count > 0)
-		properties_append(to, key, buf_text(&joined));
-}
-
-const char *
 table_checksum(MemPool *pool, const char *database, const char *name)
 {
 	const char *text = pool_printf(pool, "%s.%s", database, name);
@@ -61,21 +18,38 @@ table_checksum(MemPool *pool, const char *database, const char *name)
 	return pool_printf(pool, "%u", libdeflate_crc32(0, text, strlen(text)));
 }
 
-/* What is wrong with this copy of the properties, or NULL. */
+/* Returns why the text cannot be parsed, or NULL. */
 static const char *
-find_damage(MemPool *pool, Slice text, Properties *properties)
+parse_file(MemPool *pool, const char *path, Slice text, Properties *properties)
 {
 	if (!properties_parse(pool, text, properties))
-		return "it is not a Java properties file";
+		return memchr(text.data, '\0', text.size) != NULL
+				   ? "it has zero bytes, as UTF-16 does, but a properties file is in ISO 8859-1"
+				   : "it has a \\u that is not followed by the four digits of a character";
+	properties->path = path;
+	return NULL;
+}
 
-	const char *name = setting(properties, KEY_NAME, NULL);
-	const char *database = setting(properties, "hoodie.database.name", "");
-	const char *checksum = setting(properties, KEY_CHECKSUM, NULL);
+/* What is wrong with this copy of the properties, or NULL. */
+static const char *
+find_damage(MemPool *pool, const char *path, Slice text, Properties *properties)
+{
+	const char *malformed = parse_file(pool, path, text, properties);
+
+	if (malformed != NULL)
+		return malformed;
+
+	const char *name = setting_text(properties, KEY_NAME, NULL);
+	const char *database = setting_text(properties, "hoodie.database.name", "");
+	const char *checksum = setting_text(properties, KEY_CHECKSUM, NULL);
 
 	if (name == NULL)
 		return KEY_NAME " is missing";
 	if (checksum != NULL && strcmp(checksum, table_checksum(pool, database, name)) != 0)
-		return KEY_CHECKSUM " does not match the table's name";
+		return pool_printf(pool,
+						   KEY_CHECKSUM " \"%s\" does not match the table's name, which in "
+										"ISO 8859-1 reads \"%s%s%s\"",
+						   checksum, database, database[0] != '\0' ? "." : "", name);
 	return NULL;
 }
 
@@ -83,6 +57,7 @@ static Properties
 load_hudi_properties(MemPool *pool, const char *location)
 {
 	const char *path = pool_printf(pool, "%s/" PROPERTIES_FILE, location);
+	const char *backup_path = pool_printf(pool, "%s/" BACKUP_FILE, location);
 	const char *damage = NULL;
 
 	for (int i = 0; i < READ_ATTEMPTS; i++)
@@ -92,15 +67,15 @@ load_hudi_properties(MemPool *pool, const char *location)
 		Slice text;
 		bool found = storage_read_file(pool, path, &text);
 
-		damage = found ? find_damage(pool, text, &current) : NULL;
+		damage = found ? find_damage(pool, path, text, &current) : NULL;
 
 		bool sound = found && damage == NULL;
 
 		/* A file without a checksum may be half written, but only while there is a backup. */
 		if (sound && properties_get(&current, KEY_CHECKSUM) != NULL)
 			return current;
-		if (storage_read_file(pool, pool_printf(pool, "%s/" BACKUP_FILE, location), &text) &&
-			find_damage(pool, text, &backup) == NULL)
+		if (storage_read_file(pool, backup_path, &text) &&
+			find_damage(pool, backup_path, text, &backup) == NULL)
 			return backup;
 		if (sound)
 			return current;
@@ -121,8 +96,13 @@ load_own_properties(MemPool *pool, const char *location)
 	if (!storage_read_file(pool, path, &text))
 		return own;
 
+	const char *malformed = parse_file(pool, path, text, &own);
+
+	if (malformed != NULL)
+		fail_damaged(path, "%s", malformed);
+
 	/* The version is written last, so a file that is cut short lacks it. */
-	if (!properties_parse(pool, text, &own) || setting(&own, KEY_OWN_VERSION, NULL) == NULL)
+	if (setting(&own, KEY_OWN_VERSION, NULL) == NULL)
 		fail_damaged(path, KEY_OWN_VERSION " is missing");
 	if (!setting_is(&own, KEY_OWN_VERSION, OWN_VERSION))
 		fail_with_hint(SQLSTATE_NOT_SUPPORTED, "Upgrade hudi_fdw.",

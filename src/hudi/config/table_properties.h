@@ -1,8 +1,7 @@
 /* The two files that hold a table's settings: Hudi's, and ours for what Hudi has no place for. */
 #pragma once
 
-#include "hudi/config/properties.h"
-#include "hudi/config/table_config.h"
+#include "hudi/config/setting.h"
 
 #define PROPERTIES_FILE HOODIE_FOLDER "/hoodie.properties"
 #define BACKUP_FILE PROPERTIES_FILE ".backup"
@@ -55,15 +54,3 @@ void table_properties_replace(MemPool *pool, const char *location, Slice text);
 void own_properties_write(MemPool *pool, const TableConfig *config, const Properties *kept);
 
 const char *table_checksum(MemPool *pool, const char *database, const char *name);
-
-/* An empty value counts as none. */
-const char *setting(const Properties *properties, const char *key, const char *fallback);
-
-/* Ignores case. */
-bool setting_is(const Properties *properties, const char *key, const char *value);
-
-/* A comma-separated list, in the pool. A ":type" after a name is dropped. */
-NameList setting_names(MemPool *pool, const Properties *properties, const char *key);
-
-/* Appends nothing for an empty list. */
-void append_names(ByteBuf *to, const char *key, NameList list);
