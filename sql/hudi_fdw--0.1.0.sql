@@ -166,6 +166,8 @@ SELECT pg_catalog.pg_extension_config_dump('hudi_consumer_dump',
 
 CREATE FUNCTION hudi_internal.hudi_consumer_restore() RETURNS trigger
     AS 'MODULE_PATHNAME' LANGUAGE C;
+COMMENT ON FUNCTION hudi_internal.hudi_consumer_restore() IS
+    'turns a restored row of hudi_consumer_dump into a consumer';
 CREATE TRIGGER restore BEFORE INSERT ON hudi_consumer_dump
     FOR EACH ROW EXECUTE FUNCTION hudi_internal.hudi_consumer_restore();
 ALTER TABLE hudi_consumer_dump ENABLE ALWAYS TRIGGER restore;
@@ -225,6 +227,8 @@ COMMENT ON PROCEDURE hudi_enable_merge(regclass) IS
 
 CREATE FUNCTION hudi_internal.hudi_readable_tables() RETURNS SETOF regclass
     AS 'MODULE_PATHNAME' LANGUAGE C ROWS 20;
+COMMENT ON FUNCTION hudi_internal.hudi_readable_tables() IS
+    'the tables that the view hudi_tables lists';
 
 CREATE FUNCTION hudi_internal.hudi_table_state(regclass)
     RETURNS TABLE (location text, table_type text, table_version integer, bytes bigint,
@@ -234,6 +238,8 @@ CREATE FUNCTION hudi_internal.hudi_table_state(regclass)
                    last_error_service text, last_error_at timestamptz, retry_at timestamptz,
                    read_error text)
     AS 'MODULE_PATHNAME' LANGUAGE C STRICT ROWS 1;
+COMMENT ON FUNCTION hudi_internal.hudi_table_state(regclass) IS
+    'one row of the view hudi_tables';
 
 -- In two steps, so that a condition on the name keeps the other tables from being opened.
 CREATE VIEW hudi_tables AS
@@ -248,6 +254,8 @@ CREATE FUNCTION hudi_internal.hudi_progress()
     RETURNS TABLE (pid integer, datid oid, relid oid, service text, automatic boolean,
                    started_at timestamptz, phase text, total bigint, done bigint)
     AS 'MODULE_PATHNAME' LANGUAGE C ROWS 4;
+COMMENT ON FUNCTION hudi_internal.hudi_progress() IS
+    'the rows of the view hudi_stat_progress';
 
 CREATE VIEW hudi_stat_progress AS
     SELECT pid, datid, datname, relid,
@@ -312,6 +320,8 @@ CREATE FUNCTION hudi_internal.hudi_mirror_states()
                    left_out_columns text[], server text, publication text, slot_name text,
                    applied_lsn pg_lsn)
     AS 'MODULE_PATHNAME' LANGUAGE C ROWS 10;
+COMMENT ON FUNCTION hudi_internal.hudi_mirror_states() IS
+    'the rows of the view hudi_mirrors';
 
 CREATE VIEW hudi_mirrors AS SELECT * FROM hudi_internal.hudi_mirror_states();
 COMMENT ON VIEW hudi_mirrors IS 'the state, lag and last error of each mirror whose target you may read';
