@@ -1,4 +1,4 @@
-"""dbt-postgres, with the macro and the model of docs/clients.md, beside the same model on a heap."""
+"""dbt-postgres, with the macro and the model of docs/clients.md, and a heap twin of that model."""
 
 import json
 import os
@@ -7,9 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from recipes import recipes
+from manual import CHECKOUT, blocks_of
 
-CHECKOUT = Path(__file__).resolve().parents[2]
 DBT = Path(os.environ.get("HUDI_DBT_VENV", CHECKOUT / ".venv-dbt")) / "bin/dbt"
 META = "meta={'hudi': {'table_type': 'mor'}}"
 
@@ -18,7 +17,7 @@ META = "meta={'hudi': {'table_type': 'mor'}}"
 def dbt(db, lake, tmp_path):
     """Runs the project. Of dbt's commands, only `--version` and `deps` would use the network."""
     assert DBT.exists(), "scripts/test installs dbt; or set HUDI_DBT_VENV"
-    macro, model = recipes("dbt")
+    macro, model = (block.text for block in blocks_of("docs/clients.md", "jinja", "dbt"))
     assert META in model
     pinned = f"full_refresh=false, meta={{'hudi': {{'location': '{lake}/pinned'}}}}"
     info = db.info

@@ -5,13 +5,13 @@ import re
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from manual import blocks_of, text_of
 from prompt import psql
-from recipes import recipes, section
 
 
 def test_each_command_shows_what_the_manual_explains(db):
-    db.execute(recipes("psql")[0])
-    rows = re.findall(r"^\| `(\\.*?)` \| (.*?) \|", section("psql"), re.M)
+    db.execute(blocks_of("docs/clients.md", "sql", "psql")[0].text)
+    rows = re.findall(r"^\| `(\\.*?)` \| (.*?) \|", text_of("docs/clients.md"), re.M)
     assert len(rows) >= 9
     for command, shown in rows:
         output = psql(db, command)

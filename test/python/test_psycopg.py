@@ -10,7 +10,7 @@ import pytest
 from psycopg.types.json import Jsonb
 from psycopg.types.range import Range
 
-from recipes import recipes
+from manual import blocks_of
 from type_cases import NESTED, SCALARS, Twins
 
 VALUES = {
@@ -71,8 +71,8 @@ def copied_out(db, source):
 
 
 def test_the_documented_recipe(db):
-    db.execute(recipes("psql")[0])
-    exec(recipes("psycopg")[0], {"connection": db})
+    db.execute(blocks_of("docs/clients.md", "sql", "psql")[0].text)
+    exec(blocks_of("docs/clients.md", "python", "psycopg")[0].text, {"connection": db})
     rows = db.execute("SELECT id, status FROM orders ORDER BY id").fetchall()
     assert rows == [(1, "new"), (2, "paid"), (3, "new")]
     assert db.execute("SELECT rows_inserted FROM hudi_timeline('orders')").fetchall() == [(3,)]
@@ -83,7 +83,8 @@ def test_python_values_go_in_and_come_out_by_binary_copy(db, table_type):
     types = ["integer", *(name.split("(")[0] for name in VALUES)]
     rows = [(i, *([*values, None][i % 3] for values in VALUES.values())) for i in range(30)]
     db.execute(
-        f"CREATE TABLE t (id int PRIMARY KEY, {columns}) USING hudi WITH (table_type = {table_type})"
+        f"CREATE TABLE t (id int PRIMARY KEY, {columns})"
+        f" USING hudi WITH (table_type = {table_type})"
     )
     jsonb = types.index("jsonb")
     with db.cursor().copy("COPY t FROM STDIN (FORMAT binary)") as copy:
