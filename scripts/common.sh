@@ -3,10 +3,11 @@
 
 : "${checkout:?}"
 postgres_version=15
+newer_postgres_versions=(16 17 18)
 minio_version=2025.01.20.14.49.07
 export PG_CONFIG=${PG_CONFIG:-/usr/lib/postgresql/$postgres_version/bin/pg_config}
 
-# Where make builds the extension for a cluster. scripts/checked has folders of its own.
+# Where make builds the extension for a cluster. See build_in.
 build_folder=${HUDI_BUILD:-$checkout}
 
 # What building and running the extension takes, and what each script needs besides.
@@ -118,19 +119,21 @@ need_spark() {
 	need_hudi_bundles
 }
 
+need_conda_package() {
+	local prefix=$1 package=$2
+	if ! command -v micromamba >/dev/null; then
+		step "FAILED: install micromamba, which fetches $package from conda-forge"
+		return 1
+	fi
+	step "Installing $package into $prefix"
+	micromamba create --yes --quiet --prefix "$prefix" --channel conda-forge "$package" </dev/null >&2
+}
+
 # Puts MinIO on the PATH. Debian has no S3 server, so it comes from conda-forge.
 need_minio() {
 	local prefix=${HUDI_MINIO:-$checkout/.minio}
 	need_packages "${s3_packages[@]}"
-	if [[ ! -x $prefix/bin/minio ]]; then
-		if ! command -v micromamba >/dev/null; then
-			step "FAILED: install micromamba, or set HUDI_MINIO to a folder that has bin/minio"
-			return 1
-		fi
-		step "Installing MinIO into $prefix"
-		micromamba create --yes --quiet --prefix "$prefix" --channel conda-forge \
-			"minio-server=$minio_version" </dev/null >&2
-	fi
+	[[ -x $prefix/bin/minio ]] || need_conda_package "$prefix" "minio-server=$minio_version"
 	PATH=$PATH:$prefix/bin
 }
 
@@ -141,6 +144,14 @@ need_everything() {
 		"${server_build_packages[@]}" "${fresh_packages[@]}"
 	need_spark
 	need_minio
+}
+
+# Has the extension built in build/<name>/. PGXS puts the library and the results beside the Makefile.
+build_in() {
+	export HUDI_BUILD=$checkout/build/$1
+	mkdir -p "$HUDI_BUILD/build"
+	ln --symbolic --force --relative --target-directory "$HUDI_BUILD" \
+		"$checkout"/{Makefile,hudi_fdw.control,src,sql,expected,test}
 }
 
 # run_steps prefix name... -- argument...

@@ -12,6 +12,7 @@
 #include "engine/settings.h"
 #include "pg/bridge.h"
 #include "pg/catalog/object_store.h"
+#include "pg/compat.h"
 #include "pg/module.h"
 #include "pg/scan/constraints.h"
 #include "pg/services/clusterer.h"

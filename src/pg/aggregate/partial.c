@@ -16,6 +16,7 @@
 #include "utils/typcache.h"
 
 #include "pg/aggregate/partial.h"
+#include "pg/compat.h"
 
 /* A numeric's digits, and its sign, as numeric_send() has them. */
 #define DIGIT_BASE 10000
@@ -93,8 +94,9 @@ from_extreme(const ScannedTable *table, const Aggref *call, Oid sort_operator, P
 	const Codec *codec = partial->column.codec;
 	int strategy = get_op_opfamily_strategy(
 		sort_operator, lookup_type_cache(codec->type, TYPECACHE_BTREE_OPFAMILY)->btree_opf);
-	bool is_stored_order = codec->keeps_order && strategy != InvalidStrategy &&
-						   (!OidIsValid(call->inputcollid) || lc_collate_is_c(call->inputcollid));
+	bool is_stored_order =
+		codec->keeps_order && strategy != InvalidStrategy &&
+		(!OidIsValid(call->inputcollid) || collation_is_bytewise(call->inputcollid));
 
 	partial->form = is_stored_order ? PARTIAL_EXTREME : PARTIAL_DISTINCT_VALUE;
 	partial->aggregate.kind = strategy == BTLessStrategyNumber ? AGGREGATE_MIN : AGGREGATE_MAX;

@@ -21,6 +21,7 @@
 #include "pg/catalog/location.h"
 #include "pg/catalog/object_store.h"
 #include "pg/catalog/options.h"
+#include "pg/compat.h"
 #include "storage/storage.h"
 
 /* An oid column of a cached catalog row; InvalidOid if there is no such row. */
@@ -108,7 +109,7 @@ require_hudi_table(Oid relid, AclMode needed)
 	/* An OID reaches the foreign table without any right to its schema. */
 	Oid user_relid = user_table_of(foreign_relid);
 
-	if (needed == 0 && !pg_class_ownercheck(user_relid, GetUserId()))
+	if (needed == 0 && !object_ownercheck(RelationRelationId, user_relid, GetUserId()))
 		aclcheck_error(ACLCHECK_NOT_OWNER, kind, name);
 	if (needed != 0 && pg_class_aclcheck(user_relid, GetUserId(), needed) != ACLCHECK_OK)
 		aclcheck_error(ACLCHECK_NO_PRIV, kind, name);

@@ -14,6 +14,7 @@
 #include "pg/catalog/location.h"
 #include "pg/catalog/object_store.h"
 #include "pg/catalog/options.h"
+#include "pg/compat.h"
 #include "storage/roots.h"
 #include "storage/s3/store.h"
 
@@ -167,8 +168,8 @@ location_resolve(Oid server, const char *written)
 bool
 location_allows(const Location *location, Oid role, bool for_writing)
 {
-	return (location->is_under_root &&
-			pg_foreign_server_aclcheck(location->server, role, ACL_USAGE) == ACLCHECK_OK) ||
+	return (location->is_under_root && object_aclcheck(ForeignServerRelationId, location->server,
+													   role, ACL_USAGE) == ACLCHECK_OK) ||
 		   has_privs_of_role(role, ROLE_PG_WRITE_SERVER_FILES) ||
 		   (!for_writing && has_privs_of_role(role, ROLE_PG_READ_SERVER_FILES));
 }

@@ -19,6 +19,7 @@
 #include "pg/catalog/process_credentials.h"
 #include "storage/s3/block_cache.h"
 #include "storage/s3/objects.h"
+#include "pg/compat.h"
 #include "storage/storage.h"
 
 #define LOWER_CASE_AND_DIGITS "abcdefghijklmnopqrstuvwxyz0123456789"
@@ -237,9 +238,9 @@ find_credentials(S3Store *store, const ForeignServer *server, Oid role)
 static void
 refuse_second_endpoint(S3Store *store)
 {
-	if (reached_in != MyProc->lxid)
+	if (reached_in != OWN_LOCAL_TRANSACTION)
 		reached = NIL;
-	reached_in = MyProc->lxid;
+	reached_in = OWN_LOCAL_TRANSACTION;
 	for (int i = 0; i < list_length(reached); i += 2)
 	{
 		if (strcmp(list_nth(reached, i), store->folder) != 0)

@@ -11,6 +11,7 @@
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
+#include "pg/compat.h"
 #include "pg/services/table_events.h"
 #include "pg/ddl/alter_columns.h"
 #include "pg/ddl/columns.h"
@@ -177,10 +178,12 @@ check_nullable_column(const Alteration *alteration, const char *column)
 
 /* A mirror gives its target the source's columns, and checks no constraint. */
 static void
-guard_mirror(const Alteration *alteration, AlterTableType type)
+guard_mirror(const Alteration *alteration, const AlterTableCmd *command)
 {
+	AlterTableType type = command->subtype;
+
 	if (type == AT_AddColumn || type == AT_DropColumn || type == AT_AlterColumnType ||
-		type == AT_SetNotNull || type == AT_AddConstraint)
+		type == AT_SetNotNull || type == AT_AddConstraint || command_sets_expression(command))
 		mirror_guard_target(user_table_of(alteration->foreign_relid),
 							"change the columns or constraints of");
 }
@@ -298,8 +301,10 @@ alter_hudi_table(const UtilityCall *call, Alteration *alteration)
 	{
 		const AlterTableCmd *command = lfirst(cell);
 
-		guard_mirror(alteration, command->subtype);
+		guard_mirror(alteration, command);
 		guard_command(alteration, command);
+		if (command_sets_expression(command))
+			known = (RowRules){0};
 		adds_key |= command->subtype == AT_AddConstraint &&
 					((Constraint *) command->def)->contype == CONSTR_PRIMARY;
 		if (take_option_command(alteration, command))

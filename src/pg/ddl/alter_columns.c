@@ -1,5 +1,5 @@
 /*
- * ADD COLUMN, DROP COLUMN and ALTER COLUMN TYPE.
+ * ADD COLUMN, DROP COLUMN, and ALTER COLUMN with TYPE or SET EXPRESSION.
  *
  * PostgreSQL changes the catalog first, and the stored schema then follows the difference. Where
  * another engine has made the change already, only the declaration is left to change.
@@ -14,6 +14,7 @@
 #include "base/value_convert.h"
 #include "pg/bridge.h"
 #include "pg/catalog/column_name.h"
+#include "pg/compat.h"
 #include "pg/ddl/alter_columns.h"
 #include "pg/ddl/column_fill.h"
 #include "pg/ddl/columns.h"
@@ -35,6 +36,7 @@ struct ColumnChanges
 	TupleDesc before;
 	FrontKey *released_key; /* or NULL */
 	List *later_commands;   /* new defaults, which the rows that are already there must not get */
+	List *regenerated;      /* attribute numbers of generated columns that have a new expression */
 };
 
 /* The stored schema, as it is to be. */
@@ -121,6 +123,7 @@ guard_old_column(ColumnChanges *changes, const AlterTableCmd *command)
 		pool, changes->foreign_relid, table_options_of(changes->foreign_relid, false));
 	int column = column_name_find(version->schema, command->name);
 	bool drops = command->subtype == AT_DropColumn;
+	bool retypes = command->subtype == AT_AlterColumnType;
 	ColumnDef *definition = (ColumnDef *) command->def;
 
 	if (column >= 0 && drops && is_identity_column(version->keys, column))
@@ -131,13 +134,23 @@ guard_old_column(ColumnChanges *changes, const AlterTableCmd *command)
 		refuse_for_table(changes->table_name,
 						 psprintf("dropping ordering column \"%s\"", command->name),
 						 "Other engines need it to write to the table.");
-	if (!drops && definition->raw_default != NULL)
+	if (command_sets_expression(command))
+	{
+		if (column >= 0 && is_identity_column(version->keys, column))
+			refuse_for_table(
+				changes->table_name,
+				psprintf("a new expression for key or partition column \"%s\"", command->name),
+				HINT_FIXED_LAYOUT);
+		changes->regenerated = list_append_unique_int(
+			changes->regenerated, get_attnum(changes->foreign_relid, command->name));
+	}
+	if (retypes && definition->raw_default != NULL)
 	{
 		if (!is_plain_cast(command->name, definition))
 			refuse_for_table(changes->table_name, "ALTER COLUMN TYPE with USING", HINT_WIDENING);
 		definition->raw_default = NULL;
 	}
-	if (!drops && changes->released_key == NULL)
+	if (retypes && changes->released_key == NULL)
 		changes->released_key =
 			front_key_release(user_table_of(changes->foreign_relid), command->name);
 	pool_destroy(pool);
@@ -187,7 +200,8 @@ column_changes_begin(Oid foreign_relid, AlterTableStmt *statement)
 		if (command->subtype == AT_AddColumn)
 			statement->cmds = list_concat(
 				statement->cmds, guard_new_column(changes, castNode(ColumnDef, command->def)));
-		else if (command->subtype == AT_DropColumn || command->subtype == AT_AlterColumnType)
+		else if (command->subtype == AT_DropColumn || command->subtype == AT_AlterColumnType ||
+				 command_sets_expression(command))
 			guard_old_column(changes, command);
 		else
 			continue;
@@ -296,6 +310,7 @@ evolve(MemPool *pool, const ColumnChanges *changes, TupleDesc after, const Table
 						   .table_name = changes->table_name,
 						   .schema = stored,
 						   .origins = POOL_ARRAY(pool, int, stored->count + after->natts)};
+	ListCell *cell;
 
 	for (int column = 0; column < stored->count; column++)
 		evolution.origins[column] = column;
@@ -303,6 +318,10 @@ evolve(MemPool *pool, const ColumnChanges *changes, TupleDesc after, const Table
 		follow_attribute(&evolution,
 						 i < changes->before->natts ? TupleDescAttr(changes->before, i) : NULL,
 						 TupleDescAttr(after, i));
+	foreach(cell, changes->regenerated)
+		if (lfirst_int(cell) > 0 && !TupleDescAttr(after, lfirst_int(cell) - 1)->attisdropped)
+			evolution.fills =
+				fills_add_default(evolution.fills, evolution.relid, (AttrNumber) lfirst_int(cell));
 	if (evolution.schema->count == META_COLUMN_COUNT)
 		refuse_for_table(changes->table_name, "dropping the last column", "Use DROP TABLE.");
 	return evolution;
@@ -331,10 +350,13 @@ follow_catalog(const ColumnChanges *changes)
 
 	/* The first look took no lock, so that a declaration can follow a table that we cannot write.
 	 */
-	if (evolution.schema != recent->schema)
+	if (evolution.schema != recent->schema || evolution.fills != NIL)
 	{
-		evolution = evolve(pool, changes, after, changes_base(writer_changes(table)));
-		writer_change_schema(table, evolution.schema, evolution.origins);
+		const TableVersion *base = changes_base(writer_changes(table));
+
+		evolution = evolve(pool, changes, after, base);
+		if (evolution.schema != base->schema || changes->regenerated == NIL)
+			writer_change_schema(table, evolution.schema, evolution.origins);
 		if (evolution.fills != NIL)
 			columns_fill(table, evolution.fills);
 	}

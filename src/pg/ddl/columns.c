@@ -10,6 +10,7 @@
 #include "utils/rel.h"
 
 #include "engine/services/row_sorter.h"
+#include "pg/compat.h"
 #include "pg/services/keeper.h"
 #include "pg/bridge.h"
 #include "pg/catalog/binding.h"
@@ -225,11 +226,28 @@ check_cluster_columns(const BoundColumns *bound)
 	}
 }
 
+/* Other engines would find nothing in it. */
+static void
+refuse_virtual_columns(const Declaration *declaration, TupleDesc description)
+{
+	for (int i = 0; i < description->natts; i++)
+	{
+		Form_pg_attribute attribute = TupleDescAttr(description, i);
+
+		if (attribute->attgenerated == ATTRIBUTE_GENERATED_VIRTUAL)
+			refuse_for_table(
+				declaration->name,
+				psprintf("virtual generated column \"%s\"", NameStr(attribute->attname)),
+				"Add STORED to its definition.");
+	}
+}
+
 void
 columns_check(const Declaration *declaration, Oid relid)
 {
 	Relation relation = table_open(relid, NoLock);
 
+	refuse_virtual_columns(declaration, RelationGetDescr(relation));
 	if (declaration_is_parquet(declaration))
 	{
 		parquet_table_open(declaration->pool, &declaration->location, GetUserId(), relation);
@@ -254,6 +272,7 @@ schema_of_relation(const Declaration *declaration, Relation relation)
 	Field *fields = palloc(description->natts * sizeof(Field));
 	int count = 0;
 
+	refuse_virtual_columns(declaration, description);
 	for (int i = 0; i < description->natts; i++)
 	{
 		Codec codec;

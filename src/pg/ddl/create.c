@@ -12,6 +12,7 @@
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
+#include "pg/compat.h"
 #include "pg/services/table_events.h"
 #include "pg/ddl/columns.h"
 #include "pg/ddl/guards.h"
@@ -212,7 +213,7 @@ read_elements(CreateStmt *statement)
 static Declaration *
 declare(CreateStmt *statement, Elements *elements, Oid server, List *options)
 {
-	AclResult usage = pg_foreign_server_aclcheck(server, GetUserId(), ACL_USAGE);
+	AclResult usage = object_aclcheck(ForeignServerRelationId, server, GetUserId(), ACL_USAGE);
 
 	if (usage != ACLCHECK_OK)
 		aclcheck_error(usage, OBJECT_FOREIGN_SERVER, GetForeignServer(server)->servername);
@@ -321,7 +322,7 @@ create_pair(const UtilityCall *call, const CreateStmt *statement, bool must_be_n
 	front->accessMethod = NULL;
 	front->options = NIL;
 	front->partspec = makeNode(PartitionSpec);
-	front->partspec->strategy = "list";
+	front->partspec->strategy = PARTITION_STRATEGY_IN_STATEMENT;
 	front->partspec->partParams =
 		list_make1(pair_partition_key(name, elements.columns, elements.primary_key));
 	front->partspec->location = -1;

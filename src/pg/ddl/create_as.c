@@ -12,6 +12,7 @@
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
 
+#include "pg/compat.h"
 #include "pg/ddl/guards.h"
 #include "pg/ddl/utility.h"
 
@@ -61,8 +62,7 @@ insert_from(Oid relid, Query *source)
 	ListCell *cell;
 
 	/* As for a heap table, the creator needs no privilege to fill it. */
-	addRangeTableEntryForRelation(parser, table, RowExclusiveLock, NULL, false, false)
-		->p_rte->requiredPerms = 0;
+	addRangeTableEntryForRelation(parser, table, RowExclusiveLock, NULL, false, false);
 	reference->rtindex =
 		addRangeTableEntryForSubquery(parser, source, makeAlias("*SELECT*", NIL), false, false)
 			->p_rtindex;
@@ -70,7 +70,7 @@ insert_from(Oid relid, Query *source)
 	insert->commandType = CMD_INSERT;
 	insert->canSetTag = true;
 	insert->resultRelation = 1;
-	insert->rtable = parser->p_rtable;
+	query_take_unchecked_entries(insert, parser);
 	insert->jointree = makeFromExpr(list_make1(reference), NULL);
 	foreach(cell, source->targetList)
 	{
@@ -103,7 +103,7 @@ run_insert(const UtilityCall *call, Query *insert)
 									 None_Receiver, call->params, call->environment, 0);
 
 	ExecutorStart(run, 0);
-	ExecutorRun(run, ForwardScanDirection, 0, true);
+	ExecutorRun(run, ForwardScanDirection, 0);
 
 	uint64 rows = run->estate->es_processed;
 

@@ -15,6 +15,7 @@
 #include "pg/catalog/location.h"
 #include "pg/catalog/object_store.h"
 #include "pg/catalog/options.h"
+#include "pg/compat.h"
 #include "pg/ddl/import.h"
 
 typedef struct FoundTable
@@ -143,14 +144,11 @@ search_folder(Import *import, MemPool *parent_pool, char *relative, bool is_link
 		if (pg_verifymbstr(child, (int) strlen(child), true))
 			search_folder(import, probe.pool, child, entry->is_link);
 		else
-		{
-			pg_clean_ascii(child);
 			ereport(
 				WARNING, errcode(ERRCODE_CHARACTER_NOT_IN_REPERTOIRE),
 				errmsg(
 					"cannot import folder \"%s\": its name is not valid in the database's encoding",
-					child));
-		}
+					pg_clean_ascii(child, 0)));
 	}
 	pool_destroy(probe.pool);
 }

@@ -13,6 +13,7 @@
 #include "utils/snapmgr.h"
 
 #include "pg/catalog/hudi_table.h"
+#include "pg/compat.h"
 #include "pg/ddl/row_rules.h"
 
 static int
@@ -42,7 +43,7 @@ row_rules_of(Oid foreign_relid)
 
 	for (int i = 0; i < RelationGetNumberOfAttributes(table); i++)
 	{
-		if (TupleDescAttr(RelationGetDescr(table), i)->attnotnull)
+		if (column_is_proven_not_null(RelationGetDescr(table), i))
 			rules.not_null = bms_add_member(rules.not_null, i + 1);
 	}
 	for (int i = 0; i < check_count(table); i++)
@@ -59,12 +60,11 @@ query_for_rows(Relation table, Expr *condition)
 	Query *query = makeNode(Query);
 	RangeTblRef *reference = makeNode(RangeTblRef);
 
-	addRangeTableEntryForRelation(parser, table, AccessShareLock, NULL, false, true)
-		->p_rte->requiredPerms = 0;
+	addRangeTableEntryForRelation(parser, table, AccessShareLock, NULL, false, true);
 	reference->rtindex = 1;
 	query->commandType = CMD_SELECT;
 	query->canSetTag = true;
-	query->rtable = parser->p_rtable;
+	query_take_unchecked_entries(query, parser);
 	query->jointree = makeFromExpr(list_make1(reference), (Node *) condition);
 	return query;
 }
@@ -87,7 +87,7 @@ any_row_matches(Relation table, Expr *condition)
 									 NULL, NULL, 0);
 
 	ExecutorStart(run, 0);
-	ExecutorRun(run, ForwardScanDirection, 1, true);
+	ExecutorRun(run, ForwardScanDirection, 1);
 
 	bool found = run->estate->es_processed > 0;
 
@@ -135,7 +135,8 @@ row_rules_validate(Oid foreign_relid, RowRules known)
 
 	for (int i = 0; i < description->natts; i++)
 	{
-		if (TupleDescAttr(description, i)->attnotnull && !bms_is_member(i + 1, known.not_null))
+		if (column_is_proven_not_null(RelationGetDescr(table), i) &&
+			!bms_is_member(i + 1, known.not_null))
 			validate_not_null(table, named, TupleDescAttr(description, i));
 	}
 	for (int i = 0; i < check_count(table); i++)

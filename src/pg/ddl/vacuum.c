@@ -17,6 +17,7 @@
 #include "utils/syscache.h"
 
 #include "pg/catalog/hudi_table.h"
+#include "pg/compat.h"
 #include "pg/ddl/guards.h"
 #include "pg/ddl/utility.h"
 
@@ -24,9 +25,7 @@
 static bool
 may_analyze(Oid relid)
 {
-	return SearchSysCacheExists1(RELOID, ObjectIdGetDatum(relid)) &&
-		   (pg_class_ownercheck(relid, GetUserId()) ||
-			pg_database_ownercheck(MyDatabaseId, GetUserId()));
+	return SearchSysCacheExists1(RELOID, ObjectIdGetDatum(relid)) && may_maintain(relid);
 }
 
 static List *

@@ -6,6 +6,7 @@
 #include "utils/datetime.h"
 #include "utils/timestamp.h"
 
+#include "pg/compat.h"
 #include "pg/feed/bound_argument.h"
 
 #define EPOCH_SHIFT ((int64) (POSTGRES_EPOCH_JDATE - UNIX_EPOCH_JDATE) * USECS_PER_DAY)
@@ -40,10 +41,11 @@ is_timestamp(const char *text)
 	int zone;
 	struct pg_tm parts;
 	fsec_t fraction;
+	DateTimeErrorExtra details;
 
 	return text[strspn(text, "0123456789 ")] != '\0' &&
 		   ParseDateTime(text, space, sizeof(space), fields, types, MAXDATEFIELDS, &count) == 0 &&
-		   DecodeDateTime(fields, types, count, &kind, &parts, &fraction, &zone) == 0;
+		   DecodeDateTime(fields, types, count, &kind, &parts, &fraction, &zone, &details) == 0;
 }
 
 Bound

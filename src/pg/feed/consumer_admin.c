@@ -19,6 +19,7 @@
 #include "utils/timestamp.h"
 
 #include "pg/catalog/hudi_table.h"
+#include "pg/compat.h"
 #include "pg/feed/consumer_admin.h"
 
 PG_FUNCTION_INFO_V1(hudi_consumer_cursors);
@@ -64,7 +65,8 @@ static bool
 is_permitted(const Consumer *consumer, ConsumerUse use)
 {
 	return has_privs_of_role(GetUserId(), consumer->owner) ||
-		   (use == CONSUMER_ADMINISTER && pg_class_ownercheck(consumer->table, GetUserId()));
+		   (use == CONSUMER_ADMINISTER &&
+			object_ownercheck(RelationRelationId, consumer->table, GetUserId()));
 }
 
 static Consumer *
@@ -228,8 +230,8 @@ hudi_consumer_restore(PG_FUNCTION_ARGS)
 
 	const char *name = checked_name(CStringGetTextDatum(required_text(trigger, "consumer")), false);
 	const char *table_name = required_text(trigger, "table_name");
-	Oid relid = RangeVarGetRelid(makeRangeVarFromNameList(stringToQualifiedNameList(table_name)),
-								 NoLock, true);
+	Oid relid = RangeVarGetRelid(
+		makeRangeVarFromNameList(stringToQualifiedNameList(table_name, NULL)), NoLock, true);
 
 	if (!OidIsValid(relid))
 	{

@@ -12,6 +12,7 @@
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
+#include "pg/compat.h"
 #include "pg/mirror/local_table.h"
 #include "pg/mirror/mirror.h"
 #include "pg/mirror/mirror_options.h"
@@ -48,7 +49,7 @@ lock_own_mirror(FunctionCallInfo fcinfo)
 	require_argument(fcinfo, 0, "target");
 	PreventCommandIfReadOnly(psprintf("%s()", get_func_name(fcinfo->flinfo->fn_oid)));
 	(void) require_mirror(target);
-	if (!pg_class_ownercheck(target, GetUserId()))
+	if (!object_ownercheck(RelationRelationId, target, GetUserId()))
 		aclcheck_error(ACLCHECK_NOT_OWNER, OBJECT_TABLE, get_rel_name(target));
 	(void) mirror_lock(target, true);
 	return require_mirror(target);

@@ -15,6 +15,7 @@
 #include "utils/timestamp.h"
 #include "utils/wait_event.h"
 
+#include "pg/compat.h"
 #include "pg/mirror/connection.h"
 #include "pg/services/work_queue.h"
 
@@ -90,7 +91,7 @@ Address
 address_of_server(Oid server_id, Oid role)
 {
 	const ForeignServer *server = GetForeignServer(server_id);
-	AclResult usage = pg_foreign_server_aclcheck(server_id, role, ACL_USAGE);
+	AclResult usage = object_aclcheck(ForeignServerRelationId, server_id, role, ACL_USAGE);
 	StringInfo text = makeStringInfo();
 	bool needs_password = !superuser_arg(role);
 	bool has_password = false;

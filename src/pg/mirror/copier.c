@@ -8,6 +8,7 @@
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
+#include "pg/compat.h"
 #include "pg/mirror/applier.h"
 #include "pg/mirror/copier.h"
 #include "pg/mirror/faults.h"
@@ -57,7 +58,8 @@ give_up(const char *cause)
 static bool
 blocks(const LockInstanceData *waiter, LOCKMODE mode)
 {
-	return DoLockModesConflict(waiter->waitLockMode, mode) && LockHeldByMe(&waiter->locktag, mode);
+	return DoLockModesConflict(waiter->waitLockMode, mode) &&
+		   LockHeldByMe(&waiter->locktag, mode, false);
 }
 
 /* All other statements on that table would queue behind it. */

@@ -14,6 +14,7 @@
 #include "utils/rel.h"
 #include "utils/syscache.h"
 
+#include "pg/compat.h"
 #include "pg/mirror/decoder.h"
 #include "pg/mirror/local_table.h"
 
@@ -256,15 +257,14 @@ refresh_feeds(const ReorderBufferTXN *transaction)
 }
 
 static void
-add_tuple(StringInfo block, char marker, Relation table, const AttributeMap *map,
-		  ReorderBufferTupleBuf *tuple)
+add_tuple(StringInfo block, char marker, Relation table, const AttributeMap *map, HeapTuple tuple)
 {
 	static Datum values[MaxHeapAttributeNumber];
 	static bool nulls[MaxHeapAttributeNumber];
 
 	if (tuple == NULL)
 		return;
-	heap_deform_tuple(&tuple->tuple, RelationGetDescr(table), values, nulls);
+	heap_deform_tuple(tuple, RelationGetDescr(table), values, nulls);
 	tuple_add(block, marker, RelationGetDescr(table), map, values, nulls, true);
 }
 
@@ -289,8 +289,8 @@ spool_change(Route *route, const ReorderBufferTXN *transaction, Relation table,
 							 : change->action == REORDER_BUFFER_CHANGE_UPDATE ? MESSAGE_UPDATE
 																			  : MESSAGE_DELETE);
 
-	add_tuple(block, TUPLE_OLD, table, route->map, change->data.tp.oldtuple);
-	add_tuple(block, TUPLE_NEW, table, route->map, change->data.tp.newtuple);
+	add_tuple(block, TUPLE_OLD, table, route->map, decoded_tuple(change->data.tp.oldtuple));
+	add_tuple(block, TUPLE_NEW, table, route->map, decoded_tuple(change->data.tp.newtuple));
 	message_end(block, start);
 	spool_settle(follower->spool);
 }

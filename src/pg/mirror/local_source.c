@@ -21,6 +21,7 @@
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
+#include "pg/compat.h"
 #include "pg/mirror/decoder.h"
 #include "pg/mirror/local_table.h"
 #include "pg/mirror/session.h"
@@ -91,7 +92,7 @@ start_slot(const char *name, bool needs_snapshot)
 {
 	CheckLogicalDecodingRequirements();
 	decoder_begin(NIL);
-	ReplicationSlotCreate(name, true, RS_EPHEMERAL, false);
+	ReplicationSlotCreate(name, true, RS_EPHEMERAL, false, false, false);
 
 	LogicalDecodingContext *decoding = CreateInitDecodingContext(
 		OUTPUT_PLUGIN, NIL, needs_snapshot, InvalidXLogRecPtr,
@@ -133,7 +134,7 @@ open_stream(Source *source, List *followers, XLogRecPtr start)
 	transaction_begin_without_snapshot();
 	CheckLogicalDecodingRequirements();
 	decoder_begin(followers);
-	ReplicationSlotAcquire(source->slot, true);
+	ReplicationSlotAcquire(source->slot, true, true);
 	local->decoding =
 		CreateDecodingContext(start, NIL, false,
 							  XL_ROUTINE(.page_read = read_page, .segment_open = wal_segment_open,

@@ -20,6 +20,7 @@
 #include "utils/syscache.h"
 
 #include "pg/acting_role.h"
+#include "pg/compat.h"
 #include "pg/mirror/local_table.h"
 
 static void
@@ -49,7 +50,7 @@ key_of(Relation table)
 	Oid index = RelationGetReplicaIndex(table);
 
 	return index_column_names(RelationGetRelid(table),
-							  OidIsValid(index) ? index : RelationGetPrimaryKeyIndex(table));
+							  OidIsValid(index) ? index : RelationGetPrimaryKeyIndex(table, false));
 }
 
 /* Whether the log has the old key of each row that is deleted, or gets a new one. */
@@ -134,7 +135,7 @@ describe_column(Form_pg_attribute attribute, const List *key)
 	*column = (SourceColumn){.name = pstrdup(NameStr(attribute->attname)),
 							 .number = attribute->attnum,
 							 .is_key = names_include(key, NameStr(attribute->attname)),
-							 .is_sent = true,
+							 .is_sent = attribute->attgenerated != ATTRIBUTE_GENERATED_VIRTUAL,
 							 .modifier = attribute->atttypmod,
 							 .collation = attribute->attcollation};
 

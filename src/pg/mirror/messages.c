@@ -6,6 +6,7 @@
 #include "libpq/pqformat.h"
 #include "port/pg_bswap.h"
 
+#include "pg/compat.h"
 #include "pg/mirror/definition.h"
 #include "pg/mirror/messages.h"
 

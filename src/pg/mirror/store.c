@@ -19,6 +19,7 @@
 #include "utils/timestamp.h"
 
 #include "pg/catalog/hudi_table.h"
+#include "pg/compat.h"
 #include "pg/mirror/store.h"
 
 #define MIRRORS "mirrors"
@@ -213,7 +214,7 @@ mirror_is_locked_here(Oid target)
 {
 	LOCKTAG tag = lock_tag(target);
 
-	return LockHeldByMe(&tag, ExclusiveLock);
+	return LockHeldByMe(&tag, ExclusiveLock, false);
 }
 
 bool
@@ -222,7 +223,7 @@ mirror_is_visible(Oid target)
 	bool is_gone = false;
 
 	return pg_class_aclcheck_ext(target, GetUserId(), ACL_SELECT, &is_gone) == ACLCHECK_OK ||
-		   (!is_gone && pg_class_ownercheck(target, GetUserId()));
+		   (!is_gone && object_ownercheck(RelationRelationId, target, GetUserId()));
 }
 
 const char *

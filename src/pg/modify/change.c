@@ -13,6 +13,7 @@
 
 #include "pg/bridge.h"
 #include "pg/column_picks.h"
+#include "pg/compat.h"
 #include "pg/modify/change.h"
 #include "pg/modify/row_fate.h"
 
@@ -34,8 +35,8 @@ struct Changer
 	EPQState recheck;
 	bool may_move_rows;
 	Assignments assignments; /* of UPDATE */
-	List *when_matched;
-	List *when_not_matched;
+	List *clauses[NUM_MERGE_MATCH_KINDS];
+	ExprState *join_condition; /* NULL unless the join also gives rows that have no source */
 	Inserter *inserter;
 	BlindUpdate *blind_update; /* or NULL */
 };
@@ -56,8 +57,8 @@ prepare_recheck(Changer *changer, const ModifyTable *plan, Plan *subplan)
 				lappend(row_marks, ExecBuildAuxRowMark(ExecFindRowMark(estate, mark->rti, false),
 													   subplan->targetlist));
 	}
-	EvalPlanQualInitExt(&changer->recheck, estate, subplan, row_marks, plan->epqParam,
-						plan->resultRelations);
+	EvalPlanQualInit(&changer->recheck, estate, subplan, row_marks, plan->epqParam,
+					 plan->resultRelations);
 }
 
 static Assignments
@@ -74,7 +75,7 @@ prepare_clause(Changer *changer, const MergeAction *action, PlanState *parent)
 {
 	RowWriter *writer = changer->writer;
 	MergeClause *clause = palloc0(sizeof(MergeClause));
-	List **clauses = action->matched ? &changer->when_matched : &changer->when_not_matched;
+	List **clauses = &changer->clauses[merge_action_kind(action)];
 
 	clause->command = action->commandType;
 	clause->condition = ExecInitQual((List *) action->qual, parent);
@@ -131,12 +132,15 @@ changer_create(RowWriter *writer, const ModifyTable *plan, PlanState *parent)
 	else
 	{
 		changer->inserter = inserter_create(writer);
+		changer->join_condition = ExecInitQual(merge_join_condition(plan), parent);
+		row_writer_need(writer, (Node *) merge_join_condition(plan));
 		foreach(cell, (List *) linitial(plan->mergeActionLists))
 			prepare_clause(changer, lfirst_node(MergeAction, cell), parent);
 	}
 
+	List *when_matched = changer->clauses[MERGE_WHEN_MATCHED];
 	const MergeClause *first =
-		changer->when_matched != NIL ? linitial(changer->when_matched) : NULL;
+		when_matched != NIL && changer->join_condition == NULL ? linitial(when_matched) : NULL;
 
 	if (plan->operation == CMD_UPDATE && plan->returningLists == NIL)
 		prepare_blind_update(changer, &changer->assignments, NULL);
@@ -161,22 +165,23 @@ changer_row_of(const Changer *changer, TupleTableSlot *plan_tuple)
 	return is_null ? NO_ROW : row_id_of_ctid((ItemPointer) DatumGetPointer(ctid));
 }
 
-/* The plan's tuple for the row's newest version, or NULL if the row no longer qualifies. */
-static TupleTableSlot *
-recheck_row(Changer *changer, RowId id, RowFate fate, TupleTableSlot *plan_tuple)
+static void
+require_read_committed(RowFate fate)
 {
-	RowWriter *writer = changer->writer;
-	Target *target = writer->target;
-	Index entry = writer->result->ri_RangeTableIndex;
-
 	if (IsolationUsesXactSnapshot())
 		ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
 				errmsg(fate == ROW_DELETED
 						   ? "could not serialize access due to concurrent delete"
 						   : "could not serialize access due to concurrent update"));
-	if (fate == ROW_DELETED)
-		return NULL;
+}
 
+/* The plan's tuple for the row's newest version, or NULL if the plan gives none. */
+static TupleTableSlot *
+recheck_row(Changer *changer, RowId id, TupleTableSlot *plan_tuple)
+{
+	RowWriter *writer = changer->writer;
+	Target *target = writer->target;
+	Index entry = writer->result->ri_RangeTableIndex;
 	TupleTableSlot *newest = EvalPlanQualSlot(&changer->recheck, target->relation, entry);
 
 	target_read(target, &target->latest, id, &target->all, writer->old);
@@ -187,7 +192,7 @@ recheck_row(Changer *changer, RowId id, RowFate fate, TupleTableSlot *plan_tuple
 
 	TupleTableSlot *rechecked = EvalPlanQual(&changer->recheck, target->relation, entry, newest);
 
-	return TupIsNull(rechecked) || changer_row_of(changer, rechecked) == NO_ROW ? NULL : rechecked;
+	return TupIsNull(rechecked) ? NULL : rechecked;
 }
 
 static bool
@@ -197,9 +202,12 @@ update_or_delete(Changer *changer, TupleTableSlot **plan_tuple)
 	RowId id = changer_row_of(changer, *plan_tuple);
 	RowFate fate = row_fate(writer->target, &id);
 
-	if (fate != ROW_UNCHANGED &&
-		(*plan_tuple = recheck_row(changer, id, fate, *plan_tuple)) == NULL)
-		return false;
+	if (fate != ROW_UNCHANGED)
+	{
+		require_read_committed(fate);
+		if (fate == ROW_DELETED || (*plan_tuple = recheck_row(changer, id, *plan_tuple)) == NULL)
+			return false;
+	}
 
 	/* A join can offer a row twice, and the first one counts. */
 	if (row_writer_changed_already(writer, &id,
@@ -214,16 +222,24 @@ update_or_delete(Changer *changer, TupleTableSlot **plan_tuple)
 							 (*plan_tuple)->tts_isnull);
 }
 
-/* The first clause whose condition holds, unless that does nothing. */
-static const MergeClause *
-choose_clause(Changer *changer, List *clauses, TupleTableSlot *plan_tuple)
+static ExprContext *
+context_for(const Changer *changer, TupleTableSlot *plan_tuple)
 {
 	ExprContext *context = changer->writer->context;
-	ListCell *cell;
 
 	context->ecxt_scantuple = changer->writer->old;
 	context->ecxt_innertuple = plan_tuple;
-	foreach(cell, clauses)
+	return context;
+}
+
+/* The first clause whose condition holds, unless that does nothing. */
+static const MergeClause *
+choose_clause(Changer *changer, MergeMatchKind kind, TupleTableSlot *plan_tuple)
+{
+	ExprContext *context = context_for(changer, plan_tuple);
+	ListCell *cell;
+
+	foreach(cell, changer->clauses[kind])
 	{
 		const MergeClause *clause = lfirst(cell);
 
@@ -233,14 +249,21 @@ choose_clause(Changer *changer, List *clauses, TupleTableSlot *plan_tuple)
 	return NULL;
 }
 
+/* Reads the row as the old one, and says whether the tuple has a source row that matches it. */
+static MergeMatchKind
+match_row(Changer *changer, const TableView *view, RowId id, TupleTableSlot *plan_tuple)
+{
+	row_writer_read_old(changer->writer, view, id);
+	return ExecQual(changer->join_condition, context_for(changer, plan_tuple))
+			   ? MERGE_WHEN_MATCHED
+			   : MERGE_WHEN_NOT_MATCHED_BY_SOURCE;
+}
+
 static const MergeClause *
-choose_matched_clause(Changer *changer, const TableView *view, RowId id, TupleTableSlot *plan_tuple)
+choose_clause_for_old_row(Changer *changer, MergeMatchKind kind, TupleTableSlot *plan_tuple)
 {
 	RowWriter *writer = changer->writer;
-
-	row_writer_read_old(writer, view, id);
-
-	const MergeClause *clause = choose_clause(changer, changer->when_matched, plan_tuple);
+	const MergeClause *clause = choose_clause(changer, kind, plan_tuple);
 
 	if (clause != NULL && writer->result->ri_WithCheckOptions != NIL)
 		ExecWithCheckOptions(clause->command == CMD_UPDATE ? WCO_RLS_MERGE_UPDATE_CHECK
@@ -260,36 +283,63 @@ assigned_values(const MergeClause *clause, TupleTableSlot *plan_tuple)
 static bool
 merge_not_matched(Changer *changer, TupleTableSlot *plan_tuple)
 {
-	const MergeClause *clause = choose_clause(changer, changer->when_not_matched, plan_tuple);
+	const MergeClause *clause =
+		choose_clause(changer, MERGE_WHEN_NOT_MATCHED_BY_TARGET, plan_tuple);
 
 	return clause != NULL && inserter_insert(changer->inserter, ExecProject(clause->projection));
 }
 
+/*
+ * The clause for a row that another transaction has changed, or NULL. A match that no longer holds
+ * leaves a source row to insert, and perhaps a target row that has no source.
+ */
+static const MergeClause *
+choose_again(Changer *changer, RowId id, RowFate fate, MergeMatchKind kind,
+			 TupleTableSlot *plan_tuple, TupleTableSlot **unfinished)
+{
+	bool was_matched = kind == MERGE_WHEN_MATCHED;
+	TupleTableSlot *rechecked = NULL;
+
+	require_read_committed(fate);
+	if (was_matched && fate != ROW_DELETED)
+		rechecked = recheck_row(changer, id, plan_tuple);
+	if (fate == ROW_DELETED || (was_matched && rechecked == NULL))
+	{
+		*unfinished = was_matched ? plan_tuple : NULL;
+		return NULL;
+	}
+	if (match_row(changer, &changer->writer->target->latest, id, plan_tuple) != kind ||
+		(was_matched && changer_row_of(changer, rechecked) == NO_ROW))
+	{
+		*unfinished = was_matched ? plan_tuple : NULL;
+		kind = MERGE_WHEN_NOT_MATCHED_BY_SOURCE;
+	}
+	return choose_clause_for_old_row(changer, kind, plan_tuple);
+}
+
 static bool
-merge(Changer *changer, TupleTableSlot *plan_tuple)
+merge(Changer *changer, TupleTableSlot *plan_tuple, TupleTableSlot **unfinished)
 {
 	RowWriter *writer = changer->writer;
-	Target *target = writer->target;
 	RowId id = changer_row_of(changer, plan_tuple);
 
-	if (id == NO_ROW)
+	if (id == NO_ROW || *unfinished != NULL)
+	{
+		*unfinished = NULL;
 		return merge_not_matched(changer, plan_tuple);
+	}
 
-	const MergeClause *clause = choose_matched_clause(changer, &target->seen, id, plan_tuple);
+	MergeMatchKind kind = match_row(changer, &writer->target->seen, id, plan_tuple);
+	const MergeClause *clause = choose_clause_for_old_row(changer, kind, plan_tuple);
 
 	if (clause == NULL)
 		return false;
 
-	RowFate fate = row_fate(target, &id);
+	RowFate fate = row_fate(writer->target, &id);
 
-	if (fate != ROW_UNCHANGED)
-	{
-		if (recheck_row(changer, id, fate, plan_tuple) == NULL)
-			return merge_not_matched(changer, plan_tuple);
-		clause = choose_matched_clause(changer, &target->latest, id, plan_tuple);
-		if (clause == NULL)
-			return false;
-	}
+	if (fate != ROW_UNCHANGED &&
+		(clause = choose_again(changer, id, fate, kind, plan_tuple, unfinished)) == NULL)
+		return false;
 
 	/* Before the check, since the expressions can change the row themselves. */
 	TupleTableSlot *values =
@@ -306,16 +356,16 @@ merge(Changer *changer, TupleTableSlot *plan_tuple)
 }
 
 bool
-changer_apply(Changer *changer, TupleTableSlot **plan_tuple)
+changer_apply(Changer *changer, TupleTableSlot **plan_tuple, TupleTableSlot **unfinished)
 {
-	if (changer->blind_update != NULL)
+	if (changer->blind_update != NULL && *unfinished == NULL)
 	{
 		slot_getallattrs(*plan_tuple);
 		if (blind_update_try(changer->blind_update, changer_row_of(changer, *plan_tuple),
 							 *plan_tuple))
 			return true;
 	}
-	return changer->operation == CMD_MERGE ? merge(changer, *plan_tuple)
+	return changer->operation == CMD_MERGE ? merge(changer, *plan_tuple, unfinished)
 										   : update_or_delete(changer, plan_tuple);
 }
 

@@ -13,7 +13,10 @@ RowId changer_row_of(const Changer *changer, TupleTableSlot *plan_tuple);
 /* Whether some assignment is to a key or partition column, which makes the update read the row. */
 bool changer_may_move_rows(const Changer *changer);
 
-/* True if a row changed. A recheck replaces *plan_tuple. */
-bool changer_apply(Changer *changer, TupleTableSlot **plan_tuple);
+/*
+ * True if a row changed. A recheck replaces *plan_tuple. If the tuple has a second action to come,
+ * *unfinished is set to it, and it must be the next call's.
+ */
+bool changer_apply(Changer *changer, TupleTableSlot **plan_tuple, TupleTableSlot **unfinished);
 
 void changer_end(Changer *changer);

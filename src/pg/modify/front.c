@@ -1,7 +1,6 @@
 /* Making queries on a front use its foreign table. */
 #include "postgres.h"
 
-#include "access/sysattr.h"
 #include "access/table.h"
 #include "catalog/pg_class.h"
 #include "executor/executor.h"
@@ -14,10 +13,10 @@
 #include "utils/rls.h"
 
 #include "pg/catalog/hudi_table.h"
+#include "pg/compat.h"
 #include "pg/modify/front.h"
 
 static get_relation_info_hook_type next_relation_info_hook;
-static ExecutorCheckPerms_hook_type next_permissions_hook;
 
 static Oid
 foreign_table_of_entry(const RangeTblEntry *entry)
@@ -51,7 +50,7 @@ replace_front(Query *query, Index position)
 	if (!OidIsValid(foreign_table))
 		return;
 	LockRelationOid(foreign_table, entry->rellockmode);
-	if (bms_is_member(InvalidAttrNumber - FirstLowInvalidHeapAttributeNumber, entry->selectedCols))
+	if (entry_reads_whole_rows(query, entry))
 	{
 		convert_whole_rows(query, position, foreign_table);
 		entry = rt_fetch(position, query->rtable);
@@ -63,10 +62,9 @@ replace_front(Query *query, Index position)
 	front->securityQuals = NIL;
 	front->tablesample = NULL;
 	query->rtable = lappend(query->rtable, front);
-	entry->relid = foreign_table;
+	entry_redirect(query, entry, foreign_table);
 	entry->relkind = RELKIND_FOREIGN_TABLE;
 	entry->inh = false;
-	entry->requiredPerms = 0;
 }
 
 void
@@ -105,31 +103,21 @@ refuse_unplannable(PlannerInfo *root, Oid relid, bool is_parent, RelOptInfo *rel
 
 /* Roles such as pg_read_all_data can name the foreign table, which has no policies of its own. */
 static bool
-refuse_bypassing_policies(List *range_table, bool raise_error)
+refuse_bypassing_policies(const RangeTblEntry *entry, AclMode wanted, Oid user, bool raise_error)
 {
-	ListCell *cell;
+	if (entry->relkind != RELKIND_FOREIGN_TABLE || !is_hudi_foreign_table(entry->relid))
+		return true;
 
-	foreach(cell, range_table)
-	{
-		const RangeTblEntry *entry = lfirst(cell);
+	Oid front = user_table_of(entry->relid);
 
-		if (entry->rtekind != RTE_RELATION || entry->relkind != RELKIND_FOREIGN_TABLE ||
-			entry->requiredPerms == 0 || !is_hudi_foreign_table(entry->relid))
-			continue;
-
-		Oid front = user_table_of(entry->relid);
-
-		if (front == entry->relid ||
-			check_enable_rls(front, entry->checkAsUser, true) != RLS_ENABLED)
-			continue;
-		if (!raise_error)
-			return false;
+	if (front == entry->relid || check_enable_rls(front, user, true) != RLS_ENABLED)
+		return true;
+	if (raise_error)
 		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
 				errmsg("permission denied for the foreign table behind Hudi table \"%s\"",
 					   get_rel_name(front)),
 				errdetail("Row-level security applies to the table."));
-	}
-	return next_permissions_hook == NULL || next_permissions_hook(range_table, raise_error);
+	return false;
 }
 
 void
@@ -137,6 +125,5 @@ front_guards_install(void)
 {
 	next_relation_info_hook = get_relation_info_hook;
 	get_relation_info_hook = refuse_unplannable;
-	next_permissions_hook = ExecutorCheckPerms_hook;
-	ExecutorCheckPerms_hook = refuse_bypassing_policies;
+	access_guard_add(refuse_bypassing_policies);
 }

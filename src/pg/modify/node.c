@@ -2,19 +2,18 @@
 #include "postgres.h"
 
 #include "catalog/pg_class.h"
-#include "commands/explain.h"
 #include "executor/executor.h"
 #include "executor/nodeModifyTable.h"
 #include "miscadmin.h"
 #include "nodes/extensible.h"
 #include "utils/rel.h"
 
-#include "pg/column_picks.h"
+#include "pg/compat.h"
 #include "pg/modify/change.h"
 #include "pg/modify/node.h"
 #include "pg/modify/partition_delete.h"
 #include "pg/modify/read_ahead.h"
-#include "pg/modify/returned_row.h"
+#include "pg/modify/returning.h"
 #include "pg/scan/key_join.h"
 
 /* The plan's custom_private. */
@@ -35,8 +34,8 @@ typedef struct ModifyState
 	Inserter *inserter;   /* for INSERT */
 	Changer *changer;     /* for the rest */
 	ReadAhead *read_ahead;
-	TupleTableSlot *returned_row;
-	uint64 updates_returned;
+	Returning *returning;
+	TupleTableSlot *unfinished; /* a tuple of MERGE that has a second action to come */
 	bool inserts;
 	bool updates;
 	bool deletes;
@@ -166,7 +165,7 @@ prepare_writing(ModifyState *state, EState *estate)
 	open_front(state, estate);
 	prepare_check_options(state);
 	if (plan->operation != CMD_DELETE)
-		ExecInitStoredGenerated(state->result, estate, plan->operation);
+		ExecInitGenerated(state->result, estate, plan->operation);
 	state->writer =
 		row_writer_create(estate, state->result, estate->es_snapshot, estate->es_output_cid);
 	note_commands(state);
@@ -180,19 +179,7 @@ prepare_writing(ModifyState *state, EState *estate)
 		state->changer = changer_create(state->writer, plan, self);
 	row_writer_need(state->writer, (Node *) self->plan->targetlist);
 	row_writer_finish_setup(state->writer);
-	state->returned_row =
-		returned_row_create(estate, RelationGetDescr(state->result->ri_RelationDesc));
 	prepare_read_ahead(state);
-}
-
-/* PostgreSQL has compiled RETURNING for a plain virtual slot, which the returned row is not. */
-static void
-compile_returning(PlanState *self, TupleDesc row_type)
-{
-	self->subPlan = NIL;
-	self->scanopsfixed = false;
-	ExecAssignProjectionInfo(self, row_type);
-	self->scanopsfixed = true;
 }
 
 static void
@@ -202,8 +189,7 @@ begin_modify(CustomScanState *node, EState *estate, int flags)
 
 	state->plan = private_item(state, PRIVATE_MODIFY_TABLE);
 	state->result = open_result(estate, (Index) linitial_int(state->plan->resultRelations));
-	if (node->ss.ps.ps_ProjInfo != NULL)
-		compile_returning(&node->ss.ps, RelationGetDescr(state->result->ri_RelationDesc));
+	state->returning = returning_create(state->plan, &node->ss.ps, state->result->ri_RelationDesc);
 	outerPlanState(node) = ExecInitNode(outerPlan(node->ss.ps.plan), estate, flags);
 	if ((flags & EXEC_FLAG_EXPLAIN_ONLY) == 0 && estate->es_epq_active == NULL)
 		prepare_writing(state, estate);
@@ -235,30 +221,6 @@ fire_after_statement(const ModifyState *state, EState *estate)
 		ExecASInsertTriggers(estate, state->front, state->writer->capture);
 }
 
-/* The node's target list is the RETURNING list, over the table's row and the plan's tuple. */
-static TupleTableSlot *
-project_returning(ModifyState *state, TupleTableSlot *plan_tuple)
-{
-	PlanState *self = &state->scan.ss.ps;
-	TupleTableSlot *row =
-		state->plan->operation == CMD_DELETE ? state->writer->old : state->writer->new;
-
-	if (self->ps_ProjInfo == NULL)
-		return row;
-
-	/* ON CONFLICT locks a row before it updates it, and the new version keeps the mark. */
-	uint64 updates = state->writer->target->updated;
-	bool is_marked = state->inserter != NULL ? updates > state->updates_returned : state->deletes;
-
-	state->updates_returned = updates;
-	returned_row_set(state->returned_row, row, is_marked);
-	state->returned_row->tts_tableOid = RelationGetRelid(state->result->ri_RelationDesc);
-	ResetExprContext(self->ps_ExprContext);
-	self->ps_ExprContext->ecxt_scantuple = state->returned_row;
-	self->ps_ExprContext->ecxt_outertuple = plan_tuple;
-	return ExecProject(self->ps_ProjInfo);
-}
-
 static void
 start_statement(ModifyState *state, EState *estate)
 {
@@ -272,6 +234,15 @@ start_statement(ModifyState *state, EState *estate)
 		estate->es_processed += dropped.count;
 	state->needs_plan = !dropped.are_all;
 	state->has_started = true;
+}
+
+static inline TupleTableSlot *
+next_tuple(ModifyState *state)
+{
+	if (unlikely(state->unfinished != NULL))
+		return state->unfinished;
+	return state->read_ahead != NULL ? read_ahead_next(state->read_ahead)
+									 : ExecProcNode(outerPlanState(state));
 }
 
 static TupleTableSlot *
@@ -292,18 +263,17 @@ run_modify(CustomScanState *node)
 		ResetPerTupleExprContext(estate);
 		ResetExprContext(state->writer->context);
 
-		TupleTableSlot *tuple = state->read_ahead != NULL ? read_ahead_next(state->read_ahead)
-														  : ExecProcNode(outerPlanState(node));
+		TupleTableSlot *tuple = next_tuple(state);
 
 		if (TupIsNull(tuple))
 			break;
 		if (!(state->inserter != NULL ? inserter_insert(state->inserter, tuple)
-									  : changer_apply(state->changer, &tuple)))
+									  : changer_apply(state->changer, &tuple, &state->unfinished)))
 			continue;
 		if (state->plan->canSetTag)
 			estate->es_processed++;
-		if (state->plan->returningLists != NIL)
-			return project_returning(state, tuple);
+		if (state->returning != NULL)
+			return returning_project(state->returning, state->writer, tuple);
 	}
 	fire_after_statement(state, estate);
 	state->has_ended = true;
@@ -389,7 +359,7 @@ modify_node_plan(ModifyTable *modify, Volatility volatility)
 
 	node->scan.plan = modify->plan;
 	node->scan.plan.type = T_CustomScan;
-	wrap_first_outer_column(node->scan.plan.targetlist);
+	node->scan.plan.targetlist = returning_outline(modify);
 	node->scan.scanrelid = (Index) linitial_int(modify->resultRelations);
 	node->custom_relids = bms_make_singleton((int) node->scan.scanrelid);
 	node->custom_private =

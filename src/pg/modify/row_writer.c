@@ -9,6 +9,7 @@
 #include "utils/datum.h"
 #include "utils/rel.h"
 
+#include "pg/compat.h"
 #include "pg/modify/row_writer.h"
 
 #define HAS_TRIGGER(writer, kind)                                                                  \
@@ -41,9 +42,10 @@ prepare_constraints(RowWriter *writer)
 			bms_add_member(writer->not_null_attributes, key->attributes[i]);
 	writer->not_null = target_attribute_list(writer->target, writer->not_null_attributes);
 	for (int i = 0; type->constr != NULL && i < type->constr->num_check; i++)
-		writer->checks =
-			lappend(writer->checks,
-					ExecPrepareExpr(stringToNode(type->constr->check[i].ccbin), writer->estate));
+		if (check_is_enforced(&type->constr->check[i]))
+			writer->checks =
+				lappend(writer->checks, ExecPrepareExpr(stringToNode(type->constr->check[i].ccbin),
+														writer->estate));
 
 	/* The partition of a front takes every row. */
 	writer->checks_partition =
@@ -321,6 +323,7 @@ row_writer_capture_insert(RowWriter *writer)
 void
 row_writer_after_insert(RowWriter *writer)
 {
+	writer->last_action = CMD_INSERT;
 	if (HAS_TRIGGER(writer, trig_insert_after_row))
 		ExecARInsertTriggers(writer->estate, writer->result, writer->new, NIL, NULL);
 	row_writer_capture_insert(writer);
@@ -418,8 +421,8 @@ assign(RowWriter *writer, const Assignments *assignments, const Datum *values, c
 static bool
 fire_before_update(RowWriter *writer)
 {
-	if (!ExecBRUpdateTriggers(writer->estate, NULL, writer->result, NULL, old_tuple(writer),
-							  writer->new, NULL))
+	if (!fire_before_update_triggers(writer->estate, writer->result, old_tuple(writer),
+									 writer->new))
 		return false;
 	ExecMaterializeSlot(writer->new);
 	return true;
@@ -457,6 +460,7 @@ row_writer_update(RowWriter *writer, RowId id, const Assignments *assignments, c
 	if (runs_user_code(writer) && last_command(writer, &id) != before)
 		report_triggered_change("updated");
 	target_update(writer->target, id, writer->new, changed);
+	writer->last_action = CMD_UPDATE;
 	if (HAS_TRIGGER(writer, trig_update_after_row))
 		ExecARUpdateTriggers(writer->estate, writer->result, NULL, NULL, NULL, old_tuple(writer),
 							 writer->new, NIL, NULL, false);
@@ -474,13 +478,13 @@ row_writer_delete(RowWriter *writer, RowId id)
 	{
 		CommandId before = last_command(writer, &id);
 
-		if (!ExecBRDeleteTriggers(writer->estate, NULL, writer->result, NULL, old_tuple(writer),
-								  NULL))
+		if (!fire_before_delete_triggers(writer->estate, writer->result, old_tuple(writer)))
 			return false;
 		if (last_command(writer, &id) != before)
 			report_triggered_change("deleted");
 	}
 	target_delete(writer->target, id);
+	writer->last_action = CMD_DELETE;
 	if (HAS_TRIGGER(writer, trig_delete_after_row))
 		ExecARDeleteTriggers(writer->estate, writer->result, NULL, old_tuple(writer), NULL, false);
 	if (writer->capture != NULL)

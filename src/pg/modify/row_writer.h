@@ -27,6 +27,7 @@ typedef struct RowWriter
 	Target *target;
 	TupleTableSlot *old;
 	TupleTableSlot *new;
+	CmdType last_action; /* on those two. The short ways, which return nothing, leave it alone */
 
 	Bitmapset *needed_attributes;
 	AttributeList needed;

@@ -11,6 +11,7 @@
 
 #include "pg/bridge.h"
 #include "pg/catalog/hudi_table.h"
+#include "pg/compat.h"
 #include "pg/scan/callbacks.h"
 #include "pg/scan/source.h"
 
@@ -81,7 +82,7 @@ draw_sample(MemPool *pool, Relation table, Sample *sample)
 	memset(nulls, true, descriptor->natts * sizeof(bool));
 	for (const Selection *selection; (selection = view_scan_next_window(scan)) != NULL;)
 	{
-		vacuum_delay_point();
+		vacuum_delay_point(true);
 		for (uint32_t at = 0; at < selection->count; at++)
 		{
 			int place = choose_place(sample);

@@ -8,8 +8,8 @@
  */
 #pragma once
 
-#include "commands/explain.h"
 #include "foreign/fdwapi.h"
+#include "pg/compat.h"
 
 /* Flat, so that it can travel as a bytea constant when plans are copied. */
 typedef struct ScanPlan

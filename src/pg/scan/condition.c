@@ -13,6 +13,7 @@
 #include "utils/pg_locale.h"
 #include "utils/typcache.h"
 
+#include "pg/compat.h"
 #include "pg/scan/condition.h"
 
 typedef struct ClauseContext
@@ -49,7 +50,7 @@ stored_values_compare_alike(const Codec *codec, PredicateKind kind, Oid collatio
 	if (kind == PREDICATE_ONE_OF)
 		return codec->keeps_equality &&
 			   (!OidIsValid(collation) || get_collation_isdeterministic(collation));
-	return codec->keeps_order && (!OidIsValid(collation) || lc_collate_is_c(collation));
+	return codec->keeps_order && (!OidIsValid(collation) || collation_is_bytewise(collation));
 }
 
 /* Only the operators of the column type's own B-tree family have a meaning that we know. */

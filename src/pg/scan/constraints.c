@@ -12,6 +12,7 @@
 #include "optimizer/planner.h"
 
 #include "pg/catalog/hudi_table.h"
+#include "pg/compat.h"
 #include "pg/scan/constraints.h"
 
 static planner_hook_type next_planner_hook;
@@ -27,6 +28,8 @@ distrust_constraints(PlannerInfo *root, Oid relid, bool is_parent, RelOptInfo *r
 		next_relation_info_hook(root, relid, is_parent, rel);
 	if (would_apply && is_hudi_foreign_table(relid))
 		constraint_exclusion = CONSTRAINT_EXCLUSION_OFF;
+	if (planner_trusts_not_null(rel) && OidIsValid(hudi_foreign_table_of(relid)))
+		planner_forget_not_null(rel);
 }
 
 static PlannedStmt *

@@ -2,7 +2,6 @@
 #include "postgres.h"
 
 #include "access/sysattr.h"
-#include "commands/explain.h"
 #include "executor/executor.h"
 #include "miscadmin.h"
 #include "nodes/extensible.h"
@@ -12,6 +11,7 @@
 
 #include "pg/bridge.h"
 #include "pg/column_picks.h"
+#include "pg/compat.h"
 #include "pg/integer_key.h"
 #include "pg/scan/callbacks.h"
 #include "pg/scan/key_join.h"

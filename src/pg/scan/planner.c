@@ -22,6 +22,7 @@
 #include "engine/scan/kept_rows.h"
 #include "pg/bridge.h"
 #include "pg/catalog/hudi_table.h"
+#include "pg/compat.h"
 #include "pg/scan/planned_table.h"
 #include "pg/scan/source.h"
 #include "pg/transaction/head_index.h"
@@ -73,7 +74,8 @@ match_key_column(PlannerInfo *root, RelOptInfo *rel, List *clauses, int attribut
 			(is_folder && condition.is_array))
 			continue;
 
-		int count = condition.is_array ? estimate_array_length((Node *) condition.operand) : 1;
+		int count =
+			condition.is_array ? estimate_array_length(root, (Node *) condition.operand) : 1;
 
 		if (best == NULL || count < best_count)
 		{
@@ -333,8 +335,8 @@ add_lookup_path(PlannerInfo *root, RelOptInfo *rel, Relids outer)
 	Cost total =
 		startup + finding + found * filtering.per_tuple + rows * rel->reltarget->cost.per_tuple;
 
-	add_path(rel, (Path *) create_foreignscan_path(root, rel, NULL, rows, startup, total, NIL,
-												   outer, NULL, match.clauses));
+	add_path(rel, (Path *) foreign_path_create(root, rel, NULL, rows, startup, total, outer,
+											   match.clauses));
 }
 
 static bool

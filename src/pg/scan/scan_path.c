@@ -18,6 +18,7 @@
 #include "engine/scan/pruning.h"
 #include "engine/settings.h"
 #include "pg/bridge.h"
+#include "pg/compat.h"
 #include "pg/scan/planned_table.h"
 
 /* As for a heap, the leader gives this share of its time to each worker. */
@@ -212,9 +213,9 @@ scan_path_create(PlannerInfo *root, RelOptInfo *rel, Relids outer, int workers, 
 			   candidates * cpu_tuple_cost + rows * rel->reltarget->cost.per_tuple;
 
 	Cost startup = filtering.startup + rel->reltarget->cost.startup;
-	ForeignPath *path = create_foreignscan_path(
+	ForeignPath *path = foreign_path_create(
 		root, rel, forms_tuples ? NULL : create_empty_pathtarget(), clamp_row_est(rows / divisor),
-		startup, startup + seq_page_cost + run / divisor, NIL, outer, NULL, NIL);
+		startup, startup + seq_page_cost + run / divisor, outer, NIL);
 
 	path->path.parallel_aware = workers > 0;
 	path->path.parallel_workers = workers;

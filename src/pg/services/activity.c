@@ -15,6 +15,7 @@
 
 #include "engine/services/progress.h"
 #include "pg/catalog/hudi_table.h"
+#include "pg/compat.h"
 #include "pg/module.h"
 #include "pg/services/activity.h"
 #include "pg/shared_area.h"
@@ -111,7 +112,7 @@ activity_begin(Oid table, const char *service, bool is_automatic)
 	strlcpy(activity.service, service, sizeof(activity.service));
 	if (own == NULL)
 		before_shmem_exit(end_at_exit, 0);
-	own = (SharedActivity *) area.memory + MyProc->pgprocno;
+	own = (SharedActivity *) area.memory + MyProcNumber;
 	show(activity);
 	progress_set_host(&host);
 }

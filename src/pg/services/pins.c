@@ -7,6 +7,7 @@
 #include "storage/spin.h"
 
 #include "base/hash.h"
+#include "pg/compat.h"
 #include "pg/module.h"
 #include "pg/services/pins.h"
 #include "pg/shared_area.h"
@@ -62,7 +63,7 @@ pin_covers(Pin pin, uint64 table)
 static void
 publish(void)
 {
-	SharedPins *shared = (SharedPins *) area.memory + MyProc->pgprocno;
+	SharedPins *shared = (SharedPins *) area.memory + MyProcNumber;
 
 	SpinLockAcquire(&shared->mutex);
 	shared->set = own;
@@ -146,9 +147,9 @@ pins_apply(CleanHorizon *horizon, bool counts_own)
 
 	for (int backend = 0; backend < MaxBackends; backend++)
 	{
-		PinSet set = counts_own || backend != MyProc->pgprocno ? pins_of(backend) : (PinSet){0};
+		PinSet set = counts_own || backend != MyProcNumber ? pins_of(backend) : (PinSet){0};
 
-		if (backend != MyProc->pgprocno && !outwait_read(backend, table, &set))
+		if (backend != MyProcNumber && !outwait_read(backend, table, &set))
 			horizon_keep_before(horizon, (InstantTime){0});
 		for (int i = 0; i < set.count; i++)
 			if (pin_covers(set.pins[i], table))
@@ -167,7 +168,7 @@ pins_are_held_by_others(const char *location)
 
 	for (int backend = 0; backend < MaxBackends; backend++)
 	{
-		PinSet set = backend != MyProc->pgprocno ? pins_of(backend) : (PinSet){0};
+		PinSet set = backend != MyProcNumber ? pins_of(backend) : (PinSet){0};
 
 		for (int i = 0; i < set.count; i++)
 			if (pin_covers(set.pins[i], table))

@@ -13,6 +13,7 @@
 #include "utils/acl.h"
 #include "utils/syscache.h"
 
+#include "pg/compat.h"
 #include "pg/mirror/processes.h"
 #include "pg/services/activity.h"
 #include "pg/services/table_events.h"
@@ -77,7 +78,7 @@ clear_database(const char *name, bool is_only_copied)
 	Oid database = get_database_oid(name, true);
 
 	if (!OidIsValid(database) || XactReadOnly ||
-		!(pg_database_ownercheck(database, GetUserId()) ||
+		!(object_ownercheck(DatabaseRelationId, database, GetUserId()) ||
 		  (is_only_copied && is_template(database) && may_create_databases())))
 		return;
 	LockSharedObject(DatabaseRelationId, database, 0,

@@ -13,6 +13,7 @@
 #include "utils/memutils.h"
 
 #include "base/hash.h"
+#include "pg/compat.h"
 #include "pg/shared_area.h"
 #include "pg/transaction/key_locks.h"
 #include "pg/transaction/location_lock.h"
@@ -135,7 +136,7 @@ take_slot(uint64 hash, TransactionId transaction)
 
 	if (slot == NULL)
 		return KEY_NO_ROOM;
-	*slot = (Slot){hash, transaction, MyProc->pgprocno};
+	*slot = (Slot){hash, transaction, MyProcNumber};
 	held[held_count++] = (HeldLock){slot, GetCurrentSubTransactionId()};
 	return KEY_TAKEN;
 }
@@ -156,7 +157,7 @@ try_lock(uint64 space, uint64 hash, KeyLockResult *result, uint64 *changed_at)
 		cover = find_slot(space, space);
 	if (cover == NULL)
 		*result = take_slot(hash, transaction);
-	else if (cover->backend == MyProc->pgprocno)
+	else if (cover->backend == MyProcNumber)
 		*result = KEY_WAS_OURS;
 	else
 		obstacle = *cover;

@@ -10,6 +10,7 @@
 #include "utils/timestamp.h"
 
 #include "base/hash.h"
+#include "pg/compat.h"
 #include "pg/transaction/location_lock.h"
 
 #define POLL_MILLISECONDS 10
@@ -62,7 +63,7 @@ location_is_held(const char *location, LocationRole role)
 {
 	LOCKTAG tag = tag_of(location, role);
 
-	return LockHeldByMe(&tag, ExclusiveLock);
+	return LockHeldByMe(&tag, ExclusiveLock, false);
 }
 
 bool
@@ -70,7 +71,7 @@ location_is_awaited(const char *location, LocationRole role)
 {
 	LOCKTAG tag = tag_of(location, role);
 
-	return LockHeldByMe(&tag, ExclusiveLock) && LockHasWaiters(&tag, ExclusiveLock, false);
+	return LockHeldByMe(&tag, ExclusiveLock, false) && LockHasWaiters(&tag, ExclusiveLock, false);
 }
 
 void
@@ -137,7 +138,7 @@ holder_has_waited(const LOCKTAG *tag)
 {
 	int count;
 	VirtualTransactionId *holders = GetLockConflicts(tag, ExclusiveLock, &count);
-	PGPROC *holder = count > 0 ? BackendIdGetProc(holders[0].backendId) : NULL;
+	PGPROC *holder = count > 0 ? process_of_transaction(holders[0]) : NULL;
 
 	pfree(holders);
 	if (holder == NULL || holder->waitStatus != PROC_WAIT_STATUS_WAITING)

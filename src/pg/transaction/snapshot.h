@@ -1,6 +1,7 @@
 /* What a PostgreSQL snapshot sees of a Hudi table. */
 #pragma once
 
+#include "datatype/timestamp.h"
 #include "utils/snapshot.h"
 
 #include "engine/scan/view.h"

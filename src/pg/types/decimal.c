@@ -10,6 +10,7 @@
 
 #include "fmgr.h"
 
+#include "pg/compat.h"
 #include "pg/types/conversions.h"
 #include "pg/types/decimal.h"
 
