@@ -9,7 +9,6 @@ CREATE FUNCTION hudi_fdw_validator(text[], oid) RETURNS void
 COMMENT ON FUNCTION hudi_fdw_validator(text[], oid) IS
     'checks the options of Hudi servers and tables';
 
--- This calls the validator, which fails unless the library is preloaded.
 CREATE FOREIGN DATA WRAPPER hudi_fdw HANDLER hudi_fdw_handler VALIDATOR hudi_fdw_validator;
 COMMENT ON FOREIGN DATA WRAPPER hudi_fdw IS 'Apache Hudi tables';
 
@@ -21,6 +20,13 @@ CREATE SCHEMA hudi_internal;
 REVOKE ALL ON SCHEMA hudi_internal FROM PUBLIC;
 COMMENT ON SCHEMA hudi_internal IS
     'the foreign tables behind tables made with USING hudi, and the state of hudi_fdw';
+
+CREATE FUNCTION hudi_internal.hudi_access_method(internal) RETURNS table_am_handler
+    AS 'MODULE_PATHNAME' LANGUAGE C;
+COMMENT ON FUNCTION hudi_internal.hudi_access_method(internal) IS 'handler of the access method hudi';
+
+CREATE ACCESS METHOD hudi TYPE TABLE HANDLER hudi_internal.hudi_access_method;
+COMMENT ON ACCESS METHOD hudi IS 'CREATE TABLE ... USING hudi makes an Apache Hudi table';
 
 CREATE TABLE hudi_internal.commit_intents (
     location_hash bigint NOT NULL,

@@ -99,10 +99,12 @@ require_preload(void)
 void
 _PG_init(void)
 {
-	/* Without its hooks in every backend, a write could go past them. */
-	if (!process_shared_preload_libraries_in_progress)
-		return;
-	is_preloaded = true;
+	/*
+	 * Without its hooks in every backend a write could go past them, and without its shared memory
+	 * a function would crash. So the library refuses to load, whichever function asks for it.
+	 */
+	is_preloaded = process_shared_preload_libraries_in_progress;
+	require_preload();
 	bridge_install();
 	temp_file_set_folder("base/" PG_TEMP_FILES_DIR);
 	storage_follow_fsync_setting(&enableFsync);
@@ -135,7 +137,6 @@ hudi_fdw_handler(PG_FUNCTION_ARGS)
 {
 	FdwRoutine *routine = makeNode(FdwRoutine);
 
-	require_preload();
 	scan_add_callbacks(routine);
 	modify_add_callbacks(routine);
 	PG_RETURN_POINTER(routine);

@@ -8,6 +8,7 @@
 #include "foreign/foreign.h"
 #include "miscadmin.h"
 #include "utils/acl.h"
+#include "utils/builtins.h"
 #include "utils/guc.h"
 
 #include "pg/catalog/listing.h"
@@ -165,26 +166,57 @@ location_resolve(Oid server, const char *written)
 	return (Location){path, written, server, is_under_root};
 }
 
+static bool
+has_usage(Oid server, Oid role)
+{
+	return object_aclcheck(ForeignServerRelationId, server, role, ACL_USAGE) == ACLCHECK_OK;
+}
+
+static int
+errhint_grant_usage(Oid server, Oid role)
+{
+	return errhint("The server's owner can GRANT USAGE ON FOREIGN SERVER %s TO %s.",
+				   quote_identifier(GetForeignServer(server)->servername),
+				   quote_identifier(GetUserNameFromId(role, false)));
+}
+
+void
+location_require_server(Oid server, Oid role)
+{
+	if (!has_usage(server, role))
+		ereport(
+			ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+			errmsg("permission denied for foreign server %s", GetForeignServer(server)->servername),
+			errhint_grant_usage(server, role));
+}
+
 bool
 location_allows(const Location *location, Oid role, bool for_writing)
 {
-	return (location->is_under_root && object_aclcheck(ForeignServerRelationId, location->server,
-													   role, ACL_USAGE) == ACLCHECK_OK) ||
+	return (location->is_under_root && has_usage(location->server, role)) ||
 		   has_privs_of_role(role, ROLE_PG_WRITE_SERVER_FILES) ||
 		   (!for_writing && has_privs_of_role(role, ROLE_PG_READ_SERVER_FILES));
 }
 
+/* Adds the detail and the hint to an error. */
 static int
-errdetail_denied(const Location *location, Oid role, bool for_writing)
+explain_denial(const Location *location, Oid role, bool for_writing)
 {
 	const char *server = GetForeignServer(location->server)->servername;
 	const char *user = GetUserNameFromId(role, false);
+	const char *needed = for_writing ? "pg_write_server_files" : "pg_read_server_files";
 
 	if (location->is_under_root)
-		return errdetail("Role \"%s\" lacks USAGE on server \"%s\".", user, server);
-	return errdetail(
+	{
+		errdetail("Role \"%s\" lacks USAGE on server \"%s\".", user, server);
+		return errhint_grant_usage(location->server, role);
+	}
+	errdetail(
 		"It is not under the root of server \"%s\", and role \"%s\" lacks the privileges of %s.",
-		server, user, for_writing ? "pg_write_server_files" : "pg_read_server_files");
+		server, user, needed);
+	return errhint("Use a relative location, or a server whose root holds the folder. For all of "
+				   "the server's files, a superuser can GRANT %s TO %s.",
+				   needed, quote_identifier(user));
 }
 
 void
@@ -195,7 +227,7 @@ location_require_access(const Location *location, Oid role, bool for_writing,
 		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
 				errmsg("permission denied to %s location \"%s\" of Hudi table \"%s\"",
 					   for_writing ? "write to" : "read", location->written, table_name),
-				errdetail_denied(location, role, for_writing));
+				explain_denial(location, role, for_writing));
 	if (!path_is_in_bucket(location->path) && server_option(location->server, "endpoint") != NULL)
 		ereport(
 			ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
@@ -214,7 +246,7 @@ location_require_listing(const Location *location, Oid role)
 	if (!location_allows(&listed, role, false))
 		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
 				errmsg("permission denied to list folder \"%s\"", location->written),
-				errdetail_denied(&listed, role, false));
+				explain_denial(&listed, role, false));
 	object_store_connect(location->path, location->server, role);
 }
 

@@ -19,6 +19,9 @@ char *location_local_path(const char *written);
 /* The folder need not exist. From now on, storage keeps paths under the server's root within it. */
 Location location_resolve(Oid server, const char *written);
 
+/* Fails unless the role has USAGE on the server. */
+void location_require_server(Oid server, Oid role);
+
 bool location_allows(const Location *location, Oid role, bool for_writing);
 
 /* Also lets storage reach a location in a bucket, with the role's credentials. */

@@ -99,9 +99,11 @@ open_files(MemPool *pool, const Location *location, Oid role, const char *table_
 	FileSearch search = {pool_create(pool), location, role, table_name, {0}, {0}};
 
 	if (!storage_exists(location->path))
-		ereport(ERROR, errcode(ERRCODE_UNDEFINED_FILE),
-				errmsg("location \"%s\" of table \"%s\" does not exist", location->written,
-					   table_name));
+		ereport(
+			ERROR, errcode(ERRCODE_UNDEFINED_FILE),
+			errmsg("location \"%s\" of table \"%s\" does not exist", location->written, table_name),
+			errhint("Give an absolute path on the server's machine. A relative one starts at "
+					"the server's root."));
 	if (storage_is_folder(location->path))
 		find_files(&search, location->path, location->path, 0);
 	else

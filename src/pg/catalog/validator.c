@@ -10,7 +10,6 @@
 #include "pg/catalog/location.h"
 #include "pg/catalog/object_store.h"
 #include "pg/catalog/options.h"
-#include "pg/module.h"
 
 PG_FUNCTION_INFO_V1(hudi_fdw_validator);
 
@@ -64,8 +63,6 @@ check_option(Oid catalog, DefElem *option)
 Datum
 hudi_fdw_validator(PG_FUNCTION_ARGS)
 {
-	require_preload();
-
 	List *options = options_normalize(untransformRelOptions(PG_GETARG_DATUM(0)));
 	Oid catalog = PG_GETARG_OID(1);
 	ListCell *cell;

@@ -7,7 +7,6 @@
 #include "catalog/namespace.h"
 #include "foreign/foreign.h"
 #include "miscadmin.h"
-#include "utils/acl.h"
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
@@ -18,6 +17,7 @@
 #include "pg/ddl/guards.h"
 #include "pg/ddl/pair.h"
 #include "pg/ddl/row_rules.h"
+#include "pg/ddl/signposts.h"
 #include "pg/ddl/utility.h"
 
 /* What the list in parentheses declares. */
@@ -213,10 +213,7 @@ read_elements(CreateStmt *statement)
 static Declaration *
 declare(CreateStmt *statement, Elements *elements, Oid server, List *options)
 {
-	AclResult usage = object_aclcheck(ForeignServerRelationId, server, GetUserId(), ACL_USAGE);
-
-	if (usage != ACLCHECK_OK)
-		aclcheck_error(usage, OBJECT_FOREIGN_SERVER, GetForeignServer(server)->servername);
+	location_require_server(server, GetUserId());
 
 	Declaration *declaration =
 		declaration_for_new(elements->table_name, server, options,
@@ -279,16 +276,15 @@ validate_stored_rows(const Declaration *declaration, Oid foreign_relid, Bitmapse
 static Oid
 find_server(const char *name)
 {
-	Oid server = get_foreign_server_oid(name == NULL ? BUILT_IN_SERVER : name, name == NULL);
+	if (name == NULL)
+		name = BUILT_IN_SERVER;
+	signpost_missing_extension(name);
 
-	if (!OidIsValid(server))
-		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
-				errmsg("server \"%s\" does not exist", BUILT_IN_SERVER),
-				errhint("Run CREATE EXTENSION hudi_fdw in this database."));
+	Oid server = get_foreign_server_oid(name, false);
+
 	if (!is_hudi_server(server))
 		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
-				errmsg("server \"%s\" does not use the wrapper hudi_fdw",
-					   GetForeignServer(server)->servername));
+				errmsg("server \"%s\" does not use the wrapper hudi_fdw", name));
 	return server;
 }
 
@@ -367,6 +363,7 @@ create_foreign_table(const UtilityCall *call, const CreateForeignTableStmt *stat
 	Oid server = get_foreign_server_oid(statement->servername, true);
 
 	guard_parents(&statement->base);
+	signpost_missing_extension(statement->servername);
 	if (!is_hudi_server(server))
 		return false;
 

@@ -17,6 +17,7 @@
 #include "pg/ddl/drop.h"
 #include "pg/ddl/files.h"
 #include "pg/ddl/guards.h"
+#include "pg/ddl/signposts.h"
 #include "pg/ddl/utility.h"
 #include "pg/module.h"
 #include "pg/types/type_guard.h"
@@ -145,6 +146,12 @@ take_over(const UtilityCall *call, Node *statement)
 			return rename_table(call, (RenameStmt *) statement);
 		case T_TruncateStmt:
 			return truncate_only(call, (TruncateStmt *) statement);
+		case T_ImportForeignSchemaStmt:
+			signpost_missing_extension(((ImportForeignSchemaStmt *) statement)->server_name);
+			return false;
+		case T_ReindexStmt:
+			signpost_reindex((ReindexStmt *) statement);
+			return false;
 		default:
 			guard_statement(statement);
 			return false;
@@ -175,6 +182,7 @@ ddl_init(void)
 	create_init();
 	files_init();
 	drop_init();
+	signposts_init();
 	next_hook = ProcessUtility_hook != NULL ? ProcessUtility_hook : standard_ProcessUtility;
 	ProcessUtility_hook = process_utility;
 }
