@@ -5,10 +5,12 @@
 
 #include "base/cache.h"
 #include "engine/check_rows.h"
+#include "engine/columns.h"
 #include "engine/keys/index_fit.h"
 #include "engine/metadata/verify.h"
 #include "engine/scan/scan.h"
 #include "engine/version/authorship.h"
+#include "engine/version/column_cursor.h"
 #include "hudi/keys/key_filter.h"
 #include "hudi/log/cdc_log.h"
 #include "hudi/metadata/table.h"
@@ -190,7 +192,7 @@ check_index(Check *check)
 
 	if (check->history->count == 0)
 		return false;
-	if (instant_is_set(record_index_info(check->version->index)->time))
+	if (version_has_stored_state(check->version))
 		return run_step(check, path, verify_index) && check->version->index_has_keys;
 	run_step(check, path, explain_lack_of_state);
 	return false;
@@ -298,13 +300,8 @@ merge_logs(void *arg)
 	const Check *check = arg;
 	const TableSchema *schema = check->version->schema;
 	ScanCounters counters = {0};
-	ScanRequest request = {.columns = {POOL_ARRAY(check->step_pool, int, schema->count), 0},
+	ScanRequest request = {.columns = readable_columns(check->step_pool, schema, META_COLUMN_COUNT),
 						   .counters = &counters};
-
-	for (int column = META_COLUMN_COUNT; column < schema->count; column++)
-		if (schema->fields[column].type.kind != KIND_OTHER)
-			request.columns.columns[request.columns.count++] = column;
-
 	ViewScan *scan =
 		view_scan_open(check->step_pool, &(TableView){.version = check->version}, &request);
 

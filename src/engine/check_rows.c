@@ -3,9 +3,12 @@
 
 #include <inttypes.h>
 
+#include "engine/columns.h"
 #include "engine/keys/key_hints.h"
 #include "engine/scan/logged_keys.h"
 #include "engine/settings.h"
+#include "engine/version/column_cursor.h"
+#include "hudi/timeline/compaction_plan.h"
 
 #define ROWS_AT_ONCE 256
 
@@ -129,18 +132,8 @@ check_meta_columns(RowChecker *checker)
 
 	/* Hudi often leaves a copied row the name of the file that it came from. */
 	if (checker->rules.are_ours)
-		expect(checker,
-			   cell_is(cells[META_FILE_NAME], slice_of_text(strrchr(slice->path, '/') + 1)),
+		expect(checker, cell_is(cells[META_FILE_NAME], slice_of_text(file_name_of(slice->path))),
 			   FAULT_FILE_NAME);
-}
-
-static bool
-has_null(const Cell *row, const ColumnList *columns)
-{
-	for (int i = 0; i < columns->count; i++)
-		if (row[columns->columns[i]].is_null)
-			return true;
-	return false;
 }
 
 /* Other writers' settings may spell a folder otherwise, so only what scans rely on is checked. */
@@ -208,11 +201,11 @@ check_key(RowChecker *checker, RowId id)
 	const KeyLayout *keys = checker->version->keys;
 	uint64_t earlier;
 
-	if (has_null(checker->cells, &keys->key))
+	if (columns_have_null(&keys->key, checker->cells))
 		expect(checker, !checker->rules.are_ours, FAULT_NULL_KEY);
 	else if (record_keys_are_known(keys))
 		check_record_key(checker);
-	if (has_null(checker->cells, &keys->unique))
+	if (columns_have_null(&keys->unique, checker->cells))
 		return;
 	if (checker->bucket != ANY_BUCKET)
 		expect(checker,
@@ -277,17 +270,10 @@ report_faults(const RowChecker *checker, MemPool *pool)
 void
 row_checker_check_file(RowChecker *checker, MemPool *pool, const BaseFile *file, uint32_t group)
 {
-	const ColumnList *columns = &checker->columns;
-	ColumnCursor **cursors = POOL_ARRAY(pool, ColumnCursor *, columns->count);
-	Vector *values = POOL_ARRAY(pool, Vector, columns->count);
+	ColumnBatch batch = column_batch_open(pool, file, &checker->columns);
 	uint32_t rows = file->first_rows[file->row_group_count];
 	RowId ids[ROWS_AT_ONCE] = {0};
 
-	for (int i = 0; i < columns->count; i++)
-	{
-		cursors[i] = column_cursor_open(pool, file, columns->columns[i]);
-		values[i] = vector_new(pool, value_width(file->schema->fields[columns->columns[i]].type));
-	}
 	turn_to_file(checker, pool, file->slice);
 	for (checker->row = 0; checker->row < rows;)
 	{
@@ -296,15 +282,10 @@ row_checker_check_file(RowChecker *checker, MemPool *pool, const BaseFile *file,
 		check_cancel();
 		if (checker->rules.probes_index)
 			record_index_row_ids(checker->version->index, group, checker->row, count, ids);
-		for (int i = 0; i < columns->count; i++)
-		{
-			vector_clear(&values[i]);
-			column_cursor_read(cursors[i], checker->row, count, &values[i]);
-		}
+		column_batch_read(&batch, checker->row, count);
 		for (uint32_t row = 0; row < count; row++, checker->row++)
 		{
-			for (int i = 0; i < columns->count; i++)
-				checker->cells[columns->columns[i]] = vector_cell(&values[i], row);
+			column_batch_cells(&batch, row, checker->cells);
 			check_row(checker, ids[row]);
 		}
 	}

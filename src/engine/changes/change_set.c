@@ -83,12 +83,9 @@ change_set_create(MemPool *pool, TableVersion *base)
 	const TableSchema *schema = base->schema;
 	size_t columns = (size_t) schema->count;
 
-	if (columns > MOST_ENCODED_COLUMNS)
-		fail(SQLSTATE_LIMIT_EXCEEDED, "Hudi table \"%s\" has too many columns to be written",
-			 base->config->location);
 	*common = (Common){.pool = pool,
 					   .log = change_log_create(pool),
-					   .widths = POOL_ARRAY(pool, uint32_t, columns),
+					   .widths = row_widths(pool, schema->fields, schema->count, "write to"),
 					   .data_columns.columns = POOL_ARRAY(pool, int, columns),
 					   .last_runs = key_map_create(pool, 16 * MEGABYTE),
 					   .encoded = buf_new(pool),
@@ -98,10 +95,7 @@ change_set_create(MemPool *pool, TableVersion *base)
 					   .merged_row = POOL_ARRAY(pool, Cell, columns),
 					   .is_merged = POOL_ARRAY(pool, bool, columns)};
 	for (int column = META_COLUMN_COUNT; column < schema->count; column++)
-	{
-		common->widths[column] = value_width(schema->fields[column].type);
 		common->data_columns.columns[common->data_columns.count++] = column;
-	}
 	return create_set(pool, base, common);
 }
 

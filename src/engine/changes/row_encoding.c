@@ -1,6 +1,20 @@
 /* Some columns of a row as one string of bytes. */
 #include "engine/changes/row_encoding.h"
 
+uint32_t *
+row_widths(MemPool *pool, const Field *fields, int count, const char *deed)
+{
+	if (count > MOST_ENCODED_COLUMNS)
+		fail(SQLSTATE_LIMIT_EXCEEDED, "cannot %s a table with %d columns, since the limit is %d",
+			 deed, count, MOST_ENCODED_COLUMNS);
+
+	uint32_t *widths = POOL_ARRAY(pool, uint32_t, count);
+
+	for (int column = 0; column < count; column++)
+		widths[column] = value_width(fields[column].type);
+	return widths;
+}
+
 Slice
 row_encode(const uint32_t *widths, const ColumnList *columns, const Cell *row, ByteBuf *space)
 {

@@ -1,5 +1,5 @@
 /*
- * Some columns of a row as one string of bytes. `widths` has each column's value_width().
+ * Some columns of a row as one string of bytes. `widths` comes from row_widths().
  *
  * It is a uint16 count; a uint16 tag for each column, in any order; and the values that are not
  * null, with a uint32 length in front if their width varies. With the tags apart, looking up one
@@ -12,6 +12,9 @@
 /* A tag is a column's number, and perhaps this flag. */
 #define MOST_ENCODED_COLUMNS 0x7FFF
 #define ROW_NULL_FLAG (MOST_ENCODED_COLUMNS + 1)
+
+/* Fails if there are more fields than a tag can number. `deed` is worded to follow "cannot". */
+uint32_t *row_widths(MemPool *pool, const Field *fields, int count, const char *deed);
 
 /* The result lies in the spare room of `space`. */
 Slice row_encode(const uint32_t *widths, const ColumnList *columns, const Cell *row,

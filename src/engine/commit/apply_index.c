@@ -55,10 +55,7 @@ index_add_log_only_keys(MemPool *parent, const TableVersion *version, const Writ
 		return;
 
 	MemPool *pool = pool_create(parent);
-	FileSlice slice = {.path =
-						   pool_printf(pool, "%s/%s", version->config->location, file->stat.path),
-					   .rows = file->stat.rows,
-					   .bytes = file->stat.bytes};
+	FileSlice slice = slice_of_write(pool, version->config, &file->stat, (InstantTime){0});
 	TableVersion written = {.schema = version->schema, .keys = version->keys, .groups = &slice};
 	uint32_t end = (uint32_t) (file->stat.rows - file->stat.inserts);
 	KeyReader *reader = key_reader_open(pool, &written, 0, end - file->log_only_rows);
@@ -157,9 +154,7 @@ apply_to_index(MemPool *parent, const WriteJob *job, const AppliedChanges *appli
 	IndexUpdate *update = index_update_begin(pool, base->index, job->time);
 
 	index_update_set_key_format(update, format);
-	for (uint32_t group = 0; group < base->group_count; group++)
-		if (!slice_is_retired(&base->groups[group]))
-			index_update_set_file_time(update, group, base->groups[group].time);
+	index_note_file_times(update, base);
 	for (size_t i = 0; i < applied->dropped_count; i++)
 		index_update_retire_group(update, applied->dropped[i]);
 	for (size_t i = 0; i < applied->file_count; i++)

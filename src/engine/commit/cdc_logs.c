@@ -7,6 +7,7 @@
  */
 #include "engine/commit/cdc_logs.h"
 
+#include "engine/columns.h"
 #include "engine/feed/row_store.h"
 #include "engine/feed/slice_diff.h"
 #include "engine/settings.h"
@@ -64,12 +65,7 @@ compare_files(MemPool *pool, FileBatch *batch, ColumnList columns, DiffSink sink
 	{
 		const WrittenFile *file = batch->files[i];
 
-		written[i] = (FileSlice){.partition = file->stat.partition,
-								 .file_id = file->stat.file_id,
-								 .path = absolute_path(scratch, job, file->stat.path),
-								 .time = job->time,
-								 .rows = file->stat.rows,
-								 .bytes = file->stat.bytes};
+		written[i] = slice_of_write(scratch, job->base->config, &file->stat, job->time);
 		pairs[i] = (SlicePair){file->group != NEW_GROUP ? &job->base->groups[file->group] : NULL,
 							   &written[i]};
 	}
@@ -187,18 +183,14 @@ make_request(MemPool *pool, const LogJob *job)
 {
 	const TableVersion *base = job->base;
 	TableSchema *committed = POOL_NEW(pool, TableSchema);
-	ColumnList columns = {POOL_ARRAY(pool, int, base->schema->count), 0};
 
 	/* A column that this commit adds is null in the old files alone. */
 	*committed = *base->schema;
 	committed->is_new = NULL;
-	for (int column = META_COLUMN_COUNT; column < committed->count; column++)
-		if (committed->fields[column].type.kind != KIND_OTHER)
-			columns.columns[columns.count++] = column;
 
 	/* The writes only choose among log blocks, which a copy-on-write table does not have. */
 	return (DiffRequest){.keys = key_layout_create(pool, base->config, committed),
-						 .columns = columns,
+						 .columns = readable_columns(pool, committed, META_COLUMN_COUNT),
 						 .before = {&base->committed, base->schema->is_new},
 						 .after = {&base->committed, NULL},
 						 .stamps = &job->time,

@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 
+#include "engine/columns.h"
 #include "engine/commit/non_blocking.h"
 #include "engine/version/operations.h"
 #include "hudi/timeline/plans.h"
@@ -173,14 +174,7 @@ keeps_schema(MemPool *pool, const TableSchema *schema, const Commit *commit)
 
 	const TableSchema *theirs = schema_parse(pool, avro, commit->time.text);
 
-	for (int i = 0; i < schema->count; i++)
-	{
-		int column = schema_find(theirs, schema->fields[i].name);
-
-		if (column < 0 || !value_type_equal(theirs->fields[column].type, schema->fields[i].type))
-			return false;
-	}
-	return theirs->count == schema->count;
+	return theirs->count == schema->count && first_unmatched_column(schema, theirs) == NULL;
 }
 
 const char *

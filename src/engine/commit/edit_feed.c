@@ -2,6 +2,7 @@
 #include "engine/commit/edit_feed.h"
 
 #include "engine/changes/row_gatherer.h"
+#include "engine/columns.h"
 #include "engine/scan/log_merge.h"
 #include "engine/settings.h"
 #include "hudi/log/log_blocks.h"

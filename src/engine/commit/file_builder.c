@@ -1,11 +1,9 @@
 /* Writing the next base file of one file group. */
 #include "engine/commit/file_builder.h"
 
-#include <strings.h>
-
 #include "engine/commit/recut.h"
 #include "engine/settings.h"
-#include "engine/version/base_file.h"
+#include "engine/version/column_cursor.h"
 #include "hudi/keys/bucket.h"
 #include "hudi/keys/key_filter.h"
 #include "hudi/timeline/data_folders.h"
@@ -71,8 +69,7 @@ builder_create(MemPool *result_pool, MemPool *pool, WriteJob *job, const char *p
 	FileBuilder *builder = POOL_NEW(pool, FileBuilder);
 	uint32_t task = job->next_task++;
 	const char *name = base_file_name(result_pool, file_id, task, job->time);
-	const char *path =
-		partition[0] == '\0' ? name : pool_printf(result_pool, "%s/%s", partition, name);
+	const char *path = path_in_partition(result_pool, partition, name);
 
 	builder->pool = pool;
 	builder->result_pool = result_pool;
@@ -330,18 +327,6 @@ builder_finish(FileBuilder *builder)
 	return result;
 }
 
-bool
-holds_evolved_column(const WriteJob *job, const BaseFile *file)
-{
-	const NameList *evolved = &job->options.evolved_columns;
-
-	for (int i = 0; i < parquet_column_count(file->stored); i++)
-		for (int j = 0; j < evolved->count; j++)
-			if (strcasecmp(parquet_field(file->stored, i)->name, evolved->names[j]) == 0)
-				return true;
-	return false;
-}
-
 static void
 start_like_source(FileBuilder *builder)
 {
@@ -390,25 +375,6 @@ start_afresh(FileBuilder *builder)
 	/* Hudi's bloom index expects a filter even in a file without rows. */
 	if (!builder->stamper.is_blank)
 		builder->key_filter = key_filter_create(builder->pool);
-}
-
-/* `deed` is worded to precede the table's name. */
-static void
-require_supported_types(const TableVersion *version, const char *deed)
-{
-	const TableSchema *schema = version->schema;
-
-	for (int column = 0; column < schema->count; column++)
-		if (schema->fields[column].type.kind == KIND_OTHER)
-			fail(SQLSTATE_NOT_SUPPORTED,
-				 "cannot %s Hudi table \"%s\": column \"%s\" has an unsupported type", deed,
-				 version->config->location, schema->fields[column].name);
-}
-
-void
-require_foldable_logs(const TableVersion *version)
-{
-	require_supported_types(version, "compact the logs of");
 }
 
 WrittenFile *

@@ -2,6 +2,7 @@
 #include "engine/commit/insert_feed.h"
 
 #include "engine/changes/row_gatherer.h"
+#include "engine/columns.h"
 
 struct InsertFeed
 {

@@ -2,9 +2,11 @@
 #include "engine/commit/key_clash.h"
 
 #include "base/hash.h"
+#include "engine/columns.h"
 #include "engine/keys/index_key.h"
 #include "engine/keys/key_reader.h"
 #include "engine/settings.h"
+#include "engine/version/base_file.h"
 #include "engine/version/operations.h"
 #include "hudi/log/log_records.h"
 #include "hudi/timeline/slice_logs.h"
@@ -81,11 +83,7 @@ visit_block(MemPool *pool, ClashSearch *search, const LogBlock *block)
 	while (log_records_columns(records)->count == keys->unique.count &&
 		   log_records_next(records, row))
 	{
-		bool has_null = false;
-
-		for (int i = 0; i < keys->unique.count; i++)
-			has_null |= row[keys->unique.columns[i]].is_null;
-		if (has_null)
+		if (columns_have_null(&keys->unique, row))
 			continue;
 		key.size = 0;
 		index_key_append(keys, row, &key);
@@ -114,12 +112,7 @@ visit_log(MemPool *pool, ClashSearch *search, const WriteStat *stat)
 static bool
 visit_base_file(MemPool *pool, ClashSearch *search, const WriteStat *stat)
 {
-	FileSlice slice = {
-		.partition = stat->partition,
-		.file_id = stat->file_id,
-		.path = pool_printf(pool, "%s/%s", search->version->config->location, stat->path),
-		.rows = stat->rows,
-		.bytes = stat->bytes};
+	FileSlice slice = slice_of_write(pool, search->version->config, stat, (InstantTime){0});
 	TableVersion file_alone = *search->version;
 	StoredKey stored;
 

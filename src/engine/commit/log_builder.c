@@ -313,7 +313,7 @@ next_log(const LogBuilder *builder)
 static const char *
 name_in_path(MemPool *pool, const char *path)
 {
-	return pool_strdup(pool, strrchr(path, '/') + 1);
+	return pool_strdup(pool, file_name_of(path));
 }
 
 /* Hudi's change query finds the rows from before a log in the files that its commit lists. */
@@ -336,9 +336,7 @@ start_file(MemPool *result_pool, LogBuilder *builder)
 	const TableConfig *config = builder->base->config;
 	LogFile log = next_log(builder);
 	const char *name = log_file_name(result_pool, slice->file_id, &log);
-	const char *path = slice->partition[0] == '\0'
-						   ? name
-						   : pool_printf(result_pool, "%s/%s", slice->partition, name);
+	const char *path = path_in_partition(result_pool, slice->partition, name);
 
 	builder->result = POOL_NEW(result_pool, WrittenFile);
 	builder->result->group = builder->number;

@@ -1,13 +1,12 @@
 /* The changes that a log cannot carry. */
 #include "engine/commit/log_hazards.h"
 
-#include <strings.h>
-
 #include "avro/schema.h"
 #include "base/nested.h"
+#include "engine/columns.h"
 #include "engine/scan/row_reader.h"
 #include "engine/settings.h"
-#include "engine/version/base_file.h"
+#include "engine/version/column_cursor.h"
 #include "hudi/log/log_blocks.h"
 #include "hudi/log/log_deletes.h"
 
@@ -71,11 +70,8 @@ rules_for_writing_logs(MemPool *pool, const TableVersion *version)
 	const TableConfig *config = version->config;
 	const MergeRules *rules = NULL;
 
-	if (!config->populate_meta_fields)
+	if (!config->populate_meta_fields || first_unreadable_column(version->schema) != NULL)
 		return NULL;
-	for (int column = 0; column < version->schema->count; column++)
-		if (version->schema->fields[column].type.kind == KIND_OTHER)
-			return NULL;
 
 	/* Among log records, Hudi 0.x goes by the ordering field whatever the payload class is. */
 	if (config->version < 8 && config->merge_mode == MERGE_BY_COMMIT_TIME &&
@@ -367,15 +363,6 @@ edits_meet_duplicates(MemPool *pool, const ChangeSet *changes, uint32_t group)
 }
 
 static bool
-is_evolved(const WriteJob *job, const char *column)
-{
-	for (int i = 0; i < job->options.evolved_columns.count; i++)
-		if (strcasecmp(column, job->options.evolved_columns.names[i]) == 0)
-			return true;
-	return false;
-}
-
-static bool
 block_holds_evolved_column(MemPool *pool, const WriteJob *job, const LogBlock *listed)
 {
 	const OpenLogBlock *block = log_block_open(pool, listed);
@@ -387,7 +374,7 @@ block_holds_evolved_column(MemPool *pool, const WriteJob *job, const LogBlock *l
 		avro_schema_parse(pool, slice_of_text(block->header[LOG_SCHEMA]), block->path);
 
 	for (size_t i = 0; record->kind == AVRO_RECORD && i < record->member_count; i++)
-		if (is_evolved(job, record->members[i].name))
+		if (job_evolves_column(job, record->members[i].name))
 			return true;
 	return false;
 }

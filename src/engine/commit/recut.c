@@ -1,6 +1,9 @@
 /* Turning a row group and its edits into several smaller row groups. */
 #include "engine/commit/recut.h"
 
+#include "engine/columns.h"
+#include "engine/version/column_cursor.h"
+
 /* Rows between checks of the size: few, since a stored value can be large. */
 #define STEP_ROWS 16
 

@@ -91,13 +91,3 @@ row_stamper_next(RowStamper *stamper, Vector *sequence_numbers, uint32_t count)
 	while (count > 0)
 		count -= append_decade(&stamper->sequence_number, sequence_numbers, count);
 }
-
-Vector *
-column_vectors_new(MemPool *pool, const TableSchema *schema)
-{
-	Vector *vectors = POOL_ARRAY(pool, Vector, (size_t) schema->count);
-
-	for (int column = 0; column < schema->count; column++)
-		vectors[column] = vector_new(pool, value_width(schema->fields[column].type));
-	return vectors;
-}

@@ -22,6 +22,3 @@ RowStamper row_stamper_new(MemPool *pool, InstantTime time, uint32_t task, const
 
 /* Appends the next values of _hoodie_commit_seqno. */
 void row_stamper_next(RowStamper *stamper, Vector *sequence_numbers, uint32_t count);
-
-/* An empty vector for each column of the schema. */
-Vector *column_vectors_new(MemPool *pool, const TableSchema *schema);

@@ -7,7 +7,9 @@
  */
 #include "engine/feed/alignment.h"
 
-#define WINDOW_ROWS 1024
+#include "engine/version/column_cursor.h"
+
+#define COMPARED_ROWS 1024
 
 typedef struct Walk
 {
@@ -23,8 +25,7 @@ typedef struct Walk
 	uint32_t page_start;
 	uint32_t page_end;
 
-	ColumnCursor **cursors;
-	Vector *window;
+	ColumnBatch window;
 	uint32_t window_start;
 } Walk;
 
@@ -33,21 +34,11 @@ static int stamp_columns[] = {META_COMMIT_SEQNO, META_COMMIT_TIME, META_RECORD_K
 static Walk
 walk_begin(MemPool *pool, const BaseFile *file, const ColumnList *columns)
 {
-	Walk walk = {.file = file,
-				 .columns = columns,
-				 .chunk_pool = pool_create(pool),
-				 .row_group = -1,
-				 .cursors = POOL_ARRAY(pool, ColumnCursor *, columns->count),
-				 .window = POOL_ARRAY(pool, Vector, columns->count)};
-
-	for (int i = 0; i < columns->count; i++)
-	{
-		int column = columns->columns[i];
-
-		walk.cursors[i] = column_cursor_open(pool, file, column);
-		walk.window[i] = vector_new(pool, value_width(file->schema->fields[column].type));
-	}
-	return walk;
+	return (Walk){.file = file,
+				  .columns = columns,
+				  .chunk_pool = pool_create(pool),
+				  .row_group = -1,
+				  .window = column_batch_open(pool, file, columns)};
 }
 
 /* False at the end of the file. */
@@ -82,15 +73,11 @@ find_page(Walk *walk)
 static uint32_t
 load_row(Walk *walk)
 {
-	if (walk->row - walk->window_start >= walk->window[0].count)
+	if (walk->row - walk->window_start >= walk->window.values[0].count)
 	{
 		walk->window_start = walk->row;
-		for (int i = 0; i < walk->columns->count; i++)
-		{
-			vector_clear(&walk->window[i]);
-			column_cursor_read(walk->cursors[i], walk->row,
-							   LESSER(walk->page_end - walk->row, WINDOW_ROWS), &walk->window[i]);
-		}
+		column_batch_read(&walk->window, walk->row,
+						  LESSER(walk->page_end - walk->row, COMPARED_ROWS));
 	}
 	return walk->row - walk->window_start;
 }
@@ -101,12 +88,12 @@ count_equal_rows(Walk *a, Walk *b)
 {
 	uint32_t in_a = load_row(a);
 	uint32_t in_b = load_row(b);
-	uint32_t count = LESSER(a->window[0].count - in_a, b->window[0].count - in_b);
+	uint32_t count = LESSER(a->window.values[0].count - in_a, b->window.values[0].count - in_b);
 
 	for (uint32_t row = 0; row < count; row++)
 		for (int i = 0; i < a->columns->count; i++)
-			if (!cells_equal(vector_cell(&a->window[i], in_a + row),
-							 vector_cell(&b->window[i], in_b + row)))
+			if (!cells_equal(vector_cell(&a->window.values[i], in_a + row),
+							 vector_cell(&b->window.values[i], in_b + row)))
 				return row;
 	return count;
 }
@@ -116,7 +103,7 @@ is_written_since(Walk *walk, const CommittedWrites *writes)
 {
 	InstantTime time;
 
-	return !instant_parse(vector_value(&walk->window[1], load_row(walk)), &time) ||
+	return !instant_parse(vector_value(&walk->window.values[1], load_row(walk)), &time) ||
 		   !write_is_committed(writes, time);
 }
 

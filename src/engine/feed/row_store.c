@@ -22,19 +22,14 @@ row_store_create(MemPool *pool, SpillBudget *budget, const TableSchema *schema,
 {
 	RowStore *store = POOL_NEW(pool, RowStore);
 
-	if (schema->count > MOST_ENCODED_COLUMNS)
-		fail(SQLSTATE_LIMIT_EXCEEDED, "cannot compare the rows of a table with %d columns",
-			 schema->count);
-	*store = (RowStore){.bytes = spill_create(pool, budget, PAGE_BITS),
-						.columns = columns,
-						.widths = POOL_ARRAY(pool, uint32_t, schema->count),
-						.cells = POOL_ARRAY(pool, Cell, schema->count),
-						.encoded = buf_new(pool)};
+	*store =
+		(RowStore){.bytes = spill_create(pool, budget, PAGE_BITS),
+				   .columns = columns,
+				   .widths = row_widths(pool, schema->fields, schema->count, "compare the rows of"),
+				   .cells = POOL_ARRAY(pool, Cell, schema->count),
+				   .encoded = buf_new(pool)};
 	for (int column = 0; column < schema->count; column++)
-	{
-		store->widths[column] = value_width(schema->fields[column].type);
 		store->cells[column].is_null = true;
-	}
 	return store;
 }
 
@@ -49,7 +44,6 @@ row_store_add(RowStore *store, const Cell *row, size_t pair)
 {
 	Slice encoded = row_encode(store->widths, store->columns, row, &store->encoded);
 	StoredRow stored = {.address = spill_allocate(store->bytes, sizeof(StoredRow) + encoded.size),
-
 						.size = encoded.size,
 						.pair = (uint32_t) pair};
 

@@ -8,6 +8,7 @@
 #include "engine/feed/slice_diff.h"
 
 #include "base/nested.h"
+#include "engine/columns.h"
 #include "engine/feed/row_store.h"
 #include "engine/feed/slice_rows.h"
 #include "engine/scan/merge_rules.h"

@@ -3,6 +3,7 @@
 
 #include "engine/feed/alignment.h"
 #include "engine/scan/log_merge.h"
+#include "engine/version/column_cursor.h"
 #include "hudi/keys/path_columns.h"
 
 #define BATCH_ROWS 256
@@ -128,31 +129,18 @@ slice_rows_omit_shared(SliceRows *before, SliceRows *after)
 static void
 read_base_rows(SliceRows *rows, RowSink sink, void *arg)
 {
-	const ColumnList *columns = &rows->columns;
+
 	uint32_t end = (uint32_t) rows->slice.rows;
-	ColumnCursor **cursors = POOL_ARRAY(rows->pool, ColumnCursor *, columns->count);
-	Vector *batch = POOL_ARRAY(rows->pool, Vector, columns->count);
+	ColumnBatch batch = column_batch_open(rows->pool, rows->file, &rows->columns);
 
-	for (int i = 0; i < columns->count; i++)
-	{
-		int column = columns->columns[i];
-
-		cursors[i] = column_cursor_open(rows->pool, rows->file, column);
-		batch[i] = vector_new(rows->pool, value_width(rows->file->schema->fields[column].type));
-	}
 	for (uint32_t first = 0, count; (first = find_bit(rows->omitted, first, end, false)) < end;
 		 first += count)
 	{
 		count = find_bit(rows->omitted, first, LESSER(first + BATCH_ROWS, end), true) - first;
-		for (int i = 0; i < columns->count; i++)
-		{
-			vector_clear(&batch[i]);
-			column_cursor_read(cursors[i], first, count, &batch[i]);
-		}
+		column_batch_read(&batch, first, count);
 		for (uint32_t row = 0; row < count; row++)
 		{
-			for (int i = 0; i < columns->count; i++)
-				rows->row[columns->columns[i]] = vector_cell(&batch[i], row);
+			column_batch_cells(&batch, row, rows->row);
 			sink(arg, rows->row);
 		}
 	}

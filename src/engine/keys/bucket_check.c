@@ -1,7 +1,7 @@
 /* Checking what a user says of a table's buckets. */
 #include "engine/keys/bucket_check.h"
 
-#include "engine/version/base_file.h"
+#include "engine/version/column_cursor.h"
 #include "hudi/keys/bucket.h"
 
 /* Under a wrong count or wrong fields, about every second key or more lands in another bucket. */

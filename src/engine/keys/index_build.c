@@ -59,16 +59,10 @@ index_build_create(MemPool *pool, IndexBuildStart start)
 	return build;
 }
 
-static bool
-has_stored_state(const TableVersion *version)
-{
-	return instant_is_set(record_index_info(version->index)->time);
-}
-
 bool
 index_build_follows(const IndexBuild *build, const TableVersion *version, IndexChoice choice)
 {
-	return build->format != NULL && has_stored_state(version) &&
+	return build->format != NULL && version_has_stored_state(version) &&
 		   record_index_info(version->index)->lineage == build->lineage &&
 		   strcmp(index_state_format(build->pool, version->keys, choice), build->format) == 0;
 }
@@ -87,7 +81,7 @@ find_donor(MemPool *pool, const IndexBuild *build, const TableVersion *head, Ind
 
 		fit = index_fit_of_open(pool, head, &history, build->gathered);
 	}
-	else if (build->start == BUILD_FROM_STORED && !has_stored_state(head))
+	else if (build->start == BUILD_FROM_STORED && !version_has_stored_state(head))
 		fit = index_best_fit(build->gathered_pool, head, choice);
 	return fit.rows > 0 && passes(load_deletions, fit.index) ? fit : (IndexFit){0};
 }
@@ -103,9 +97,7 @@ begin_state(MemPool *pool, const TableVersion *version, const RecordIndex *donor
 						   instant_later(version->time, record_index_info(version->index)->time));
 
 	index_update_take_keys(update, donor, format);
-	for (uint32_t group = 0; group < version->group_count; group++)
-		if (!slice_is_retired(&version->groups[group]))
-			index_update_set_file_time(update, group, version->groups[group].time);
+	index_note_file_times(update, version);
 	return update;
 }
 
@@ -129,14 +121,14 @@ index_build_join(MemPool *pool, IndexBuild *build, TableVersion *head, IndexChoi
 
 	if (donor.index != NULL || !passes(load_deletions, head->index))
 		index_number_rows(pool, head, donor);
-	else if (build->start == BUILD_OVER_DAMAGE || !has_stored_state(head))
+	else if (build->start == BUILD_OVER_DAMAGE || !version_has_stored_state(head))
 		index_update_finish(begin_state(pool, head, NULL, ""), NULL, NULL, NULL);
 
 	/* Not a later version, though another engine may have made one. */
 	Visibility same_commits = {.sees = published_commits.sees, .pinned = &head->committed};
 
 	head = version_open(pool, head->config->location, &same_commits, NULL);
-	if (!has_stored_state(head))
+	if (!version_has_stored_state(head))
 		fail(SQLSTATE_WRONG_STATE,
 			 "the record index of Hudi table \"%s\" was removed while it was being built",
 			 head->config->location);

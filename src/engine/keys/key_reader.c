@@ -1,7 +1,7 @@
 /* Reading the keys of one base file. */
 #include "engine/keys/key_reader.h"
 
-#include "engine/version/base_file.h"
+#include "engine/version/column_cursor.h"
 
 #define BATCH_ROWS 4096
 #define ROW_IDS_AT_ONCE 1024
@@ -9,8 +9,7 @@
 struct KeyReader
 {
 	const KeyLayout *keys;
-	ColumnCursor **cursors; /* in the order of keys->unique */
-	Vector *values;
+	ColumnBatch batch; /* of keys->unique */
 	Cell *cells;
 	ByteBuf key;
 	uint32_t batch_start;
@@ -28,13 +27,12 @@ struct KeyReader
 KeyReader *
 key_reader_open(MemPool *pool, const TableVersion *version, uint32_t group, uint32_t first_row)
 {
-	const ColumnList *unique = &version->keys->unique;
+
 	BaseFile *file = base_file_open(pool, version->schema, &version->groups[group]);
 	KeyReader *reader = POOL_NEW(pool, KeyReader);
 
 	*reader = (KeyReader){.keys = version->keys,
-						  .cursors = POOL_ARRAY(pool, ColumnCursor *, (size_t) unique->count),
-						  .values = POOL_ARRAY(pool, Vector, (size_t) unique->count),
+						  .batch = column_batch_open(pool, file, &version->keys->unique),
 						  .cells = POOL_ARRAY(pool, Cell, (size_t) version->schema->count),
 						  .key = buf_new(pool),
 						  .batch_end = first_row,
@@ -42,12 +40,7 @@ key_reader_open(MemPool *pool, const TableVersion *version, uint32_t group, uint
 						  .index = version->index,
 						  .group = group,
 						  .row_count = (uint32_t) file->slice->rows};
-	for (int i = 0; i < unique->count; i++)
-	{
-		reader->cursors[i] = column_cursor_open(pool, file, unique->columns[i]);
-		reader->values[i] =
-			vector_new(pool, value_width(version->schema->fields[unique->columns[i]].type));
-	}
+
 	return reader;
 }
 
@@ -57,11 +50,7 @@ read_batch(KeyReader *reader)
 	uint32_t count = LESSER(reader->row_count - reader->next_row, BATCH_ROWS);
 
 	check_cancel();
-	for (int i = 0; i < reader->keys->unique.count; i++)
-	{
-		vector_clear(&reader->values[i]);
-		column_cursor_read(reader->cursors[i], reader->next_row, count, &reader->values[i]);
-	}
+	column_batch_read(&reader->batch, reader->next_row, count);
 	reader->batch_start = reader->next_row;
 	reader->batch_end = reader->next_row + count;
 }
@@ -73,9 +62,9 @@ load_cells(KeyReader *reader, uint32_t offset)
 
 	for (int i = 0; i < unique->count; i++)
 	{
-		if (vector_is_null(&reader->values[i], offset))
+		if (vector_is_null(&reader->batch.values[i], offset))
 			return false;
-		reader->cells[unique->columns[i]] = vector_cell(&reader->values[i], offset);
+		reader->cells[unique->columns[i]] = vector_cell(&reader->batch.values[i], offset);
 	}
 	return true;
 }

@@ -5,7 +5,7 @@
 #include "engine/keys/key_sample.h"
 
 #include "base/scratch.h"
-#include "engine/version/base_file.h"
+#include "engine/version/column_cursor.h"
 
 #define SAMPLED_FILES 6
 #define SHOWN_BYTES 200

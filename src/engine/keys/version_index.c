@@ -4,6 +4,7 @@
 #include "base/hash.h"
 #include "engine/keys/index_fit.h"
 #include "engine/keys/key_search.h"
+#include "engine/scan/key_notes.h"
 #include "engine/scan/logged_keys.h"
 
 RecordIndex *
@@ -118,6 +119,14 @@ version_attach_index(MemPool *scratch, TableVersion *version, const History *his
 	version->index_has_keys = version_index_serves(version, (IndexChoice){.type = INDEX_RECORD});
 }
 
+void
+index_note_file_times(IndexUpdate *update, const TableVersion *version)
+{
+	for (uint32_t group = 0; group < version->group_count; group++)
+		if (!slice_is_retired(&version->groups[group]))
+			index_update_set_file_time(update, group, version->groups[group].time);
+}
+
 bool
 versions_share_row_ids(const TableVersion *a, const TableVersion *b)
 {
@@ -195,6 +204,7 @@ version_index_follow_schema(TableVersion *version)
 	/* These are the original's. */
 	version->key_search = NULL;
 	version->logged_keys = NULL;
+	version->key_notes = NULL;
 	version->index_has_keys = version_index_serves(version, (IndexChoice){.type = INDEX_RECORD});
 	if (!version_index_serves(version, choice))
 		choice.type = INDEX_BLOOM;
@@ -206,6 +216,7 @@ version_drop_index_cache(TableVersion *version)
 {
 	record_index_drop_cache(version->index);
 	logged_keys_forget(version);
+	key_notes_forget(version);
 	if (version->key_search != NULL)
 		key_search_forget(version->key_search);
 }

@@ -3,6 +3,7 @@
 
 #include "engine/keys/index_key.h"
 #include "engine/version/version.h"
+#include "index/record_index.h"
 
 /* A group that is gone, and stays in a version's list so that the others keep their numbers. */
 static inline bool
@@ -31,6 +32,17 @@ void version_attach_index(MemPool *scratch, TableVersion *version, const History
 
 /* A blank index with the version's groups, whose ordinals are the row numbers. */
 RecordIndex *version_blank_index(MemPool *pool, const TableVersion *version, uint64_t lineage);
+
+/* False if its index is a blank one. */
+static inline bool
+version_has_stored_state(const TableVersion *version)
+{
+	return instant_is_set(record_index_info(version->index)->time);
+}
+
+/* For an update that begins from the version's state: gives each live group its base file's time.
+ */
+void index_note_file_times(IndexUpdate *update, const TableVersion *version);
 
 /* Whether a RowId means the same row in both. */
 bool versions_share_row_ids(const TableVersion *a, const TableVersion *b);

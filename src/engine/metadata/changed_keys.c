@@ -3,7 +3,7 @@
 
 #include "engine/feed/slice_rows.h"
 #include "engine/settings.h"
-#include "engine/version/base_file.h"
+#include "engine/version/column_cursor.h"
 #include "hudi/log/log_deletes.h"
 #include "hudi/log/log_records.h"
 #include "index/key_map.h"

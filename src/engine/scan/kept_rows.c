@@ -141,14 +141,14 @@ kept_rows_gather(MemPool *pool, const TableView *view, const ScanRequest *reques
 	Cell *row = view_scan_cells(scratch, view);
 	ColumnRun *runs = POOL_ARRAY(scratch, ColumnRun, columns->count);
 
-	*kept = (KeptRows){.pool = pool,
-					   .keys = keys,
-					   .widths = POOL_ARRAY(pool, uint32_t, schema->count),
-					   .unsorted = buf_new(scratch),
-					   .sorted = buf_new(pool),
-					   .fetched = buf_new(pool)};
-	for (int column = 0; column < schema->count; column++)
-		kept->widths[column] = value_width(schema->fields[column].type);
+	*kept =
+		(KeptRows){.pool = pool,
+				   .keys = keys,
+				   .widths = row_widths(pool, schema->fields, schema->count, "keep the rows of"),
+				   .unsorted = buf_new(scratch),
+				   .sorted = buf_new(pool),
+				   .fetched = buf_new(pool)};
+
 	for (const Selection *selection; (selection = view_scan_next_window(scan)) != NULL;)
 	{
 		for (int i = 0; i < columns->count; i++)

@@ -14,9 +14,11 @@
 
 #include "base/radix_sort.h"
 #include "engine/changes/row_encoding.h"
+#include "engine/columns.h"
 #include "engine/scan/merge_rules.h"
 #include "engine/scan/record_buffer.h"
 #include "engine/settings.h"
+#include "engine/version/column_cursor.h"
 #include "hudi/log/log_blocks.h"
 #include "hudi/log/log_deletes.h"
 #include "hudi/log/log_positions.h"
@@ -388,9 +390,6 @@ create_merge(MemPool *pool, const TableVersion *version, const FileSlice *slice,
 	LogMerge *merge = POOL_NEW(pool, LogMerge);
 	const MergeRules *rules = merge_rules_create(pool, version->keys);
 
-	if (rules->field_count > MOST_ENCODED_COLUMNS)
-		fail(SQLSTATE_LIMIT_EXCEEDED, "cannot merge the logs of a table with %d columns",
-			 version->schema->count);
 	merge->pool = pool;
 	merge->slice = slice;
 	merge->position = (uint32_t) slice->rows;
@@ -398,9 +397,7 @@ create_merge(MemPool *pool, const TableVersion *version, const FileSlice *slice,
 	merge->buffer = record_buffer_create(pool, memory_limit);
 	merge->superseded = new_row_bits(pool, slice);
 	merge->row = POOL_ARRAY(pool, Cell, rules->field_count);
-	merge->widths = POOL_ARRAY(pool, uint32_t, rules->field_count);
-	for (int i = 0; i < rules->field_count; i++)
-		merge->widths[i] = value_width(rules->fields[i].type);
+	merge->widths = row_widths(pool, rules->fields, rules->field_count, "merge the logs of");
 	return merge;
 }
 

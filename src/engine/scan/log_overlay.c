@@ -6,6 +6,7 @@
  */
 #include "engine/scan/log_overlay.h"
 
+#include "engine/columns.h"
 #include "engine/scan/log_merge.h"
 #include "engine/scan/promised_logs.h"
 
@@ -26,10 +27,7 @@ log_overlay_open(MemPool *pool, const TableVersion *version, const FileSlice *sl
 	LogOverlay *overlay = POOL_NEW(pool, LogOverlay);
 
 	overlay->slice = slice;
-	overlay->columns.columns = POOL_ARRAY(pool, int, schema->count);
-	for (int column = 0; column < schema->count; column++)
-		if (schema->fields[column].type.kind != KIND_OTHER)
-			overlay->columns.columns[overlay->columns.count++] = column;
+	overlay->columns = readable_columns(pool, schema, 0);
 	if (slice_log_promise(slice) != LOG_PROMISES_NOTHING && version->config->populate_meta_fields)
 	{
 		overlay->promised = promised_logs_open(pool, version, slice, memory_limit);

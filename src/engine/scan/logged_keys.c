@@ -1,12 +1,11 @@
 /* Finding keys in a version that has logs. */
 #include "engine/scan/logged_keys.h"
 
+#include "engine/columns.h"
 #include "engine/keys/key_hints.h"
 #include "engine/scan/log_merge.h"
 #include "engine/scan/row_reader.h"
 #include "engine/settings.h"
-
-#define MOST_NOTED_KEYS 8192
 
 typedef struct LoggedKeys
 {
@@ -20,10 +19,6 @@ typedef struct LoggedKeys
 	uint32_t *unread; /* the groups that may have more of them */
 	size_t unread_count;
 	bool met_duplicates;
-
-	MemPool *note_pool;
-	KeyMap *note_numbers; /* by RowId; NULL until needed */
-	Vector notes;
 
 	Cell *cells;
 	ByteBuf key;
@@ -107,9 +102,8 @@ add_log_only_row(LoggedKeys *keys, const KeyLayout *layout, const Cell *row, Row
 {
 	uint32_t copy = 0;
 
-	for (int i = 0; i < layout->unique.count; i++)
-		if (row[layout->unique.columns[i]].is_null)
-			return;
+	if (columns_have_null(&layout->unique, row))
+		return;
 	keys->key.size = 0;
 	index_key_append(layout, row, &keys->key);
 	for (RowId other; key_map_get(keys->log_only_rows,
@@ -183,68 +177,4 @@ bool
 logs_met_duplicates(const TableVersion *version)
 {
 	return version->logged_keys != NULL && version->logged_keys->met_duplicates;
-}
-
-static inline bool
-takes_notes(const TableVersion *version)
-{
-	return version->config->merge_on_read || version->notes_keys;
-}
-
-static LoggedKeys *
-make_room_for_notes(TableVersion *version)
-{
-	LoggedKeys *keys = logged_keys_of(version);
-
-	if (keys->note_numbers != NULL && keys->notes.count < MOST_NOTED_KEYS &&
-		vector_bytes(&keys->notes) < MEGABYTE)
-		return keys;
-	keys->note_numbers = NULL;
-	if (keys->note_pool == NULL)
-		keys->note_pool = pool_create(keys->pool);
-	pool_reset(keys->note_pool);
-	keys->notes = vector_new(keys->note_pool, 0);
-	keys->note_numbers = key_map_create(keys->note_pool, 4 * MEGABYTE);
-	return keys;
-}
-
-static void
-add_note(LoggedKeys *keys, Slice key, RowId id)
-{
-	if (id == NO_ROW)
-		return;
-	vector_append(&keys->notes, key);
-	key_map_put(keys->note_numbers, slice_of(&id, sizeof(id)), keys->notes.count - 1);
-}
-
-void
-version_note_keys(TableVersion *version, const Vector *keys, const RowId *ids)
-{
-	if (!takes_notes(version))
-		return;
-
-	LoggedKeys *logged = make_room_for_notes(version);
-
-	for (uint32_t i = 0; i < LESSER(keys->count, MOST_NOTED_KEYS); i++)
-		add_note(logged, vector_value(keys, i), ids[i]);
-}
-
-void
-version_note_key(TableVersion *version, Slice key, RowId id)
-{
-	if (takes_notes(version))
-		add_note(make_room_for_notes(version), key, id);
-}
-
-bool
-version_recall_key(TableVersion *version, RowId id, Slice *key)
-{
-	LoggedKeys *keys = version->logged_keys;
-	uint64_t number;
-
-	if (keys == NULL || keys->note_numbers == NULL ||
-		!key_map_get(keys->note_numbers, slice_of(&id, sizeof(id)), &number))
-		return false;
-	*key = vector_value(&keys->notes, (uint32_t) number);
-	return true;
 }

@@ -19,14 +19,5 @@ void logs_correct_copies(TableVersion *version, Slice key, ByteBuf *ids, size_t 
 /* Whether that has left more than one row for any key. */
 bool logs_met_duplicates(const TableVersion *version);
 
-/*
- * A log's record and a row's lock need its key, which a lookup has just had in hand. These keep the
- * keys of the last few thousand rows that were found; any may be NO_ROW. A recalled key lasts until
- * the next call.
- */
-void version_note_keys(TableVersion *version, const Vector *keys, const RowId *ids);
-void version_note_key(TableVersion *version, Slice key, RowId id);
-bool version_recall_key(TableVersion *version, RowId id, Slice *key);
-
 /* Frees what the calls above have gathered. */
 void logged_keys_forget(TableVersion *version);

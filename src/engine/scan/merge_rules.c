@@ -61,27 +61,13 @@ path_cell(const FieldPath *path, const Cell *row)
 }
 
 static void
-add_column(ColumnList *list, int column)
-{
-	if (column >= 0 && !columns_include(list, column))
-		list->columns[list->count++] = column;
-}
-
-void
-columns_add_all(ColumnList *list, const ColumnList *more)
-{
-	for (int i = 0; i < more->count; i++)
-		add_column(list, more->columns[i]);
-}
-
-static void
 find_key(MemPool *pool, MergeRules *rules)
 {
 	const KeyLayout *keys = rules->keys;
 
 	if (keys->config->populate_meta_fields)
 	{
-		add_column(&rules->key_columns, META_RECORD_KEY);
+		columns_add(&rules->key_columns, META_RECORD_KEY);
 		return;
 	}
 	if (keys->key.count == 0)
@@ -119,7 +105,7 @@ find_ordering(MemPool *pool, MergeRules *rules)
 															   : "has a type without an order"));
 		rules->ordering[i] = path;
 		rules->ordering_types[i] = path.type;
-		add_column(&rules->ordering_columns, path.column);
+		columns_add(&rules->ordering_columns, path.column);
 	}
 }
 
@@ -160,9 +146,9 @@ find_delete_marks(MemPool *pool, MergeRules *rules)
 		rules->operation = rules->field_count++;
 		rules->fields[rules->operation] = (Field){OPERATION_COLUMN, {.kind = KIND_STRING}, true};
 	}
-	add_column(&rules->deciding_columns, rules->is_deleted.column);
-	add_column(&rules->deciding_columns, rules->marker.column);
-	add_column(&rules->deciding_columns, rules->operation);
+	columns_add(&rules->deciding_columns, rules->is_deleted.column);
+	columns_add(&rules->deciding_columns, rules->marker.column);
+	columns_add(&rules->deciding_columns, rules->operation);
 }
 
 MergeRules *

@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "hudi/keys/keys.h"
+#include "engine/columns.h"
 
 /* A column, or a field within structs. */
 typedef struct FieldPath
@@ -38,9 +38,6 @@ typedef struct MergeRules
 
 /* Fails, with the cause, if the table merges by rules that we do not follow. */
 MergeRules *merge_rules_create(MemPool *pool, const KeyLayout *keys);
-
-/* Adds those of `more` that `list` lacks. It must have room. */
-void columns_add_all(ColumnList *list, const ColumnList *more);
 
 /* Fails unless the keys that delete blocks hold are sure to be spelled as merge_key() spells them.
  */

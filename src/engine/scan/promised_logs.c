@@ -10,6 +10,7 @@
 
 #include "base/hash.h"
 #include "engine/changes/row_encoding.h"
+#include "engine/columns.h"
 #include "engine/scan/merge_rules.h"
 #include "engine/scan/record_buffer.h"
 #include "engine/settings.h"
@@ -33,7 +34,7 @@ struct PromisedLogs
 	bool can_be_kept;
 
 	RecordBuffer *records;
-	int column_count;
+
 	uint32_t *widths;
 	ColumnList columns; /* of `cells` */
 	Cell *cells;
@@ -112,17 +113,13 @@ create_logs(PromisedLogs **place, const TableSchema *schema, uint64_t origin, si
 						   .origin = origin,
 						   .content = origin,
 						   .memory_limit = memory_limit,
-						   .column_count = schema->count,
+
 						   .encoded = buf_new(pool)};
-	if (schema->count > MOST_ENCODED_COLUMNS)
-		fail(SQLSTATE_LIMIT_EXCEEDED, "cannot merge the logs of a table with %d columns",
-			 schema->count);
+
 	logs->records = record_buffer_create(pool, memory_limit);
-	logs->widths = POOL_ARRAY(pool, uint32_t, schema->count);
+	logs->widths = row_widths(pool, schema->fields, schema->count, "merge the logs of");
 	logs->columns.columns = POOL_ARRAY(pool, int, schema->count);
 	logs->cells = POOL_ARRAY(pool, Cell, schema->count);
-	for (int column = 0; column < schema->count; column++)
-		logs->widths[column] = value_width(schema->fields[column].type);
 }
 
 /* `row` is NULL for a delete. */

@@ -23,13 +23,9 @@ FilePruner file_pruner_create(MemPool *pool, const TableVersion *version,
 							  const Predicate *predicates, int count);
 bool file_may_match(const FilePruner *pruner, const FileSlice *slice);
 
-/* By statistics, and then by Parquet's Bloom filters. */
+bool row_group_bounds_may_match(const BaseFile *file, int row_group, const Predicate *predicates,
+								int count);
+
+/* By those, and then by Parquet's Bloom filters. */
 bool row_group_may_match(MemPool *pool, const BaseFile *file, int row_group,
 						 const Predicate *predicates, int count);
-
-/*
- * About what share of the stored rows is left after partitions, files and row groups are ruled out.
- * It reads a few footers, and passes over any that it cannot read.
- */
-double pruning_estimate_share(MemPool *pool, const TableVersion *version,
-							  const Predicate *predicates, int count);

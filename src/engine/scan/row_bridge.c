@@ -2,6 +2,7 @@
 #include "engine/scan/row_bridge.h"
 
 #include "engine/changes/evolve.h"
+#include "engine/columns.h"
 #include "engine/scan/logged_keys.h"
 #include "engine/scan/scan.h"
 #include "engine/settings.h"
@@ -170,9 +171,8 @@ find_by_key(RowBridge *bridge, RowId id)
 	if (keys->unique.count == 0)
 		return false;
 	read_earlier_row(bridge, id, &keys->unique);
-	for (int i = 0; i < keys->unique.count; i++)
-		if (bridge->row[keys->unique.columns[i]].is_null)
-			return false;
+	if (columns_have_null(&keys->unique, bridge->row))
+		return false;
 	bridge->key.size = 0;
 	index_key_append(keys, bridge->row, &bridge->key);
 	view_find_copies(&(TableView){.version = bridge->later}, buf_slice(&bridge->key),

@@ -68,39 +68,6 @@ scan_counters_add(ScanCounters *to, const ScanCounters *from)
 	to->rows_rejected += from->rows_rejected;
 }
 
-/* Some writers count every log record as an insert, and a delete may find no row. */
-static uint64_t
-estimate_merged_rows(const TableVersion *version)
-{
-	uint64_t rows = 0;
-
-	for (uint32_t group = 0; group < version->group_count; group++)
-	{
-		const FileSlice *slice = &version->groups[group];
-		uint64_t added = slice->rows;
-		uint64_t deleted = 0;
-
-		for (size_t i = 0; i < slice->log_count; i++)
-		{
-			added += slice->logs[i].inserts;
-			deleted += slice->logs[i].deletes;
-		}
-		rows += added - LESSER(deleted, added);
-	}
-	return rows;
-}
-
-uint64_t
-view_scan_estimate_rows(const TableVersion *version, const ChangeSet *changes)
-{
-	size_t runs = changes != NULL ? changes_pending_run_count(changes) : 0;
-	uint64_t rows = version->config->merge_on_read ? estimate_merged_rows(version) : version->rows;
-
-	for (size_t run = 0; run < runs; run++)
-		rows += changes_pending_run(changes, run).count;
-	return rows;
-}
-
 Cell *
 view_scan_cells(MemPool *pool, const TableView *view)
 {

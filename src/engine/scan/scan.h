@@ -57,9 +57,6 @@ typedef struct ScanBatch
 
 typedef struct ViewScan ViewScan;
 
-/* Stored and pending rows, with no regard to pending deletes. `changes` may be NULL. */
-uint64_t view_scan_estimate_rows(const TableVersion *version, const ChangeSet *changes);
-
 /* A row with room for the view's changes, whose base may have more columns than its version. */
 Cell *view_scan_cells(MemPool *pool, const TableView *view);
 

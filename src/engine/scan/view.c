@@ -2,6 +2,7 @@
 #include "engine/scan/view.h"
 
 #include "engine/keys/key_search.h"
+#include "engine/scan/key_notes.h"
 #include "engine/scan/logged_keys.h"
 #include "engine/scan/row_bridge.h"
 

@@ -50,12 +50,7 @@ begin_indexing(MemPool *pool, const Replacement *replacement, InstantTime name)
 		 file < replacement->files + replacement->file_count; file++)
 	{
 		result->groups[result->group_count++] =
-			(FileSlice){.partition = file->partition,
-						.file_id = file->file_id,
-						.path = pool_printf(pool, "%s/%s", version->config->location, file->path),
-						.time = replacement->time,
-						.rows = file->rows,
-						.bytes = file->bytes};
+			slice_of_write(pool, version->config, file, replacement->time);
 		result->rows += file->rows;
 	}
 	return job;

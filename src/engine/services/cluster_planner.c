@@ -3,8 +3,10 @@
 
 #include <stdlib.h>
 
+#include "engine/columns.h"
 #include "engine/services/row_sorter.h"
 #include "engine/version/group_names.h"
+#include "hudi/timeline/compaction_plan.h"
 
 /* Opening a file takes as long as reading this many bytes of one. */
 #define FILE_COST (8 * KILOBYTE)
@@ -33,11 +35,12 @@ cluster_obstacle(MemPool *pool, const TableVersion *version)
 		return "its bucket index decides which file each row is in";
 	if (!version->config->populate_meta_fields && version->keys->unique.count == 0)
 		return "it has neither a key nor meta fields to know its rows by";
-	for (int column = 0; column < version->schema->count; column++)
-		if (version->schema->fields[column].type.kind == KIND_OTHER)
-			return pool_printf(pool, "column \"%s\" has an unsupported type",
-							   version->schema->fields[column].name);
-	return NULL;
+
+	const char *unreadable = first_unreadable_column(version->schema);
+
+	return unreadable != NULL
+			   ? pool_printf(pool, "column \"%s\" has an unsupported type", unreadable)
+			   : NULL;
 }
 
 bool
@@ -99,11 +102,7 @@ rows_of(const FileSlice *slice)
 static uint64_t
 bytes_of(const FileSlice *slice)
 {
-	uint64_t bytes = slice->bytes;
-
-	for (size_t i = 0; i < slice->log_count; i++)
-		bytes += slice->logs[i].bytes;
-	return bytes;
+	return slice->bytes + slice_log_bytes(slice);
 }
 
 static uint64_t

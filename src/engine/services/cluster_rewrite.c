@@ -2,6 +2,7 @@
 #include "engine/services/cluster_rewrite.h"
 
 #include "base/parallel.h"
+#include "engine/columns.h"
 #include "engine/services/progress.h"
 #include "engine/services/row_sorter.h"
 #include "engine/settings.h"
@@ -116,18 +117,16 @@ RewrittenBin *
 cluster_rewrite(MemPool *pool, TableVersion *version, const ClusterPlan *plan, WriteOptions options,
 				InstantTime time)
 {
-	int count = version->schema->count;
+
 	Rewrite rewrite = {
 		.pool = pool,
 		.version = version,
 		.plan = plan,
 		.job = {.changes = change_set_create(pool, version), .time = time, .options = options},
-		.columns = {POOL_ARRAY(pool, int, count), count},
+		.columns = all_columns(pool, version->schema),
 		.results = POOL_ARRAY(pool, RewrittenBin, plan->count)};
 	uint64_t groups = 0;
 
-	for (int column = 0; column < count; column++)
-		rewrite.columns.columns[column] = column;
 	for (size_t i = 0; i < plan->count; i++)
 		groups += plan->bins[i].inputs.count;
 	progress_begin_phase(plan->order.count > 0 ? "sorting files" : "merging files", groups);

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "engine/scan/merge_rules.h"
+#include "engine/version/group_names.h"
 #include "hudi/metadata/discard.h"
 #include "hudi/timeline/data_folders.h"
 #include "hudi/timeline/heartbeat.h"
@@ -85,6 +86,7 @@ compaction_choose(MemPool *pool, const TableVersion *version, const CompactionPo
 			*POOL_PUSH(pool, logged.slices, logged.count) = *at;
 	if (logged.count == 0)
 		return choice;
+
 	Timeline timeline = timeline_read(pool, version->config);
 	PlannedGroups taken = groups_of_pending_plans(pool, version->config, &timeline);
 
@@ -122,6 +124,7 @@ has_died(MemPool *pool, const TableConfig *config, const Instant *instant)
 			storage_age(instant_path(pool, config, instant), &age) &&
 			age > LONGEST_WORK_MILLISECONDS);
 }
+
 bool
 compaction_must_wait(MemPool *pool, const TableConfig *config, const Timeline *timeline)
 {
@@ -227,14 +230,15 @@ static bool
 find_slices(MemPool *pool, const TableVersion *version, InstantTime time,
 			const CompactionPlan *plan, FileSlices *slices)
 {
-	GroupFinder finder = group_finder_of(pool, version);
+	GroupNames *names = group_names_of(pool, version);
 	bool goes_by_name = !timeline_has_completion_times(version->config);
 
 	*slices = (FileSlices){0};
 	for (const CompactionOperation *at = plan->operations; at < plan->operations + plan->count;
 		 at++)
 	{
-		const FileSlice *found = group_find(finder, at->group);
+		uint32_t group = group_names_find(names, at->group.partition, at->group.file_id);
+		const FileSlice *found = group != NO_GROUP ? &version->groups[group] : NULL;
 
 		if (found == NULL || !has_planned_base_file(found, at))
 			return false;

@@ -111,7 +111,7 @@ new_commit(MemPool *pool, const Service *service, const char *action, Footing fo
 static InstantTime
 retire_in_index(const ServiceCommit *commit, const TableVersion *head, const Survey *survey)
 {
-	if (!instant_is_set(record_index_info(head->index)->time))
+	if (!version_has_stored_state(head))
 		return (InstantTime){0};
 
 	InstantTime name = service_state_name(commit, head);

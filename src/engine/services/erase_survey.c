@@ -23,13 +23,10 @@ struct Survey
 static Slice
 slice_identity(MemPool *pool, const FileSlice *slice)
 {
-	uint64_t bytes = 0;
 
-	for (size_t i = 0; i < slice->log_count; i++)
-		bytes += slice->logs[i].bytes;
 	return slice_of_text(pool_printf(pool, "%s/%s %s %zu %llu", slice->partition, slice->file_id,
 									 slice->time.text, slice->log_count,
-									 (unsigned long long) bytes));
+									 (unsigned long long) slice_log_bytes(slice)));
 }
 
 static bool

@@ -1,6 +1,7 @@
 /* What a restore undoes, and whether it can. */
 #include "engine/services/restore_plan.h"
 
+#include "engine/columns.h"
 #include "engine/feed/retained.h"
 #include "engine/services/savepoint.h"
 #include "hudi/log/log_file.h"
@@ -131,20 +132,6 @@ schema_of(const CommitOrder *order, const CommittedWrites *version)
 	return order->config->create_schema;
 }
 
-/* NULL unless `other` lacks one of the columns, or has it with another type. */
-static const char *
-first_difference(const TableSchema *schema, const TableSchema *other)
-{
-	for (const Field *field = schema->fields; field < schema->fields + schema->count; field++)
-	{
-		int column = schema_find(other, field->name);
-
-		if (column < 0 || !value_type_equal(other->fields[column].type, field->type))
-			return field->name;
-	}
-	return NULL;
-}
-
 /* The catalog would no longer fit the table, and no rollback could bring the two together again. */
 static void
 require_same_columns(MemPool *pool, const CommitOrder *order, const CommittedWrites *kept)
@@ -158,10 +145,10 @@ require_same_columns(MemPool *pool, const CommitOrder *order, const CommittedWri
 
 	const TableSchema *saved = schema_parse(pool, saved_avro, config->location);
 	const TableSchema *head = schema_parse(pool, head_avro, config->location);
-	const char *column = first_difference(head, saved);
+	const char *column = first_unmatched_column(head, saved);
 
 	if (column == NULL)
-		column = first_difference(saved, head);
+		column = first_unmatched_column(saved, head);
 	if (column != NULL)
 		refuse(config, SQLSTATE_WRONG_STATE,
 			   "Change the columns back first, or copy the rows of hudi_as_of() into the table.",

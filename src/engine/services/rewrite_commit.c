@@ -7,6 +7,7 @@
 #include "engine/commit/apply_index.h"
 #include "engine/services/progress.h"
 #include "engine/settings.h"
+#include "engine/version/group_names.h"
 #include "hudi/timeline/markers.h"
 
 typedef struct Writing
@@ -17,39 +18,6 @@ typedef struct Writing
 	WriteOptions options;
 	WrittenFile **files;
 } Writing;
-
-static int
-compare_slices(const void *left, const void *right)
-{
-	const FileSlice *a = *(const FileSlice *const *) left;
-	const FileSlice *b = *(const FileSlice *const *) right;
-
-	return file_group_compare(&(FileGroupName){a->partition, a->file_id},
-							  &(FileGroupName){b->partition, b->file_id});
-}
-
-GroupFinder
-group_finder_of(MemPool *pool, const TableVersion *version)
-{
-	GroupFinder finder = {POOL_ARRAY(pool, const FileSlice *, version->group_count + 1), 0};
-
-	for (uint32_t group = 0; group < version->group_count; group++)
-		if (!slice_is_retired(&version->groups[group]))
-			finder.sorted[finder.count++] = &version->groups[group];
-	qsort((void *) finder.sorted, finder.count, sizeof(const FileSlice *), compare_slices);
-	return finder;
-}
-
-const FileSlice *
-group_find(GroupFinder finder, FileGroupName name)
-{
-	const FileSlice *wanted = &(FileSlice){.partition = name.partition, .file_id = name.file_id};
-	const FileSlice **found =
-		(const FileSlice **) bsearch((void *) &wanted, (void *) finder.sorted, finder.count,
-									 sizeof(const FileSlice *), compare_slices);
-
-	return found != NULL ? *found : NULL;
-}
 
 TableVersion *
 version_of_slices(MemPool *pool, TableVersion *version, FileSlices slices)
@@ -158,12 +126,6 @@ rewrite_describe(MemPool *pool, const Rewrite *rewrite, const char *operation)
 	return metadata;
 }
 
-static bool
-has_same_base_file(const FileSlice *a, const FileSlice *b)
-{
-	return a->path == NULL || b->path == NULL ? a->path == b->path : strcmp(a->path, b->path) == 0;
-}
-
 InstantTime
 rewrite_store_index(const ServiceCommit *commit, const Rewrite *rewrite, const TableVersion *head)
 {
@@ -175,25 +137,20 @@ rewrite_store_index(const ServiceCommit *commit, const Rewrite *rewrite, const T
 	MemPool *pool = pool_create(commit->pool);
 	InstantTime name = service_state_name(commit, head);
 	IndexUpdate *update = index_update_begin(pool, head->index, name);
-	GroupFinder finder = group_finder_of(pool, head);
+	GroupNames *names = group_names_of(pool, head);
 	bool has_keys = stored->key_format[0] != '\0' &&
 					strcmp(stored->key_format, index_key_format(pool, head->keys)) == 0;
 	KeySorter *keys = NULL;
 
-	for (size_t i = 0; i < finder.count; i++)
-		index_update_set_file_time(update, (uint32_t) (finder.sorted[i] - head->groups),
-								   finder.sorted[i]->time);
+	index_note_file_times(update, head);
 	for (size_t i = 0; i < rewrite->count; i++)
 	{
 		WrittenFile *file = rewrite->files[i];
-		const FileSlice *slice =
-			group_find(finder, (FileGroupName){file->stat.partition, file->stat.file_id});
+		uint32_t group = group_names_find(names, file->stat.partition, file->stat.file_id);
 
-		if (slice == NULL || !has_same_base_file(slice, &rewrite->source->groups[file->group]))
+		if (group == NO_GROUP ||
+			!slices_share_base_file(&head->groups[group], &rewrite->source->groups[file->group]))
 			continue;
-
-		uint32_t group = (uint32_t) (slice - head->groups);
-
 		index_follow_file(update, head->index, group, file, commit->time);
 		if (!has_keys || file->log_only_rows == 0)
 			continue;

@@ -27,15 +27,3 @@ CommitMetadata rewrite_describe(MemPool *pool, const Rewrite *rewrite, const cha
  */
 InstantTime rewrite_store_index(const ServiceCommit *commit, const Rewrite *rewrite,
 								const TableVersion *head);
-
-/* The version's live groups, for finding them by name. */
-typedef struct GroupFinder
-{
-	const FileSlice **sorted;
-	size_t count;
-} GroupFinder;
-
-GroupFinder group_finder_of(MemPool *pool, const TableVersion *version);
-
-/* NULL if there is none. */
-const FileSlice *group_find(GroupFinder finder, FileGroupName name);

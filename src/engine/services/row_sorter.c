@@ -10,6 +10,7 @@
 #include "base/random_access.h"
 #include "base/temp_file.h"
 #include "engine/changes/row_encoding.h"
+#include "engine/columns.h"
 
 /* What is read or written of a run at a time. */
 #define BUFFER_BYTES ((size_t) 64 * 1024)
@@ -80,24 +81,19 @@ row_sorter_create(MemPool *pool, const TableSchema *schema, ColumnList order, si
 {
 	RowSorter *sorter = POOL_NEW(pool, RowSorter);
 
-	if (schema->count > MOST_ENCODED_COLUMNS)
-		fail(SQLSTATE_LIMIT_EXCEEDED, "cannot sort rows with %d columns", schema->count);
-	*sorter = (RowSorter){.pool = pool,
-						  .schema = schema,
-						  .order = order,
-						  .columns = {POOL_ARRAY(pool, int, schema->count), schema->count},
-						  .widths = POOL_ARRAY(pool, uint32_t, schema->count),
-						  .memory_limit = GREATER(memory_limit, 4 * BUFFER_BYTES),
-						  .key = buf_new(pool),
-						  .encoded = buf_new(pool),
-						  .row = POOL_ARRAY(pool, Cell, schema->count),
-						  .run_pool = pool_create(pool),
-						  .unwritten = buf_new(pool)};
-	for (int column = 0; column < schema->count; column++)
-	{
-		sorter->columns.columns[column] = column;
-		sorter->widths[column] = value_width(schema->fields[column].type);
-	}
+	*sorter =
+		(RowSorter){.pool = pool,
+					.schema = schema,
+					.order = order,
+					.columns = all_columns(pool, schema),
+					.widths = row_widths(pool, schema->fields, schema->count, "sort the rows of"),
+					.memory_limit = GREATER(memory_limit, 4 * BUFFER_BYTES),
+					.key = buf_new(pool),
+					.encoded = buf_new(pool),
+					.row = POOL_ARRAY(pool, Cell, schema->count),
+					.run_pool = pool_create(pool),
+					.unwritten = buf_new(pool)};
+
 	return sorter;
 }
 

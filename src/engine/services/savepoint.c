@@ -3,6 +3,7 @@
 
 #include "engine/feed/bounds.h"
 #include "engine/feed/retained.h"
+#include "hudi/timeline/compaction_plan.h"
 #include "hudi/timeline/instant_states.h"
 #include "hudi/timeline/restore_instant.h"
 #include "storage/storage.h"
@@ -53,7 +54,7 @@ static void
 add_file(MemPool *pool, PlannedFiles *saved, const FileSlice *slice, const char *path)
 {
 	*POOL_PUSH(pool, saved->files, saved->count) =
-		(PlannedFile){slice->partition, strrchr(path, '/') + 1};
+		(PlannedFile){slice->partition, file_name_of(path)};
 }
 
 static PlannedFiles

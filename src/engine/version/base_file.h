@@ -16,6 +16,10 @@ typedef struct BaseFile
 	uint32_t *first_rows; /* of each row group, and then the row count */
 } BaseFile;
 
+/* The slice that a write's base file makes by itself. It borrows the names. `time` may be empty. */
+FileSlice slice_of_write(MemPool *pool, const TableConfig *config, const WriteStat *stat,
+						 InstantTime time);
+
 /* Fails unless the file has the size and the rows that its commit recorded. Safe on any thread. */
 BaseFile *base_file_open(MemPool *pool, const TableSchema *schema, const FileSlice *slice);
 
@@ -29,11 +33,3 @@ int base_file_row_group_of(const BaseFile *file, uint32_t row);
 /* For a file of which nothing was copied from another. One that copies from it loses the mark. */
 void base_file_mark_afresh(ParquetWriter *writer, const char *path);
 bool base_file_is_afresh(MemPool *pool, const ParquetReader *reader, const char *path);
-
-/* Reads one column of a file in runs of rows, decoding each page once while rows only rise. */
-typedef struct ColumnCursor ColumnCursor;
-
-ColumnCursor *column_cursor_open(MemPool *pool, const BaseFile *file, int column);
-
-/* Appends rows, numbered from the start of the file, to `values`. */
-void column_cursor_read(ColumnCursor *cursor, uint32_t first_row, uint32_t count, Vector *values);

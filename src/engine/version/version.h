@@ -37,6 +37,7 @@ typedef struct TableVersion
 	bool notes_keys;                /* for version_recall_key(), on copy-on-write too */
 	struct KeySearch *key_search;   /* finds keys in the base files in the index's stead; or NULL */
 	struct LoggedKeys *logged_keys; /* NULL until needed */
+	struct KeyNotes *key_notes;     /* the same */
 } TableVersion;
 
 /*

@@ -10,6 +10,7 @@
 #include "utils/plancache.h"
 #include "utils/rel.h"
 
+#include "engine/scan/estimates.h"
 #include "pg/bridge.h"
 #include "pg/scan/parallel.h"
 #include "pg/scan/table_scan.h"

@@ -19,6 +19,7 @@
 #include "utils/memutils.h"
 #include "utils/selfuncs.h"
 
+#include "engine/scan/estimates.h"
 #include "engine/scan/kept_rows.h"
 #include "pg/bridge.h"
 #include "pg/catalog/hudi_table.h"

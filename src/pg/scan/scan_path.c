@@ -15,6 +15,7 @@
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
+#include "engine/scan/estimates.h"
 #include "engine/scan/pruning.h"
 #include "engine/settings.h"
 #include "pg/bridge.h"

@@ -3,6 +3,7 @@
 
 #include "executor/executor.h"
 
+#include "engine/scan/estimates.h"
 #include "engine/scan/kept_rows.h"
 #include "engine/settings.h"
 #include "pg/bridge.h"
