@@ -55,7 +55,8 @@ aggregate_depends_on_order(const Aggregate *aggregate)
 	return aggregate->kind >= AGGREGATE_FLOAT_SUM;
 }
 
-/* Adds the selected rows, each to the result that `groups` names, or if that is NULL to the first.
+/*
+ * Adds the selected rows, each to the result that `groups` names, or if that is NULL to the first.
  */
 void accumulate(MemPool *pool, const Aggregate *aggregate, ViewScan *scan,
 				const Selection *selection, const uint32_t *groups, Accumulated *results);

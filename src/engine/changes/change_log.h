@@ -63,7 +63,8 @@ void zone_prefetch(const Zone *zone, uint32_t row);
 bool zone_has_row(const Zone *zone, uint32_t row);
 bool zone_touches(const Zone *zone, uint32_t first, uint32_t last);
 
-/* Gives the last change of each row of a zone, in row order, while the log is not otherwise used.
+/*
+ * Gives the last change of each row of a zone, in row order, while the log is not otherwise used.
  */
 typedef struct ZoneReader ZoneReader;
 

@@ -3,7 +3,7 @@
  *
  * Changes are kept by RowId. An inserted row gets a RowId with ROW_ID_PENDING set. A row's key and
  * partition never change under its RowId: such an update is a delete and an insert. A `row` has a
- * cell for each column of the schema. README.md describes how the set spills.
+ * cell for each column of the schema. README.md says how the set is kept.
  */
 #pragma once
 

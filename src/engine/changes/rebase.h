@@ -1,4 +1,4 @@
-/* Carrying a transaction's changes over to a later version of the table. ../README.md says when. */
+/* Carrying a transaction's changes over to a later version of the table. README.md says when. */
 #pragma once
 
 #include "engine/changes/change_set.h"

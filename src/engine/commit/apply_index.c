@@ -108,8 +108,7 @@ resolve_pending_row(void *arg, uint64_t pending, RowId *id)
 	return true;
 }
 
-/* A key column's type can change after the writer has prepared the base's state.
- */
+/* A key column's type can change after the writer has prepared the base's state. */
 static const char *
 next_key_format(MemPool *pool, const TableVersion *base, IndexChoice choice)
 {

@@ -247,8 +247,10 @@ apply(MemPool *pool, const CommitRequest *request, const PendingCommit *commit)
 	const TableConfig *config = changes_base(request->changes)->config;
 	WriteOptions options = request->options;
 
-	/* Change logs compare the old files with the new, and evicting cuts the runs that a store
-	 * copies. */
+	/*
+	 * Change logs compare the old files with the new, and evicting cuts the runs that a store
+	 * copies.
+	 */
 	options.evicts_old_files &= !config->has_cdc && !storage_is_remote(config->location);
 	return apply_changes(pool, request->changes, commit->time, options, &commit->drawn_after,
 						 (RewriteGuard){lock_out_logs, &(Staging){pool, request, commit}});

@@ -14,7 +14,8 @@ typedef struct CommitRequest
 	MetadataPolicy metadata_policy;
 	const char *lock_folder; /* NULL for the place where Hudi looks by default */
 
-	/* Those of the transaction's other commits that come before this one's in the order of paths.
+	/*
+	 * Those of the transaction's other commits that come before this one's in the order of paths.
 	 */
 	TableLock *const *earlier_locks;
 	size_t earlier_lock_count;

@@ -139,13 +139,13 @@ const char *
 conflict_with_plans(MemPool *pool, const Candidate *ours, const Timeline *timeline)
 {
 	const Instant *instant = timeline_find(timeline, ours->time, NULL);
+	const Instant *restore = unfinished_restore_on(timeline);
 
 	if (instant == NULL || instant->state != INSTANT_INFLIGHT ||
 		plans_roll_back(pool, ours->config, timeline, ours->time))
 		return "another engine has rolled it back";
-	for (instant = timeline->instants; instant < timeline->instants + timeline->count; instant++)
-		if (instant->state != INSTANT_COMPLETED && instant_has_action(instant, ACTION_RESTORE))
-			return pool_printf(pool, "restore %s has not finished", instant->time.text);
+	if (restore != NULL)
+		return pool_printf(pool, "restore %s has not finished", restore->time.text);
 
 	const char *cause = conflict_with_compaction_plans(pool, ours, timeline);
 	PlannedGroups clustered = plans_of_clustering(pool, ours->config, timeline);

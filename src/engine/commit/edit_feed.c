@@ -241,7 +241,8 @@ load_row(EditFeed *feed, uint32_t row)
 	return logged != NULL ? add_logged_columns(feed, count) : count;
 }
 
-/* A row that only comes from the logs keeps the commit time and the sequence number it has there.
+/*
+ * A row that only comes from the logs keeps the commit time and the sequence number it has there.
  */
 static void
 stamp_row(EditFeed *feed, RowStamper *stamper, uint32_t row, Vector *values)

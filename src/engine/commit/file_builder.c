@@ -152,7 +152,8 @@ take_inserts(FileBuilder *builder, uint64_t file_rows, uint64_t file_bytes, uint
 	return batch;
 }
 
-/* The same, after the rows that only logs have. Those stay in their group, however large it gets.
+/*
+ * The same, after the rows that only logs have. Those stay in their group, however large it gets.
  */
 static InsertBatch
 take_appended(FileBuilder *builder, uint64_t file_rows, uint64_t file_bytes, uint32_t group_rows,

@@ -1,4 +1,5 @@
-/* Writing the next log of one file group: its deletes, and then its records, which share a shape.
+/*
+ * Writing the next log of one file group: its deletes, and then its records, which share a shape.
  */
 #include "engine/commit/log_builder.h"
 
@@ -145,7 +146,8 @@ is_key_given(const LogBuilder *builder)
 	return builder->can_spell_keys;
 }
 
-/* Reads no file if the change has given all. No log changes a key, so for that alone none is read.
+/*
+ * Reads no file if the change has given all. No log changes a key, so for that alone none is read.
  */
 static void
 complete_row(LogBuilder *builder, RowId id, const ColumnList *wanted)

@@ -1,5 +1,4 @@
-/* What a commit does with each file group of a merge-on-read table. ../README.md has the reasons.
- */
+/* What a commit does with each file group of a merge-on-read table. LOGS.md has the reasons. */
 #include "engine/commit/log_plan.h"
 
 #include "avro/schema.h"

@@ -43,7 +43,8 @@ typedef struct LogPlan
 
 LogPlan *log_plan_create(MemPool *pool, WriteJob *job, const Timeline *timeline);
 
-/* Sets the fates, once the runs are set. Inserts of deleted keys may become changes to their rows.
+/*
+ * Sets the fates, once the runs are set. Inserts of deleted keys may become changes to their rows.
  */
 void log_plan_decide(MemPool *pool, LogPlan *plan, ChangeSet *changes);
 

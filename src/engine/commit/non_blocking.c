@@ -16,7 +16,8 @@ non_blocking_obstacle(const TableConfig *config)
 	if (config->index.type != INDEX_BUCKET)
 		return "it has no bucket index";
 
-	/* Hudi's change query fails on a group of logs alone, and takes overlapping logs for a chain.
+	/*
+	 * Hudi's change query fails on a group of logs alone, and takes overlapping logs for a chain.
 	 */
 	return config->has_cdc ? "it keeps change logs" : NULL;
 }
@@ -51,7 +52,6 @@ non_blocking_require_possible(const CommitRequest *request)
 bool
 logs_may_overlap(const CommitMetadata *ours, const CommitMetadata *theirs)
 {
-
 	CommitOwner we;
 	CommitOwner they;
 

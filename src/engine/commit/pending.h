@@ -1,4 +1,5 @@
-/* Taking a commit of ours from its claim to its publication or rollback. README.md says why so. */
+/* Taking a commit of ours from its claim to its publication or rollback. README.md has the
+ * protocol. */
 #pragma once
 
 #include "engine/version/pending_folder.h"

@@ -14,6 +14,7 @@ Recutter *recutter_create(MemPool *pool, const BaseFile *source);
 /* Starts on the rows that the batch covers. */
 void recutter_begin(Recutter *recutter, uint32_t first_row, const EditBatch *batch);
 
-/* Gives the next edited rows, by the schema's columns, and returns how many; 0 at the batch's end.
+/*
+ * Gives the next edited rows, by the schema's columns, and returns how many; 0 at the batch's end.
  */
 uint32_t recutter_next(Recutter *recutter, const Vector **columns);

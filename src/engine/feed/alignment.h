@@ -1,4 +1,5 @@
-/* Finding the rows that two base files of one group have in common, without reading their values.
+/*
+ * Finding the rows that two base files of one group have in common, without reading their values.
  */
 #pragma once
 

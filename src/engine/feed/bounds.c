@@ -93,7 +93,8 @@ bound_require_settled(const CommitOrder *order, Bound bound)
 		fail_unfinished(order, bound, bound.time);
 }
 
-/* A rollback does not record whether its write had completed, so only a bound that names it counts.
+/*
+ * A rollback does not record whether its write had completed, so only a bound that names it counts.
  */
 static void
 require_not_undone(MemPool *pool, const CommitOrder *order, Bound bound, const Instant *undoing)

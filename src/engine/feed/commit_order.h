@@ -38,6 +38,7 @@ CommittedWrites commit_order_subset(MemPool *pool, const CommitOrder *order,
 /* The fewest commits that are sure to include every archived one. */
 size_t commit_order_past_archive(MemPool *pool, const CommitOrder *order);
 
-/* Whether the first commit is the table's first, so that none has been archived. May list folders.
+/*
+ * Whether the first commit is the table's first, so that none has been archived. May list folders.
  */
 bool commit_order_is_whole(MemPool *pool, const CommitOrder *order);

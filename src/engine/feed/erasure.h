@@ -11,11 +11,14 @@
 
 bool commit_is_erasure(const Commit *commit);
 
-/* The history's last commits, with those of an earlier erasure. ../services/ERASING.md has the
- * form. */
+/*
+ * The history's last commits, with those of an earlier erasure. ../services/ERASING.md has the
+ * form.
+ */
 const char *erasure_summarize(MemPool *pool, const History *history);
 
-/* Whether the writes are sure to give the summarized rows, whatever they add from the boundary on.
+/*
+ * Whether the writes are sure to give the summarized rows, whatever they add from the boundary on.
  */
 bool erasure_is_level(MemPool *pool, const char *summary, InstantTime boundary,
 					  const CommittedWrites *writes);
@@ -24,6 +27,7 @@ bool erasure_is_level(MemPool *pool, const char *summary, InstantTime boundary,
 CommittedWrites erasure_carry_over(MemPool *pool, const History *history,
 								   const CommittedWrites *writes);
 
-/* Whether the history begins with an erasure, and the table had the same rows at this earlier time.
+/*
+ * Whether the history begins with an erasure, and the table had the same rows at this earlier time.
  */
 bool erasure_stands_for(MemPool *pool, const History *history, InstantTime time);

@@ -12,7 +12,8 @@ typedef enum FeedMode
 	FEED_DIFFERENCES   /* each key whose values differ, once */
 } FeedMode;
 
-/* Sets of commits. The start is part of the end, and an empty one is the table before it had rows.
+/*
+ * Sets of commits. The start is part of the end, and an empty one is the table before it had rows.
  */
 typedef struct FeedWindow
 {

@@ -11,7 +11,6 @@
 #include "engine/columns.h"
 #include "engine/feed/row_store.h"
 #include "engine/feed/slice_rows.h"
-#include "engine/scan/merge_rules.h"
 #include "engine/settings.h"
 #include "index/key_map.h"
 

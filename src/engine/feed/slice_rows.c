@@ -129,7 +129,6 @@ slice_rows_omit_shared(SliceRows *before, SliceRows *after)
 static void
 read_base_rows(SliceRows *rows, RowSink sink, void *arg)
 {
-
 	uint32_t end = (uint32_t) rows->slice.rows;
 	ColumnBatch batch = column_batch_open(rows->pool, rows->file, &rows->columns);
 

@@ -67,8 +67,10 @@ index_build_follows(const IndexBuild *build, const TableVersion *version, IndexC
 		   strcmp(index_state_format(build->pool, version->keys, choice), build->format) == 0;
 }
 
-/* What there is to build on. That takes a new lineage, so it is sought only where one has just been
- * lost anyway. */
+/*
+ * What there is to build on. That takes a new lineage, so it is sought only where one has just been
+ * lost anyway.
+ */
 static IndexFit
 find_donor(MemPool *pool, const IndexBuild *build, const TableVersion *head, IndexChoice choice)
 {
@@ -86,8 +88,10 @@ find_donor(MemPool *pool, const IndexBuild *build, const TableVersion *head, Ind
 	return fit.rows > 0 && passes(load_deletions, fit.index) ? fit : (IndexFit){0};
 }
 
-/* A state with the version's RowIds and the donor's keys. It takes the place of one that a service
- * has named for a later time. */
+/*
+ * A state with the version's RowIds and the donor's keys. It takes the place of one that a service
+ * has named for a later time.
+ */
 static IndexUpdate *
 begin_state(MemPool *pool, const TableVersion *version, const RecordIndex *donor,
 			const char *format)

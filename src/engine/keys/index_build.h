@@ -37,6 +37,8 @@ uint64_t index_build_rows_left(const IndexBuild *build, const TableVersion *vers
 /* Reads the keys of those rows. */
 void index_build_advance(IndexBuild *build, const TableVersion *version);
 
-/* Under the writer's lock: advances to the head, and stores the result as its state. Returns its
- * name. */
+/*
+ * Under the writer's lock: advances to the head, and stores the result as its state. Returns its
+ * name.
+ */
 InstantTime index_build_finish(IndexBuild *build, const TableVersion *head);

@@ -1,4 +1,5 @@
-/* Comparing a stored state of the index with a version's files. src/index/README.md has the rule.
+/*
+ * Comparing a stored state of the index with a version's files. src/index/README.md has the rule.
  */
 #include "engine/keys/index_fit.h"
 

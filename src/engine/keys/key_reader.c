@@ -27,7 +27,6 @@ struct KeyReader
 KeyReader *
 key_reader_open(MemPool *pool, const TableVersion *version, uint32_t group, uint32_t first_row)
 {
-
 	BaseFile *file = base_file_open(pool, version->schema, &version->groups[group]);
 	KeyReader *reader = POOL_NEW(pool, KeyReader);
 
@@ -40,7 +39,6 @@ key_reader_open(MemPool *pool, const TableVersion *version, uint32_t group, uint
 						  .index = version->index,
 						  .group = group,
 						  .row_count = (uint32_t) file->slice->rows};
-
 	return reader;
 }
 

@@ -9,12 +9,16 @@
 /* Reads the keys of the files that no earlier state describes. */
 void index_catch_up(MemPool *pool, const TableVersion *version, IndexChoice choice);
 
-/* Reads nothing, and stores no keys. The rows that fit `base`, if it has an index, keep their
- * RowIds unless the groups are renumbered. */
+/*
+ * Reads nothing, and stores no keys. The rows that fit `base`, if it has an index, keep their
+ * RowIds unless the groups are renumbered.
+ */
 void index_number_rows(MemPool *pool, const TableVersion *version, IndexFit base);
 
-/* The stored state with this kind of keys in which the most rows fit. Without an index if there is
- * none. */
+/*
+ * The stored state with this kind of keys in which the most rows fit. Without an index if there is
+ * none.
+ */
 IndexFit index_best_fit(MemPool *pool, const TableVersion *version, IndexChoice choice);
 
 /*

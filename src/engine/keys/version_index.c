@@ -111,7 +111,8 @@ version_attach_index(MemPool *scratch, TableVersion *version, const History *his
 	if (!is_stored)
 		version->index = version_blank_index(version->pool, version, blank_lineage(version));
 
-	/* A snapshot may still hold RowIds that undone commits dealt out, and that will be dealt again.
+	/*
+	 * A snapshot may still hold RowIds that undone commits dealt out, and that will be dealt again.
 	 */
 	if (instant_compare(version->last_undo,
 						is_stored ? record_index_info(version->index)->time : version->time) > 0)

@@ -3,7 +3,6 @@
 
 #include "engine/keys/index_key.h"
 #include "engine/version/version.h"
-#include "index/record_index.h"
 
 /* A group that is gone, and stays in a version's list so that the others keep their numbers. */
 static inline bool
@@ -22,7 +21,8 @@ row_is_log_only(const TableVersion *version, RowId id)
 		   row_id_ordinal(id) >= info->groups[row_id_group(id)].ordinals;
 }
 
-/* Between RowIds and the positions of log_merge_last_position(). False if there is no such place.
+/*
+ * Between RowIds and the positions of log_merge_last_position(). False if there is no such place.
  */
 RowId row_id_at(const TableVersion *version, uint32_t group, uint32_t position);
 bool row_position(const TableVersion *version, RowId id, uint32_t *position);
@@ -40,8 +40,7 @@ version_has_stored_state(const TableVersion *version)
 	return instant_is_set(record_index_info(version->index)->time);
 }
 
-/* For an update that begins from the version's state: gives each live group its base file's time.
- */
+/* Gives each live group its base file's time. The update has the version's group numbers. */
 void index_note_file_times(IndexUpdate *update, const TableVersion *version);
 
 /* Whether a RowId means the same row in both. */

@@ -30,7 +30,7 @@ typedef struct MetadataDraft
 
 /* Changes whenever a clean, a rollback or a restore completes, after which a listing is old. */
 static uint64_t
-count_removals(const Timeline *timeline)
+hash_removals(const Timeline *timeline)
 {
 	uint64_t hash = 0;
 
@@ -127,7 +127,7 @@ make_draft(MemPool *pool, const char *location, const char *folder)
 							 .config = *version->config,
 							 .definitions = index_definitions_default(version->config),
 							 .version = version,
-							 .removals = count_removals(&timeline)};
+							 .removals = hash_removals(&timeline)};
 
 	ColumnList columns =
 		stats_default_columns(pool, config, version->schema, draft->definitions.column_stats);
@@ -188,7 +188,7 @@ still_fits(const MetadataDraft *draft, const TableVersion *head, const History *
 
 	return !head->config->has_metadata_table && head->config->version == drafted->config->version &&
 		   strcmp(head->schema->avro, drafted->schema->avro) == 0 &&
-		   count_removals(&history->timeline) == draft->removals &&
+		   hash_removals(&history->timeline) == draft->removals &&
 		   !has_foreign_work(draft->pool, head->config, &history->timeline);
 }
 

@@ -15,6 +15,7 @@ bool metadata_build(MemPool *pool, const Service *service);
  */
 const TableConfig *metadata_build_if_small(MemPool *pool, const TableConfig *config);
 
-/* Where a service of the cleaner's role keeps the files that it is not yet ready to put in place.
+/*
+ * Where a service of the cleaner's role keeps the files that it is not yet ready to put in place.
  */
 const char *metadata_drafts_folder(MemPool *pool, const Service *service);

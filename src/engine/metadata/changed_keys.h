@@ -1,4 +1,5 @@
-/* The record keys that a commit of ours has taken from a file group, and those that it has added.
+/*
+ * The record keys that a commit of ours has taken from a file group, and those that it has added.
  */
 #pragma once
 

@@ -25,14 +25,43 @@ struct FileBounds
 	size_t count;
 };
 
+struct BoundsSource
+{
+	MemPool *pool;
+	const TableVersion *version;
+
+	/* Once a column has been missed in the cache. */
+	MemPool *open_pool;
+	PartReader *reader;
+	const FileSlice **slices; /* those without logs */
+	PlannedFile *files;       /* their base files */
+	size_t count;
+};
+
 typedef struct Loading
 {
-	const TableVersion *version;
+	BoundsSource *source;
 	const Field *field;
-	MemPool *pool;
-	const FileSlice **slices;
+	MemPool *pool; /* of the cache's entry */
 	FileBounds found;
 } Loading;
+
+BoundsSource *
+bounds_source_create(MemPool *pool, const TableVersion *version)
+{
+	BoundsSource *source = POOL_NEW(pool, BoundsSource);
+
+	*source = (BoundsSource){.pool = pool, .version = version};
+	return source;
+}
+
+void
+bounds_source_close(BoundsSource *source)
+{
+	if (source->open_pool != NULL)
+		pool_destroy(source->open_pool);
+	*source = (BoundsSource){.pool = source->pool, .version = source->version};
+}
 
 /* Hudi takes no note of NaN. */
 static bool
@@ -72,7 +101,25 @@ take_record(void *arg, size_t file, int column, const StoredStats *stats)
 	if (stats_get_bounds(loading->pool, stats, loading->field->type, &bounds.min, &bounds.max) &&
 		is_sure(stats, loading->field->type, &bounds))
 		*POOL_PUSH(loading->pool, loading->found.files, loading->found.count) =
-			(BoundedFile){pool_strdup(loading->pool, loading->slices[file]->path), bounds};
+			(BoundedFile){pool_strdup(loading->pool, loading->source->slices[file]->path), bounds};
+}
+
+static void
+open_source(MemPool *pool, void *arg)
+{
+	BoundsSource *source = arg;
+	const TableVersion *version = source->version;
+
+	source->files = POOL_ARRAY(pool, PlannedFile, version->group_count);
+	source->slices = POOL_ARRAY(pool, const FileSlice *, version->group_count);
+	for (const FileSlice *at = version->groups; at < version->groups + version->group_count; at++)
+		if (at->path != NULL && at->log_count == 0)
+		{
+			source->slices[source->count] = at;
+			source->files[source->count++] = (PlannedFile){at->partition, file_name_of(at->path)};
+		}
+	source->reader =
+		part_reader_open(pool, metadata_table_open(pool, version->config), PART_COLUMN_STATS);
 }
 
 /* A file never changes, so any record of it holds, whichever version the index is of. */
@@ -80,21 +127,11 @@ static void
 look_up(MemPool *pool, void *arg)
 {
 	Loading *loading = arg;
-	const TableVersion *version = loading->version;
-	PlannedFile *files = POOL_ARRAY(pool, PlannedFile, version->group_count);
+	const BoundsSource *source = loading->source;
 	const char *name = loading->field->name;
-	size_t count = 0;
 
-	loading->slices = POOL_ARRAY(pool, const FileSlice *, version->group_count);
-	for (const FileSlice *at = version->groups; at < version->groups + version->group_count; at++)
-		if (at->path != NULL && at->log_count == 0)
-		{
-			loading->slices[count] = at;
-			files[count++] = (PlannedFile){at->partition, file_name_of(at->path)};
-		}
-	stats_look_up(
-		pool, part_reader_open(pool, metadata_table_open(pool, version->config), PART_COLUMN_STATS),
-		files, count, (NameList){&name, 1}, take_record, loading);
+	stats_look_up(pool, source->reader, source->files, source->count, (NameList){&name, 1},
+				  take_record, loading);
 }
 
 static int
@@ -107,22 +144,32 @@ static const void *
 load(MemPool *pool, void *arg)
 {
 	Loading *loading = arg;
-	MemPool *scratch = pool_create(pool);
+	BoundsSource *source = loading->source;
 	FileBounds *all = POOL_NEW(pool, FileBounds);
 
 	loading->pool = pool;
-	if (metadata_try(scratch, look_up, loading) && loading->found.count > 0)
+	if (source->open_pool == NULL)
+	{
+		source->open_pool = pool_create(source->pool);
+		(void) metadata_try(source->open_pool, open_source, source);
+	}
+
+	/* A failure can leave the reader halfway, so the next column begins anew. */
+	if (source->reader == NULL || !metadata_try(source->open_pool, look_up, loading))
+		bounds_source_close(source);
+	else if (loading->found.count > 0)
 	{
 		*all = loading->found;
 		qsort(all->files, all->count, sizeof(BoundedFile), compare_paths);
 	}
-	pool_destroy(scratch);
 	return all;
 }
 
 const FileBounds *
-file_bounds_of(MemPool *pool, const TableVersion *version, int column)
+file_bounds_of(BoundsSource *source, int column)
 {
+	MemPool *pool = source->pool;
+	const TableVersion *version = source->version;
 	const Field *field = &version->schema->fields[column];
 
 	if (!version->config->has_part[PART_COLUMN_STATS] || version->group_count < LEAST_FILES ||
@@ -134,8 +181,7 @@ file_bounds_of(MemPool *pool, const TableVersion *version, int column)
 		pool_printf(pool, "%s %zu %s %s %s", version->time.text, version->commit_count, field->name,
 					value_type_name(pool, field->type), version->config->location);
 
-	return cache_get(pool, slice_of_text(key), load,
-					 &(Loading){.version = version, .field = field});
+	return cache_get(pool, slice_of_text(key), load, &(Loading){.source = source, .field = field});
 }
 
 bool

@@ -51,13 +51,11 @@ key_places_set_key(KeyPlaces *places, const Vector *spellings)
 	places->has_answer = false;
 }
 
-/* The index is of the newest version. One of our commits counts before it is published. */
+/* The index is of the newest version, and has each commit of ours before that is published. */
 static bool
-describes_version(MetadataTable *table, const CommittedWrites *seen)
+describes_version(const MetadataTable *table, const CommittedWrites *seen)
 {
 	const Timeline *data = &table->data_timeline;
-	InstantTime *pending = POOL_ARRAY(table->pool, InstantTime, table->valid.pending_count + 1);
-	size_t count = 0;
 
 	for (const Instant *at = data->instants; at < data->instants + data->count; at++)
 		if (instant_is_commit(at) &&
@@ -65,18 +63,26 @@ describes_version(MetadataTable *table, const CommittedWrites *seen)
 											: write_is_committed(seen, at->time) &&
 												  !write_is_committed(&table->completed, at->time)))
 			return false;
+	return timeline_find(data, committed_writes_last(seen), NULL) != NULL;
+}
+
+/* The table's valid writes, with those that the version sees although they are not yet published.
+ */
+static CommittedWrites
+valid_with_unpublished(const MetadataTable *table, const CommittedWrites *seen)
+{
+	InstantTime *times = POOL_ARRAY(table->pool, InstantTime, table->completed.count);
+	InstantTime *pending = POOL_ARRAY(table->pool, InstantTime, table->valid.pending_count + 1);
+	CommittedWrites valid = {
+		.times = times, .archived_before = table->valid.archived_before, .pending = pending};
+
 	for (size_t i = 0; i < table->valid.pending_count; i++)
 		if (!instant_is_among(seen->times, seen->count, table->valid.pending[i]))
-			pending[count++] = table->valid.pending[i];
-
-	InstantTime *times = POOL_ARRAY(table->pool, InstantTime, table->completed.count);
-	CommittedWrites valid = {times, 0, table->valid.archived_before, pending, count};
-
+			pending[valid.pending_count++] = table->valid.pending[i];
 	for (size_t i = 0; i < table->completed.count; i++)
-		if (!instant_is_among(pending, count, table->completed.times[i]))
+		if (!instant_is_among(pending, valid.pending_count, table->completed.times[i]))
 			times[valid.count++] = table->completed.times[i];
-	table->valid = valid;
-	return timeline_find(data, committed_writes_last(seen), NULL) != NULL;
+	return valid;
 }
 
 static void
@@ -89,10 +95,12 @@ open_table(MemPool *pool, void *arg)
 
 	places->has_scopes = record_index_has_scopes(table, &definitions);
 	metadata_require_unchanged(table);
-	if (config->has_part[PART_RECORD_INDEX] &&
-		metadata_groups(table, PART_RECORD_INDEX)->count > 0 &&
-		describes_version(table, &places->version->committed))
-		places->table = table;
+	if (!config->has_part[PART_RECORD_INDEX] ||
+		metadata_groups(table, PART_RECORD_INDEX)->count == 0 ||
+		!describes_version(table, &places->version->committed))
+		return;
+	table->valid = valid_with_unpublished(table, &places->version->committed);
+	places->table = table;
 }
 
 /* Each open file holds a block, so the reader is begun anew before they add up. */

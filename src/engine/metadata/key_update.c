@@ -13,7 +13,8 @@
 
 #define KEYS_IN_A_BATCH 262144
 
-/* In `settled`, for a key that has left its partition. Others have their slice's number plus one.
+/*
+ * In `settled`, for a key that has left its partition. Others have their slice's number plus one.
  */
 #define HAS_LEFT 0
 
@@ -161,7 +162,7 @@ key_tells_partition(const KeyLayout *keys)
 }
 
 static bool
-changes_keys(const TableChange *change)
+adds_or_removes_keys(const TableChange *change)
 {
 	for (const ChangedSlice *at = change->slices; at < change->slices + change->count; at++)
 		if (at->is_replaced || at->before == NULL ||
@@ -179,7 +180,7 @@ key_update(const TableChange *change, const CommitMetadata *commit)
 	bool is_clustering = commit_has_operation(commit, OPERATION_CLUSTER);
 
 	if (!config->has_part[PART_RECORD_INDEX] || commit_has_operation(commit, OPERATION_COMPACT) ||
-		!changes_keys(change))
+		!adds_or_removes_keys(change))
 		return;
 
 	KeyUpdate update = {.change = change,

@@ -53,7 +53,8 @@ metadata_archival_limit(MemPool *pool, const TableConfig *config)
 										: (InstantTime){0};
 }
 
-/* No instant records it: Hudi's cleaner goes by the folders too, and so finds nothing left to do.
+/*
+ * No instant records it: Hudi's cleaner goes by the folders too, and so finds nothing left to do.
  */
 static void
 remove_superseded(MetadataTable *table, InstantTime earliest)

@@ -148,7 +148,6 @@ kept_rows_gather(MemPool *pool, const TableView *view, const ScanRequest *reques
 				   .unsorted = buf_new(scratch),
 				   .sorted = buf_new(pool),
 				   .fetched = buf_new(pool)};
-
 	for (const Selection *selection; (selection = view_scan_next_window(scan)) != NULL;)
 	{
 		for (int i = 0; i < columns->count; i++)

@@ -38,7 +38,8 @@ const Cell *log_merge_next_row(LogMerge *merge);
  */
 uint32_t log_merge_last_position(const LogMerge *merge);
 
-/* The positions of all the logs' rows, rising. A superseded base row that is not there is deleted.
+/*
+ * The positions of all the logs' rows, rising. A superseded base row that is not there is deleted.
  */
 const uint32_t *log_merge_positions(LogMerge *merge, size_t *count);
 

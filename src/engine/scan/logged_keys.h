@@ -12,8 +12,10 @@ bool logs_leave_keys_alone(TableVersion *version);
 /* Whether `found`, the index's answer for a key or NO_ROW, is also the logs'. */
 bool logs_confirm(TableVersion *version, RowId found);
 
-/* Drops the RowIds from `start` on whose rows logs have deleted, and adds those that only they
- * have. */
+/*
+ * Drops the RowIds from `start` on whose rows logs have deleted, and adds those that only they
+ * have.
+ */
 void logs_correct_copies(TableVersion *version, Slice key, ByteBuf *ids, size_t start);
 
 /* Whether that has left more than one row for any key. */

@@ -39,7 +39,8 @@ typedef struct MergeRules
 /* Fails, with the cause, if the table merges by rules that we do not follow. */
 MergeRules *merge_rules_create(MemPool *pool, const KeyLayout *keys);
 
-/* Fails unless the keys that delete blocks hold are sure to be spelled as merge_key() spells them.
+/*
+ * Fails unless the keys that delete blocks hold are sure to be spelled as merge_key() spells them.
  */
 void merge_require_comparable_keys(const MergeRules *rules);
 

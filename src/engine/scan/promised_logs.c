@@ -11,7 +11,6 @@
 #include "base/hash.h"
 #include "engine/changes/row_encoding.h"
 #include "engine/columns.h"
-#include "engine/scan/merge_rules.h"
 #include "engine/scan/record_buffer.h"
 #include "engine/settings.h"
 #include "hudi/log/log_blocks.h"
@@ -34,7 +33,6 @@ struct PromisedLogs
 	bool can_be_kept;
 
 	RecordBuffer *records;
-
 	uint32_t *widths;
 	ColumnList columns; /* of `cells` */
 	Cell *cells;
@@ -113,9 +111,7 @@ create_logs(PromisedLogs **place, const TableSchema *schema, uint64_t origin, si
 						   .origin = origin,
 						   .content = origin,
 						   .memory_limit = memory_limit,
-
 						   .encoded = buf_new(pool)};
-
 	logs->records = record_buffer_create(pool, memory_limit);
 	logs->widths = row_widths(pool, schema->fields, schema->count, "merge the logs of");
 	logs->columns.columns = POOL_ARRAY(pool, int, schema->count);

@@ -35,11 +35,13 @@ file_pruner_create(MemPool *pool, const TableVersion *version, const Predicate *
 				   int count)
 {
 	FilePruner pruner = {predicates, POOL_ARRAY(pool, const FileBounds *, count + 1), count};
+	BoundsSource *source = bounds_source_create(pool, version);
 
 	for (int i = 0; i < count; i++)
 		if (value_type_equal(predicates[i].type,
 							 version->schema->fields[predicates[i].column].type))
-			pruner.bounds[i] = file_bounds_of(pool, version, predicates[i].column);
+			pruner.bounds[i] = file_bounds_of(source, predicates[i].column);
+	bounds_source_close(source);
 	return pruner;
 }
 

@@ -5,7 +5,8 @@
 #include "engine/scan/predicate.h"
 #include "engine/version/base_file.h"
 
-/* This holds for changed rows and for logs too, since no update moves a row out of its partition.
+/*
+ * This holds for changed rows and for logs too, since no update moves a row out of its partition.
  */
 bool partition_may_match(MemPool *pool, const KeyLayout *keys, const char *partition,
 						 const Predicate *predicates, int count);

@@ -9,9 +9,8 @@ typedef struct BufferedRecord
 	bool is_delete;
 	bool is_partial;
 	uint32_t position; /* as log_merge_last_position() */
-	Slice
-		ordering; /* as in engine/scan/merge_rules.h; empty for a delete that goes by commit time */
-	Slice row;    /* from row_encode(); empty for a delete */
+	Slice ordering;    /* as in merge_rules.h; empty for a delete that goes by commit time */
+	Slice row;         /* from row_encode(); empty for a delete */
 } BufferedRecord;
 
 typedef struct RecordBuffer RecordBuffer;

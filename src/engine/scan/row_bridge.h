@@ -1,6 +1,6 @@
 /*
  * From the rows of a snapshot's version to the same rows in a writer's base, whatever services have
- * done to their files and RowIds in between. ../README.md has the rules. Not for threads.
+ * done to their files and RowIds in between. ../changes/README.md has the rules. Not for threads.
  */
 #pragma once
 
@@ -33,10 +33,12 @@ RowId row_bridge_cross(RowBridge *bridge, RowId id);
 
 bool row_bridge_is_exact(const RowBridge *bridge, RowId id);
 
-/* Whether a row has the same values and stamps where crossing has led, whoever has written since.
+/*
+ * Whether a row has the same values and stamps where crossing has led, whoever has written since.
  */
 bool row_bridge_finds_row_unchanged(RowBridge *bridge, RowId id, RowId crossed);
 
-/* changes_find() for a stored row of the view's version, which may be older than the changes' base.
+/*
+ * changes_find() for a stored row of the view's version, which may be older than the changes' base.
  */
 bool view_find_change(const TableView *view, RowId id, RowChange *change);

@@ -117,8 +117,8 @@ store_file_list(MemPool *pool, const Service *service, const CommitOrder *order,
 
 	if (!instant_is_set(list.before))
 		return;
-	service_write_draft(pool, service, archived_files_encode(pool, &list));
-	storage_rename(service_draft_path(pool, service), archived_files_path(pool, service->config));
+	service_put_file(pool, service, archived_files_path(pool, service->config),
+					 archived_files_encode(pool, &list));
 }
 
 static size_t

@@ -13,7 +13,9 @@ typedef struct ArchivalLimits
 	size_t fewest_commits; /* are worth archiving */
 } ArchivalLimits;
 
-/* The horizon's own commit stays. Then tidies the metadata table. Returns how many commits it has
- * archived. */
+/*
+ * The horizon's own commit stays. Then tidies the metadata table. Returns how many commits it has
+ * archived.
+ */
 size_t archival_run(MemPool *pool, const Service *service, CleanHorizon horizon,
 					ArchivalLimits limits);

@@ -8,16 +8,6 @@
 #include "hudi/log/log_file.h"
 #include "hudi/timeline/data_folders.h"
 
-void
-horizon_keep_for_savepoints(CleanHorizon *horizon)
-{
-	const Timeline *timeline = &horizon->order.history.timeline;
-
-	for (size_t i = 0; i < timeline->count; i++)
-		if (instant_has_action(&timeline->instants[i], ACTION_SAVEPOINT))
-			horizon_keep_before(horizon, timeline->instants[i].time);
-}
-
 /* Services do not carry the schema, nor all that our commits pass on to each other. */
 static size_t
 commits_before_last_write(const History *history)

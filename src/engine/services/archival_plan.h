@@ -10,9 +10,6 @@ typedef struct ArchivalPlan
 	InstantTime completed_before; /* from version 8, only what completed before this may go */
 } ArchivalPlan;
 
-/* Hudi can only restore to a savepoint whose later commits are all on the timeline. */
-void horizon_keep_for_savepoints(CleanHorizon *horizon);
-
 ArchivalPlan archival_plan(MemPool *pool, CleanHorizon horizon, ArchivalLimits limits);
 
 /* The files after the first `count` commits. Its `before` is empty if there is no need of it. */

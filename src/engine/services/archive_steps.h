@@ -1,4 +1,5 @@
-/* The steps of archiving, for the timeline of a table or of its metadata table, which `config` is.
+/*
+ * The steps of archiving, for the timeline of a table or of its metadata table, which `config` is.
  */
 #pragma once
 

@@ -12,6 +12,7 @@ typedef struct Texts
 /* The first list and then the second. */
 Slice checked_texts_encode(MemPool *pool, Texts head, Texts tail);
 
-/* Those after the first. None if the file is missing or damaged, or does not begin with `format`.
+/*
+ * Those after the first. None if the file is missing or damaged, or does not begin with `format`.
  */
 Texts checked_texts_read(MemPool *pool, const char *path, const char *format);

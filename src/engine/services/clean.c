@@ -5,7 +5,7 @@
 #include "engine/metadata/update.h"
 #include "engine/services/clean_planner.h"
 #include "engine/services/clean_progress.h"
-#include "engine/services/progress.h"
+#include "engine/services/planned_files.h"
 #include "hudi/timeline/data_folders.h"
 #include "index/prune.h"
 #include "storage/storage.h"
@@ -51,10 +51,8 @@ publish_draft(const Step *step, const TableConfig *config, InstantState state,
 static void
 save_progress(MemPool *pool, const CleanRequest *request, const CleanProgress *progress)
 {
-	Step step = {.pool = pool, .request = request};
-
-	write_draft(&step, clean_progress_encode(pool, progress));
-	storage_rename(draft_path(&step), clean_progress_path(pool, request->service.config));
+	service_put_file(pool, &request->service, clean_progress_path(pool, request->service.config),
+					 clean_progress_encode(pool, progress));
 }
 
 static const char *
@@ -75,8 +73,7 @@ savepoints_of(MemPool *pool, const Timeline *timeline)
 static const char *
 circumstances_of(MemPool *pool, const Timeline *timeline)
 {
-	return pool_printf(pool, "%s;%s", savepoints_of(pool, timeline),
-					   history_last_undo(&(History){.timeline = *timeline}).text);
+	return pool_printf(pool, "%s;%s", savepoints_of(pool, timeline), last_undo_on(timeline).text);
 }
 
 static void
@@ -107,32 +104,7 @@ complete_clean(const LockedTable *table, void *arg)
 	}
 	metadata_record_clean(table->pool, service_settle_metadata_table(table), step->time,
 						  step->plan);
-	publish_draft(step, table->config, INSTANT_COMPLETED,
-				  timeline_has_completion_times(table->config) ? service_draw_time(table)
-															   : (InstantTime){0});
-}
-
-void
-planned_files_remove(MemPool *parent, const TableConfig *config, const PlannedFile *files,
-					 size_t count)
-{
-	MemPool *pool = pool_create(parent);
-
-	progress_begin_phase("removing files", count);
-	for (const PlannedFile *at = files; at < files + count; at++)
-	{
-		const char *folder = partition_folder(pool, config, at->partition);
-		bool ends_partition =
-			at + 1 == files + count || strcmp(at[1].partition, at->partition) != 0;
-
-		check_cancel();
-		data_folder_remove_file(pool, folder, at->name);
-		progress_advance(1);
-		if (ends_partition && storage_exists(folder))
-			storage_sync_folder(folder);
-		pool_reset(pool);
-	}
-	pool_destroy(pool);
+	publish_draft(step, table->config, INSTANT_COMPLETED, service_draw_completion(table));
 }
 
 /* Takes a requested clean to its end. It can be interrupted and repeated. */

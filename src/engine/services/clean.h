@@ -37,7 +37,3 @@ InstantTime clean_reached(MemPool *pool, const CleanHorizon *horizon);
 
 /* Leaves them for later while a write is under way. The host keeps its own commits out. */
 void clean_remove_emptied_partitions(MemPool *pool, const CleanRequest *request);
-
-/* Durably, and in this order. Those of a partition come together. */
-void planned_files_remove(MemPool *parent, const TableConfig *config, const PlannedFile *files,
-						  size_t count);

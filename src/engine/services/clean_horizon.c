@@ -99,6 +99,16 @@ horizon_keep_retained(CleanHorizon *horizon, Retention retention)
 }
 
 void
+horizon_keep_for_savepoints(CleanHorizon *horizon)
+{
+	const Timeline *timeline = &horizon->order.history.timeline;
+
+	for (size_t i = 0; i < timeline->count; i++)
+		if (instant_has_action(&timeline->instants[i], ACTION_SAVEPOINT))
+			horizon_keep_before(horizon, timeline->instants[i].time);
+}
+
+void
 horizon_keep_for_consumer(CleanHorizon *horizon, const CommittedWrites *cursor, Retention retention)
 {
 	keep_recent(horizon, retention.consumer_milliseconds, cursor);

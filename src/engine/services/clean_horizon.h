@@ -15,7 +15,7 @@ typedef struct CleanHorizon
 /* Reads the timeline, and keeps the newest version and what unfinished writes build on. */
 CleanHorizon horizon_begin(MemPool *pool, const TableConfig *config);
 
-/* Keeps what the first two parts ask for. */
+/* Keeps what the retention asks for, but for its consumers. */
 void horizon_keep_retained(CleanHorizon *horizon, Retention retention);
 
 /* Keeps the versions that lack any commit from this time on. */
@@ -24,10 +24,14 @@ void horizon_keep_before(CleanHorizon *horizon, InstantTime time);
 /* Keeps the versions that lack any commit after this time. */
 void horizon_keep_through(CleanHorizon *horizon, InstantTime time);
 
-/* Keeps what a snapshot reads that may not see the cluster's transactions from `oldest` to `next`.
+/*
+ * Keeps what a snapshot reads that may not see the cluster's transactions from `oldest` to `next`.
  */
 void horizon_keep_for_snapshots(CleanHorizon *horizon, uint64_t cluster, uint64_t oldest,
 								uint64_t next);
+
+/* Hudi can only restore to a savepoint whose later commits are all on the timeline. */
+void horizon_keep_for_savepoints(CleanHorizon *horizon);
 
 /* Keeps the cursor's version and later ones, unless they were superseded too long ago. */
 void horizon_keep_for_consumer(CleanHorizon *horizon, const CommittedWrites *cursor,

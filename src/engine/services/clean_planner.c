@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 
+#include "engine/services/checked_texts.h"
 #include "hudi/timeline/archive.h"
 #include "hudi/timeline/data_folders.h"
 #include "hudi/timeline/instant_file.h"
@@ -13,12 +14,6 @@ typedef struct ReplacedGroup
 	FileGroupName name;
 	InstantTime time;
 } ReplacedGroup;
-
-typedef struct Texts
-{
-	const char **texts;
-	size_t count;
-} Texts;
 
 struct CleanPlanner
 {

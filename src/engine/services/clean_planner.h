@@ -12,7 +12,8 @@ CleanPlanner *planner_create(MemPool *pool, const CleanHorizon *horizon, Instant
 /* The next partition that may have such files, or NULL. */
 const char *planner_next_partition(CleanPlanner *planner);
 
-/* Appends them to the plan, whose memory is the pool's. Returns whether no data file will be left.
+/*
+ * Appends them to the plan, whose memory is the pool's. Returns whether no data file will be left.
  */
 bool planner_add_partition(CleanPlanner *planner, MemPool *pool, const char *partition,
 						   CleanPlan *plan);

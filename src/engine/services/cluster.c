@@ -188,8 +188,8 @@ drop_lost_bins(Clustering *clustering)
 static void
 store_record(MemPool *pool, const Service *service, SortRecord *record)
 {
-	service_write_draft(pool, service, sort_record_encode(pool, record));
-	storage_rename(service_draft_path(pool, service), sort_record_path(pool, service->config));
+	service_put_file(pool, service, sort_record_path(pool, service->config),
+					 sort_record_encode(pool, record));
 }
 
 /* Before the completion, so the inputs stay in the record, and are dropped the next time. */

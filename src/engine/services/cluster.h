@@ -19,7 +19,8 @@ Clustering *cluster_begin(MemPool *pool, const Service *service, TableVersion *h
 /* Needs no lock. */
 void cluster_write(Clustering *clustering, WriteOptions options);
 
-/* Under the writer's lock, with the head as it is now. Commits the bins that no writer has touched.
+/*
+ * Under the writer's lock, with the head as it is now. Commits the bins that no writer has touched.
  */
 ClusterOutcome cluster_complete(Clustering *clustering, const TableVersion *head);
 

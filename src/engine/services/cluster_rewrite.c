@@ -117,7 +117,6 @@ RewrittenBin *
 cluster_rewrite(MemPool *pool, TableVersion *version, const ClusterPlan *plan, WriteOptions options,
 				InstantTime time)
 {
-
 	Rewrite rewrite = {
 		.pool = pool,
 		.version = version,

@@ -69,7 +69,8 @@ erase_discard_failed_writes(MemPool *pool, const Service *service, bool is_force
 	service_under_lock(pool, service, discard_failed_writes, &is_forced);
 }
 
-/* Whatever is unfinished began before the boundary, and would end after it. A clean only removes.
+/*
+ * Whatever is unfinished began before the boundary, and would end after it. A clean only removes.
  */
 static const char *
 object_to_others(const ServiceCommit *commit, const LockedTable *table, const History *history)

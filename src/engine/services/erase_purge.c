@@ -5,6 +5,7 @@
 
 #include "engine/services/checked_texts.h"
 #include "engine/services/clean_progress.h"
+#include "engine/version/history.h"
 #include "engine/version/pending_folder.h"
 #include "hudi/timeline/archived_files.h"
 #include "hudi/timeline/instant_states.h"
@@ -40,12 +41,6 @@ static const char *
 bin_path(MemPool *pool, const char *location)
 {
 	return own_path(pool, location, "erased");
-}
-
-static void
-sync_own_folder(MemPool *pool, const char *location)
-{
-	storage_sync_folder(pool_printf(pool, "%s/" OWN_FOLDER, location));
 }
 
 static Slice
@@ -115,10 +110,8 @@ has_boundary(const Timeline *timeline, InstantTime boundary)
 {
 	const Instant *found = timeline_find(timeline, boundary, NULL);
 
-	for (const Instant *at = timeline->instants; at < timeline->instants + timeline->count; at++)
-		if (at->state != INSTANT_COMPLETED && instant_has_action(at, ACTION_RESTORE))
-			return false;
-	return found != NULL && found->state == INSTANT_COMPLETED;
+	return found != NULL && found->state == INSTANT_COMPLETED &&
+		   unfinished_restore_on(timeline) == NULL;
 }
 
 /* Of a file of the timeline, a folder of markers, or Hadoop's checksum of one. Empty for others. */
@@ -227,7 +220,8 @@ move_to_bin(MemPool *pool, const char *location, const char *folder)
 	storage_make_folder(folder);
 }
 
-/* The cleaner's record of emptied partitions, the archiver's of files, and other clusters' drafts.
+/*
+ * The cleaner's record of emptied partitions, the archiver's of files, and other clusters' drafts.
  */
 static void
 remove_own_records(MemPool *pool, const TableConfig *config, uint64_t cluster)

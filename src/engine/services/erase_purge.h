@@ -8,7 +8,8 @@
 #include "engine/services/service_lock.h"
 #include "hudi/timeline/committed_writes.h"
 
-/* The instants of the savepoints before the boundary, or of all if that is empty, between commas.
+/*
+ * The instants of the savepoints before the boundary, or of all if that is empty, between commas.
  */
 const char *purge_savepoints(MemPool *pool, const Timeline *timeline, InstantTime boundary);
 

@@ -23,7 +23,6 @@ struct Survey
 static Slice
 slice_identity(MemPool *pool, const FileSlice *slice)
 {
-
 	return slice_of_text(pool_printf(pool, "%s/%s %s %zu %llu", slice->partition, slice->file_id,
 									 slice->time.text, slice->log_count,
 									 (unsigned long long) slice_log_bytes(slice)));

@@ -5,8 +5,10 @@
 
 typedef struct Survey Survey;
 
-/* Opens every base file's footer, merges the logs of partitions that may have no row left, and
- * gives a partition that has lost its marker a new one. */
+/*
+ * Opens every base file's footer, merges the logs of partitions that may have no row left, and
+ * gives a partition that has lost its marker a new one.
+ */
 Survey *erase_survey(MemPool *pool, TableVersion *version);
 
 /* The two below are quick, and for the same version or a later one. */
@@ -17,7 +19,8 @@ bool survey_finds_clean(const Survey *survey, const FileSlice *slice);
 /* Whether the group is as it was when its whole partition was found to have no rows. */
 bool survey_finds_emptied(const Survey *survey, const FileSlice *slice);
 
-/* Fails if a commit of this extension from the boundary on has written a file that is not proven.
+/*
+ * Fails if a commit of this extension from the boundary on has written a file that is not proven.
  */
 void erase_require_afresh(MemPool *parent, const TableConfig *config, const History *history,
 						  InstantTime boundary);

@@ -67,7 +67,8 @@ judge_file(MemPool *pool, const Sweeper *sweeper, const char *partition, const c
 	if (instant_compare(file.time, sweeper->boundary) >= 0)
 		return FILE_STAYS;
 
-	/* At version 6 a log is named for its base file. The kept ones had none when they were chosen.
+	/*
+	 * At version 6 a log is named for its base file. The kept ones had none when they were chosen.
 	 */
 	if (file.kind != DATA_BASE)
 		return sweeper->config->merge_on_read && !timeline_has_completion_times(sweeper->config) &&

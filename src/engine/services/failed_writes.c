@@ -3,7 +3,7 @@
 
 #include <inttypes.h>
 
-#include "engine/services/clean.h"
+#include "engine/services/planned_files.h"
 #include "engine/services/progress.h"
 #include "engine/services/service_commit.h"
 #include "hudi/log/log_file.h"
@@ -67,8 +67,10 @@ file_is_from(MemPool *pool, const TableConfig *config, const char *folder, const
 		   log_is_from(pool, pool_printf(pool, "%s/%s", folder, file->name), write->time);
 }
 
-/* By listing, since markers can be incomplete, and a plan's paths may be those of a table's
- * original. */
+/*
+ * By listing, since markers can be incomplete, and a plan's paths may be those of a table's
+ * original.
+ */
 static void
 find_files(Rollback *rollback)
 {
@@ -106,10 +108,10 @@ publish(const Rollback *rollback, const TableConfig *config, Slice content, Inst
 {
 	MemPool *pool = rollback->pool;
 
-	service_write_draft(pool, rollback->service, content);
-	storage_rename(
-		service_draft_path(pool, rollback->service),
-		instant_path(pool, config, &(Instant){rollback->time, ACTION_ROLLBACK, state, completion}));
+	service_put_file(
+		pool, rollback->service,
+		instant_path(pool, config, &(Instant){rollback->time, ACTION_ROLLBACK, state, completion}),
+		content);
 }
 
 static void
@@ -125,12 +127,10 @@ request_rollback(const LockedTable *table, void *arg)
 		return;
 	(void) service_settle_metadata_table(table);
 	rollback->time = service_draw_time(table);
-	service_write_draft(
-		pool, rollback->service,
-		slice_of_text(pool_printf(pool, NOTE_FORMAT " %s %s %s", rollback->time.text,
-								  write->time.text, write->action)));
-	storage_rename(service_draft_path(pool, rollback->service), note_path(rollback));
-	storage_sync_folder(pool_printf(pool, "%s/" OWN_FOLDER, table->config->location));
+	service_put_file(pool, rollback->service, note_path(rollback),
+					 slice_of_text(pool_printf(pool, NOTE_FORMAT " %s %s %s", rollback->time.text,
+											   write->time.text, write->action)));
+	sync_own_folder(pool, table->config->location);
 	publish(rollback, table->config, rollback_plan_encode(pool, table->config, &rollback->plan),
 			INSTANT_REQUESTED, (InstantTime){0});
 }
@@ -164,8 +164,7 @@ complete_rollback(const LockedTable *table, void *arg)
 	storage_sync_folder(config->timeline_folder);
 	publish(rollback, config,
 			rollback_metadata_encode(table->pool, config, &rollback->plan, rollback->time),
-			INSTANT_COMPLETED,
-			timeline_has_completion_times(config) ? service_draw_time(table) : (InstantTime){0});
+			INSTANT_COMPLETED, service_draw_completion(table));
 }
 
 /* The files go before their instant, without which they would come to count as archived. */

@@ -12,6 +12,7 @@ bool failed_writes_exist(MemPool *pool, const Service *service, int64_t millisec
 /* Finishes a rollback that this cluster has begun. Returns whether there was one. */
 bool failed_write_finish(MemPool *pool, const Service *service);
 
-/* Rolls back the first write whose heartbeat has been silent for that long. Empty if there is none.
+/*
+ * Rolls back the first write whose heartbeat has been silent for that long. Empty if there is none.
  */
 InstantTime failed_write_roll_back(MemPool *pool, const Service *service, int64_t milliseconds);

@@ -3,7 +3,7 @@
 
 #include <inttypes.h>
 
-#include "engine/services/clean.h"
+#include "engine/services/planned_files.h"
 #include "engine/services/restore_plan.h"
 #include "hudi/timeline/archived_files.h"
 #include "hudi/timeline/data_folders.h"
@@ -11,7 +11,8 @@
 #include "hudi/timeline/instant_states.h"
 #include "storage/storage.h"
 
-/* The note is this, the restore's instant, a newline and the folder of Hudi's lock, if it has one.
+/*
+ * The note is this, the restore's instant, a newline and the folder of Hudi's lock, if it has one.
  */
 #define NOTE_FORMAT "v1\n"
 
@@ -34,20 +35,14 @@ note_path(MemPool *pool, const char *location, uint64_t cluster)
 }
 
 static void
-put_file(const LockedTable *table, const char *path, Slice content)
-{
-	service_write_draft(table->pool, table->service, content);
-	storage_rename(service_draft_path(table->pool, table->service), path);
-}
-
-static void
 put_state(const LockedTable *table, InstantTime time, InstantState state, Slice content)
 {
 	Instant instant = {time, ACTION_RESTORE, state, {""}};
 
-	if (state == INSTANT_COMPLETED && timeline_has_completion_times(table->config))
-		instant.completion = service_draw_time(table);
-	put_file(table, instant_path(table->pool, table->config, &instant), content);
+	if (state == INSTANT_COMPLETED)
+		instant.completion = service_draw_completion(table);
+	service_put_file(table->pool, table->service,
+					 instant_path(table->pool, table->config, &instant), content);
 }
 
 static bool
@@ -77,10 +72,11 @@ request_restore(const LockedTable *table, void *arg)
 	if (restore->outdates_file_list)
 		storage_remove(archived_files_path(table->pool, table->config));
 	restore->time = service_draw_time(table);
-	put_file(table, note_path(table->pool, location, service->cluster),
-			 slice_of_text(pool_printf(table->pool, NOTE_FORMAT "%s\n%s", restore->time.text,
-									   service->lock_folder != NULL ? service->lock_folder : "")));
-	storage_sync_folder(pool_printf(table->pool, "%s/" OWN_FOLDER, location));
+	service_put_file(
+		table->pool, table->service, note_path(table->pool, location, service->cluster),
+		slice_of_text(pool_printf(table->pool, NOTE_FORMAT "%s\n%s", restore->time.text,
+								  service->lock_folder != NULL ? service->lock_folder : "")));
+	sync_own_folder(table->pool, location);
 	put_state(table, restore->time, INSTANT_REQUESTED,
 			  restore_plan_encode(table->pool, restore->savepoint, restore->undone));
 }

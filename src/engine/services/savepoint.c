@@ -122,8 +122,7 @@ publish_savepoint(const LockedTable *table, void *arg)
 	Instant instant = {saving->time, ACTION_SAVEPOINT, INSTANT_COMPLETED, {""}};
 
 	require_undisturbed(table, saving);
-	if (timeline_has_completion_times(table->config))
-		instant.completion = service_draw_time(table);
+	instant.completion = service_draw_completion(table);
 	storage_rename(service_draft_path(table->pool, table->service),
 				   instant_path(table->pool, table->config, &instant));
 	instant.state = INSTANT_INFLIGHT;

@@ -82,15 +82,15 @@ find_refusal(const Step *step, const LockedTable *table)
 {
 	const ServiceCommit *commit = step->commit;
 	const Timeline *timeline = &table->timeline;
+	const Instant *restore = unfinished_restore_on(timeline);
 
 	if (table->config->version != commit->service->config->version)
 		return "another engine has changed the table version";
 	if (instant_is_set(commit->time) &&
 		plans_roll_back(table->pool, table->config, timeline, commit->time))
 		return "another engine is rolling it back";
-	for (const Instant *at = timeline->instants; at < timeline->instants + timeline->count; at++)
-		if (at->state != INSTANT_COMPLETED && instant_has_action(at, ACTION_RESTORE))
-			return pool_printf(table->pool, "restore %s has not finished", at->time.text);
+	if (restore != NULL)
+		return pool_printf(table->pool, "restore %s has not finished", restore->time.text);
 	if (step->objection == NULL)
 		return NULL;
 
@@ -123,10 +123,9 @@ begin_instant(const LockedTable *table, void *arg)
 	heartbeat_start(commit->pool, table->config, commit->time, NULL);
 	if (!is_requested)
 		storage_rename(draft, state_path(commit, table->config, INSTANT_REQUESTED));
-	service_write_draft(commit->pool, commit->service,
-						is_compaction(commit) ? runner_mark(commit, table->config)
-											  : step->inflight);
-	storage_rename(draft, state_path(commit, table->config, INSTANT_INFLIGHT));
+	service_put_file(commit->pool, commit->service,
+					 state_path(commit, table->config, INSTANT_INFLIGHT),
+					 is_compaction(commit) ? runner_mark(commit, table->config) : step->inflight);
 }
 
 const char *
@@ -176,8 +175,7 @@ complete_instant(const LockedTable *table, void *arg)
 	service_write_draft(
 		commit->pool, commit->service,
 		commit_metadata_encode(commit->pool, table->config, &step->metadata, completed.action));
-	if (timeline_has_completion_times(table->config))
-		completed.completion = service_draw_time(table);
+	completed.completion = service_draw_completion(table);
 	storage_publish(service_draft_path(commit->pool, commit->service),
 					instant_path(commit->pool, table->config, &completed));
 	if (commit->sequel != NULL)
@@ -249,7 +247,8 @@ discard_own_base_files(const ServiceCommit *commit, const TableConfig *config,
 	pool_destroy(pool);
 }
 
-/* A plan stays: at version 6 later logs are named for it, and only its base files can go with them.
+/*
+ * A plan stays: at version 6 later logs are named for it, and only its base files can go with them.
  */
 static void
 return_to_requested(const ServiceCommit *commit, const TableConfig *config)

@@ -84,7 +84,7 @@ lock_and_work(void *arg)
 						 own_path(pool, location, service->role, service->cluster, "lock"),
 						 lock_owner(pool, location, service->role, service->cluster));
 
-	storage_sync_folder(own_folder(pool, location));
+	sync_own_folder(pool, location);
 	table_lock_acquire(lock);
 
 	/* The file stays, and is released by its claim, whether or not the work fails. */
@@ -128,6 +128,13 @@ service_draw_time(const LockedTable *table)
 	return time;
 }
 
+InstantTime
+service_draw_completion(const LockedTable *table)
+{
+	return timeline_has_completion_times(table->config) ? service_draw_time(table)
+														: (InstantTime){0};
+}
+
 void
 service_require_metadata_upkeep(const Service *service, const TableConfig *config)
 {
@@ -168,4 +175,17 @@ service_write_draft(MemPool *pool, const Service *service, Slice content)
 	ensure_own_folder(pool, service->config->location);
 	storage_remove(service_draft_path(pool, service));
 	storage_write_file(service_draft_path(pool, service), content);
+}
+
+void
+service_put_file(MemPool *pool, const Service *service, const char *path, Slice content)
+{
+	service_write_draft(pool, service, content);
+	storage_rename(service_draft_path(pool, service), path);
+}
+
+void
+sync_own_folder(MemPool *pool, const char *location)
+{
+	storage_sync_folder(own_folder(pool, location));
 }

@@ -46,6 +46,9 @@ void service_release_claim(MemPool *pool, const TableConfig *config, const char 
 /* A time after all on the timeline, which no writer of ours has drawn. */
 InstantTime service_draw_time(const LockedTable *table);
 
+/* The same for an instant that is about to complete. Empty at version 6, which records none. */
+InstantTime service_draw_completion(const LockedTable *table);
+
 /* Fails if the table has a metadata table that the service can neither keep nor drop. */
 void service_require_metadata_upkeep(const Service *service, const TableConfig *config);
 
@@ -55,3 +58,9 @@ const TableConfig *service_settle_metadata_table(const LockedTable *table);
 /* A service's files appear whole: each is first written, durably, as its one draft. */
 void service_write_draft(MemPool *pool, const Service *service, Slice content);
 const char *service_draft_path(MemPool *pool, const Service *service);
+
+/* Writes the draft, and renames it. The new name is not yet durable. */
+void service_put_file(MemPool *pool, const Service *service, const char *path, Slice content);
+
+/* Makes the names in .hoodie/.hudi_fdw/ durable. */
+void sync_own_folder(MemPool *pool, const char *location);

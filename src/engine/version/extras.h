@@ -46,6 +46,7 @@ CommitTraits commit_traits_of(const CommitMetadata *metadata);
 void note_out_of_order(MemPool *pool, CommitMetadata *metadata, InstantTime time,
 					   const Timeline *timeline);
 
-/* Whether another write had completed when the commit with this time and metadata took that note.
+/*
+ * Whether another write had completed when the commit with this time and metadata took that note.
  */
 bool completed_before(InstantTime other, InstantTime time, const CommitMetadata *metadata);

@@ -366,15 +366,24 @@ history_slices(MemPool *pool, const TableConfig *config, const History *history)
 }
 
 InstantTime
-history_last_undo(const History *history)
+last_undo_on(const Timeline *timeline)
 {
-	for (size_t i = history->timeline.count; i-- > 0;)
+	for (size_t i = timeline->count; i-- > 0;)
 	{
-		const Instant *instant = &history->timeline.instants[i];
+		const Instant *instant = &timeline->instants[i];
 
 		if (instant_has_action(instant, ACTION_RESTORE) ||
 			instant_has_action(instant, ACTION_ROLLBACK))
 			return instant->time;
 	}
 	return (InstantTime){0};
+}
+
+const Instant *
+unfinished_restore_on(const Timeline *timeline)
+{
+	for (const Instant *at = timeline->instants; at < timeline->instants + timeline->count; at++)
+		if (at->state != INSTANT_COMPLETED && instant_has_action(at, ACTION_RESTORE))
+			return at;
+	return NULL;
 }

@@ -46,5 +46,8 @@ commit_is_own_service(const Commit *commit)
 	return commit->traits.is_own_service;
 }
 
+/* NULL if there is none. */
+const Instant *unfinished_restore_on(const Timeline *timeline);
+
 /* The last restore or rollback, either of which may have undone completed commits; or empty. */
-InstantTime history_last_undo(const History *history);
+InstantTime last_undo_on(const Timeline *timeline);

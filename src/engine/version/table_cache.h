@@ -28,7 +28,9 @@ uint64_t *table_cache_whole_listing(TableCache *cache);
 bool table_cache_commit(TableCache *cache, MemPool *pool, const TableConfig *config,
 						const Instant *instant, size_t *position, CachedCommit *commit);
 
-/* file_slices_after(), or its last answer if that was for the same writes. Lasts as long as the
- * pool. */
+/*
+ * file_slices_after(), or its last answer if that was for the same writes. Lasts as long as the
+ * pool.
+ */
 FileSlices table_cache_slices(TableCache *cache, MemPool *pool, const TableConfig *config,
 							  SliceRequest request);

@@ -107,7 +107,7 @@ version_open(MemPool *pool, const char *location, const Visibility *visibility, 
 
 	History history = history_read(scratch, version->config, visibility);
 
-	version->last_undo = history_last_undo(&history);
+	version->last_undo = last_undo_on(&history.timeline);
 	version->circumstances = hash_circumstances(version, &history.timeline);
 
 	/* Without a commit, nothing tells a table from another that has taken its place. */

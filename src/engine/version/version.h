@@ -18,7 +18,7 @@ typedef struct TableVersion
 	InstantTime time;      /* of the last commit; empty before the first */
 	InstantTime last_move; /* of the last commit that changed a row's key or partition */
 	InstantTime own_since; /* as history_own_since() */
-	InstantTime last_undo; /* as history_last_undo() */
+	InstantTime last_undo; /* as last_undo_on() */
 	size_t commit_count;   /* of those that are not archived */
 	InstantTime *services; /* those of them that are our services', rising */
 	size_t service_count;

@@ -94,7 +94,8 @@ latest_schema(MemPool *scratch, const TableVersion *version, const History *hist
 		return recall_schema(version, commit_extra(commit->metadata, EXTRA_SCHEMA),
 							 commit_path(scratch, config, commit));
 
-	/* Archived commits may have changed it, but ours leave it out only while it is as it was made.
+	/*
+	 * Archived commits may have changed it, but ours leave it out only while it is as it was made.
 	 */
 	if (history->has_archive && last_commit_that(history, is_ours) == NULL)
 		schema = schema_of_newest_file(scratch, version);

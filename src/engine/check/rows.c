@@ -1,5 +1,5 @@
 /* Checking stored rows against their files, their keys and the index. */
-#include "engine/check_rows.h"
+#include "engine/check/rows.h"
 
 #include <inttypes.h>
 

@@ -1,7 +1,7 @@
 /* hudi_check's look at the metadata table. */
 #pragma once
 
-#include "engine/check.h"
+#include "engine/check/report.h"
 
 /* Reads all of the parts that we keep, and reports each live file that they do not list. */
-void metadata_verify(MemPool *pool, CheckReport *report, const char *location);
+void check_metadata_table(MemPool *pool, CheckReport *report, const char *location);

@@ -1,5 +1,5 @@
 /* hudi_check's look at the metadata table. */
-#include "engine/metadata/verify.h"
+#include "engine/check/metadata_table.h"
 
 #include <stdlib.h>
 
@@ -82,7 +82,7 @@ require_unchanged(MemPool *pool, void *table)
 }
 
 void
-metadata_verify(MemPool *pool, CheckReport *report, const char *location)
+check_metadata_table(MemPool *pool, CheckReport *report, const char *location)
 {
 	Verification work = {report, version_open(pool, location, &published_commits, NULL), NULL};
 	Failure failure;

@@ -1,7 +1,7 @@
 /* The part of a check that compares each stored row with its file, its key and the index. */
 #pragma once
 
-#include "engine/check.h"
+#include "engine/check/report.h"
 #include "engine/version/base_file.h"
 
 typedef struct RowChecker RowChecker;
