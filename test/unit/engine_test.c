@@ -3,7 +3,9 @@
 
 #include "base/parallel.h"
 #include "base/temp_file.h"
+#include "engine/changes/row_encoding.h"
 #include "engine/commit/commit.h"
+#include "engine/scan/kept_rows.h"
 #include "engine/scan/scan.h"
 #include "engine/settings.h"
 
@@ -181,10 +183,32 @@ test_random_transactions_match_an_array(void **state)
 		run_transaction(&session, location);
 }
 
+static void
+keep_last_of_too_many_columns(void *pool)
+{
+	TableSchema schema = {.count = MOST_ENCODED_COLUMNS + 2};
+	TableConfig config = {.location = "wide"};
+	TableVersion version = {.config = &config, .schema = &schema};
+	ColumnList last = {&(int){schema.count - 1}, 1};
+	ScanCounters counters = {0};
+
+	schema.fields = POOL_ARRAY(pool, Field, schema.count);
+	(void) kept_rows_gather(pool, &(TableView){.version = &version},
+							&(ScanRequest){.columns = last, .counters = &counters}, &last);
+}
+
+/* Its tag would be that of a null in the first column. */
+static void
+test_a_column_that_no_tag_can_number_is_not_kept(void **state)
+{
+	expect_failure(SQLSTATE_LIMIT_EXCEEDED, "32769 columns", keep_last_of_too_many_columns, *state);
+}
+
 int
 main(void)
 {
-	const struct CMUnitTest tests[] = {POOL_TEST(test_random_transactions_match_an_array)};
+	const struct CMUnitTest tests[] = {POOL_TEST(test_random_transactions_match_an_array),
+									   POOL_TEST(test_a_column_that_no_tag_can_number_is_not_kept)};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }
