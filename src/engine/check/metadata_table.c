@@ -7,7 +7,6 @@
 #include "hudi/metadata/group_reader.h"
 #include "hudi/metadata/record_keys.h"
 #include "hudi/metadata/record_merge.h"
-#include "hudi/timeline/compaction_plan.h"
 #include "storage/storage.h"
 
 typedef struct Verification

@@ -8,7 +8,6 @@
 #include "engine/scan/logged_keys.h"
 #include "engine/settings.h"
 #include "engine/version/column_cursor.h"
-#include "hudi/timeline/compaction_plan.h"
 
 #define ROWS_AT_ONCE 256
 

@@ -69,7 +69,7 @@ builder_create(MemPool *result_pool, MemPool *pool, WriteJob *job, const char *p
 	FileBuilder *builder = POOL_NEW(pool, FileBuilder);
 	uint32_t task = job->next_task++;
 	const char *name = base_file_name(result_pool, file_id, task, job->time);
-	const char *path = path_in_partition(result_pool, partition, name);
+	const char *path = table_path_join(result_pool, partition, name);
 
 	builder->pool = pool;
 	builder->result_pool = result_pool;

@@ -338,7 +338,7 @@ start_file(MemPool *result_pool, LogBuilder *builder)
 	const TableConfig *config = builder->base->config;
 	LogFile log = next_log(builder);
 	const char *name = log_file_name(result_pool, slice->file_id, &log);
-	const char *path = path_in_partition(result_pool, slice->partition, name);
+	const char *path = table_path_join(result_pool, slice->partition, name);
 
 	builder->result = POOL_NEW(result_pool, WrittenFile);
 	builder->result->group = builder->number;

@@ -19,8 +19,8 @@ cancel_stale_logs(MemPool *result_pool, const LogPlan *plan, uint32_t group)
 		return NULL;
 
 	LogFile log = {.time = time, .version = 1, .writer = time, .promise = LOG_UPDATES_BASE_ROWS};
-	const char *path = path_in_partition(result_pool, slice->partition,
-										 log_file_name(result_pool, slice->file_id, &log));
+	const char *path = table_path_join(result_pool, slice->partition,
+									   log_file_name(result_pool, slice->file_id, &log));
 	MemPool *pool = pool_create(result_pool);
 	LogWriter *writer =
 		log_writer_create(pool, pool_printf(pool, "%s/%s", config->location, path), time);

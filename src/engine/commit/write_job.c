@@ -5,12 +5,6 @@
 
 #include "engine/columns.h"
 
-const char *
-path_in_partition(MemPool *pool, const char *partition, const char *name)
-{
-	return pool_printf(pool, "%s%s%s", partition, partition[0] != '\0' ? "/" : "", name);
-}
-
 bool
 job_evolves_column(const WriteJob *job, const char *name)
 {

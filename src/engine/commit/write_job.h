@@ -48,9 +48,6 @@ typedef struct WrittenFile
 	RowId first_appended; /* of the inserts; left for the caller to fill */
 } WrittenFile;
 
-/* A file's path from the table's folder. */
-const char *path_in_partition(MemPool *pool, const char *partition, const char *name);
-
 /* Whether the commit drops, adds or retypes a column of this name, or one that the file has. */
 bool job_evolves_column(const WriteJob *job, const char *name);
 bool holds_evolved_column(const WriteJob *job, const BaseFile *file);

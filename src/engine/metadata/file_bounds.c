@@ -6,7 +6,6 @@
 #include "base/cache.h"
 #include "hudi/metadata/stats_lookup.h"
 #include "hudi/metadata/stats_values.h"
-#include "hudi/timeline/compaction_plan.h"
 
 #define LEAST_FILES 8
 

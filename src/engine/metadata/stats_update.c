@@ -6,7 +6,6 @@
 #include "engine/metadata/stats_columns.h"
 #include "hudi/metadata/record_keys.h"
 #include "hudi/metadata/stats_lookup.h"
-#include "hudi/timeline/compaction_plan.h"
 
 #define RANGES_IN_A_BATCH 131072
 

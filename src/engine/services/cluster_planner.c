@@ -6,7 +6,6 @@
 #include "engine/columns.h"
 #include "engine/services/row_sorter.h"
 #include "engine/version/group_names.h"
-#include "hudi/timeline/compaction_plan.h"
 
 /* Opening a file takes as long as reading this many bytes of one. */
 #define FILE_COST (8 * KILOBYTE)

@@ -6,7 +6,6 @@
 #include "engine/scan/coverage.h"
 #include "engine/services/progress.h"
 #include "engine/version/base_file.h"
-#include "hudi/timeline/compaction_plan.h"
 #include "hudi/timeline/data_folders.h"
 #include "parquet/file_plan.h"
 

@@ -2,7 +2,6 @@
 #include "engine/services/erase_sweep.h"
 
 #include "engine/services/progress.h"
-#include "hudi/timeline/compaction_plan.h"
 #include "hudi/timeline/data_folders.h"
 #include "hudi/timeline/file_slices.h"
 #include "index/key_map.h"
@@ -33,12 +32,6 @@ typedef struct Contents
 	bool has_data;
 	const char *stranger;
 } Contents;
-
-static const char *
-path_in(MemPool *pool, const char *folder, const char *name)
-{
-	return folder[0] == '\0' ? pool_strdup(pool, name) : pool_printf(pool, "%s/%s", folder, name);
-}
 
 static Slice
 slice_key(MemPool *pool, const DataFile *file)
@@ -75,7 +68,8 @@ judge_file(MemPool *pool, const Sweeper *sweeper, const char *partition, const c
 					   key_map_get(sweeper->kept, slice_key(pool, &file), &ignored)
 				   ? FILE_STAYS
 				   : FILE_GOES;
-	return key_map_get(sweeper->kept, slice_of_text(path_in(pool, partition, name)), &ignored)
+	return key_map_get(sweeper->kept, slice_of_text(table_path_join(pool, partition, name)),
+					   &ignored)
 			   ? FILE_STAYS
 			   : FILE_GOES;
 }
@@ -97,7 +91,7 @@ sweep_inner_folder(Sweeper *sweeper, MemPool *pool, const char *partition, bool 
 	const char *path = partition_folder(pool, sweeper->config, partition);
 
 	if (sweeper->config->key_generator != KEYGEN_NON_PARTITIONED &&
-		!storage_exists(path_in(pool, path, HOODIE_FOLDER)))
+		!storage_exists(table_path_join(pool, path, HOODIE_FOLDER)))
 		return sweep_folder(sweeper, partition, is_link);
 	return (Contents){.stranger = pool_strdup(sweeper->pool, path)};
 }
@@ -120,16 +114,16 @@ sweep_folder(Sweeper *sweeper, const char *partition, bool is_link)
 		if (strcmp(at->name, HOODIE_FOLDER) == 0)
 			continue;
 		if (at->is_folder)
-			found =
-				sweep_inner_folder(sweeper, pool, path_in(pool, partition, at->name), at->is_link);
+			found = sweep_inner_folder(sweeper, pool, table_path_join(pool, partition, at->name),
+									   at->is_link);
 		else
 		{
 			Verdict verdict = judge_file(pool, sweeper, partition, at->name, is_partition);
 
 			if (verdict == FILE_GOES)
-				storage_remove(path_in(pool, folder, at->name));
+				storage_remove(table_path_join(pool, folder, at->name));
 			if (verdict == FILE_IS_STRANGER && left.stranger == NULL)
-				found.stranger = path_in(sweeper->pool, folder, at->name);
+				found.stranger = table_path_join(sweeper->pool, folder, at->name);
 			found.has_data = verdict == FILE_STAYS;
 		}
 		left.has_data |= found.has_data;

@@ -3,7 +3,6 @@
 
 #include "engine/feed/bounds.h"
 #include "engine/feed/retained.h"
-#include "hudi/timeline/compaction_plan.h"
 #include "hudi/timeline/instant_states.h"
 #include "hudi/timeline/restore_instant.h"
 #include "storage/storage.h"

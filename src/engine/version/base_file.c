@@ -4,7 +4,6 @@
 #include <inttypes.h>
 
 #include "base/scratch.h"
-#include "hudi/timeline/compaction_plan.h"
 
 #define FOOTER_AFRESH "hudi_fdw.afresh"
 
