@@ -6,7 +6,7 @@ from pathlib import Path
 import duckdb
 import numpy as np
 
-from contenders import copy_in, create_hudi_table, live_files
+from contenders import copy_in, create_hudi_table, live_files, megabytes_in
 from measuring import Timing, check, median, print_table, progress, timed, verdict
 from shapes import MIXED_TYPES, mixed_merge, with_actions, write_csv
 from throwaway import Cluster, Connection, throwaway_cluster
@@ -87,7 +87,7 @@ def measure(settings: Mapping[str, str], rows: int, commits: int, repeats: int) 
                 copy_in(admin, "sales", write_csv(to_arrow(columns), folder))
             files = live_files(admin)
             check(f"the {schema} digest", digest_of_files(files), digest_of_columns(columns))
-            megabytes[schema] = sum(path.stat().st_size for path in files) / 1e6
+            megabytes[schema] = megabytes_in(files)
         sums = duckdb.from_arrow(to_arrow(columns)).aggregate(SUMS).fetchall()
         for _ in range(repeats * SCANS_A_REPEAT):
             for schema, timings in scans.items():

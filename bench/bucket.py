@@ -10,7 +10,7 @@ import duckdb
 import numpy as np
 import pyarrow.parquet as pq
 
-from contenders import copy_in, stage_heap
+from contenders import copy_in, stage_heap, view_as_sales
 from measuring import check, print_table, progress, verdict
 from object_store import BUCKET, KEYS, REGION, Store, running_store
 from scans import LOOKUP, random_keys, rows_from
@@ -129,7 +129,7 @@ def measure_reads(lake: Lake, sales: Sales) -> tuple[dict[str, Traffic], int]:
     keys = random_keys(sales, np.random.default_rng(1))[:LOOKUPS]
     lookups = [LOOKUP.format(", ".join(TYPES), *key) for key in keys]
     with duckdb.connect() as judge:
-        judge.execute(f"CREATE VIEW sales AS FROM read_parquet({[str(path) for path in files]})")
+        view_as_sales(judge, files)
         reads = {"Scan of one column": lake.query(f"SELECT sum({SCANNED}) FROM sales", judge)}
         for name in ("Lookup, first time", "Lookup, warm"):
             reads[name] = max((lake.query(sql, judge) for sql in lookups), key=lambda t: t.requests)

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from itertools import islice
 
 from cancelling import Operation, interrupt, moments, operations
-from measuring import check, print_table, progress
+from measuring import check, outcome, print_table, progress
 from throwaway import Connection, throwaway_cluster
 
 TARGET_SECONDS = 1.0
@@ -59,6 +59,6 @@ def measure(settings: Mapping[str, str], rows: int) -> bool:
         ([name, str(len(found)), f"{max(found) * 1000:.0f}"] for name, found in results.items()),
     )
     worst = max(max(found) for found in results.values())
-    verdict = "met" if worst <= TARGET_SECONDS else "MISSED"
+    verdict = outcome(worst <= TARGET_SECONDS)
     print(f"\nThe slowest answer took {worst:.2f} s ({TARGET_SECONDS} s: {verdict}).")
     return worst <= TARGET_SECONDS

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 import duckdb
 
-from measuring import Timing, check, median, print_table, progress, timed_statement
-from scaling import MEMORY_LIMIT_MB, SHUFFLE, computed_sales, watch_statement
+from measuring import Timing, check, median, outcome, print_table, progress, timed_statement
+from memory import MEMORY_LIMIT_MB, watch_statement
+from scaling import SHUFFLE, computed_sales
 from throwaway import Cluster, Connection, throwaway_cluster
 from workload import CREATE_TABLE, KEY, TYPES, WIDTHS, on_conflict
 
@@ -109,7 +110,7 @@ def measure_small_changes(cluster: Cluster, sizes: tuple[int, int], repeats: int
         growth, gain = large / small, wall["scan", sizes[1]] / large
         verdict = ""
         if name.startswith("recent"):
-            verdict = "met" if growth <= MOST_GROWTH and gain >= LEAST_GAIN else "MISSED"
+            verdict = outcome(growth <= MOST_GROWTH and gain >= LEAST_GAIN)
         all_met &= verdict != "MISSED"
         lines.append(
             [
@@ -161,7 +162,7 @@ def measure_whole_table(cluster: Cluster, rows: int) -> bool:
                 name,
                 f"{timing.wall:.1f}",
                 f"{peak:.0f}",
-                "met" if peak < MEMORY_LIMIT_MB else "MISSED",
+                outcome(peak < MEMORY_LIMIT_MB),
             ]
             for name, (timing, peak, _) in results.items()
         ),

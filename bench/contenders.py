@@ -39,6 +39,14 @@ def live_files(connection: Connection) -> list[Path]:
     return [Path(path) for (path,) in connection.execute("SELECT path FROM hudi_files('sales')")]
 
 
+def megabytes_in(files: Iterable[Path]) -> float:
+    return sum(path.stat().st_size for path in files) / 1e6
+
+
+def view_as_sales(connection: duckdb.DuckDBPyConnection, files: Iterable[Path]) -> None:
+    connection.execute(f"CREATE VIEW sales AS FROM read_parquet({[str(path) for path in files]})")
+
+
 def copy_in(connection: Connection, table: str, csv: Path, form: str = "CSV") -> None:
     with (
         connection.cursor().copy(f"COPY {table} FROM STDIN {form}") as copy,
@@ -103,7 +111,7 @@ class Arena:
             files = live_files(connection)
             connection.execute("DROP TABLE sales")
         check("the loaded table's digest", digest_of_files(files), self.sales.digest)
-        megabytes = sum(path.stat().st_size for path in files) / 1e6
+        megabytes = megabytes_in(files)
         progress(f"Loaded {len(files)} Hudi files, {megabytes:.0f} MB, in {timing.wall:.1f} s")
         return folder, files
 

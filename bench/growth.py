@@ -5,8 +5,9 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from measuring import Timing, check, median, print_table, progress
-from scaling import MEMORY_LIMIT_MB, SHUFFLE, watch_statement
+from measuring import Timing, check, median, outcome, print_table, progress
+from memory import MEMORY_LIMIT_MB, watch_statement
+from scaling import SHUFFLE
 from throwaway import Cluster, throwaway_cluster
 
 FACTOR = 10
@@ -109,7 +110,7 @@ def run_steps(cluster: Cluster, shape: Shape, table_type: str) -> Iterator[tuple
 
 
 def verdict_on(ratio: float, megabytes: float) -> str:
-    return "met" if ratio <= FACTOR and megabytes < MEMORY_LIMIT_MB else "MISSED"
+    return outcome(ratio <= FACTOR and megabytes < MEMORY_LIMIT_MB)
 
 
 def compare(small: list[Cost], large: list[Cost]) -> list[str]:

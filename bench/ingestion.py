@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from matplotlib import rc_context
 from matplotlib.figure import Figure
 
+from measuring import save_chart
 from stream import Commit, Stream
 from throwaway import Connection
 
@@ -104,5 +104,4 @@ def plot(ingestion: Ingestion, path: Path) -> None:
         axes.set(ylabel=label, ylim=(0, 1.15 * max(values)))
     figure.axes[0].legend(loc="lower right")
     figure.axes[1].set_xlabel("Seconds")
-    with rc_context({"svg.fonttype": "none"}):
-        figure.savefig(path, metadata={"Date": None})
+    save_chart(figure, path)

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import duckdb
 import numpy as np
 
-from contenders import create_hudi_table, live_files, stage_heap
+from contenders import create_hudi_table, live_files, megabytes_in, stage_heap
 from measuring import Timing, check, median, print_table, progress, timed_statement, verdict
 from shapes import write_csv
 from throwaway import Cluster, Connection, throwaway_cluster
@@ -127,7 +127,7 @@ class RepeatedSales:
         check(
             "the new files' digest", digest_of_files(list(after - before)), (rows, total + gained)
         )
-        self.megabytes = sum(path.stat().st_size for path in after - before) / 1e6
+        self.megabytes = megabytes_in(after - before)
 
 
 def measure_recent(settings: Mapping[str, str], rows: int, repeats: int) -> bool:

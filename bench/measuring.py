@@ -6,6 +6,10 @@ import sys
 import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
+
+from matplotlib import rc_context
+from matplotlib.figure import Figure
 
 from throwaway import Connection
 
@@ -47,8 +51,24 @@ def check(what: str, found: object, expected: object) -> None:
         raise SystemExit(f"Wrong result: {what} is {found}, but should be {expected}")
 
 
-def verdict(target: float, met: bool) -> str:
-    return f"{target:g} {'met' if met else 'MISSED'}"
+def outcome(is_met: bool) -> str:
+    return "met" if is_met else "MISSED"
+
+
+def verdict(target: float, is_met: bool) -> str:
+    return f"{target:g} {outcome(is_met)}"
+
+
+class Verdicts:
+    def __init__(self) -> None:
+        self.all_met = True
+
+    def judge(self, value: float, is_met: bool) -> str:
+        self.all_met &= is_met
+        return f"{value:.2f}, {outcome(is_met)}"
+
+    def at_most(self, value: float, limit: float) -> str:
+        return self.judge(value, value <= limit)
 
 
 def progress(message: str) -> None:
@@ -64,3 +84,9 @@ def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[str]]
     for line in lines:
         cells = (cell.ljust(width) for cell, width in zip(line, widths, strict=True))
         print(f"| {' | '.join(cells)} |")
+
+
+def save_chart(figure: Figure, path: Path) -> None:
+    """With its text as text, and no date, so that it changes only with the figures."""
+    with rc_context({"svg.fonttype": "none"}):
+        figure.savefig(path, metadata={"Date": None})

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from contenders import live_files
 from ingestion import Ingestion, ingest_beside_compaction, plot
-from measuring import check, print_table, progress, timed_statement
+from measuring import Verdicts, check, print_table, progress, timed_statement
 from stream import Stream
 from throwaway import Cluster, Connection, throwaway_cluster
 from workload import CREATE_TABLE, KEY, TYPES, WIDTHS, Sales, definitions, digest_of_files
@@ -134,18 +134,6 @@ def measure_table(
             figures.ingestion = ingest_beside_compaction(stream)
         stream.check_table()
     return figures
-
-
-class Verdicts:
-    def __init__(self) -> None:
-        self.all_met = True
-
-    def judge(self, value: float, is_met: bool) -> str:
-        self.all_met &= is_met
-        return f"{value:.2f}, {'met' if is_met else 'MISSED'}"
-
-    def at_most(self, value: float, limit: float) -> str:
-        return self.judge(value, value <= limit)
 
 
 Results = Mapping[tuple[int | None, int], Figures]

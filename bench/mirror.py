@@ -1,9 +1,7 @@
 """Mirrors of pgbench's tables: draining a backlog, lag at full rate, and one huge transaction."""
 
 import os
-import re
 import statistics
-import subprocess
 import time
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -13,7 +11,8 @@ from pathlib import Path
 import numpy as np
 
 from measuring import check, print_table, progress
-from scaling import megabytes
+from memory import MEMORY_LIMIT_MB, megabytes
+from pgbench import pgbench, rate_in
 from throwaway import Cluster, Connection, throwaway_cluster
 
 TABLES = ["pgbench_accounts", "pgbench_tellers", "pgbench_branches", "pgbench_history"]
@@ -24,7 +23,6 @@ LAG_SECONDS = 60
 
 LEAST_SPEEDUP = 2
 MOST_LAG_SECONDS = 2
-MOST_MEGABYTES = 512
 
 SETTINGS = {
     "wal_level": "logical",
@@ -36,23 +34,10 @@ SETTINGS = {
 }
 
 
-def pgbench(
-    cluster: Cluster, *arguments: str, options: str = "", database: str = "postgres"
-) -> str:
-    server = [f"--host={cluster.folder}", f"--port={cluster.port}", "--username=postgres"]
-    return subprocess.run(
-        ["pgbench", *server, *arguments, database],
-        env={**os.environ, "PGOPTIONS": options},
-        check=True,
-        capture_output=True,
-        text=True,
-    ).stdout
-
-
 def run_load(cluster: Cluster, length: str, options: str = "") -> float:
     """Returns the transactions a second."""
     load = ["--no-vacuum", "--protocol=prepared", f"--client={CLIENTS}", length]
-    return float(re.findall(r"tps = ([\d.]+)", pgbench(cluster, *load, options=options))[0])
+    return rate_in(pgbench(cluster, *load, options=options))
 
 
 def await_true(condition: Callable[[], bool]) -> None:
@@ -257,11 +242,11 @@ def measure_memory(local: Mirrors, remote: Mirrors, rows: int) -> bool:
             lines.append([mirrors.name, name, f"{took:.1f}", f"{peak:.0f}"])
             most = max(most, peak)
     print_table(
-        f"Transactions of {rows:,} rows (goal: under {MOST_MEGABYTES} MB):",
+        f"Transactions of {rows:,} rows (goal: under {MEMORY_LIMIT_MB} MB):",
         ["", "Statement", "Seconds", "Worker's peak MB so far"],
         lines,
     )
-    return most < MOST_MEGABYTES
+    return most < MEMORY_LIMIT_MB
 
 
 def measure(settings: Mapping[str, str], rows: int, repeats: int) -> bool:

@@ -1,16 +1,14 @@
 """What must not grow with the table: a backend's memory, and the time to look up a few keys."""
 
 import random
-import re
 from collections.abc import Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor, wait
 from itertools import chain
-from pathlib import Path
 
 import duckdb
 
 from contenders import create_hudi_table, live_files
-from measuring import Timing, check, median, print_table, progress, timed_statement
+from measuring import Timing, check, median, outcome, print_table, progress, timed_statement
+from memory import MEMORY_LIMIT_MB, watch_statement
 from throwaway import Cluster, Connection, throwaway_cluster
 from workload import (
     DECIMALS,
@@ -23,7 +21,6 @@ from workload import (
     on_conflict,
 )
 
-MEMORY_LIMIT_MB = 512
 PRIME = 2_147_483_647
 # Another prime: multiplying by it, modulo any smaller count, permutes the numbers below that.
 SHUFFLE = 1_327_217_909
@@ -45,23 +42,6 @@ def computed_sales(rows: int, edition: int, shuffled: bool) -> str:
         f"SELECT {', '.join(f'{value} AS {name}' for name, value in outputs.items())}"
         f" FROM (SELECT {number} AS n FROM numbers) AS positions"
     )
-
-
-def megabytes(pid: int, field: str) -> float:
-    found = re.search(rf"^{field}:\s*(\d+) kB", Path(f"/proc/{pid}/status").read_text(), re.M)
-    return int(found[1]) / 1024 if found else 0
-
-
-def watch_statement(
-    cluster: Cluster, sql: str, rows: int, database: str = "postgres"
-) -> tuple[Timing, float, float]:
-    """Its time, its peak resident memory, and the highest sample of the anonymous part of that."""
-    with cluster.connect(database) as connection, ThreadPoolExecutor(1) as executor:
-        pid, anonymous = connection.info.backend_pid, 0.0
-        running = executor.submit(timed_statement, connection, sql, rows)
-        while not wait([running], timeout=0.02).done:
-            anonymous = max(anonymous, megabytes(pid, "RssAnon"))
-        return running.result(), megabytes(pid, "VmHWM"), anonymous
 
 
 def sales_steps(cluster: Cluster, admin: Connection, rows: int) -> Iterator[tuple[str, str]]:
@@ -114,7 +94,7 @@ def measure_memory(settings: Mapping[str, str], rows: int) -> bool:
         for name, sql in chain(counter_steps(admin, rows), sales_steps(cluster, admin, rows)):
             timing, peak, anonymous = watch_statement(cluster, sql, rows)
             progress(f"{name}: {peak:.0f} MB, {timing.wall:.1f} s")
-            verdict = "met" if peak < MEMORY_LIMIT_MB else "MISSED"
+            verdict = outcome(peak < MEMORY_LIMIT_MB)
             lines.append([name, f"{timing.wall:.1f}", f"{anonymous:.0f}", f"{peak:.0f}", verdict])
             highest = max(highest, peak)
     print_table(

@@ -11,7 +11,7 @@ from typing import Any
 import duckdb
 import numpy as np
 
-from contenders import Arena, create_hudi_table
+from contenders import Arena, create_hudi_table, view_as_sales
 from measuring import check, print_table, progress, verdict
 from throwaway import Connection, throwaway_cluster
 from workload import KEY, TYPES, Sales
@@ -63,7 +63,7 @@ def engines_of(arena: Arena) -> Iterator[dict[str, Engine]]:
         hudi.execute("ANALYZE sales")
         hudi.execute("CHECKPOINT")
         duck.execute("SET parquet_metadata_cache = true")
-        duck.execute(f"CREATE VIEW sales AS FROM read_parquet({[str(path) for path in files]})")
+        view_as_sales(duck, files)
         yield {
             "hudi": partial(rows_from, hudi),
             "duckdb": lambda sql: duck.execute(sql).fetchall(),

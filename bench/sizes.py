@@ -7,7 +7,14 @@ import duckdb
 import numpy as np
 
 from aging import SUMS
-from contenders import Arena, create_hudi_table, read_into_cache, run_hudi
+from contenders import (
+    Arena,
+    create_hudi_table,
+    megabytes_in,
+    read_into_cache,
+    run_hudi,
+    view_as_sales,
+)
 from measuring import Timing, check, median, print_table, progress, timed
 from scans import LOOKUP, random_keys
 from throwaway import Connection, throwaway_cluster
@@ -33,7 +40,7 @@ def time_reads(arena: Arena, repeats: int) -> list[float]:
     scans, lookups, random = [], [], np.random.default_rng(1)
     read_into_cache(files)
     with arena.cluster.connect() as admin, duckdb.connect() as judge:
-        judge.execute(f"CREATE VIEW sales AS FROM read_parquet({[str(path) for path in files]})")
+        view_as_sales(judge, files)
         create_hudi_table(admin, folder)
         sums = judge.execute(SCAN).fetchall()
         for _ in range(repeats):
@@ -57,7 +64,7 @@ def measure(settings: Mapping[str, str], rows: int, repeats: int) -> None:
         with throwaway_cluster({**SETTINGS, **settings}) as cluster, ExitStack() as resources:
             arena = Arena(cluster, sales, resources, options)
             files = arena.hudi_table[1]
-            size = sum(path.stat().st_size for path in files) / 1e6
+            size = megabytes_in(files)
             upserts = [
                 median([run_hudi(on_conflict, arena, batch) for _ in range(repeats)]).wall
                 for batch in batches

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from random import Random
 
-from measuring import check, print_table, progress
+from measuring import check, outcome, print_table, progress
 from throwaway import Cluster, throwaway_cluster
 
 PARTS = 10
@@ -77,7 +77,7 @@ def report(table_type: str, parts: list[Part]) -> bool:
             for number, part in enumerate(parts)
         ),
     )
-    verdict = "met" if growth <= MOST_GROWTH else "MISSED"
+    verdict = outcome(growth <= MOST_GROWTH)
     print(
         f"\nLate commits take {growth:.2f} times as long as early ones ({MOST_GROWTH}: {verdict})."
     )

@@ -9,11 +9,10 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping
 from pathlib import Path
 
-from matplotlib import rc_context
 from matplotlib.figure import Figure
 
 from contenders import copy_in
-from measuring import check, print_table, progress, verdict
+from measuring import check, print_table, progress, save_chart, verdict
 from throwaway import Cluster, Connection, throwaway_cluster
 from workload import CACHE
 
@@ -135,8 +134,7 @@ def draw(seconds: Mapping[int, Mapping[str, float]], path: Path) -> None:
         axes.bar(places, heights, 0.4, color=color, label=method.capitalize())
     axes.set(xlabel="TPC-H query", ylabel="Seconds", xticks=list(seconds))
     axes.legend()
-    with rc_context({"svg.fonttype": "none"}):
-        figure.savefig(path, metadata={"Date": None})
+    save_chart(figure, path)
 
 
 def measure(settings: Mapping[str, str], scale: float, repeats: int, plot: Path | None) -> bool:

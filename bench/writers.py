@@ -6,9 +6,9 @@ import tempfile
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from measuring import check, print_table, progress
-from merge_on_read import SETTINGS, VERSIONS, Verdicts, loaded, set_services
-from mirror import pgbench
+from measuring import Verdicts, check, print_table, progress
+from merge_on_read import SETTINGS, VERSIONS, loaded, set_services
+from pgbench import pgbench, rate_in
 from stream import Stream
 from throwaway import Cluster, throwaway_cluster
 from workload import WIDTHS, Sales, on_conflict
@@ -56,7 +56,7 @@ def commit_rate(cluster: Cluster, stream: Stream, clients: int, load: Load) -> f
     check("the commits made", re.findall(r"processed: (\d+)", report), [str(load.commits)])
     stream.expect_staged(COMPARED if load.reads_old_value else None)
     stream.check_table()
-    return float(re.findall(r"tps = ([\d.]+)", report)[0])
+    return rate_in(report)
 
 
 def median_rates(cluster: Cluster, stream: Stream, load: Load, repeats: int) -> list[float]:
