@@ -82,28 +82,42 @@ class Avro(io.BytesIO):
         return self.logical.get(schema.get("logicalType"), lambda same: same)(value)
 
 
-def log_blocks(path, instant=None, kind=CDC_BLOCK):
-    """The records of each block."""
+def framed_blocks(path):
+    """The kind, header and content of each block of a log."""
     data = path.read_bytes()
     log = Avro(data)
     while (start := log.tell()) < len(data):
         assert log.read(6) == b"#HUDI#"
         end = log.unpack(">q") + log.tell()
-        assert (log.unpack(">i"), log.unpack(">i")) == (1, kind)
-        header = {log.unpack(">i"): log.read(log.unpack(">i")) for _ in range(log.unpack(">i"))}
-        assert instant in (None, header[INSTANT].decode())
-        schema = log.schema(header[SCHEMA])
-        content_end = log.unpack(">q") + log.tell()
-        assert log.unpack(">i") == 3
-        records = []
-        for _ in range(log.unpack(">i")):
-            record_end = log.unpack(">i") + log.tell()
-            records.append(log.value(schema))
-            assert log.tell() == record_end
-        assert records, "Hudi fails on a block without records"
-        assert log.tell() == content_end
+        assert log.unpack(">i") == 1
+        kind = log.unpack(">i")
+        header = {
+            log.unpack(">i"): log.read(log.unpack(">i")).decode() for _ in range(log.unpack(">i"))
+        }
+        content = log.read(log.unpack(">q"))
         assert (log.unpack(">i"), log.unpack(">q"), log.tell()) == (0, end - start - 8, end)
-        yield records
+        yield kind, header, content
+
+
+def avro_records(header, content, decoder=Avro):
+    log = decoder(content)
+    schema = log.schema(header[SCHEMA])
+    assert log.unpack(">i") == 3
+    records = []
+    for _ in range(log.unpack(">i")):
+        end = log.unpack(">i") + log.tell()
+        records.append(log.value(schema))
+        assert log.tell() == end
+    assert log.tell() == len(content)
+    assert records, "Hudi fails on a block without records"
+    return records
+
+
+def log_blocks(path, instant=None, kind=CDC_BLOCK):
+    """The records of each block."""
+    for found, header, content in framed_blocks(path):
+        assert found == kind and instant in (None, header[INSTANT])
+        yield avro_records(header, content)
 
 
 def commit_metadata(location, instant):

@@ -25,6 +25,16 @@ class ForeignWrite:
         self.completed = max(self.copy.glob(".hoodie/*commit"))
         self.instant = self.completed.stem
 
+    def write_to_copy(self, cluster, db, location, table, statements):
+        """In place of __init__(), for a copy of any type and version, which has that name."""
+        self.cluster, self.location, self.copy = cluster, location, cluster.new_folder() / "t"
+        shutil.copytree(location, self.copy)
+        cluster.hand_over(self.copy)
+        db.execute(f"CREATE TABLE {table} () USING hudi WITH (location = '{self.copy}')")
+        db.execute(statements)
+        self.instant = latest(db, table)
+        db.execute(f"DROP TABLE {table}")
+
     def bring(self, pattern):
         for path in self.copy.glob(pattern):
             target = self.location / path.relative_to(self.copy)
@@ -52,13 +62,7 @@ class LateWrite(ForeignWrite):
     """The same for any table version, with a completion time that is drawn at the end."""
 
     def __init__(self, cluster, db, location, statements):
-        self.cluster, self.location, self.copy = cluster, location, cluster.new_folder() / "t"
-        shutil.copytree(location, self.copy)
-        cluster.hand_over(self.copy)
-        db.execute(f"CREATE TABLE late () USING hudi WITH (location = '{self.copy}')")
-        db.execute(statements)
-        self.instant = latest(db, "late")
-        db.execute("DROP TABLE late")
+        self.write_to_copy(cluster, db, location, "late", statements)
         self.bring(f"**/{self.instant}.commit.requested").bring(f"**/{self.instant}.inflight")
         self.bring(f"*/*_{self.instant}.parquet").bring("**/.hoodie_partition_metadata")
 
@@ -74,13 +78,7 @@ class DeadWrite(ForeignWrite):
     """All but the completion of a write to the copy, named dead, for any type and version."""
 
     def __init__(self, cluster, db, location, statements):
-        self.cluster, self.location, self.copy = cluster, location, cluster.new_folder() / "t"
-        shutil.copytree(location, self.copy)
-        cluster.hand_over(self.copy)
-        db.execute(f"CREATE TABLE dead () USING hudi WITH (location = '{self.copy}')")
-        db.execute(statements)
-        self.instant = latest(db, "dead")
-        db.execute("DROP TABLE dead")
+        self.write_to_copy(cluster, db, location, "dead", statements)
         before = set(location.rglob("*"))
         self.bring(f"**/{self.instant}.*requested").bring(f"**/{self.instant}.*inflight")
         self.bring("*/*.parquet").bring("*/.*.log.*")

@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 from hudi import HudiTable
 
 import lakes
-from log_reader import merged_rows, plain_rows
+from log_reader import merged_rows, plain_rows, times_as_numbers
 
 # By PostgreSQL's type: an expression for the exact value that a reader should find, and its type.
 MICROSECONDS = "(extract(epoch FROM {}) * 1000000)::bigint"
@@ -65,12 +65,9 @@ def exact(row):
 
 
 def plain_values(array, name, type_name):
-    """Times become numbers, since Python's own cannot hold every year."""
     if type_name in STORED_AS:
         assert array.type == STORED_AS[type_name][1], f"column {name} is read as {array.type}"
-    if pa.types.is_temporal(array.type):
-        array = array.cast(pa.int32() if pa.types.is_date32(array.type) else pa.int64())
-    return array.to_pylist()
+    return times_as_numbers(array).to_pylist()
 
 
 def difference(expected, found):

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from cdc_reader import Avro
+from cdc_reader import Avro, avro_records, framed_blocks
 
 DELETE_BLOCK, AVRO_BLOCK, PARQUET_BLOCK = 1, 3, 5
 INSTANT, SCHEMA, POSITIONS, IS_PARTIAL, POSITIONS_BASE = 0, 2, 5, 7, 8
@@ -27,13 +27,15 @@ class Block:
     records: list  # dicts; a delete has only its key
 
 
+def times_as_numbers(column):
+    """Python's own times cannot hold every year."""
+    if not pa.types.is_temporal(column.type):
+        return column
+    return column.cast(pa.int32() if pa.types.is_date32(column.type) else pa.int64())
+
+
 def plain_rows(table):
-    columns = [
-        column.cast(pa.int32() if pa.types.is_date32(column.type) else pa.int64())
-        if pa.types.is_temporal(column.type)
-        else column
-        for column in table.columns
-    ]
+    columns = [times_as_numbers(column) for column in table.columns]
     return pa.table(columns, names=table.column_names).to_pylist()
 
 
@@ -44,42 +46,22 @@ def deleted_key(log):
 
 
 def read_records(kind, header, content):
+    if kind == AVRO_BLOCK:
+        return avro_records(header, content, PlainAvro)
     if kind == PARQUET_BLOCK:
         records = plain_rows(pq.read_table(io.BytesIO(content)))
-        assert records, "Hudi fails on a block without records"
-        return records
-    log = PlainAvro(content)
-    assert log.unpack(">i") == 3
-    if kind == DELETE_BLOCK:
-        assert log.unpack(">i") == len(content) - 8
-        records = list(log.items(lambda: deleted_key(log)))
     else:
-        assert kind == AVRO_BLOCK
-        schema = log.schema(header[SCHEMA])
-        records = []
-        for _ in range(log.unpack(">i")):
-            end = log.unpack(">i") + log.tell()
-            records.append(log.value(schema))
-            assert log.tell() == end
-    assert log.tell() == len(content)
+        log = PlainAvro(content)
+        assert (kind, log.unpack(">i"), log.unpack(">i")) == (DELETE_BLOCK, 3, len(content) - 8)
+        records = list(log.items(lambda: deleted_key(log)))
+        assert log.tell() == len(content)
     assert records, "Hudi fails on a block without records"
     return records
 
 
 def blocks_of(path, read_content=read_records):
-    data = path.read_bytes()
-    log = Avro(data)
-    while (start := log.tell()) < len(data):
-        assert log.read(6) == b"#HUDI#"
-        end = log.unpack(">q") + log.tell()
-        assert log.unpack(">i") == 1
-        kind = log.unpack(">i")
-        header = {
-            log.unpack(">i"): log.read(log.unpack(">i")).decode() for _ in range(log.unpack(">i"))
-        }
-        records = read_content(kind, header, log.read(log.unpack(">q")))
-        assert (log.unpack(">i"), log.unpack(">q"), log.tell()) == (0, end - start - 8, end)
-        yield Block(kind, header, records)
+    for kind, header, content in framed_blocks(path):
+        yield Block(kind, header, read_content(kind, header, content))
 
 
 def positions_of(block):

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import psycopg
 
+from arrow_rows import column_names
 from judges import difference
 from lakes import create_extension
 from object_store import free_port
@@ -129,10 +130,6 @@ class Link:
         )
         assert not wrong, wrong
         assert self.db.execute("SELECT * FROM hudi_check(%s)", [f"lake.{table}"]).fetchall() == []
-
-
-def column_names(connection, table):
-    return [column.name for column in connection.execute(f"TABLE {table} LIMIT 0").description]
 
 
 def drop_database(cluster, name):

@@ -7,8 +7,8 @@ import pytest
 
 from cdc_reader import log_blocks
 from judges import difference
+from log_reader import AVRO_BLOCK
 
-AVRO_BLOCK = 3
 each_kind = pytest.mark.parametrize(
     ("kind", "version"), [("cow", 6), ("cow", 9), ("mor", 6), ("mor", 8)]
 )
