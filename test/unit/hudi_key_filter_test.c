@@ -105,11 +105,7 @@ assert_filter_is_reproduced(BaseFile file)
 	chunk_read_page(chunk_open(file.pool, file.reader, 0, META_RECORD_KEY), 0, &keys);
 	memset(row->bits, 0, (row->bit_count + 7) / 8);
 	for (uint32_t i = 0; i < keys.count; i++)
-		for (uint32_t hash = 0, round = 0; round < row->hash_count; round++)
-		{
-			hash = bloom_hash(vector_value(&keys, i), hash);
-			bit_set(row->bits, bloom_position(hash, row->bit_count));
-		}
+		bloom_row_add(row, vector_value(&keys, i));
 	assert_true(slice_equal(bloom_format(file.pool, &filter, 60000, keys.count),
 							slice_of_text(footer_text(file, FOOTER_FILTER))));
 	verify_file(&file);

@@ -405,7 +405,6 @@ main(void)
 		POOL_TEST(test_sets_of_writes_compare_whatever_has_been_archived),
 		POOL_TEST(test_only_logs_of_data_are_taken_for_logs),
 		POOL_TEST(test_a_log_joins_the_slice_in_which_its_write_completed),
-
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

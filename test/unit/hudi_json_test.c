@@ -116,7 +116,6 @@ test_unsupported_types_are_carried_along(void **state)
 		"{'type':'record','name':'n','fields':[{'name':'next','type':['null','n']}]}",
 		"{'type':'record','name':'n','logicalType':'variant','fields':[{'name':'v','type':'int'}]}",
 		"{'type':'fixed','name':'n','size':3,'logicalType':'decimal','precision':261,'scale':2}",
-
 		"'a.named.Type'",
 		"7"};
 
@@ -360,7 +359,6 @@ main(void)
 		POOL_TEST(test_a_type_that_doubles_at_each_level_is_given_up),
 		POOL_TEST(test_a_change_leaves_the_other_fields_as_they_are),
 		POOL_TEST(test_bad_schemas_are_refused),
-
 		POOL_TEST(test_a_commit_is_written_as_spark_writes_it),
 		POOL_TEST(test_a_commit_reads_back),
 		POOL_TEST(test_bad_commits_are_refused),
