@@ -9,6 +9,7 @@
 #include "nodes/nodeFuncs.h"
 #include "parser/parse_relation.h"
 #include "utils/builtins.h"
+#include "utils/guc.h"
 #include "utils/memutils.h"
 
 #include "pg/compat.h"
@@ -143,6 +144,14 @@ may_maintain(Oid relid)
 	return has_right || object_ownercheck(DatabaseRelationId, MyDatabaseId, GetUserId());
 }
 
+void
+transaction_timeout_turn_off(void)
+{
+#if PG_VERSION_NUM >= 170000
+	SetConfigOption("transaction_timeout", "0", PGC_SUSET, PGC_S_OVERRIDE);
+#endif
+}
+
 ForeignPath *
 foreign_path_create(PlannerInfo *root, RelOptInfo *rel, PathTarget *target, double rows,
 					Cost startup, Cost total, Relids outer, List *private)
@@ -156,6 +165,16 @@ foreign_path_create(PlannerInfo *root, RelOptInfo *rel, PathTarget *target, doub
 #else
 	return create_foreignscan_path(root, rel, target, rows, startup, total, NIL, outer, NULL,
 								   private);
+#endif
+}
+
+List *
+planned_group_clause(const PlannerInfo *root)
+{
+#if PG_VERSION_NUM >= 160000
+	return root->processed_groupClause;
+#else
+	return root->parse->groupClause;
 #endif
 }
 

@@ -125,11 +125,17 @@ void query_take_unchecked_entries(Query *query, const ParseState *parser);
 /* PostgreSQL's own rule for VACUUM and ANALYZE. */
 bool may_maintain(Oid relid);
 
+/* From 17 it ends background processes too. They call this before they connect. */
+void transaction_timeout_turn_off(void);
+
 /* Planning. */
 
 ForeignPath *foreign_path_create(PlannerInfo *root, RelOptInfo *rel, PathTarget *target,
 								 double rows, Cost startup, Cost total, Relids outer,
 								 List *private);
+
+/* What group_pathkeys and the grouping flags go by. From 16 it lacks GROUP BY's needless keys. */
+List *planned_group_clause(const PlannerInfo *root);
 
 /* From 17 the planner drops tests for null on the strength of NOT NULL. */
 bool planner_trusts_not_null(const RelOptInfo *rel);
