@@ -9,6 +9,7 @@
 #include "pg/catalog/binding.h"
 #include "pg/catalog/column_name.h"
 #include "pg/catalog/hudi_table.h"
+#include "pg/catalog/name_list.h"
 
 static Codec
 codec_to_complete(const char *table_name, Form_pg_attribute attribute, ValueType stored)
@@ -64,15 +65,6 @@ refuse_stored_type(const Codec *codec)
 				: errhint("Declare the column with the stored type."));
 }
 
-static bool
-names_include(NameList names, const TableSchema *schema, int column)
-{
-	for (int i = 0; i < names.count; i++)
-		if (pg_strcasecmp(names.names[i], schema->fields[column].name) == 0)
-			return true;
-	return false;
-}
-
 static void
 bind_attribute(TableBinding *binding, const KeyLayout *keys, Form_pg_attribute attribute)
 {
@@ -97,9 +89,9 @@ bind_attribute(TableBinding *binding, const KeyLayout *keys, Form_pg_attribute a
 					   binding->attributes[earlier - 1].codec.column_name, name, binding->name,
 					   field->name));
 	bound->codec = codec_to_complete(binding->name, attribute, field->type);
-	bound->codec.is_key = keys->config != NULL &&
-						  (names_include(keys->config->key_fields, schema, bound->column) ||
-						   names_include(keys->config->partition_fields, schema, bound->column));
+	bound->codec.is_key =
+		keys->config != NULL && (name_list_includes(keys->config->key_fields, field->name) ||
+								 name_list_includes(keys->config->partition_fields, field->name));
 	if (!codec_init(&bound->codec))
 		refuse_stored_type(&bound->codec);
 	binding->attribute_of_column[bound->column] = attribute->attnum;

@@ -72,8 +72,7 @@ typedef struct TableOptions
 	bool has_services_option; /* else they run only on a table that this extension made */
 	bool runs_services;
 	NameList cluster_by;
-	const char
-		*lock_folder; /* of Hudi's file-system lock; absolute. NULL if not given, or reading */
+	const char *lock_folder; /* of Hudi's lock; absolute. NULL if not given, or for reading */
 } TableOptions;
 
 /*
@@ -85,6 +84,5 @@ TableOptions *table_options_of(Oid foreign_relid, bool for_writing);
 /* The location alone, with no check of permissions. */
 char *table_location_of(Oid foreign_relid);
 
-/* For a location that has come without its table. False if it is in a bucket, and no table has it.
- */
+/* For a location without its table. False if it is in a bucket, and no table has it. */
 bool location_connect_by_table(const char *location);

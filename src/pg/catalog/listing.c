@@ -91,6 +91,20 @@ hudi_tables_of_database(void)
 }
 
 static Oid
+hudi_foreign_table(Relation catalog, HeapTuple row)
+{
+	Oid relid = ((Form_pg_foreign_table) GETSTRUCT(row))->ftrelid;
+
+	return is_hudi_foreign_table(relid) ? relid : InvalidOid;
+}
+
+List *
+hudi_foreign_tables_of_database(void)
+{
+	return catalog_oids(ForeignTableRelationId, hudi_foreign_table);
+}
+
+static Oid
 hudi_server(Relation catalog, HeapTuple row)
 {
 	Oid server = ((Form_pg_foreign_server) GETSTRUCT(row))->oid;

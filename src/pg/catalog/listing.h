@@ -12,4 +12,7 @@ List *all_databases(void);
 /* The relations that users name, without those of plain Parquet files. */
 List *hudi_tables_of_database(void);
 
+/* All of ours: those behind fronts, those without one, and those of plain Parquet files. */
+List *hudi_foreign_tables_of_database(void);
+
 List *hudi_servers_of_database(void);

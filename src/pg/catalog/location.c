@@ -17,7 +17,7 @@
 #include "pg/catalog/options.h"
 #include "pg/compat.h"
 #include "storage/roots.h"
-#include "storage/s3/store.h"
+#include "storage/storage.h"
 
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
 
@@ -97,11 +97,11 @@ location_path(const char *written)
 static char *
 real_path(const char *base, const char *path)
 {
-	bool is_whole = is_absolute_path(path) || path_is_in_bucket(path);
+	bool is_whole = is_absolute_path(path) || storage_is_remote(path);
 	char *whole = is_whole ? pstrdup(path) : psprintf("%s/%s", base, path);
 	char resolved[PATH_MAX];
 
-	if (path_is_in_bucket(whole))
+	if (storage_is_remote(whole))
 		return object_store_path(whole);
 	canonicalize_path(whole);
 	for (char *rest = whole + strlen(whole); rest > whole; rest = memrchr(whole, '/', rest - whole))
@@ -138,7 +138,7 @@ root_of(Oid server)
 static void
 confine_to(const char *root)
 {
-	if (!path_is_in_bucket(root))
+	if (!storage_is_remote(root))
 		roots_add(root);
 }
 
@@ -161,7 +161,7 @@ location_resolve(Oid server, const char *written)
 		(strcmp(root, "/") == 0 ? path[0] == '/' : path_is_prefix_of_path(root, path));
 
 	/* Without a root, only the credentials set limits in an object store. */
-	is_under_root |= path_is_in_bucket(path) && server_option(server, "root") == NULL;
+	is_under_root |= storage_is_remote(path) && server_option(server, "root") == NULL;
 	confine_to(root);
 	return (Location){path, written, server, is_under_root};
 }
@@ -228,7 +228,7 @@ location_require_access(const Location *location, Oid role, bool for_writing,
 				errmsg("permission denied to %s location \"%s\" of Hudi table \"%s\"",
 					   for_writing ? "write to" : "read", location->written, table_name),
 				explain_denial(location, role, for_writing));
-	if (!path_is_in_bucket(location->path) && server_option(location->server, "endpoint") != NULL)
+	if (!storage_is_remote(location->path) && server_option(location->server, "endpoint") != NULL)
 		ereport(
 			ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 			errmsg("location \"%s\" of Hudi table \"%s\" is local, but its server has an endpoint",
@@ -248,15 +248,6 @@ location_require_listing(const Location *location, Oid role)
 				errmsg("permission denied to list folder \"%s\"", location->written),
 				explain_denial(&listed, role, false));
 	object_store_connect(location->path, location->server, role);
-}
-
-void
-location_require_root_setter(void)
-{
-	if (!has_privs_of_role(GetUserId(), ROLE_PG_WRITE_SERVER_FILES))
-		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-				errmsg("permission denied to set option \"root\""),
-				errdetail("Only roles with the privileges of pg_write_server_files may set it."));
 }
 
 const char *

@@ -31,9 +31,6 @@ void location_require_access(const Location *location, Oid role, bool for_writin
 /* As for reading, except that the root itself counts as under the root. */
 void location_require_listing(const Location *location, Oid role);
 
-/* Fails unless the current user may set, change or drop a server's root. */
-void location_require_root_setter(void);
-
 /* A relative location that no other table has, here or in another cluster. */
 char *location_choose(const char *table_name);
 

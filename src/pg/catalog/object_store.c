@@ -2,12 +2,10 @@
 #include "postgres.h"
 
 #include "access/xact.h"
-#include "catalog/pg_authid.h"
 #include "foreign/foreign.h"
 #include "miscadmin.h"
 #include "storage/fd.h"
 #include "storage/proc.h"
-#include "utils/acl.h"
 #include "utils/builtins.h"
 #include "utils/guc.h"
 #include "utils/memutils.h"
@@ -17,9 +15,9 @@
 #include "pg/catalog/object_store.h"
 #include "pg/catalog/options.h"
 #include "pg/catalog/process_credentials.h"
+#include "pg/compat.h"
 #include "storage/s3/block_cache.h"
 #include "storage/s3/objects.h"
-#include "pg/compat.h"
 #include "storage/storage.h"
 
 #define LOWER_CASE_AND_DIGITS "abcdefghijklmnopqrstuvwxyz0123456789"
@@ -113,15 +111,6 @@ refuse_value(const char *name, const char *hint)
 			errmsg("invalid value for option \"%s\"", name), errhint("%s", hint));
 }
 
-static void
-require_privilege(const char *name)
-{
-	if (!has_privs_of_role(GetUserId(), ROLE_PG_WRITE_SERVER_FILES))
-		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-				errmsg("permission denied to set option \"%s\"", name),
-				errdetail("Only roles with the privileges of pg_write_server_files may set it."));
-}
-
 /* With a scheme, and without a final slash. NULL if it is anything but a host and a port. */
 static char *
 tidy_endpoint(const char *written)
@@ -139,7 +128,7 @@ tidy_endpoint(const char *written)
 void
 object_store_check_endpoint(const char *name, const char *value)
 {
-	require_privilege(name);
+	option_require_file_rights(name);
 	if (tidy_endpoint(value) == NULL)
 		refuse_value(name, "Write it as https://host or http://host:port, without a bucket.");
 }
@@ -168,7 +157,7 @@ object_store_check_dialect(const char *name, const char *value)
 void
 object_store_check_ca_file(const char *name, const char *value)
 {
-	require_privilege(name);
+	option_require_file_rights(name);
 	if (!is_absolute_path(value))
 		refuse_value(name, "Give an absolute path.");
 }
@@ -292,6 +281,15 @@ object_store_connect(const char *folder, Oid server_oid, Oid role)
 	store.is_google = pg_strcasecmp(value_or(server->options, "dialect", dialect), "google") == 0;
 	find_credentials(&store, server, role);
 	refuse_second_endpoint(&store);
+	s3_store_add(&store);
+}
+
+void
+object_store_connect_like(const char *folder, const char *connected)
+{
+	S3Store store = *s3_store_of(connected);
+
+	store.folder = folder;
 	s3_store_add(&store);
 }
 

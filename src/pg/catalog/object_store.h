@@ -22,5 +22,8 @@ void object_store_check_credential(const char *name, const char *value);
  */
 void object_store_connect(const char *folder, Oid server, Oid role);
 
+/* The same with the server and credentials of a folder that is connected already. */
+void object_store_connect_like(const char *folder, const char *connected);
+
 /* After an erasure: clears the local cache, and warns if the bucket keeps what was removed. */
 void object_store_forget(const char *location);

@@ -3,10 +3,13 @@
 
 #include <limits.h>
 
+#include "catalog/pg_authid.h"
 #include "commands/defrem.h"
 #include "lib/stringinfo.h"
 #include "mb/pg_wchar.h"
+#include "miscadmin.h"
 #include "parser/scansup.h"
+#include "utils/acl.h"
 #include "utils/builtins.h"
 #include "utils/datetime.h"
 #include "utils/varlena.h"
@@ -79,6 +82,15 @@ option_refuse_unknown(const char *name, List *valid)
 	ereport(ERROR, errcode(ERRCODE_FDW_INVALID_OPTION_NAME), errmsg("invalid option \"%s\"", name),
 			nearest != NULL ? errhint("The nearest valid option is \"%s\".", nearest)
 							: errhint("There are no valid options in this context."));
+}
+
+void
+option_require_file_rights(const char *name)
+{
+	if (!has_privs_of_role(GetUserId(), ROLE_PG_WRITE_SERVER_FILES))
+		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+				errmsg("permission denied to set option \"%s\"", name),
+				errdetail("Only roles with the privileges of pg_write_server_files may set it."));
 }
 
 static char *

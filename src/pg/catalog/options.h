@@ -47,3 +47,6 @@ void options_store(Oid foreign_relid, List *options);
 
 /* `valid` are the names that would have been accepted, as C strings. */
 _Noreturn void option_refuse_unknown(const char *name, List *valid);
+
+/* For a server's option that decides which files or hosts are reached. */
+void option_require_file_rights(const char *name);

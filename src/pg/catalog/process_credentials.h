@@ -6,6 +6,5 @@
 /* Whether it can go into the header of a request. */
 bool credential_is_valid(const char *text);
 
-/* From the environment, or else from the credentials file. False, setting nothing, if neither has
- * any. */
+/* From the environment, or else the credentials file. False, setting nothing, without any. */
 bool process_credentials_find(S3Store *store);

@@ -16,7 +16,7 @@ PG_FUNCTION_INFO_V1(hudi_fdw_validator);
 static void
 check_root(const char *name, const char *root)
 {
-	location_require_root_setter();
+	option_require_file_rights(name);
 	if (object_store_path(root) == NULL && !is_absolute_path(location_local_path(root)))
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("invalid value for option \"root\": \"%s\"", root),

@@ -12,7 +12,6 @@
 #include "utils/rel.h"
 
 #include "pg/compat.h"
-#include "pg/services/table_events.h"
 #include "pg/ddl/alter_columns.h"
 #include "pg/ddl/columns.h"
 #include "pg/ddl/guards.h"
@@ -20,6 +19,7 @@
 #include "pg/ddl/row_rules.h"
 #include "pg/ddl/utility.h"
 #include "pg/mirror/mirror.h"
+#include "pg/services/table_events.h"
 
 typedef struct Alteration
 {

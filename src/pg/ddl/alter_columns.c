@@ -348,8 +348,7 @@ follow_catalog(const ColumnChanges *changes)
 		pool, changes->foreign_relid, table_options_of(changes->foreign_relid, false));
 	Evolution evolution = evolve(pool, changes, after, recent);
 
-	/* The first look took no lock, so that a declaration can follow a table that we cannot write.
-	 */
+	/* The first look took no lock, so that a declaration can follow a read-only table. */
 	if (evolution.schema != recent->schema || evolution.fills != NIL)
 	{
 		const TableVersion *base = changes_base(writer_changes(table));

@@ -1,4 +1,4 @@
-/* ADD COLUMN, DROP COLUMN and ALTER COLUMN TYPE: making the stored schema follow the catalog. */
+/* Adding, dropping and changing columns: making the stored schema follow the catalog. */
 #pragma once
 
 #include "nodes/parsenodes.h"

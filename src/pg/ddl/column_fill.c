@@ -20,7 +20,6 @@
 #include "utils/typcache.h"
 
 #include "pg/bridge.h"
-
 #include "pg/ddl/column_fill.h"
 #include "pg/scan/source.h"
 #include "pg/transaction/writer.h"

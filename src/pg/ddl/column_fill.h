@@ -4,8 +4,7 @@
 #include "nodes/pg_list.h"
 #include "utils/relcache.h"
 
-/* A new column's default, identity or generated value, if it has one. `relid` is the table that
- * users name. */
+/* A column's default, identity or generated value, if any. `relid` is as users name it. */
 List *fills_add_default(List *fills, Oid relid, AttrNumber number);
 
 /* The column's own value, cast to its former type and back. */

@@ -10,15 +10,16 @@
 #include "utils/rel.h"
 
 #include "engine/services/row_sorter.h"
-#include "pg/compat.h"
-#include "pg/services/keeper.h"
 #include "pg/bridge.h"
 #include "pg/catalog/binding.h"
 #include "pg/catalog/column_name.h"
 #include "pg/catalog/parquet_table.h"
+#include "pg/compat.h"
+#include "pg/ddl/claim.h"
 #include "pg/ddl/columns.h"
 #include "pg/ddl/files.h"
 #include "pg/ddl/guards.h"
+#include "pg/services/keeper.h"
 
 static ColumnDef *
 infer_column(const TableSchema *schema, int column)
@@ -137,6 +138,7 @@ check_part(const BoundColumns *bound, AttrNumber attribute, ColumnPart part)
 {
 	const Codec *codec = &bound->binding->attributes[attribute - 1].codec;
 	Oid collation = TupleDescAttr(RelationGetDescr(bound->relation), attribute - 1)->attcollation;
+
 	if (part == PART_ORDERING)
 	{
 		if (!codec->can_order)

@@ -2,7 +2,6 @@
 #include "postgres.h"
 
 #include "access/table.h"
-#include "executor/executor.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "parser/parse_relation.h"
@@ -99,17 +98,8 @@ run_insert(const UtilityCall *call, Query *insert)
 	PushCopiedSnapshot(GetActiveSnapshot());
 	UpdateActiveSnapshotCommandId();
 
-	QueryDesc *run = CreateQueryDesc(plan, call->query_text, GetActiveSnapshot(), InvalidSnapshot,
-									 None_Receiver, call->params, call->environment, 0);
+	uint64 rows = utility_execute(call, plan, 0);
 
-	ExecutorStart(run, 0);
-	ExecutorRun(run, ForwardScanDirection, 0);
-
-	uint64 rows = run->estate->es_processed;
-
-	ExecutorFinish(run);
-	ExecutorEnd(run);
-	FreeQueryDesc(run);
 	PopActiveSnapshot();
 	return rows;
 }

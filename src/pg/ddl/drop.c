@@ -9,8 +9,6 @@
 #include "utils/memutils.h"
 #include "utils/syscache.h"
 
-#include "pg/services/keeper.h"
-#include "pg/services/yielding.h"
 #include "pg/catalog/options.h"
 #include "pg/ddl/drop.h"
 #include "pg/ddl/files.h"
@@ -18,6 +16,8 @@
 #include "pg/ddl/utility.h"
 #include "pg/feed/consumer_store.h"
 #include "pg/mirror/mirror.h"
+#include "pg/services/keeper.h"
+#include "pg/services/yielding.h"
 
 static object_access_hook_type next_hook;
 

@@ -2,22 +2,17 @@
 #include "postgres.h"
 
 #include "access/xact.h"
-#include "access/xlog.h"
-#include "miscadmin.h"
 #include "utils/memutils.h"
 
 #include "base/scratch.h"
-#include "pg/services/yielding.h"
 #include "pg/bridge.h"
+#include "pg/catalog/object_store.h"
+#include "pg/ddl/claim.h"
 #include "pg/ddl/files.h"
+#include "pg/services/yielding.h"
 #include "pg/transaction/fence.h"
 #include "pg/transaction/writer.h"
-#include "storage/s3/store.h"
 #include "storage/storage.h"
-
-#define MARKER_FOLDER ".hoodie/.hudi_fdw"
-#define MARKER_FILE MARKER_FOLDER "/owner"
-#define MARKER_VERSION 1
 
 typedef struct Removal
 {
@@ -139,15 +134,11 @@ is_outer_table(const char *path, const char *location)
 	OuterFolder folder = {path, false};
 	Failure failure;
 
-	if (!path_is_in_bucket(location))
+	if (!storage_is_remote(location))
 		return table_config_exists(path);
-	if (!path_is_in_bucket(path))
+	if (!storage_is_remote(path))
 		return false;
-
-	S3Store store = *s3_store_of(location);
-
-	store.folder = path;
-	s3_store_add(&store);
+	object_store_connect_like(path, location);
 	if (!attempt(look_for_table, &folder, &failure) &&
 		strcmp(failure.sqlstate, SQLSTATE_INSUFFICIENT_PRIVILEGE) != 0)
 		fail_again(&failure);
@@ -214,78 +205,10 @@ files_declare(const TableConfig *declared, bool is_needed)
 		fail_again(&failure);
 }
 
-static const char *
-marker_start(MemPool *pool)
-{
-	return pool_printf(pool,
-					   "version=%d\nsystem_identifier=" UINT64_FORMAT "\ndatabase=", MARKER_VERSION,
-					   GetSystemIdentifier());
-}
-
-/* A restored dump or a copied database differs in one of these, and so owns nothing. */
-static Slice
-marker_content(MemPool *pool, Oid relid)
-{
-	return slice_of_text(
-		pool_printf(pool, "%s%u\nrelation=%u\n", marker_start(pool), MyDatabaseId, relid));
-}
-
-void
-files_claim(MemPool *pool, const char *location, Oid relid)
-{
-	const char *folder = pool_printf(pool, "%s/" MARKER_FOLDER, location);
-
-	storage_make_folder(folder);
-	storage_write_file(pool_printf(pool, "%s/" MARKER_FILE, location), marker_content(pool, relid));
-	storage_sync_folder(folder);
-}
-
-typedef struct MarkerRead
-{
-	MemPool *pool;
-	const char *path;
-	Slice content;
-} MarkerRead;
-
-static void
-read_marker(void *arg)
-{
-	MarkerRead *read = arg;
-
-	if (!storage_read_file(read->pool, read->path, &read->content))
-		read->content = slice_of_text("");
-}
-
-/* A folder that cannot be read must not keep its table from being dropped. */
-static bool
-is_claimed_by(const char *location, Oid relid)
-{
-	MemPool *pool = pool_of_context(CurrentMemoryContext);
-	MarkerRead read = {.pool = pool, .path = pool_printf(pool, "%s/" MARKER_FILE, location)};
-	Failure failure;
-
-	return attempt(read_marker, &read, &failure) &&
-		   slice_equal(read.content, marker_content(pool, relid));
-}
-
-Oid
-files_claiming_database(const char *location)
-{
-	MemPool *pool = pool_of_context(CurrentMemoryContext);
-	MarkerRead read = {.pool = pool, .path = pool_printf(pool, "%s/" MARKER_FILE, location)};
-	const char *start = marker_start(pool);
-
-	read_marker(&read);
-
-	const char *text = (const char *) read.content.data;
-
-	return strncmp(text, start, strlen(start)) == 0 ? atooid(text + strlen(start)) : InvalidOid;
-}
-
 void
 files_drop(const char *location, Oid relid)
 {
-	if (!is_claimed_by(location, relid))
+	if (!files_are_claimed_by(location, relid))
 		return;
 
 	const char *cause = fence_cause(location);

@@ -14,14 +14,8 @@ void files_create(MemPool *pool, const TableConfig *config, const TableSchema *s
  */
 void files_declare(const TableConfig *declared, bool is_needed);
 
-/* Records in the folder that it goes when this relation, the one that users name, is dropped. */
-void files_claim(MemPool *pool, const char *location, Oid relid);
-
 /* If the relation has claimed the folder, on this server, has it removed at commit. */
 void files_drop(const char *location, Oid relid);
-
-/* The database of this cluster in which a relation has claimed the folder, or InvalidOid. */
-Oid files_claiming_database(const char *location);
 
 /* Whether this transaction is going to remove the folder when it commits. */
 bool files_are_doomed(const char *location);

@@ -9,7 +9,7 @@
 #include "utils/lsyscache.h"
 
 #include "pg/catalog/hudi_table.h"
-#include "pg/catalog/location.h"
+#include "pg/catalog/options.h"
 #include "pg/ddl/guards.h"
 #include "pg/ddl/utility.h"
 
@@ -142,9 +142,8 @@ guard_server_options(const AlterForeignServerStmt *statement)
 				errmsg("server \"%s\" takes no options", statement->servername),
 				errhint("Change the setting hudi_fdw.root, or create another server."));
 
-	/* The validator sees only the options that stay, and a server without a root has the default.
-	 */
-	location_require_root_setter();
+	/* The validator sees only the options that stay, but dropping a root changes it too. */
+	option_require_file_rights("root");
 }
 
 void

@@ -1,19 +1,17 @@
 /* The utility hook: routes statements that concern Hudi tables, and passes on all others. */
 #include "postgres.h"
 
-#include "access/table.h"
 #include "access/xact.h"
-#include "commands/copy.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
-#include "utils/rel.h"
 #include "utils/rls.h"
+#include "utils/snapmgr.h"
 
-#include "pg/catalog/hudi_table.h"
 #include "pg/catalog/location.h"
 #include "pg/catalog/state_guard.h"
+#include "pg/compat.h"
 #include "pg/ddl/drop.h"
 #include "pg/ddl/files.h"
 #include "pg/ddl/guards.h"
@@ -55,6 +53,23 @@ utility_alter_table(Oid relid, List *commands, bool recurse)
 	utility_run(&call, (Node *) statement);
 }
 
+uint64
+utility_execute(const UtilityCall *call, PlannedStmt *plan, uint64 limit)
+{
+	QueryDesc *run = CreateQueryDesc(plan, call->query_text, GetActiveSnapshot(), InvalidSnapshot,
+									 None_Receiver, call->params, call->environment, 0);
+
+	ExecutorStart(run, 0);
+	ExecutorRun(run, ForwardScanDirection, limit);
+
+	uint64 rows = run->estate->es_processed;
+
+	ExecutorFinish(run);
+	ExecutorEnd(run);
+	FreeQueryDesc(run);
+	return rows;
+}
+
 bool
 utility_is_restoring(void)
 {
@@ -65,59 +80,6 @@ bool
 is_hudi_access_method(const char *name)
 {
 	return name != NULL && strcmp(name, "hudi") == 0;
-}
-
-/* PostgreSQL copies only from tables that have storage of their own, but from any query. */
-static bool
-copy_table_out(const UtilityCall *call, const CopyStmt *statement)
-{
-	if (statement->is_from || !OidIsValid(hudi_table_named(statement->relation)))
-		return false;
-
-	CopyStmt *copy = copyObject(unconstify(CopyStmt *, statement));
-	SelectStmt *query = makeNode(SelectStmt);
-	Relation table = table_openrv(copy->relation, AccessShareLock);
-	ListCell *cell;
-
-	foreach(cell, CopyGetAttnums(RelationGetDescr(table), table, copy->attlist))
-	{
-		ResTarget *target = makeNode(ResTarget);
-		ColumnRef *column = makeNode(ColumnRef);
-
-		column->fields =
-			list_make1(makeString(get_attname(RelationGetRelid(table), lfirst_int(cell), false)));
-		column->location = target->location = -1;
-		target->val = (Node *) column;
-		query->targetList = lappend(query->targetList, target);
-	}
-	query->fromClause = list_make1(makeRangeVar(get_namespace_name(RelationGetNamespace(table)),
-												pstrdup(RelationGetRelationName(table)), -1));
-	table_close(table, NoLock);
-	copy->query = (Node *) query;
-	copy->relation = NULL;
-	copy->attlist = NIL;
-	utility_run(call, (Node *) copy);
-	return true;
-}
-
-/* To users a pair is one table, so ONLY changes nothing. */
-static bool
-truncate_only(const UtilityCall *call, const TruncateStmt *statement)
-{
-	TruncateStmt *copy = copyObject(unconstify(TruncateStmt *, statement));
-	bool changed = false;
-	ListCell *cell;
-
-	foreach(cell, copy->relations)
-	{
-		RangeVar *name = lfirst(cell);
-
-		if (!name->inh && OidIsValid(hudi_table_named(name)))
-			name->inh = changed = true;
-	}
-	if (changed)
-		utility_run(call, (Node *) copy);
-	return changed;
 }
 
 static bool

@@ -3,7 +3,6 @@
 
 #include "access/table.h"
 #include "catalog/pg_constraint.h"
-#include "executor/executor.h"
 #include "nodes/makefuncs.h"
 #include "parser/parse_relation.h"
 #include "tcop/tcopprot.h"
@@ -15,6 +14,7 @@
 #include "pg/catalog/hudi_table.h"
 #include "pg/compat.h"
 #include "pg/ddl/row_rules.h"
+#include "pg/ddl/utility.h"
 
 static int
 check_count(Relation table)
@@ -83,17 +83,8 @@ any_row_matches(Relation table, Expr *condition)
 	AtEOXact_GUC(true, level);
 	PushActiveSnapshot(GetLatestSnapshot());
 
-	QueryDesc *run = CreateQueryDesc(plan, "", GetActiveSnapshot(), InvalidSnapshot, None_Receiver,
-									 NULL, NULL, 0);
+	bool found = utility_execute(&(UtilityCall){.query_text = ""}, plan, 1) > 0;
 
-	ExecutorStart(run, 0);
-	ExecutorRun(run, ForwardScanDirection, 1);
-
-	bool found = run->estate->es_processed > 0;
-
-	ExecutorFinish(run);
-	ExecutorEnd(run);
-	FreeQueryDesc(run);
 	PopActiveSnapshot();
 	return found;
 }

@@ -20,6 +20,12 @@ void utility_run(const UtilityCall *call, Node *statement);
 /* Runs AlterTableCmds as a part of the current statement, past the guards of the hook. */
 void utility_alter_table(Oid relid, List *commands, bool recurse);
 
+/*
+ * Runs a plan under the active snapshot, for at most `limit` rows unless that is 0, and returns how
+ * many it processed. The call gives only the text, the parameters and the environment.
+ */
+uint64 utility_execute(const UtilityCall *call, PlannedStmt *plan, uint64 limit);
+
 /* Whether the session has the settings with which pg_dump begins a script. */
 bool utility_is_restoring(void);
 
@@ -32,6 +38,8 @@ bool create_foreign_table(const UtilityCall *call, const CreateForeignTableStmt 
 bool create_table_as(const UtilityCall *call, const CreateTableAsStmt *statement);
 bool alter_table(const UtilityCall *call, const AlterTableStmt *statement);
 bool rename_table(const UtilityCall *call, const RenameStmt *statement);
+bool copy_table_out(const UtilityCall *call, const CopyStmt *statement);
+bool truncate_only(const UtilityCall *call, const TruncateStmt *statement);
 bool vacuum_tables(const UtilityCall *call, const VacuumStmt *statement);
 
 /* Defines the setting hudi_fdw.restore_empty. */

@@ -4,11 +4,7 @@
  */
 #include "postgres.h"
 
-#include "access/genam.h"
-#include "access/htup_details.h"
-#include "access/table.h"
 #include "access/xact.h"
-#include "catalog/pg_foreign_table.h"
 #include "commands/defrem.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
@@ -17,6 +13,7 @@
 #include "utils/syscache.h"
 
 #include "pg/catalog/hudi_table.h"
+#include "pg/catalog/listing.h"
 #include "pg/compat.h"
 #include "pg/ddl/guards.h"
 #include "pg/ddl/utility.h"
@@ -31,19 +28,16 @@ may_analyze(Oid relid)
 static List *
 foreign_tables_of_pairs(void)
 {
-	Relation catalog = table_open(ForeignTableRelationId, AccessShareLock);
-	SysScanDesc scan = systable_beginscan(catalog, InvalidOid, false, NULL, 0, NULL);
 	List *tables = NIL;
+	ListCell *cell;
 
-	for (HeapTuple row; (row = systable_getnext(scan)) != NULL;)
+	foreach(cell, hudi_foreign_tables_of_database())
 	{
-		Oid relid = ((Form_pg_foreign_table) GETSTRUCT(row))->ftrelid;
+		Oid relid = lfirst_oid(cell);
 
-		if (is_hudi_foreign_table(relid) && user_table_of(relid) != relid && may_analyze(relid))
+		if (user_table_of(relid) != relid && may_analyze(relid))
 			tables = lappend(tables, makeVacuumRelation(NULL, relid, NIL));
 	}
-	systable_endscan(scan);
-	table_close(catalog, AccessShareLock);
 	return tables;
 }
 
@@ -123,8 +117,7 @@ vacuum_tables(const UtilityCall *call, const VacuumStmt *statement)
 	}
 	if (analysis != NULL)
 	{
-		/* Both runs may commit, which ends the snapshot and leaves a short-lived context current.
-		 */
+		/* A run may commit, which ends the snapshot and leaves a short-lived context current. */
 		MemoryContextSwitchTo(statement_memory);
 		EnsurePortalSnapshotExists();
 		utility_run(call, (Node *) analysis);

@@ -22,7 +22,7 @@
 #include "pg/catalog/location.h"
 #include "pg/catalog/options.h"
 #include "pg/catalog/recent_locations.h"
-#include "pg/ddl/files.h"
+#include "pg/ddl/claim.h"
 #include "pg/feed/consumer_needs.h"
 #include "pg/module.h"
 #include "pg/services/cleaner.h"
