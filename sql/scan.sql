@@ -7,7 +7,9 @@ SET datestyle = iso;
 SET hudi_fdw.row_group_rows = 64;
 -- With threads, the number of partial results would depend on their timing.
 SET max_parallel_workers_per_gather = 0;
-\set analyze 'EXPLAIN (ANALYZE, COSTS OFF, TIMING OFF, SUMMARY OFF)'
+\set ECHO none
+\i sql/include/measured.sql
+\set ECHO all
 
 -- Two partitions of 128 rows: two row groups each, of four pages each.
 CREATE TABLE "Odd Name" (id int PRIMARY KEY, "Part" text, n bigint, x float8, word text,
@@ -21,26 +23,26 @@ SELECT i, CASE WHEN i < 128 THEN 'a/b' ELSE 'c d' END, nullif(i, 200),
 FROM generate_series(0, 255) i;
 
 -- Only the columns that are needed are read.
-:analyze SELECT count(*) FROM "Odd Name" t;
+SELECT pg_temp.measured($$SELECT count(*) FROM "Odd Name" t$$);
 SELECT count(*) FROM "Odd Name";
-:analyze SELECT sum(n) FROM "Odd Name" t;
+SELECT pg_temp.measured($$SELECT sum(n) FROM "Odd Name" t$$);
 SELECT sum(n) FROM "Odd Name";
 SELECT t FROM "Odd Name" t WHERE n = 7;
 SELECT count(DISTINCT ctid::text) FROM "Odd Name";
 
 -- Partitions, row groups and pages.
-:analyze SELECT count(*) FROM "Odd Name" t WHERE "Part" = 'a/b';
-:analyze SELECT word FROM "Odd Name" t WHERE n >= 16 AND 18 > n;
+SELECT pg_temp.measured($$SELECT count(*) FROM "Odd Name" t WHERE "Part" = 'a/b'$$);
+SELECT pg_temp.measured($$SELECT word FROM "Odd Name" t WHERE n >= 16 AND 18 > n$$);
 SELECT word FROM "Odd Name" WHERE n >= 16 AND 18 > n;
-:analyze SELECT word FROM "Odd Name" t WHERE n IN (250, 3, NULL, 3, 1000);
+SELECT pg_temp.measured($$SELECT word FROM "Odd Name" t WHERE n IN (250, 3, NULL, 3, 1000)$$);
 SELECT word FROM "Odd Name" WHERE n IN (250, 3, NULL, 3, 1000) ORDER BY 1;
-:analyze SELECT id FROM "Odd Name" t WHERE n IS NULL;
+SELECT pg_temp.measured($$SELECT id FROM "Odd Name" t WHERE n IS NULL$$);
 SELECT id FROM "Odd Name" WHERE n IS NULL;
-:analyze SELECT id FROM "Odd Name" t WHERE flag;
+SELECT pg_temp.measured($$SELECT id FROM "Odd Name" t WHERE flag$$);
 SELECT id FROM "Odd Name" WHERE flag;
 
 -- Operands that no stored value equals.
-:analyze SELECT id FROM "Odd Name" t WHERE price = 1.251;
+SELECT pg_temp.measured($$SELECT id FROM "Odd Name" t WHERE price = 1.251$$);
 SELECT id FROM "Odd Name" WHERE price > 63.499 ORDER BY 1;
 SELECT count(*) FROM "Odd Name" WHERE id < 5000000000;
 SELECT count(*) FROM "Odd Name" WHERE price < 'NaN' AND day < 'infinity';
@@ -62,11 +64,11 @@ SELECT id FROM "Odd Name" WHERE word = 'W100' COLLATE caseless;
 -- Parameters and stable expressions prune; volatile ones do not.
 SET plan_cache_mode = force_generic_plan;
 PREPARE above(int) AS SELECT id FROM "Odd Name" t WHERE n > $1;
-:analyze EXECUTE above(254);
+SELECT pg_temp.measured($$EXECUTE above(254)$$);
 EXECUTE above(254);
-:analyze EXECUTE above(NULL);
+SELECT pg_temp.measured($$EXECUTE above(NULL)$$);
 RESET plan_cache_mode;
-:analyze SELECT id FROM "Odd Name" t WHERE n = current_setting('hudi_fdw.row_group_rows')::int;
+SELECT pg_temp.measured($$SELECT id FROM "Odd Name" t WHERE n = current_setting('hudi_fdw.row_group_rows')::int$$);
 EXPLAIN (COSTS OFF) SELECT id FROM "Odd Name" t WHERE n = (random() * 0)::int;
 SELECT i, (SELECT word FROM "Odd Name" WHERE n = i) FROM unnest(ARRAY[9, 200, NULL, 130]) i;
 
@@ -76,7 +78,7 @@ DECLARE before CURSOR FOR SELECT id, n FROM "Odd Name" WHERE n > 254 OR id = 1;
 UPDATE "Odd Name" SET n = 1000 WHERE id = 1;
 DELETE FROM "Odd Name" WHERE id = 255;
 INSERT INTO "Odd Name" (id, "Part", n) VALUES (300, 'new', 1001), (301, 'a/b', 0);
-:analyze SELECT id, n FROM "Odd Name" t WHERE n > 254;
+SELECT pg_temp.measured($$SELECT id, n FROM "Odd Name" t WHERE n > 254$$);
 SELECT id, n FROM "Odd Name" WHERE n > 254 ORDER BY 1;
 FETCH ALL FROM before;
 ROLLBACK;

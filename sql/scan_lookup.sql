@@ -3,7 +3,9 @@ SET client_min_messages = warning;
 CREATE EXTENSION IF NOT EXISTS hudi_fdw;
 CREATE SCHEMA scan_lookup;
 SET search_path = scan_lookup, public;
-\set analyze 'EXPLAIN (ANALYZE, COSTS OFF, TIMING OFF, SUMMARY OFF)'
+\set ECHO none
+\i sql/include/measured.sql
+\set ECHO all
 
 CREATE TABLE single (id int PRIMARY KEY, body text) USING hudi WITH (page_rows = 64);
 INSERT INTO single SELECT i, 'row ' || i FROM generate_series(1, 20000) i;
@@ -13,34 +15,34 @@ INSERT INTO pair SELECT i || '/' || j, j, 'k' || i
 FROM generate_series(1, 200) i, generate_series(1, 100) j;
 
 -- Constants, of other types too.
-:analyze SELECT * FROM single t WHERE id = 7;
+SELECT pg_temp.measured($$SELECT * FROM single t WHERE id = 7$$);
 SELECT * FROM single WHERE id = 7;
-:analyze SELECT * FROM single t WHERE 7::bigint = id AND body = 'other';
-:analyze SELECT * FROM single t WHERE id = 4294967303;
+SELECT pg_temp.measured($$SELECT * FROM single t WHERE 7::bigint = id AND body = 'other'$$);
+SELECT pg_temp.measured($$SELECT * FROM single t WHERE id = 4294967303$$);
 SELECT t FROM single t WHERE id = 8::smallint;
 SELECT * FROM single WHERE id = (SELECT 9);
 
 -- Key columns come back as they are stored, not as they were asked for.
-:analyze SELECT a, "B" FROM pair t WHERE "B" = 3 AND a = 'k2';
+SELECT pg_temp.measured($$SELECT a, "B" FROM pair t WHERE "B" = 3 AND a = 'k2'$$);
 SELECT a, "B" FROM pair WHERE "B" = 3 AND a = 'k2';
 SELECT a, "B" FROM pair WHERE "B" = 3.001 AND a = 'k2';
 SELECT a, "B" FROM pair WHERE "B" = 3 AND a = 'k2 is far too long';
 EXPLAIN (COSTS OFF) SELECT * FROM pair t WHERE a = 'k2';
 
 -- Lists: each row comes once, and nulls match nothing.
-:analyze SELECT * FROM single t WHERE id IN (5, NULL, 3, 5, -1);
+SELECT pg_temp.measured($$SELECT * FROM single t WHERE id IN (5, NULL, 3, 5, -1)$$);
 SELECT * FROM single WHERE id IN (5, NULL, 3, 5, -1);
-:analyze SELECT a, "B" FROM pair t WHERE a IN ('k1', 'k9', 'no') AND "B" IN (1, 1.0, 2);
+SELECT pg_temp.measured($$SELECT a, "B" FROM pair t WHERE a IN ('k1', 'k9', 'no') AND "B" IN (1, 1.0, 2)$$);
 SELECT a, "B" FROM pair WHERE a IN ('k1', 'k9', 'no') AND "B" IN (1, 1.0, 2);
 SELECT * FROM pair WHERE a = 'k9' AND "B" = ANY ('{{4,3},{2,500}}');
 
 SET plan_cache_mode = force_generic_plan;
 PREPARE one(bigint) AS SELECT * FROM single t WHERE id = $1;
-:analyze EXECUTE one(11);
+SELECT pg_temp.measured($$EXECUTE one(11)$$);
 EXECUTE one(11);
 EXECUTE one(NULL);
 PREPARE several(int[]) AS SELECT * FROM single t WHERE id = ANY ($1);
-:analyze EXECUTE several('{2,1}');
+SELECT pg_temp.measured($$EXECUTE several('{2,1}')$$);
 EXECUTE several('{2,1}');
 EXECUTE several('{}');
 EXECUTE several(NULL);
@@ -51,11 +53,11 @@ CREATE TABLE few (id bigint, a text, b int);
 INSERT INTO few VALUES (1, 'k1', 1), (1, 'k1', 2), (NULL, NULL, 1), (30000, 'k7', 700);
 ANALYZE few;
 SET enable_memoize = off;
-:analyze SELECT few.id, body FROM few JOIN single t USING (id);
+SELECT pg_temp.measured($$SELECT few.id, body FROM few JOIN single t USING (id)$$);
 SELECT few.id, body FROM few JOIN single USING (id);
-:analyze SELECT few.*, body FROM few LEFT JOIN pair t ON t.a = few.a AND t."B" = few.b;
+SELECT pg_temp.measured($$SELECT few.*, body FROM few LEFT JOIN pair t ON t.a = few.a AND t."B" = few.b$$);
 SELECT few.*, body FROM few LEFT JOIN pair t ON t.a = few.a AND t."B" = few.b;
-:analyze SELECT body FROM few JOIN pair t ON t.a = few.a AND t."B" IN (5, 6);
+SELECT pg_temp.measured($$SELECT body FROM few JOIN pair t ON t.a = few.a AND t."B" IN (5, 6)$$);
 SELECT * FROM few WHERE NOT EXISTS (SELECT FROM single WHERE single.id = few.id);
 SELECT x.id, y.b, body FROM few x, few y, pair t WHERE t.a = x.a AND t."B" = y.b + x.id
 ORDER BY 1, 2, 3;

@@ -41,7 +41,10 @@ GRANT USAGE ON SCHEMA vacuuming TO regress_vacuum_owner;
 ALTER TABLE pair OWNER TO regress_vacuum_owner;
 CALL add_rows(21, 30);
 SET ROLE regress_vacuum_owner;
+-- The wording of the warning depends on the version.
+\set VERBOSITY sqlstate
 VACUUM ANALYZE single;
+\set VERBOSITY default
 SET client_min_messages = error;
 VACUUM ANALYZE;
 RESET ROLE;

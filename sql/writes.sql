@@ -10,23 +10,26 @@ CREATE TABLE delivery (id int, count int);
 INSERT INTO delivery VALUES (1, 5), (2, 0), (2000, 7);
 ANALYZE delivery;
 
-EXPLAIN (ANALYZE, COSTS OFF, TIMING OFF, SUMMARY OFF)
-INSERT INTO stock SELECT i, i, 'note ' || i FROM generate_series(1, 1000) i;
+\set ECHO none
+\i sql/include/measured.sql
+\set ECHO all
+SELECT pg_temp.measured($$
+INSERT INTO stock SELECT i, i, 'note ' || i FROM generate_series(1, 1000) i$$);
 
-EXPLAIN (ANALYZE, COSTS OFF, TIMING OFF, SUMMARY OFF)
-INSERT INTO stock SELECT * FROM delivery ON CONFLICT (id) DO UPDATE SET count = stock.count + excluded.count;
+SELECT pg_temp.measured($$
+INSERT INTO stock SELECT * FROM delivery ON CONFLICT (id) DO UPDATE SET count = stock.count + excluded.count$$);
 
-EXPLAIN (ANALYZE, COSTS OFF, TIMING OFF, SUMMARY OFF)
+SELECT pg_temp.measured($$
 MERGE INTO stock s USING (SELECT id + id / 2000 AS id, count FROM delivery) d ON s.id = d.id
 WHEN MATCHED AND d.count = 0 THEN DELETE
 WHEN MATCHED THEN UPDATE SET count = s.count + d.count
-WHEN NOT MATCHED THEN INSERT VALUES (d.id, d.count);
+WHEN NOT MATCHED THEN INSERT VALUES (d.id, d.count)$$);
 
-EXPLAIN (ANALYZE, COSTS OFF, TIMING OFF, SUMMARY OFF)
-UPDATE stock SET count = 0 WHERE id = 500;
+SELECT pg_temp.measured($$
+UPDATE stock SET count = 0 WHERE id = 500$$);
 
-EXPLAIN (ANALYZE, COSTS OFF, TIMING OFF, SUMMARY OFF)
-DELETE FROM stock WHERE count > 990;
+SELECT pg_temp.measured($$
+DELETE FROM stock WHERE count > 990$$);
 
 -- The one-row update encodes a page each of the column, the commit time and the sequence number.
 SELECT rows_inserted, rows_updated, rows_deleted, pages_copied, pages_rewritten

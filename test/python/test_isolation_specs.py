@@ -1,10 +1,10 @@
 """The output that test/specs is expected to give is a heap's, and every kind of table gives it."""
 
-import os
-import subprocess
 from pathlib import Path
 
 import pytest
+
+from isolation import isolation_output
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 SPECS = sorted((CHECKOUT / "test/specs").glob("*.spec"))
@@ -30,12 +30,6 @@ CREATE PROCEDURE public.hudi_reindex(text) LANGUAGE sql AS ''
 """
 
 
-def isolationtester():
-    command = [os.environ.get("PG_CONFIG", "pg_config"), "--pgxs"]
-    pgxs = Path(subprocess.check_output(command, text=True).strip())
-    return pgxs.parents[1] / "test/isolation/isolationtester"
-
-
 @pytest.mark.parametrize(("spec", "kind"), CASES)
 def test_output_is_as_expected(db, spec, kind):
     text = spec.read_text()
@@ -43,17 +37,5 @@ def test_output_is_as_expected(db, spec, kind):
     if kind == "heap":
         db.execute(f"DROP EXTENSION hudi_fdw; {IDLE_SERVICES}")
         text = text.replace("CREATE EXTENSION IF NOT EXISTS hudi_fdw;", "")
-    info = db.info
-    run = subprocess.run(
-        [
-            isolationtester(),
-            f"host={info.host} port={info.port} dbname={info.dbname} user={info.user}",
-        ],
-        input=text.replace(" USING hudi;", f"{CLAUSES[kind]};"),
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        text=True,
-        timeout=300,
-        check=False,
-    )
-    assert run.stdout == (CHECKOUT / f"expected/{spec.stem}.out").read_text()
+    output = isolation_output(db, text.replace(" USING hudi;", f"{CLAUSES[kind]};"))
+    assert output == (CHECKOUT / f"expected/{spec.stem}.out").read_text()

@@ -154,7 +154,7 @@ def run_transaction(twin, statements, random):
 
 
 def run_workload(twin, shape, random):
-    statements = Statements(shape, random)
+    statements = Statements(shape, random, twin.hudi.info.server_version)
     for statement in [*statements.preparations(), statements.load(), statements.restage()]:
         twin.run(statement)
     for checkpoint in range(1, CHECKPOINTS + 1):

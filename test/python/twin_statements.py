@@ -27,7 +27,8 @@ def names(columns, prefix=""):
 
 
 class Statements:
-    def __init__(self, shape, random):
+    def __init__(self, shape, random, server_version=150000):
+        self.server_version = server_version
         self.shape = shape
         self.random = random
         self.keys_used = 0
@@ -166,6 +167,9 @@ class Statements:
         return self.one_of("t.*", some, some, "t", "t.rank + 1")
 
     def returning(self):
+        if self.server_version >= 180000 and self.chance(0.3):
+            some = names(self.random.sample(self.shape.columns, 2), self.one_of("old.", "new."))
+            return f" RETURNING {self.one_of('old.*', 'old, new', some)}"
         return f" RETURNING {self.outputs()}" if self.chance(0.4) else ""
 
     # Statements.
@@ -349,7 +353,19 @@ class Statements:
             [insert_all, insert_all, insert_key, "DO NOTHING"],
         )
         head = self.merge_head(self.rows_perhaps_repeated())
-        return Statement(" ".join([head, *(clauses or ["WHEN MATCHED THEN DELETE"])]))
+        clauses = clauses or ["WHEN MATCHED THEN DELETE"]
+        if self.server_version >= 170000:
+            clauses += self.merge_clauses_since_17()
+        return Statement(" ".join([head, *clauses]))
+
+    def merge_clauses_since_17(self):
+        few = f"({self.predicate()}) AND t.rank % 5 = 0"
+        action = self.one_of("DELETE", f"UPDATE SET {self.assignments()}")
+        clauses = (
+            [f"WHEN NOT MATCHED BY SOURCE AND {few} THEN {action}"] if self.chance(0.5) else []
+        )
+        returning = self.returning()
+        return [*clauses, returning and f"{returning}, merge_action(), s.rank"]
 
     def merge_on_other_columns(self):
         ranks = listed(f"({rank})" for rank in self.random.sample(range(110), 3))
