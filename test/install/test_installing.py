@@ -153,6 +153,24 @@ def preload_and_upsert(debian):
         debian.run("sudo pg_dropcluster --stop 15 main; sudo pg_createcluster 15 main")
 
 
+# This comes first, since a system shares its downloads only when it ends.
+def test_the_readmes_first_command_needs_only_a_bare_debian():
+    command = blocks("README.md", "hudi_fdw")[0]
+    example = blocks("README.md", "hudi_fdw", "sql")[0]
+    run = subprocess.run(
+        [FRESH, "sh", "-ec", f"{command}\necho Clusters: $(pg_lsclusters --no-header)."],
+        env=ENVIRONMENT,
+        input=example,
+        capture_output=True,
+        text=True,
+    )
+    assert run.returncode == 0, run.stderr[-5000:]
+    assert "ERROR" not in run.stderr
+    assert "\nINSERT 0 1000000\n" in run.stdout
+    assert re.search(r"2 \| nut +\| +25\n +3 \| washer \| +29\n\(2 rows\)", run.stdout)
+    assert run.stdout.endswith("Clusters: .\n")
+
+
 def test_a_clone_installs_by_the_readmes_commands(server, readme_commands, shipped_files):
     server.run(f'git clone "file://$PWD" ~/clone; cd ~/clone\n{readme_commands}')
     assert server.installed_files() == shipped_files
@@ -188,20 +206,3 @@ def test_the_package_brings_all_that_it_needs(builder, shipped_files):
 
         debian.run(f"sudo apt-get purge {PACKAGE}")
         assert debian.installed_files() == []
-
-
-def test_the_readmes_first_command_needs_only_a_bare_debian():
-    command = blocks("README.md", "hudi_fdw")[0]
-    example = blocks("README.md", "hudi_fdw", "sql")[0]
-    run = subprocess.run(
-        [FRESH, "sh", "-ec", f"{command}\necho Clusters: $(pg_lsclusters --no-header)."],
-        env=ENVIRONMENT,
-        input=example,
-        capture_output=True,
-        text=True,
-    )
-    assert run.returncode == 0, run.stderr[-5000:]
-    assert "ERROR" not in run.stderr
-    assert "\nINSERT 0 1000000\n" in run.stdout
-    assert re.search(r"2 \| nut +\| +25\n +3 \| washer \| +29\n\(2 rows\)", run.stdout)
-    assert run.stdout.endswith("Clusters: .\n")
