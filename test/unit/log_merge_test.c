@@ -3,6 +3,7 @@
 
 #include "avro/binary.h"
 #include "base/base64.h"
+#include "base/big_endian.h"
 #include "damage.h"
 #include "engine/scan/log_merge.h"
 #include "hudi/log/log_positions.h"
@@ -68,16 +69,9 @@ new_log(MemPool *pool)
 }
 
 static void
-put_number(ByteBuf *to, uint64_t number, int size)
+put_sized(ByteBuf *to, Slice bytes, size_t size)
 {
-	while (size-- > 0)
-		buf_append_byte(to, (uint8_t) (number >> (8 * size)));
-}
-
-static void
-put_sized(ByteBuf *to, Slice bytes, int size)
-{
-	put_number(to, bytes.size, size);
+	buf_append_big(to, bytes.size, size);
 	buf_append(to, bytes.data, bytes.size);
 }
 
@@ -92,18 +86,18 @@ add_block(Log *log, LogBlockType type, int time, const char *header[LOG_HEADER_K
 	header[LOG_INSTANT] = pool_strdup(log->pool, instant(time).text);
 	for (int key = 0; key < LOG_HEADER_KEY_COUNT; key++)
 		count += header[key] != NULL;
-	put_number(&body, 1, 4);
-	put_number(&body, type, 4);
-	put_number(&body, (uint64_t) count, 4);
+	buf_append_big(&body, 1, 4);
+	buf_append_big(&body, type, 4);
+	buf_append_big(&body, (uint64_t) count, 4);
 	for (int key = 0; key < LOG_HEADER_KEY_COUNT; key++)
 		if (header[key] != NULL)
 		{
-			put_number(&body, (uint64_t) key, 4);
+			buf_append_big(&body, (uint64_t) key, 4);
 			put_sized(&body, slice_of_text(header[key]), 4);
 		}
 	put_sized(&body, content, 8);
-	put_number(&body, 0, 4);
-	put_number(&body, body.size + 14, 8);
+	buf_append_big(&body, 0, 4);
+	buf_append_big(&body, body.size + 14, 8);
 	buf_append_text(&log->bytes, "#HUDI#");
 	put_sized(&log->bytes, buf_slice(&body), 8);
 }
@@ -120,8 +114,8 @@ one_record(Log *log, const char *key, const char *operation, int64_t ts, const c
 	avro_write_bytes(&record, slice_of_text(operation));
 	avro_write_long(&record, ts);
 	avro_write_bytes(&record, slice_of_text(v));
-	put_number(&content, 3, 4);
-	put_number(&content, 1, 4);
+	buf_append_big(&content, 3, 4);
+	buf_append_big(&content, 1, 4);
 	put_sized(&content, buf_slice(&record), 4);
 	return buf_slice(&content);
 }
@@ -144,7 +138,7 @@ add_delete(Log *log, int time, const char *key, Slice ordering)
 	buf_append_byte(&list, 0);
 	buf_append(&list, ordering.data, ordering.size);
 	buf_append_byte(&list, 0);
-	put_number(&content, 3, 4);
+	buf_append_big(&content, 3, 4);
 	put_sized(&content, buf_slice(&list), 4);
 	add_block(log, LOG_DELETES, time, HEADER(), buf_slice(&content));
 }
