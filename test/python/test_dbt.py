@@ -80,13 +80,6 @@ def test_an_incremental_model_merges_into_a_hudi_table(db, dbt):
     for model in ("mor", "cow", "pinned"):
         assert commits(model) == [(100, 0), (5, 10)]
 
-    db.execute(
-        "ALTER TABLE raw_orders ADD total numeric(8,2);"
-        "UPDATE raw_orders SET total = id / 4.0, changed = '2024-01-03' WHERE id % 10 = 0"
-    )
-    dbt()
-    assert_models_agree()
-
     folder = "SELECT location FROM hudi_tables WHERE table_name = 'mor'::regclass"
     (old_folder,) = db.execute(folder).fetchone()
     db.execute("DELETE FROM raw_orders WHERE id > 50; TRUNCATE pinned")
@@ -95,7 +88,10 @@ def test_an_incremental_model_merges_into_a_hudi_table(db, dbt):
     assert commits("mor") == [(50, 0)]
     assert not Path(old_folder).exists()
 
-    db.execute("UPDATE raw_orders SET status = 'sent', changed = '2024-01-04' WHERE id = 7")
+    db.execute(
+        "ALTER TABLE raw_orders ADD total numeric(8,2);"
+        "UPDATE raw_orders SET total = id / 4.0, changed = '2024-01-03' WHERE id % 10 = 0"
+    )
     dbt()
     assert_models_agree()
-    assert commits("mor") == [(50, 0), (0, 1)]
+    assert commits("mor") == [(50, 0), (0, 5)]
