@@ -149,7 +149,11 @@ send_numeric(StringInfo out, WideInteger number, int scale)
 		pq_sendint16(out, digits[--count]);
 }
 
-/* As int8_avg_serialize() and numeric_avg_serialize() do, which have no other callable way in. */
+/*
+ * As int8_avg_serialize() and numeric_avg_serialize() do, which have no other callable way in. The
+ * form is the same from PostgreSQL 15 to 18, but is no promise: test/versions/test_new_plans.py
+ * compares it with a heap's sums, and must pass before another version is accepted.
+ */
 static Datum
 serialized_sum(const Partial *partial, const Accumulated *result)
 {

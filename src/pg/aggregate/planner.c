@@ -14,6 +14,7 @@
 
 #include "pg/aggregate/node.h"
 #include "pg/aggregate/partial.h"
+#include "pg/compat.h"
 #include "pg/scan/planned_table.h"
 
 /* Making a group's states and handing them up, in cpu_operator_cost for each. */
@@ -79,6 +80,7 @@ static bool
 describe_outputs(Pushdown *pushdown)
 {
 	const PathTarget *final = pushdown->grouped->reltarget;
+	List *group_clause = planned_group_clause(pushdown->root);
 	List *others = list_make1(pushdown->extra->havingQual);
 	ListCell *cell;
 
@@ -86,8 +88,7 @@ describe_outputs(Pushdown *pushdown)
 	{
 		Index reference = get_pathtarget_sortgroupref(final, foreach_current_index(cell));
 
-		if (reference == 0 ||
-			get_sortgroupref_clause_noerr(reference, pushdown->root->parse->groupClause) == NULL)
+		if (reference == 0 || get_sortgroupref_clause_noerr(reference, group_clause) == NULL)
 			others = lappend(others, lfirst(cell));
 		else if (!add_group_expression(pushdown, lfirst(cell), reference))
 			return false;
@@ -182,7 +183,7 @@ add_final_path(const Pushdown *pushdown, Path *partial, AggStrategy strategy)
 {
 	PlannerInfo *root = pushdown->root;
 	RelOptInfo *grouped = pushdown->grouped;
-	List *group_clause = root->parse->groupClause;
+	List *group_clause = planned_group_clause(root);
 	double groups =
 		count_groups(pushdown, get_sortgrouplist_exprs(group_clause, pushdown->extra->targetList),
 					 pushdown->table->rows);

@@ -3,7 +3,8 @@
  *
  * Other engines know nothing of NOT NULL and CHECK, so constraint exclusion could prove away rows
  * that they have written. It cannot be turned off for one relation, so it is off for the rest of a
- * plan in which it would be applied to one of ours.
+ * plan in which it would be applied to one of ours. What newer planners take from NOT NULL alone
+ * can be withheld for one relation.
  */
 #include "postgres.h"
 

@@ -11,6 +11,7 @@
 #include "utils/timestamp.h"
 
 #include "pg/catalog/listing.h"
+#include "pg/compat.h"
 #include "pg/mirror/mirror.h"
 #include "pg/mirror/processes.h"
 #include "pg/module.h"
@@ -257,6 +258,7 @@ hudi_launcher_main(Datum unused)
 	pqsignal(SIGINT, SIG_IGN);
 	pqsignal(SIGTERM, die);
 	BackgroundWorkerUnblockSignals();
+	transaction_timeout_turn_off();
 	BackgroundWorkerInitializeConnectionByOid(InvalidOid, InvalidOid, 0);
 	MemoryContextSwitchTo(TopMemoryContext);
 	server_note_identity();

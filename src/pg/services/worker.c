@@ -17,6 +17,7 @@
 #include "pg/catalog/hudi_table.h"
 #include "pg/catalog/listing.h"
 #include "pg/catalog/location.h"
+#include "pg/compat.h"
 #include "pg/mirror/mirror.h"
 #include "pg/services/look.h"
 #include "pg/services/service_errors.h"
@@ -164,6 +165,7 @@ hudi_worker_main(Datum slot)
 	if (!worker_attach(DatumGetInt32(slot), &database, &lane))
 		return;
 	BackgroundWorkerUnblockSignals();
+	transaction_timeout_turn_off();
 	BackgroundWorkerInitializeConnectionByOid(database, InvalidOid, 0);
 	apply_settings();
 	worker_set_outcome(serve_requests(lane));
