@@ -34,7 +34,7 @@ struct TableScan
 	uint64 starts;
 
 	MemPool *pool; /* since the last start */
-	ViewScan *scan;
+	ViewScan *scan; /* NULL if threads have their own */
 	const Selection *selection;
 	uint32 next;
 	ScanCounters **thread_counters;
@@ -182,6 +182,7 @@ prepare_request(TableScan *scan)
 {
 	table_scan_tally(scan);
 	scan->thread_count = 0;
+	scan->scan = NULL;
 	scan->selection = NULL;
 	scan->starts++;
 	pool_reset(scan->pool);
@@ -203,6 +204,13 @@ prepare_request(TableScan *scan)
 	share_with(scan, scan->state->share);
 }
 
+static ViewScan *
+open_for_backend(TableScan *scan)
+{
+	scan->scan = view_scan_open(scan->pool, &scan->state->source.view, &scan->request);
+	return scan->scan;
+}
+
 void
 table_scan_start(TableScan *scan)
 {
@@ -210,7 +218,7 @@ table_scan_start(TableScan *scan)
 
 	table_errors_begin(&frame, scan->state->table_name);
 	prepare_request(scan);
-	scan->scan = view_scan_open(scan->pool, &scan->state->source.view, &scan->request);
+	(void) open_for_backend(scan);
 	table_errors_end(&frame);
 }
 
@@ -332,14 +340,19 @@ open_for_threads(TableScan *scan, ViewScan **scans, int count)
 Grouping *
 table_scan_start_grouping(TableScan *scan, GroupingRequest *request, int threads)
 {
-	table_scan_start(scan);
+	ErrorContextCallback frame;
+
+	table_errors_begin(&frame, scan->state->table_name);
+	prepare_request(scan);
 	request->narrow =
 		scan->filter != NULL && !clause_filter_is_empty(scan->filter) ? narrow_window : NULL;
 	request->arg = scan;
 	request->scan_count = useful_threads(scan, request, threads);
 	request->scans = POOL_ARRAY(scan->pool, ViewScan *, request->scan_count);
-	request->scans[0] = scan->scan;
 	if (request->scan_count > 1)
 		open_for_threads(scan, request->scans, request->scan_count);
+	else
+		request->scans[0] = open_for_backend(scan);
+	table_errors_end(&frame);
 	return grouping_open(scan->pool, request);
 }
