@@ -15,7 +15,8 @@
 #include "pg/aggregate/node.h"
 #include "pg/aggregate/partial.h"
 #include "pg/compat.h"
-#include "pg/scan/planned_table.h"
+#include "pg/scan/cost.h"
+#include "pg/scan/scan_path.h"
 
 /* Making a group's states and handing them up, in cpu_operator_cost for each. */
 #define OPERATORS_PER_STATE 8

@@ -22,8 +22,7 @@ struct SharedRead
 	InstantTime times[FLEXIBLE_ARRAY_MEMBER]; /* its own, and then the pending ones */
 };
 
-/* Each process numbers rows by the index that it finds. hudiGetForeignRelSize() has the last word.
- */
+/* Each process numbers rows by its own index. hudiGetForeignRelSize() has the last word. */
 bool
 hudiIsForeignScanParallelSafe(PlannerInfo *root, RelOptInfo *rel, RangeTblEntry *entry)
 {

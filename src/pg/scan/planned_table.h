@@ -1,10 +1,9 @@
-/* What the planner knows of a table, and the paths that read through it. */
+/* What the planner knows of a table, and what the query asks of it. */
 #pragma once
 
 #include "engine/version/version.h"
 #include "pg/scan/callbacks.h"
 #include "pg/scan/condition.h"
-#include "pg/scan/cost.h"
 
 /* A RelOptInfo's fdw_private. */
 typedef struct PlannedTable
@@ -16,8 +15,7 @@ typedef struct PlannedTable
 	double row_bytes;
 	bool reads_keys;       /* lookups read keys from files, for want of a record index */
 	double searched_files; /* how many sets of files the keys are spread over */
-	bool needs_no_scan; /* the query asks for one key, which the index finds in a small part of the
-						   table */
+	bool needs_no_scan; /* a lookup beats any */
 	double unpruned_rows; /* that a scan has to look at */
 } PlannedTable;
 
@@ -25,29 +23,18 @@ typedef struct PlannedTable
 bool usable_condition(PlannerInfo *root, RelOptInfo *rel, RestrictInfo *clause,
 					  Condition *condition);
 
+/* The same, for an equality between that attribute and a value or an array of them. */
+bool is_equality_on(PlannerInfo *root, RelOptInfo *rel, RestrictInfo *clause, int attribute,
+					Condition *condition);
+
+/* What the query needs of the table, given the RestrictInfos that the node evaluates. Palloc'd. */
+ScanPlan *plan_attributes(RelOptInfo *rel, List *filter);
+
 /* The restrictions, and the join clauses that a path can enforce with values from `outer`. */
 List *clauses_given(PlannerInfo *root, RelOptInfo *rel, Relids outer);
 
-/* Those of the RestrictInfos that a scan turns into predicates. */
-List *scan_conditions(PlannerInfo *root, RelOptInfo *rel, List *filter);
-
-/* Whether a scan can evaluate the RestrictInfos on its columns, without a tuple. */
-bool scan_filters_early(RelOptInfo *rel, List *filter);
-
-double scan_estimate_unpruned_rows(PlannerInfo *root, RelOptInfo *rel, const TableVersion *version);
-
 /* 0 if ANALYZE found the rows in the column's order, up to 1 if in none or if it has not run. */
 double column_disorder(PlannerInfo *root, RelOptInfo *rel, AttrNumber attribute);
-
-/* How many parallel workers a scan is worth; perhaps none. */
-int scan_parallel_workers(RelOptInfo *rel);
-
-/*
- * With values from the `outer` relations, and for one process's share of the rows if there are
- * workers. It may leave out forming tuples.
- */
-ForeignPath *scan_path_create(PlannerInfo *root, RelOptInfo *rel, Relids outer, int workers,
-							  bool forms_tuples);
 
 /* The attribute numbers of the table's columns in the expressions; 0 stands for the whole row. */
 List *attributes_in(RelOptInfo *rel, List *expressions);

@@ -1,8 +1,7 @@
-/* The path that reads through a table: what it can leave out, and what the rest costs. */
+/* The paths that read through a table: what they can leave out, and what the rest costs. */
 #include "postgres.h"
 
-#include "access/sysattr.h"
-#include "catalog/pg_statistic.h"
+#include "access/htup_details.h"
 #include "optimizer/clauses.h"
 #include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
@@ -11,53 +10,22 @@
 #include "optimizer/plancat.h"
 #include "optimizer/restrictinfo.h"
 #include "optimizer/tlist.h"
-#include "parser/parsetree.h"
-#include "utils/lsyscache.h"
-#include "utils/syscache.h"
 
 #include "engine/scan/estimates.h"
+#include "engine/scan/kept_rows.h"
 #include "engine/scan/pruning.h"
 #include "engine/settings.h"
 #include "pg/bridge.h"
 #include "pg/compat.h"
-#include "pg/scan/planned_table.h"
+#include "pg/scan/cost.h"
+#include "pg/scan/outer_sets.h"
+#include "pg/scan/scan_path.h"
 
 /* As for a heap, the leader gives this share of its time to each worker. */
 #define LEADER_SHARE_PER_WORKER 0.3
 
 /* Opening a file and a row group takes about as long as testing so many rows. */
 #define ROWS_WORTH_OPENING 65536
-
-List *
-attributes_in(RelOptInfo *rel, List *expressions)
-{
-	Bitmapset *used = NULL;
-	List *attributes = NIL;
-
-	pull_varattnos((Node *) expressions, rel->relid, &used);
-	for (int member = -1; (member = bms_next_member(used, member)) >= 0;)
-		attributes = lappend_int(attributes, member + FirstLowInvalidHeapAttributeNumber);
-	return attributes;
-}
-
-bool
-usable_condition(PlannerInfo *root, RelOptInfo *rel, RestrictInfo *clause, Condition *condition)
-{
-	const PlannedTable *table = rel->fdw_private;
-
-	/* Row security's clauses must come before any that could reveal the rows that they hide. */
-	return !clause->pseudoconstant && restriction_is_securely_promotable(clause, rel) &&
-		   condition_from_clause(root, rel->relid, table->binding, clause->clause, condition);
-}
-
-List *
-clauses_given(PlannerInfo *root, RelOptInfo *rel, Relids outer)
-{
-	const ParamPathInfo *parameters = get_baserel_parampathinfo(root, rel, outer);
-
-	return list_concat_copy(rel->baserestrictinfo,
-							parameters != NULL ? parameters->ppi_clauses : NIL);
-}
 
 List *
 scan_conditions(PlannerInfo *root, RelOptInfo *rel, List *filter)
@@ -136,27 +104,6 @@ count_columns(RelOptInfo *rel, List *attributes)
 	return list_member_int(attributes, InvalidAttrNumber) ? rel->max_attr : list_length(attributes);
 }
 
-double
-column_disorder(PlannerInfo *root, RelOptInfo *rel, AttrNumber attribute)
-{
-	HeapTuple statistics =
-		SearchSysCache3(STATRELATTINH, ObjectIdGetDatum(planner_rt_fetch(rel->relid, root)->relid),
-						Int16GetDatum(attribute), BoolGetDatum(false));
-	AttStatsSlot slot;
-	double correlation = 0;
-
-	if (!HeapTupleIsValid(statistics))
-		return 1;
-	if (get_attstatsslot(&slot, statistics, STATISTIC_KIND_CORRELATION, InvalidOid,
-						 ATTSTATSSLOT_NUMBERS))
-	{
-		correlation = slot.numbers[0];
-		free_attstatsslot(&slot);
-	}
-	ReleaseSysCache(statistics);
-	return 1 - correlation * correlation;
-}
-
 /* Page statistics prune where a column follows the rows' order, whatever the value turns out as. */
 static double
 rows_to_read(PlannerInfo *root, RelOptInfo *rel, List *conditions)
@@ -221,4 +168,41 @@ scan_path_create(PlannerInfo *root, RelOptInfo *rel, Relids outer, int workers, 
 	path->path.parallel_aware = workers > 0;
 	path->path.parallel_workers = workers;
 	return path;
+}
+
+/*
+ * Scans that test a join's equality on vectors, for each outer row. Each is costed in full, so they
+ * win where outer rows are few, or spare a dear filter. Should there be many, the rows are kept.
+ */
+static void
+add_joining_scan_paths(PlannerInfo *root, RelOptInfo *rel)
+{
+	const PlannedTable *table = rel->fdw_private;
+	List *attributes = attributes_in(rel, rel->reltarget->exprs);
+	List *outer_sets = NIL;
+	ListCell *cell;
+	ListCell *set;
+
+	if (!pushdown_is_enabled || (rel->joininfo == NIL && !rel->has_eclass_joins) ||
+		attributes == NIL || linitial_int(attributes) <= 0)
+		return;
+	foreach(cell, attributes)
+		if (kept_rows_can_hash(table->binding->attributes[lfirst_int(cell) - 1].codec.stored))
+			foreach(set,
+					supply_attribute(root, rel, list_make1(rel->lateral_relids), lfirst_int(cell)))
+				outer_sets = append_unique_relids(outer_sets, lfirst(set));
+	foreach(set, outer_sets)
+		if (!bms_equal(lfirst(set), rel->lateral_relids))
+			add_path(rel, (Path *) scan_path_create(root, rel, lfirst(set), 0, true));
+}
+
+void
+add_scan_paths(PlannerInfo *root, RelOptInfo *rel)
+{
+	int workers = scan_parallel_workers(rel);
+
+	add_path(rel, (Path *) scan_path_create(root, rel, rel->lateral_relids, 0, true));
+	if (workers > 0)
+		add_partial_path(rel, (Path *) scan_path_create(root, rel, NULL, workers, true));
+	add_joining_scan_paths(root, rel);
 }
