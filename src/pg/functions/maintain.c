@@ -11,8 +11,23 @@
 #include "pg/services/activity.h"
 #include "pg/services/archiver.h"
 #include "pg/services/cleaner.h"
+#include "pg/services/compactor.h"
 #include "pg/services/metadata_keeper.h"
 #include "pg/services/reindexer.h"
+
+PG_FUNCTION_INFO_V1(hudi_compact);
+
+Datum
+hudi_compact(PG_FUNCTION_ARGS)
+{
+	ServiceTable *table = service_table_argument(fcinfo);
+	ErrorContextCallback frame;
+
+	table_errors_begin(&frame, table->name);
+	(void) compactor_run(table, SERVICE_NOW);
+	table_errors_end(&frame);
+	PG_RETURN_VOID();
+}
 
 PG_FUNCTION_INFO_V1(hudi_reindex);
 
@@ -37,6 +52,7 @@ hudi_clean(PG_FUNCTION_ARGS)
 	ErrorContextCallback frame;
 
 	table_errors_begin(&frame, get_rel_name(user_table_of(RelationGetRelid(table))));
+
 	const ServiceTable *served = service_table_of(RelationGetRelid(table));
 
 	activity_begin(user_table_of(served->relid), "clean", false);

@@ -49,8 +49,7 @@ instant_argument(FunctionCallInfo fcinfo)
 static Service
 begin_as_cleaner(MemPool *pool, const ServiceTable *table)
 {
-	(void) location_lock(table->options->location, LOCATION_CLEANER, true);
-	services_release_dead_claims(pool, table->options->location);
+	cleaner_lock(pool, table->options->location);
 	(void) eraser_resume(pool, table);
 	return service_describe(pool, table, ROLE_CLEANER, "clean");
 }

@@ -12,8 +12,7 @@
 static int archive_after_commits;
 static int archive_keep_commits;
 
-/* A cursor names the writes that were unfinished, and only the timeline tells what became of them.
- */
+/* A cursor names the writes that were unfinished, and only the timeline tells how they ended. */
 static void
 keep_for_cursors(CleanHorizon *horizon, List *consumers)
 {

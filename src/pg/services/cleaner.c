@@ -1,27 +1,16 @@
 /* Cleaning a table, with regard to all that this cluster may still read. */
 #include "postgres.h"
 
-#include "access/genam.h"
-#include "access/htup_details.h"
-#include "access/reloptions.h"
-#include "access/table.h"
 #include "access/transam.h"
 #include "access/xlog.h"
-#include "catalog/pg_foreign_table.h"
 #include "commands/dbcommands.h"
 #include "miscadmin.h"
 #include "storage/procarray.h"
 #include "utils/guc.h"
-#include "utils/lsyscache.h"
 #include "utils/memutils.h"
-#include "utils/rel.h"
-#include "utils/snapmgr.h"
 
 #include "engine/feed/erasure.h"
 #include "pg/bridge.h"
-#include "pg/catalog/location.h"
-#include "pg/catalog/options.h"
-#include "pg/catalog/recent_locations.h"
 #include "pg/ddl/claim.h"
 #include "pg/feed/consumer_needs.h"
 #include "pg/module.h"
@@ -29,80 +18,10 @@
 #include "pg/services/eraser.h"
 #include "pg/services/pins.h"
 #include "pg/services/rewriter.h"
+#include "pg/services/shared_options.h"
 #include "pg/transaction/location_lock.h"
 
 static int clean_after_commits;
-
-/* The most cautious of the options of the relations at one location. */
-typedef struct SharedOptions
-{
-	Oid relid;
-	const char *location;
-	Retention retention;
-	MetadataPolicy metadata_policy; /* the relation's own choice, once that has committed */
-	bool is_committed;              /* whether the relation is */
-} SharedOptions;
-
-/* NULL unless the row is that of a Hudi table at the location. */
-static const TableOptions *
-options_at(const char *location, Relation catalog, HeapTuple row)
-{
-	Oid server = ((Form_pg_foreign_table) GETSTRUCT(row))->ftserver;
-	bool is_null;
-	Datum stored =
-		heap_getattr(row, Anum_pg_foreign_table_ftoptions, RelationGetDescr(catalog), &is_null);
-
-	if (is_null || !is_hudi_server(server))
-		return NULL;
-
-	DeclaredOptions *declared = options_parse(untransformRelOptions(stored));
-
-	if (declared->location == NULL || declared->table.is_plain_parquet)
-		return NULL;
-
-	const char *path = location_resolve(server, declared->location).path;
-
-	recent_location_note(((Form_pg_foreign_table) GETSTRUCT(row))->ftrelid, path);
-	return strcmp(path, location) == 0 ? &declared->table : NULL;
-}
-
-static void
-add_committed_options(SharedOptions *shared, ServiceMode mode)
-{
-	/* As of its first command, a transaction sees none of its own changes. */
-	PushCopiedSnapshot(GetLatestSnapshot());
-	GetActiveSnapshot()->curcid = FirstCommandId;
-
-	Relation catalog = table_open(ForeignTableRelationId, AccessShareLock);
-	SysScanDesc scan = systable_beginscan(catalog, InvalidOid, false, GetActiveSnapshot(), 0, NULL);
-	Retention *most = &shared->retention;
-
-	recent_locations_expire();
-	for (HeapTuple row; (row = systable_getnext(scan)) != NULL;)
-	{
-		Oid relid = ((Form_pg_foreign_table) GETSTRUCT(row))->ftrelid;
-
-		if (mode != SERVICE_NOW && recent_location_differs(relid, shared->location))
-			continue;
-
-		const TableOptions *options = options_at(shared->location, catalog, row);
-
-		if (options == NULL)
-			continue;
-		most->commits = Max(most->commits, options->retention.commits);
-		most->milliseconds = Max(most->milliseconds, options->retention.milliseconds);
-		most->consumer_milliseconds =
-			Max(most->consumer_milliseconds, options->retention.consumer_milliseconds);
-		if (relid != shared->relid)
-			continue;
-		shared->is_committed = true;
-		if (shared->metadata_policy != options->metadata_policy)
-			shared->metadata_policy = METADATA_KEEP;
-	}
-	systable_endscan(scan);
-	table_close(catalog, AccessShareLock);
-	PopActiveSnapshot();
-}
 
 void
 refuse_copy(const char *location, const char *verb)
@@ -160,24 +79,18 @@ static bool
 survey_table(MemPool *pool, const ServiceTable *table, ServiceMode mode, CleanerSurvey *survey)
 {
 	const TableOptions *options = table->options;
-	SharedOptions shared = {table->relid, options->location, options->retention,
-							options->metadata_policy, false};
+	SharedOptions shared = shared_options_of(table, mode);
 	ListCell *cell;
 
-	add_committed_options(&shared, mode);
 	if (!shared.is_committed)
 		return false;
 
-	const TableConfig *config = table_config_read(pool, options->location);
+	Service service = service_describe(pool, table, ROLE_CLEANER, "clean");
 
+	service.metadata_policy = shared.metadata_policy;
 	*survey = (CleanerSurvey){
-		.horizon = horizon_begin(pool, config),
-		.request = {.service = {.config = config,
-								.role = ROLE_CLEANER,
-								.verb = "clean",
-								.cluster = GetSystemIdentifier(),
-								.lock_folder = options->lock_folder,
-								.metadata_policy = shared.metadata_policy},
+		.horizon = horizon_begin(pool, service.config),
+		.request = {.service = service,
 					.fewest_commits = mode == SERVICE_NOW ? 1 : clean_after_commits}};
 	horizon_keep_retained(&survey->horizon, shared.retention);
 	keep_for_snapshots(&survey->horizon);
@@ -191,6 +104,13 @@ survey_table(MemPool *pool, const ServiceTable *table, ServiceMode mode, Cleaner
 		horizon_keep_for_consumer(&survey->horizon, cursor, shared.retention);
 	}
 	return true;
+}
+
+void
+cleaner_lock(MemPool *pool, const char *location)
+{
+	(void) location_lock(location, LOCATION_CLEANER, true);
+	services_release_dead_claims(pool, location);
 }
 
 bool

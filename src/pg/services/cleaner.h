@@ -22,6 +22,9 @@ typedef bool (*CleanerWork)(MemPool *pool, CleanerSurvey *survey, ServiceMode mo
 /* Holds LOCATION_CLEANER for the survey and the work. False if the work was not called. */
 bool cleaner_take_turn(const ServiceTable *table, ServiceMode mode, CleanerWork work);
 
+/* For other work in the cleaner's turn: waits for LOCATION_CLEANER, which the caller unlocks. */
+void cleaner_lock(MemPool *pool, const char *location);
+
 /* Fails if the folder belongs to another database, whose options and consumers this cannot see. */
 void refuse_copy(const char *location, const char *verb);
 

@@ -6,7 +6,6 @@
 #include "engine/services/compaction.h"
 #include "engine/services/progress.h"
 #include "pg/bridge.h"
-
 #include "pg/services/compactor.h"
 #include "pg/services/rewriter.h"
 #include "pg/transaction/snapshot.h"
@@ -41,15 +40,6 @@ new_commit(const Compactor *compactor, InstantTime time)
 						   .time = time};
 }
 
-WriteOptions
-compactor_write_options(const TableOptions *options)
-{
-	return (WriteOptions){.compression = options->compression,
-						  .page_rows = options->page_rows,
-						  .max_file_size = options->max_file_size,
-						  .bloom_columns = options->bloom_columns};
-}
-
 const char *
 compactor_rewrite(ServiceCommit *commit, TableVersion *source, WriteOptions options,
 				  ServiceObjection objection)
@@ -74,7 +64,7 @@ static bool
 carry_out(const Compactor *compactor, ServiceCommit *commit, TableVersion *source)
 {
 	const char *refusal =
-		compactor_rewrite(commit, source, compactor_write_options(compactor->table->options), NULL);
+		compactor_rewrite(commit, source, rewriter_write_options(compactor->table->options), NULL);
 
 	if (refusal == NULL)
 		return true;
@@ -245,20 +235,6 @@ compactor_run(const ServiceTable *table, ServiceMode mode)
 	Compactor compactor = {.table = table, .mode = mode, .location = table->options->location};
 
 	return rewriter_run(table, mode, "compact", compact, &compactor);
-}
-
-PG_FUNCTION_INFO_V1(hudi_compact);
-
-Datum
-hudi_compact(PG_FUNCTION_ARGS)
-{
-	ServiceTable *table = service_table_argument(fcinfo);
-	ErrorContextCallback frame;
-
-	table_errors_begin(&frame, table->name);
-	(void) compactor_run(table, SERVICE_NOW);
-	table_errors_end(&frame);
-	PG_RETURN_VOID();
 }
 
 void

@@ -11,8 +11,6 @@ bool compactor_run(const ServiceTable *table, ServiceMode mode);
 
 void compactor_finish_plans(MemPool *pool, const ServiceTable *table, const Service *service);
 
-WriteOptions compactor_write_options(const TableOptions *options);
-
 /* Writes the files of an inflight commit and completes it. Else undoes it, and returns why. */
 const char *compactor_rewrite(ServiceCommit *commit, TableVersion *source, WriteOptions options,
 							  ServiceObjection objection);

@@ -3,12 +3,10 @@
 
 #include "lib/stringinfo.h"
 #include "miscadmin.h"
-#include "storage/latch.h"
 #include "storage/proc.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
-#include "utils/wait_event.h"
 
 #include "engine/feed/erasure.h"
 #include "engine/services/erase_commits.h"
@@ -22,12 +20,15 @@
 #include "pg/services/pins.h"
 #include "pg/services/reindexer.h"
 #include "pg/services/rewriter.h"
+#include "pg/services/waiting.h"
 #include "pg/transaction/location_lock.h"
 #include "pg/transaction/snapshot.h"
 
 /* What we wait for may be waiting for our lock on the relation, unseen by the deadlock detector. */
 #define DEFAULT_PATIENCE_MILLISECONDS 60000
 #define POLL_MILLISECONDS 20
+
+#define AFTER_EVERY_COMMIT ((InstantTime){"99999999999999999"})
 
 typedef struct Eraser
 {
@@ -53,7 +54,7 @@ consumers_behind(MemPool *pool, const char *location, const History *history, In
 		const ConsumerNeed *consumer = lfirst(cell);
 		CommittedWrites cursor = erasure_carry_over(pool, history, &consumer->cursor);
 		bool is_level = summary != NULL
-							? erasure_is_level(pool, summary, (InstantTime){"99999999999999999"},
+							? erasure_is_level(pool, summary, AFTER_EVERY_COMMIT,
 											   &consumer->cursor)
 							: instant_compare(cursor.archived_before, boundary) >= 0 &&
 								  write_is_committed(&cursor, boundary);
@@ -136,7 +137,7 @@ static void
 rewrite_files(const Eraser *eraser, Erasure *erasure)
 {
 	ServiceCommit *commit = &erasure->commit;
-	WriteOptions options = compactor_write_options(eraser->table->options);
+	WriteOptions options = rewriter_write_options(eraser->table->options);
 
 	options.afresh = true;
 	InvalidateCatalogSnapshot();
@@ -202,10 +203,7 @@ wait_until_clear(Eraser *eraser, const char *(*obstacle)(MemPool *pool, Eraser *
 				errhint("Call it again later, or raise lock_timeout."));
 		MemoryContextReset(context);
 		InvalidateCatalogSnapshot();
-		(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
-						 POLL_MILLISECONDS, PG_WAIT_EXTENSION);
-		ResetLatch(MyLatch);
-		CHECK_FOR_INTERRUPTS();
+		sleep_until(time_after(POLL_MILLISECONDS));
 	}
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(context);
@@ -274,8 +272,7 @@ purge(Eraser *eraser)
 	MemPool *pool = eraser->pool;
 
 	InvalidateCatalogSnapshot();
-	(void) location_lock(eraser->location, LOCATION_CLEANER, true);
-	services_release_dead_claims(pool, eraser->location);
+	cleaner_lock(pool, eraser->location);
 
 	Service service = service_for(pool, eraser->table);
 

@@ -1,5 +1,4 @@
-/* Erasing every deleted value from a table's folder. src/engine/services/ERASING.md has the
- * protocol. */
+/* Erasing every deleted value from a table's folder, as src/engine/services/ERASING.md says. */
 #pragma once
 
 #include "pg/services/service.h"

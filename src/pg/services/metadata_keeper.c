@@ -66,8 +66,7 @@ may_be_due(const TableOptions *options, ServiceMode mode)
 	return is_due;
 }
 
-/* An interrupted run leaves a plan that any engine can carry out, and drafts that the next removes.
- */
+/* An interrupted run leaves a plan that any engine can carry out, and drafts for the next run. */
 bool
 metadata_keeper_run(const ServiceTable *table, ServiceMode mode)
 {
@@ -88,8 +87,7 @@ metadata_keeper_drop_part(const ServiceTable *table, const char *name)
 	MemPool *pool = pool_of_context(CurrentMemoryContext);
 
 	refuse_copy(location, "change");
-	(void) location_lock(location, LOCATION_CLEANER, true);
-	services_release_dead_claims(pool, location);
+	cleaner_lock(pool, location);
 
 	Service service = service_describe(pool, table, ROLE_CLEANER, "change");
 

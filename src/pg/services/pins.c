@@ -91,8 +91,7 @@ pins_begin_read(const char *location)
 	publish();
 }
 
-/* Times compare as text, so no time lies between the last one and that with its last digit raised.
- */
+/* Times compare as text, so none lies between the last one and that with its last digit raised. */
 static InstantTime
 first_unseen_by(const CommittedWrites *version)
 {

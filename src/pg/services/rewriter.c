@@ -131,3 +131,12 @@ rewriter_unlock_head(const char *location)
 {
 	location_unlock(location, LOCATION_WRITER);
 }
+
+WriteOptions
+rewriter_write_options(const TableOptions *options)
+{
+	return (WriteOptions){.compression = options->compression,
+						  .page_rows = options->page_rows,
+						  .max_file_size = options->max_file_size,
+						  .bloom_columns = options->bloom_columns};
+}

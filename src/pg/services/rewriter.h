@@ -1,7 +1,7 @@
 /* Running a service that writes base files or index states, beside the table's writers. */
 #pragma once
 
-#include "engine/services/service_commit.h"
+#include "engine/services/rewrite_commit.h"
 #include "pg/services/service.h"
 
 /* The pool ends with the run. Returns whether it did work. */
@@ -22,6 +22,11 @@ TableVersion *rewriter_lock_head(MemPool *pool, const char *location, bool insis
 
 void rewriter_unlock_head(const char *location);
 
-/* Releases Hudi's lock if any service has died holding it, and finishes an interrupted restore.
- * Quick if there is neither. */
+/* For the base files that a service writes. It borrows from `options`. */
+WriteOptions rewriter_write_options(const TableOptions *options);
+
+/*
+ * Releases Hudi's lock if any service has died holding it, and finishes an interrupted restore.
+ * Quick if there is neither.
+ */
 void services_release_dead_claims(MemPool *pool, const char *location);

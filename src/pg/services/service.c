@@ -6,8 +6,8 @@
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
-#include "pg/services/activity.h"
 #include "pg/bridge.h"
+#include "pg/services/activity.h"
 #include "pg/services/service.h"
 #include "pg/transaction/fence.h"
 #include "pg/transaction/writer.h"
@@ -29,25 +29,24 @@ service_table_argument(FunctionCallInfo fcinfo)
 {
 	Relation relation = hudi_table_open_argument(fcinfo, AccessShareLock);
 	ServiceTable *table = service_table_of(RelationGetRelid(relation));
-	bool is_own_version;
+	const char *procedure = get_func_name(fcinfo->flinfo->fn_oid);
+	bool is_truncated;
 
 	table_close(relation, NoLock);
 	if (writer_changes_if_any(pool_of_context(CurrentMemoryContext), table->options->location,
-							  &is_own_version) != NULL)
+							  &is_truncated) != NULL)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_IN_USE),
 				errmsg("cannot call %s() in a transaction that writes to Hudi table \"%s\"",
-					   get_func_name(fcinfo->flinfo->fn_oid), table->name),
+					   procedure, table->name),
 				errhint("Commit first."));
 
-	const char *procedure = get_func_name(fcinfo->flinfo->fn_oid);
 	const char *service = strchr(procedure, '_');
 
 	activity_begin(user_table_of(table->relid), service != NULL ? service + 1 : procedure, false);
 	return table;
 }
 
-/* These two take back history, which a metadata table cannot follow. One of our making is remade.
- */
+/* These two take back history, which a metadata table cannot follow. Ours is made anew. */
 static MetadataPolicy
 metadata_policy_for(const TableOptions *options, const char *verb)
 {

@@ -1,5 +1,4 @@
-/* What the services that look after a table have in common, whether a user or a worker runs them.
- */
+/* What a table's services have in common, whether a user or a worker runs them. */
 #pragma once
 
 #include "fmgr.h"
@@ -7,8 +6,7 @@
 #include "engine/services/service_lock.h"
 #include "pg/catalog/hudi_table.h"
 
-/* All that a service needs of the catalog, so that a worker can run it without a lock on the table.
- */
+/* All that a service needs of the catalog, so that a worker can do without a lock on the table. */
 typedef struct ServiceTable
 {
 	Oid relid;        /* of the foreign table */
@@ -21,8 +19,7 @@ typedef enum ServiceMode
 	SERVICE_NOW,    /* all that there is to do, after waiting for any other service */
 	SERVICE_IF_DUE, /* only what is due, and nothing while another service runs */
 
-	/* As the last, but it only finishes or undoes what this cluster has begun, and begins nothing.
-	 */
+	/* As the last, but it only finishes or undoes what this cluster has begun. */
 	SERVICE_IF_BEGUN
 } ServiceMode;
 

@@ -6,7 +6,7 @@
 #include "utils/timestamp.h"
 
 #include "pg/services/service_errors.h"
-#include "pg/services/work_queue.h"
+#include "pg/services/waiting.h"
 #include "pg/shared_area.h"
 
 /* Past this the oldest is forgotten, and its service is tried again at the table's next look. */

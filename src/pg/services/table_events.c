@@ -89,8 +89,7 @@ workers_hear_of_settings(Oid database, bool may_pause)
 		add_event(is_paused ? EVENT_PAUSE : EVENT_SETTINGS, database, EVERY_TABLE);
 }
 
-/* Should the transaction fail after all, the option is not on, and nobody looks after the folder.
- */
+/* If the transaction then fails, the option is not on, and nobody looks after the folder. */
 static void
 make_appointment(Oid table)
 {

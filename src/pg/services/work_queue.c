@@ -9,8 +9,7 @@
 
 #define CAPACITY 2048
 
-/* A commit takes longer the more there are on the timeline, so a burst must not wait for the clock.
- */
+/* Each commit on the timeline slows the next, so a burst must not wait for the clock. */
 #define COMMITS_THAT_CANNOT_WAIT 32
 
 typedef struct WorkQueue
@@ -27,12 +26,6 @@ lock_queue(void)
 {
 	LWLockAcquire(area.lock, LW_EXCLUSIVE);
 	return area.memory;
-}
-
-TimestampTz
-time_after(int64 milliseconds)
-{
-	return TimestampTzPlusMilliseconds(GetCurrentTimestamp(), milliseconds);
 }
 
 /* A new one is never due. NULL if there is none, and the queue has `limit` already. */

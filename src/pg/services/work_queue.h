@@ -1,7 +1,7 @@
 /* The tables that workers are to look at, in shared memory. */
 #pragma once
 
-#include "datatype/timestamp.h"
+#include "pg/services/waiting.h"
 
 /* Each has workers of its own, so that long work never holds up quick work. */
 typedef enum Lane
@@ -24,8 +24,6 @@ typedef struct WorkRequest
 
 void work_queue_init(void);
 
-TimestampTz time_after(int64 milliseconds);
-
 /* Joins any request for the same table and lane. If there is no room, every table gets a look. */
 void work_queue_add(WorkRequest request);
 
@@ -35,8 +33,7 @@ bool work_queue_offer(WorkRequest request);
 /* Takes the earliest if it is due. Otherwise request->due is its time, or DT_NOEND. */
 bool work_queue_take(Oid database, Lane lane, WorkRequest *request);
 
-/* The earliest that `is_wanted`, which must be quick and not fail. Its time is DT_NOEND if none is.
- */
+/* The earliest that `is_wanted`, which must be quick and not fail. If none, it is due DT_NOEND. */
 WorkRequest work_queue_earliest(bool (*is_wanted)(const WorkRequest *request));
 
 void work_queue_postpone(Oid database, TimestampTz until);

@@ -7,7 +7,6 @@
 #include "storage/ipc.h"
 #include "storage/latch.h"
 #include "utils/timestamp.h"
-#include "utils/wait_event.h"
 
 #include "base/hash.h"
 #include "pg/services/worker_settings.h"
@@ -71,17 +70,6 @@ describe_worker(const char *name, const char *function, int restart_seconds)
 	strlcpy(worker.bgw_type, name, sizeof(worker.bgw_type));
 	strlcpy(worker.bgw_function_name, function, sizeof(worker.bgw_function_name));
 	return worker;
-}
-
-void
-sleep_until(TimestampTz time)
-{
-	(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
-					 TimestampDifferenceMilliseconds(GetCurrentTimestamp(),
-													 Min(time, time_after(PG_INT32_MAX / 2))),
-					 PG_WAIT_EXTENSION);
-	ResetLatch(MyLatch);
-	CHECK_FOR_INTERRUPTS();
 }
 
 void

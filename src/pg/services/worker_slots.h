@@ -18,9 +18,6 @@ void worker_slots_init(void);
 
 BackgroundWorker describe_worker(const char *name, const char *function, int restart_seconds);
 
-/* Returns when the latch is set, or at that time. Then serves interrupts. */
-void sleep_until(TimestampTz time);
-
 /* For any process. */
 void launcher_wake(void);
 bool worker_wake(Oid database, Lane lane); /* false if there is none */

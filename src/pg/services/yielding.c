@@ -155,6 +155,7 @@ process_utility(PlannedStmt *planned, const char *query_text, bool read_only_tre
 	}
 	PG_FINALLY();
 	{
+		/* However a procedure of ours ends, its row leaves hudi_stat_progress. */
 		if (is_call)
 			activity_end();
 	}
