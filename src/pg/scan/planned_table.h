@@ -15,8 +15,8 @@ typedef struct PlannedTable
 	double row_bytes;
 	bool reads_keys;       /* lookups read keys from files, for want of a record index */
 	double searched_files; /* how many sets of files the keys are spread over */
-	bool needs_no_scan; /* a lookup beats any */
-	double unpruned_rows; /* that a scan has to look at */
+	bool needs_no_scan;    /* a lookup beats any */
+	double unpruned_rows;  /* that a scan has to look at */
 } PlannedTable;
 
 /* Whether the clause is a condition that may be tested before all others. */

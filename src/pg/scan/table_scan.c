@@ -33,7 +33,7 @@ struct TableScan
 	ColumnList varying_keys; /* columns that equal a parameter, which changes between scans */
 	uint64 starts;
 
-	MemPool *pool; /* since the last start */
+	MemPool *pool;  /* since the last start */
 	ViewScan *scan; /* NULL if threads have their own */
 	const Selection *selection;
 	uint32 next;

@@ -54,8 +54,7 @@ consumers_behind(MemPool *pool, const char *location, const History *history, In
 		const ConsumerNeed *consumer = lfirst(cell);
 		CommittedWrites cursor = erasure_carry_over(pool, history, &consumer->cursor);
 		bool is_level = summary != NULL
-							? erasure_is_level(pool, summary, AFTER_EVERY_COMMIT,
-											   &consumer->cursor)
+							? erasure_is_level(pool, summary, AFTER_EVERY_COMMIT, &consumer->cursor)
 							: instant_compare(cursor.archived_before, boundary) >= 0 &&
 								  write_is_committed(&cursor, boundary);
 
