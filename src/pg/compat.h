@@ -37,7 +37,9 @@
 
 #if PG_VERSION_NUM >= 160000
 #include "varatt.h"
+#define slot_is_invalidated(slot) ((slot)->data.invalidated != RS_INVAL_NONE)
 #else
+#define slot_is_invalidated(slot) (!XLogRecPtrIsInvalid((slot)->data.invalidated_at))
 #define PARTITION_STRATEGY_IN_STATEMENT "list"
 #define DecodeDateTime(fields, types, count, kind, parts, fraction, zone, extra)                   \
 	((void) (extra), DecodeDateTime(fields, types, count, kind, parts, fraction, zone))
