@@ -227,6 +227,47 @@ def test_an_unpublished_spell_is_noticed(remote, statements):
     assert_resync_mends(remote, "its publication has been altered")
 
 
+ATTACH = "ALTER TABLE whole ATTACH PARTITION t DEFAULT"
+
+
+@pytest.mark.parametrize(
+    ("member", "away", "back"),
+    [
+        (
+            "TABLES IN SCHEMA public",
+            "ALTER PUBLICATION pub DROP {}",
+            "ALTER PUBLICATION pub ADD {}",
+        ),
+        (
+            "TABLES IN SCHEMA public",
+            "ALTER TABLE t SET SCHEMA other",
+            "ALTER TABLE other.t SET SCHEMA public",
+        ),
+        ("TABLE whole", "ALTER PUBLICATION pub DROP {}", "ALTER PUBLICATION pub ADD {}"),
+        ("TABLE whole", "ALTER TABLE whole DETACH PARTITION t", ATTACH),
+        ("TABLES IN SCHEMA other", "ALTER TABLE whole DETACH PARTITION t", ATTACH),
+    ],
+)
+def test_a_spell_without_its_published_schema_or_parent_is_noticed(remote, member, away, back):
+    remote.source.execute(
+        f"{TABLE}; CREATE SCHEMA other; SET search_path = public, other;"
+        "CREATE TABLE other.whole (LIKE t) PARTITION BY LIST (id);"
+        f"{ATTACH}; ALTER PUBLICATION pub SET (publish_via_partition_root = false);"
+        f"ALTER PUBLICATION pub ADD {member}"
+    )
+    remote.db.execute("CALL hudi_mirror_create_remote('origin', 'pub', 'lake')")
+    remote.call("wait")
+    remote.source.execute("VACUUM FULL t")
+    remote.call("wait")
+    remote.source.execute("ALTER TABLE whole ADD extra int")
+    remote.assert_equal()
+    remote.call("pause")
+    for statement in [away, "DELETE FROM t WHERE id = 1", back]:
+        remote.source.execute(statement.format(member))
+    remote.call("resume")
+    assert_resync_mends(remote, "may have left or joined the publication")
+
+
 def test_labels_of_an_enum(remote):
     remote.source.execute(
         "CREATE TYPE mood AS ENUM ('calm'); CREATE TABLE t (id int PRIMARY KEY, m mood);"

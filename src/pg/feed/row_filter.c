@@ -22,6 +22,7 @@
 #include "utils/snapmgr.h"
 
 #include "pg/catalog/hudi_table.h"
+#include "pg/compat.h"
 #include "pg/feed/row_filter.h"
 
 #define TABLE_ENTRY 1
@@ -46,7 +47,7 @@ rewritten_select(Oid relid)
 	reference->rtindex = TABLE_ENTRY;
 	query->commandType = CMD_SELECT;
 	query->canSetTag = true;
-	query->rtable = parser->p_rtable;
+	query_take_unchecked_entries(query, parser);
 	query->jointree = makeFromExpr(list_make1(reference), NULL);
 	return linitial_node(Query, QueryRewrite(query));
 }
@@ -88,7 +89,7 @@ read_from_store(Query *query, Oid relid, Tuplestorestate *store)
 
 	entry->securityQuals = (List *) replace_rte_variables(
 		(Node *) conditions, TABLE_ENTRY, 0, replace_system_column, &relid, &query->hasSubLinks);
-	query->rtable = parser->p_rtable;
+	query_take_unchecked_entries(query, parser);
 	return parser->p_queryEnv;
 }
 

@@ -44,9 +44,10 @@ add_mirror(Mirror mirror, RangeVar *target, const Definition *definition, List *
 	require_mirrorable(definition);
 	foreach(cell, definition->columns)
 		if (!((SourceColumn *) lfirst(cell))->is_sent)
-			ereport(NOTICE, errmsg("column \"%s\" of %s is not published, and is left out",
-								   ((SourceColumn *) lfirst(cell))->name,
-								   definition_table_name(definition)));
+			ereport(NOTICE,
+					errmsg("column \"%s\" of %s is %s, and is left out",
+						   ((SourceColumn *) lfirst(cell))->name, definition_table_name(definition),
+						   OidIsValid(mirror.server) ? "not published" : "virtual"));
 	mirror.target = target_table_create(target, definition, options);
 	(void) mirror_lock(mirror.target, true);
 	mirror.state = MIRROR_COPYING;
@@ -106,10 +107,16 @@ require_publication(Connection *connection, const char *publication)
 	char **row =
 		connection_query_row(connection,
 							 psprintf("SELECT current_setting('wal_level'), "
-									  "EXISTS (SELECT FROM pg_publication WHERE pubname = %s)",
+									  "EXISTS (SELECT FROM pg_publication WHERE pubname = %s), "
+									  "pg_is_in_recovery()",
 									  quote_literal_cstr(publication)),
-							 2);
+							 3);
 
+	/* From 16 a standby can decode, but it cannot write the mark that hudi_mirror_wait needs. */
+	if (texts_equal(row[2], "t"))
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("the source's server is a standby"),
+				errhint("Point the foreign server at its primary."));
 	require_logical_wal(texts_equal(row[0], "logical"), "the source's server");
 	if (!texts_equal(row[1], "t"))
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),

@@ -6,7 +6,6 @@
 
 #include "access/htup_details.h"
 #include "replication/logical.h"
-#include "utils/guc.h"
 #include "utils/hsearch.h"
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
@@ -17,6 +16,7 @@
 #include "pg/compat.h"
 #include "pg/mirror/decoder.h"
 #include "pg/mirror/local_table.h"
+#include "pg/mirror/session.h"
 
 PGDLLEXPORT void _PG_output_plugin_init(OutputPluginCallbacks *callbacks);
 
@@ -133,8 +133,7 @@ new_memory(void)
 static void
 approve_plugin(void)
 {
-	if (GetConfigOption("output_plugin_libraries", true, false) != NULL)
-		SetConfigOption("output_plugin_libraries", OUTPUT_PLUGIN, PGC_SUSET, PGC_S_OVERRIDE);
+	session_override_if_known("output_plugin_libraries", OUTPUT_PLUGIN);
 }
 
 void

@@ -67,6 +67,7 @@ static const Member definition_members[] = {
 	{MEMBER(Definition, problem, MEMBER_TEXT)},
 	{MEMBER(Definition, remedy, MEMBER_TEXT)},
 	{MEMBER(Definition, publishing, MEMBER_TEXT)},
+	{MEMBER(Definition, routes, MEMBER_TEXT)},
 	{MEMBER(Definition, attribute_count, MEMBER_INTEGER)},
 	{MEMBER(Definition, columns, MEMBER_OBJECTS), column_members, sizeof(SourceColumn)},
 	{MEMBER(Definition, parts, MEMBER_OBJECTS), part_members, sizeof(SourcePart)},

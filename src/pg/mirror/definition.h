@@ -44,6 +44,7 @@ typedef struct Definition
 	char *problem; /* why it cannot be mirrored, or NULL */
 	char *remedy;
 	char *publishing;    /* changes with the way in which it is published */
+	char *routes;        /* and with what else decides which rows are. NULL if it is not known */
 	int attribute_count; /* dropped ones too */
 	List *columns;
 	List *parts;      /* the table first */

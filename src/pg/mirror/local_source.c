@@ -56,7 +56,7 @@ local_slot_inspect(const char *name)
 		state.confirmed = slot->data.confirmed_flush;
 		state.restart = slot->data.restart_lsn;
 		state.is_usable = slot->data.persistency == RS_PERSISTENT &&
-						  slot->data.database == MyDatabaseId &&
+						  slot->data.database == MyDatabaseId && !slot_is_invalidated(slot) &&
 						  !XLogRecPtrIsInvalid(state.restart);
 		SpinLockRelease(&slot->mutex);
 		state.is_usable &= strcmp(NameStr(slot->data.plugin), OUTPUT_PLUGIN) == 0;

@@ -34,6 +34,8 @@ obstacle_in_rows(const Definition *before, const Definition *after)
 
 	if (!texts_equal(before->publishing, after->publishing))
 		return "its publication has been altered";
+	if (before->routes != NULL && !texts_equal(before->routes, after->routes))
+		return "some of its rows may have left or joined the publication";
 	foreach(cell, after->parts)
 	{
 		const SourcePart *part = lfirst(cell);

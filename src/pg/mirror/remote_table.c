@@ -44,6 +44,33 @@
 	"concat(p.oid, ' ', p.xmin, ' ', array(SELECT oid FROM pg_publication_rel "                    \
 	"  WHERE prpubid = p.oid AND prrelid = c.oid))"
 
+/*
+ * A table is also published by way of a table that it is a partition of, or of either's schema.
+ * Whatever breaks such a route and mends it again writes one of these rows anew.
+ */
+#define ROUTES                                                                                     \
+	"array(WITH RECURSIVE lineage (id, links) AS (SELECT c.oid, '' UNION ALL "                     \
+	"    SELECT inhparent, concat(links, ' ', pg_inherits.xmin) "                                  \
+	"    FROM lineage JOIN pg_inherits ON inhrelid = id WHERE c.relispartition) "                  \
+	"  SELECT concat(oid, links) FROM lineage JOIN pg_publication_rel ON prrelid = id "            \
+	"  WHERE prpubid = p.oid AND id <> c.oid %s ORDER BY 1)::text"
+
+#define ROUTES_BY_SCHEMA                                                                           \
+	"UNION ALL SELECT concat(oid, ' ', pg_depend.xmin, links) FROM lineage "                       \
+	"JOIN pg_depend ON classid = 'pg_class'::regclass AND objid = id "                             \
+	"  AND refclassid = 'pg_namespace'::regclass "                                                 \
+	"JOIN pg_publication_namespace ON pnnspid = refobjid AND pnpubid = p.oid "
+
+/* SET EXPRESSION gives new values to a column that a row filter reads, even one that is not sent.
+ */
+#define ROUTES_BY_FILTER                                                                           \
+	"UNION ALL SELECT pg_attrdef.oid::text FROM pg_publication_rel member "                        \
+	"JOIN pg_depend ON classid = 'pg_publication_rel'::regclass AND objid = member.oid "           \
+	"  AND refclassid = 'pg_class'::regclass "                                                     \
+	"JOIN pg_attribute ON (attrelid, attnum) = (refobjid, refobjsubid) AND attgenerated <> '' "    \
+	"JOIN pg_attrdef ON (adrelid, adnum) = (attrelid, attnum) "                                    \
+	"WHERE prpubid = p.oid AND prrelid = c.oid AND prqual IS NOT NULL"
+
 /* CREATE TABLE ... PARTITION OF writes all attributes at once, and ATTACH writes some again. */
 #define BEGAN_EMPTY                                                                                \
 	"CASE WHEN oid = ANY (known.parts) OR relkind = 'p' OR depth = 0 THEN true "                   \
@@ -81,7 +108,8 @@
 #define DESCRIBE                                                                                   \
 	"SELECT (" PARTS KEYS "SELECT json_build_object('version', 1, 'id', c.oid::int8, "             \
 	"  'schema', n.nspname, 'name', c.relname, 'attribute_count', c.relnatts, "                    \
-	"  'problem', " PROBLEM ", 'publishing', " PUBLISHING ", 'columns', (" COLUMNS "), "           \
+	"  'problem', " PROBLEM ", 'publishing', " PUBLISHING ", 'routes', " ROUTES ", "               \
+	"  'columns', (" COLUMNS "), "                                                                 \
 	"  'parts', (SELECT json_agg(json_build_object('id', oid::int8, 'file', relfilenode::int8, "   \
 	"    'began_empty', " BEGAN_EMPTY ") ORDER BY depth, oid) FROM parts))) "                      \
 	"FROM (SELECT '{%s}'::oid[], %s::name[]) AS known (parts, names), pg_publication p "           \
@@ -147,9 +175,10 @@ remote_tables_describe(Connection *connection, const char *publication, const Li
 							 ((SourcePart *) lfirst(inner))->id);
 	}
 
-	char *sql =
-		psprintf(DESCRIBE, is_sent_condition(connection_server_version(connection)), parts->data,
-				 psprintf("ARRAY[%s]", names->data), quote_literal_cstr(publication));
+	int version = connection_server_version(connection);
+	char *sql = psprintf(DESCRIBE, version < 150000 ? "" : ROUTES_BY_SCHEMA ROUTES_BY_FILTER,
+						 is_sent_condition(version), parts->data,
+						 psprintf("ARRAY[%s]", names->data), quote_literal_cstr(publication));
 
 	foreach(cell, connection_query(connection, sql, 1))
 	{

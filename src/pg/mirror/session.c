@@ -37,6 +37,13 @@ mirror_settings_init(void)
 }
 
 void
+session_override_if_known(const char *setting, const char *value)
+{
+	if (GetConfigOption(setting, true, false) != NULL)
+		SetConfigOption(setting, value, PGC_SUSET, PGC_S_OVERRIDE);
+}
+
+void
 session_connect(Oid database)
 {
 	/* What a database's settings ask of sessions is not meant for mirrors. */
@@ -64,6 +71,7 @@ session_connect(Oid database)
 	is_worker = true;
 	for (size_t i = 0; i < lengthof(fixed); i++)
 		SetConfigOption(fixed[i][0], fixed[i][1], PGC_SUSET, PGC_S_OVERRIDE);
+	session_override_if_known("transaction_timeout", "0");
 }
 
 void

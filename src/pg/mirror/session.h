@@ -16,6 +16,9 @@ void mirror_settings_init(void);
 void session_connect(Oid database);
 void session_follow_settings(void);
 
+/* For a setting that only some servers have. */
+void session_override_if_known(const char *setting, const char *value);
+
 /* Whether this process is a mirror's worker, and so may change targets. */
 bool session_is_mirror_worker(void);
 
