@@ -8,13 +8,12 @@
 
 #include "pg/compat.h"
 #include "pg/feed/bound_argument.h"
-
-#define EPOCH_SHIFT ((int64) (POSTGRES_EPOCH_JDATE - UNIX_EPOCH_JDATE) * USECS_PER_DAY)
+#include "pg/types/epoch.h"
 
 TimestampTz
 timestamp_of_instant(const TableConfig *config, InstantTime time)
 {
-	return instant_moment(config, time) - EPOCH_SHIFT;
+	return instant_moment(config, time) - EPOCH_MICROSECONDS;
 }
 
 static Bound
@@ -22,8 +21,8 @@ bound_of_timestamp(const TableConfig *config, TimestampTz timestamp)
 {
 	InstantTime time = {0};
 
-	if (!TIMESTAMP_NOT_FINITE(timestamp) && timestamp < PG_INT64_MAX - EPOCH_SHIFT)
-		time = instant_of_moment(config, timestamp + EPOCH_SHIFT);
+	if (!TIMESTAMP_NOT_FINITE(timestamp) && timestamp < PG_INT64_MAX - EPOCH_MICROSECONDS)
+		time = instant_of_moment(config, timestamp + EPOCH_MICROSECONDS);
 	if (!instant_is_set(time))
 		return (Bound){.kind = timestamp < 0 ? BOUND_EARLIEST : BOUND_LATEST};
 	return (Bound){BOUND_MOMENT, time};

@@ -16,7 +16,7 @@
 #include "engine/feed/erasure.h"
 #include "pg/bridge.h"
 #include "pg/catalog/location.h"
-#include "pg/feed/consumer_admin.h"
+#include "pg/feed/consumer_access.h"
 #include "pg/feed/feed_call.h"
 
 PG_FUNCTION_INFO_V1(hudi_consume_changes);

@@ -6,7 +6,7 @@
 #include "storage/itemptr.h"
 #include "utils/snapshot.h"
 
-#include "hudi/timeline/committed_writes.h"
+#include "pg/feed/cursor.h"
 
 typedef struct Consumer
 {
@@ -36,10 +36,3 @@ void consumer_save(const Consumer *consumer);
 void consumer_delete(const Consumer *consumer);
 
 void consumers_forget_table(Oid table);
-
-/* The same set in bounded space: the latest commits, and the exceptions among the earlier ones. */
-CommittedWrites cursor_of_writes(const CommittedWrites *writes);
-
-/* To and from the stored form, which is text. Palloc'd. */
-char *cursor_format(const CommittedWrites *cursor);
-CommittedWrites cursor_parse(const char *text);

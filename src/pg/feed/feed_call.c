@@ -141,8 +141,10 @@ output_begin(FeedCall *call, FeedWindow window, FeedMode mode)
 	return output;
 }
 
-/* NULL if there is no row, or the user may not see it. A column added later is null, whatever its
- * type. */
+/*
+ * NULL if there is no row, or the user may not see it. A column added later is null, whatever its
+ * type.
+ */
 static HeapTuple
 visible_row(const Output *output, const Cell *cells)
 {

@@ -2,7 +2,6 @@
 #include "postgres.h"
 
 #include "access/table.h"
-#include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
@@ -12,6 +11,7 @@
 #include "pg/catalog/hudi_table.h"
 #include "pg/feed/bound_argument.h"
 #include "pg/feed/feed_call.h"
+#include "pg/services/worker_slots.h"
 #include "pg/transaction/snapshot.h"
 #include "pg/transaction/writer.h"
 
@@ -59,13 +59,10 @@ settled_commits(const CommitOrder *order)
 }
 
 static void
-sleep_until(TimestampTz moment)
+await_moment(TimestampTz moment)
 {
-	for (TimestampTz now; (now = GetCurrentTimestamp()) < moment;)
-	{
-		CHECK_FOR_INTERRUPTS();
-		pg_usleep(Min(moment - now, 50 * MILLISECOND));
-	}
+	while (GetCurrentTimestamp() < moment)
+		sleep_until(moment);
 }
 
 static CommitOrder
@@ -97,13 +94,13 @@ locate_end(const FeedCall *call, CommitOrder *order, Bound end)
 
 	TimestampTz moment = Min(timestamp_of_instant(config, end.time), GetCurrentTimestamp());
 
-	sleep_until(moment + MILLISECOND);
+	await_moment(moment + MILLISECOND);
 	writer_await_commit(config->location);
 	*order = published_order(call, config);
 	if (timeline_has_completion_times(config) && order->history.committed.pending_count > 0 &&
 		instant_compare(order->history.committed.pending[0], end.time) <= 0)
 	{
-		sleep_until(moment + COMPLETION_DELAY);
+		await_moment(moment + COMPLETION_DELAY);
 		*order = published_order(call, config);
 	}
 	bound_require_settled(order, end);

@@ -56,28 +56,6 @@ applier_end(Applier *applier)
 }
 
 static void
-require_followable_rows(const Definition *before, const Definition *after)
-{
-	require_mirrorable(after);
-
-	const char *cause = obstacle_in_rows(before, after);
-
-	if (cause != NULL)
-		report_obstacle(after, cause);
-}
-
-void
-require_followable(const Definition *before, const Definition *after)
-{
-	require_followable_rows(before, after);
-
-	const char *cause = obstacle_in_columns(before, after);
-
-	if (cause != NULL)
-		report_obstacle(after, cause);
-}
-
-static void
 empty_part(const Applier *applier, const SourcePart *part)
 {
 	if (part != NULL && OidIsValid(part->file))

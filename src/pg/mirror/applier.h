@@ -42,6 +42,3 @@ void applier_restart(Applier *applier);
 bool applier_take(void *applier, StringInfo block);
 
 void applier_end(Applier *applier);
-
-/* Fails with the reason why the one definition cannot become the other, if there is one. */
-void require_followable(const Definition *before, const Definition *after);

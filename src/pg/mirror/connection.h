@@ -4,14 +4,7 @@
 #include "lib/stringinfo.h"
 #include "nodes/pg_list.h"
 
-typedef struct Address
-{
-	const char *options; /* a connection string of libpq */
-	bool needs_password;
-} Address;
-
-/* From a server of postgres_fdw and the role's mapping, under that wrapper's rules. */
-Address address_of_server(Oid server, Oid role);
+#include "pg/mirror/address.h"
 
 typedef struct Connection Connection;
 

@@ -52,6 +52,7 @@ typedef struct Definition
 	List *dropped;    /* names that changes still to come may carry */
 } Definition;
 
+/* To and from the stored form. Palloc'd. */
 char *definition_format(const Definition *definition);
 Definition *definition_parse(const char *text);
 

@@ -27,7 +27,8 @@ has_new_files(const Definition *before, const Definition *after)
 	return false;
 }
 
-const char *
+/* Rows may have come or gone that the stream does not tell of. */
+static const char *
 obstacle_in_rows(const Definition *before, const Definition *after)
 {
 	ListCell *cell;
@@ -179,4 +180,26 @@ report_obstacle(const Definition *definition, const char *cause)
 {
 	ereport(ERROR, errcode(ERRCODE_NEEDS_RESYNC),
 			errmsg("cannot follow %s: %s", definition_table_name(definition), cause));
+}
+
+void
+require_followable_rows(const Definition *before, const Definition *after)
+{
+	require_mirrorable(after);
+
+	const char *cause = obstacle_in_rows(before, after);
+
+	if (cause != NULL)
+		report_obstacle(after, cause);
+}
+
+void
+require_followable(const Definition *before, const Definition *after)
+{
+	require_followable_rows(before, after);
+
+	const char *cause = obstacle_in_columns(before, after);
+
+	if (cause != NULL)
+		report_obstacle(after, cause);
 }

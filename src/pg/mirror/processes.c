@@ -26,6 +26,9 @@
 #define RESTART_MILLISECONDS 100
 #define MOST_DOUBLINGS 8
 
+/* More than the moment in which an ended worker still has its place. */
+#define REFUSALS_TO_REPORT 10
+
 typedef struct Process
 {
 	NameData slot; /* empty if the entry is free */
@@ -52,9 +55,6 @@ typedef struct Processes
 
 static SharedArea area = {.name = "hudi_fdw mirrors", .item_size = sizeof(Processes)};
 static Process *own;
-
-/* More than the moment in which an ended worker still has its place. */
-#define REFUSALS_TO_REPORT 10
 
 void
 mirror_processes_init(void)

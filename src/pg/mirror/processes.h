@@ -31,8 +31,7 @@ bool process_is_wanted(const char *slot, ProcessRole role);
 void streamer_notify(const char *slot); /* its mirrors have changed */
 StreamProgress streamer_progress(const char *slot);
 
-/* Asks for a position past every commit so far. *ticket is 0 at first. Gives 0 until it is known.
- */
+/* Asks for a position past every commit so far, or gives 0 meanwhile. *ticket is 0 at first. */
 XLogRecPtr streamer_ask_for_mark(const char *slot, uint64 *ticket);
 
 /* Returns when they have ended. They come back later. */

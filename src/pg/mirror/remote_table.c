@@ -1,4 +1,4 @@
-/* Describing the tables of a publication. The other server writes the JSON of definition.c. */
+/* Describing the tables of a publication. The other server writes the JSON of their definitions. */
 #include "postgres.h"
 
 #include "access/transam.h"
@@ -61,8 +61,7 @@
 	"  AND refclassid = 'pg_namespace'::regclass "                                                 \
 	"JOIN pg_publication_namespace ON pnnspid = refobjid AND pnpubid = p.oid "
 
-/* SET EXPRESSION gives new values to a column that a row filter reads, even one that is not sent.
- */
+/* SET EXPRESSION can move rows across a row filter, by a column that is not even sent. */
 #define ROUTES_BY_FILTER                                                                           \
 	"UNION ALL SELECT pg_attrdef.oid::text FROM pg_publication_rel member "                        \
 	"JOIN pg_depend ON classid = 'pg_publication_rel'::regclass AND objid = member.oid "           \
@@ -155,6 +154,15 @@ choose_local_type(SourceColumn *column)
 	column->collation = get_typcollation(column->type);
 }
 
+static void
+append_part_ids(StringInfo list, const Definition *definition)
+{
+	ListCell *cell;
+
+	foreach(cell, definition->parts)
+		appendStringInfo(list, "%s%u", list->len > 0 ? "," : "", ((SourcePart *) lfirst(cell))->id);
+}
+
 List *
 remote_tables_describe(Connection *connection, const char *publication, const List *known)
 {
@@ -170,9 +178,7 @@ remote_tables_describe(Connection *connection, const char *publication, const Li
 
 		appendStringInfo(names, "%s%s", names->len > 0 ? "," : "",
 						 quote_literal_cstr(definition->name));
-		foreach(inner, definition->parts)
-			appendStringInfo(parts, "%s%u", parts->len > 0 ? "," : "",
-							 ((SourcePart *) lfirst(inner))->id);
+		append_part_ids(parts, definition);
 	}
 
 	int version = connection_server_version(connection);
@@ -240,11 +246,8 @@ bool
 remote_table_lock(Connection *connection, const Definition *definition)
 {
 	StringInfo parts = makeStringInfo();
-	ListCell *cell;
 
-	foreach(cell, definition->parts)
-		appendStringInfo(parts, "%s%u", parts->len > 0 ? "," : "",
-						 ((SourcePart *) lfirst(cell))->id);
+	append_part_ids(parts, definition);
 
 	/* LOCK would need a grant on the whole table. */
 	(void) connection_query(connection, psprintf("SELECT FROM %s LIMIT 0", from_clause(definition)),

@@ -6,6 +6,7 @@
 /* Detaches those. Returns whether there were any, so that the list is out of date. */
 bool review_mirrors(const List *mirrors, const SlotState *slot);
 
+/* Those that are running or hold WAL. Likewise returns whether there were any. */
 bool detach_all(const List *mirrors, const char *cause, const char *hint);
 
 bool is_over_wal_limit(XLogRecPtr held_from, const SlotState *slot);

@@ -48,7 +48,7 @@ mirror_is_running(const Mirror *mirror)
 	return mirror->state == MIRROR_COPYING || mirror->state == MIRROR_STREAMING;
 }
 
-/* NULL if the table is no mirror's target. */
+/* Palloc'd. NULL if the table is no mirror's target. */
 Mirror *mirror_find(Oid target);
 bool mirror_exists(Oid target);
 
@@ -58,7 +58,7 @@ List *mirrors_list(const char *slot);
 /* Needed to change a mirror's row or its target, and held until the transaction ends. */
 bool mirror_lock(Oid target, bool waits);
 
-bool mirror_is_locked_here(Oid target);
+bool mirror_is_locked_here(Oid target); /* by this transaction */
 
 /* Whether the current user may know of the mirror. */
 bool mirror_is_visible(Oid target);

@@ -155,7 +155,7 @@ match_followers(const Streamer *streamer, const List *streaming)
 }
 
 static void
-drop_slot(void *slot)
+drop_slot(const char *slot)
 {
 	char *address = NULL;
 
@@ -167,7 +167,7 @@ drop_slot(void *slot)
 		ereport(WARNING,
 				errmsg("replication slot \"%s\" is left on its server, because this server is a "
 					   "copy of another",
-					   (char *) slot),
+					   slot),
 				errhint("Drop it there if the original no longer needs it."));
 	else if (address != NULL)
 		remote_slot_drop(slot, (Address){.options = address});
@@ -187,7 +187,7 @@ static bool
 retire(Streamer *streamer)
 {
 	disconnect_source(streamer);
-	drop_slot(unconstify(char *, streamer->slot));
+	drop_slot(streamer->slot);
 	return process_finish(streamer->news);
 }
 
@@ -260,10 +260,13 @@ run_batch(Streamer *streamer, const SlotState *slot, TimestampTz inspected_at)
 	if (source->position >= streamer->goal)
 		streamer->as_of = Max(streamer->as_of, streamer->goal_as_of);
 
-	Batch batch = {
-		source, streamer->followers, streamer->as_of, streamer_last_mark(),
-		TimestampDifferenceExceeds(streamer->last_quiet_save_at, streamer->last_batch_at,
-								   mirror_settings.batch_milliseconds * BATCHES_PER_QUIET_SAVE)};
+	Batch batch = {.source = source,
+				   .followers = streamer->followers,
+				   .as_of = streamer->as_of,
+				   .wanted = streamer_last_mark(),
+				   .includes_quiet = TimestampDifferenceExceeds(
+					   streamer->last_quiet_save_at, streamer->last_batch_at,
+					   mirror_settings.batch_milliseconds * BATCHES_PER_QUIET_SAVE)};
 
 	if (batch.includes_quiet)
 		streamer->last_quiet_save_at = streamer->last_batch_at;

@@ -3,9 +3,7 @@
 
 #include "access/transam.h"
 #include "catalog/pg_type.h"
-
 #include "fmgr.h"
-
 #include "miscadmin.h"
 #include "utils/array.h"
 #include "utils/builtins.h"

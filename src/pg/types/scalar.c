@@ -9,10 +9,7 @@
 #include "utils/timestamp.h"
 
 #include "pg/types/conversions.h"
-
-/* PostgreSQL counts from 2000, and Hudi from 1970. */
-#define EPOCH_DAYS (POSTGRES_EPOCH_JDATE - UNIX_EPOCH_JDATE)
-#define EPOCH_MICROSECONDS (EPOCH_DAYS * USECS_PER_DAY)
+#include "pg/types/epoch.h"
 
 #define MICROSECONDS_IN_MILLISECOND 1000
 
