@@ -3,6 +3,7 @@
 import psycopg
 import pytest
 
+from judges import live_files, read_with_pyarrow
 from mirroring import LOGICAL, setting
 from standby import standby_of
 from throwaway import throwaway_cluster
@@ -161,6 +162,14 @@ def test_infinite_intervals(link):
     link.mirror("t")
     link.source.execute("INSERT INTO t VALUES (2, '-infinity', 'infinity', '{-infinity}')")
     link.assert_equal()
+
+
+def test_infinite_intervals_are_stored_as_words(db, lake):
+    needs(db, 17)
+    db.execute(f"CREATE TABLE t (span interval) USING hudi WITH (location = '{lake}/t')")
+    db.execute("INSERT INTO t VALUES ('infinity'), ('-infinity')")
+    (part,) = read_with_pyarrow(live_files(db, "t"))
+    assert sorted(part["span"].to_pylist()) == ["-infinity", "infinity"]
 
 
 def test_new_spellings_of_numbers_are_read_except_in_keys(db, lake):
