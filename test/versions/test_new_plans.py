@@ -205,8 +205,8 @@ def test_pg_maintain_allows_analyze_but_not_the_procedures(db, connect, new_role
     db.execute(f"GRANT pg_maintain TO {role}")
     maintainer = connect(user=role)
     maintainer.execute("ANALYZE t")
-    [scan] = nodes_of(plan_of(db, "SELECT * FROM t WHERE n > 3", analyze=False), "Foreign Scan")
-    assert scan["Plan Rows"] == 7
+    of_foreign_table = "SELECT n_distinct FROM pg_stats WHERE attname = 'n' AND NOT inherited"
+    assert db.execute(of_foreign_table).fetchall() == [(-1,)]
     with pytest.raises(errors.InsufficientPrivilege):
         maintainer.execute("CALL hudi_clean('t')")
 
