@@ -9,7 +9,7 @@ from psycopg import errors
 
 from lakes import new_lake
 from plans import FORCE_PARALLEL, nodes_of, plan_of
-from services import EAGER, base_files, create_with_history, set_services, wait_until_cleaned
+from services import EAGER, base_files, create_with_history, set_services
 from test_pushdown import compare, create, is_pushed, write
 from throwaway import throwaway_cluster
 from waiting import wait_for
@@ -226,7 +226,7 @@ def test_transaction_timeout_spares_the_workers(db):
         outlasting = "SELECT FROM hudi_stat_progress WHERE now() - started_at > '0.5 s'"
         ended = "due to transaction timeout"
         wait_for(lambda: session.execute(outlasting).fetchall() or ended in cluster.log())
-        assert ended not in cluster.log()
         assert base_files(location) == 3
         (location / ".hoodie/lock").unlink()
-        wait_until_cleaned(location)
+        wait_for(lambda: base_files(location) == 1 or ended in cluster.log())
+        assert ended not in cluster.log()
