@@ -221,9 +221,11 @@ def test_calls_that_wait_for_a_mirror_or_its_source(remote, by_timeout):
     remote.publish("u")
     holder, session = remote.connect_source(), remote.connect()
 
-    # No slot can be made while this is open, and nothing be read of u.
-    holder.execute("BEGIN; INSERT INTO t VALUES (1); LOCK u")
+    # No slot can be made while this is open, and nothing be read of u. From 16 on, the lock also
+    # holds up any listing of the publication's tables, so it comes after the start.
+    holder.execute("BEGIN; INSERT INTO t VALUES (1)")
     remote.start("t")
+    holder.execute("LOCK u")
     for call in [
         "CALL hudi_mirror_wait('lake.t')",
         "CALL hudi_mirror_create_remote('origin', 'pub', 'lake', tables => '{u}')",
