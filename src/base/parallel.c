@@ -92,25 +92,24 @@ work_on(void *arg)
 	return NULL;
 }
 
-/* Signals must keep going to the host's thread, so another starts with all of them blocked. */
-static bool
-start_thread(pthread_t *thread, void *(*body)(void *job), Job *job)
+int
+thread_start(pthread_t *thread, void *(*body)(void *arg), void *arg)
 {
 	sigset_t all;
 	sigset_t before;
 
 	sigfillset(&all);
 	pthread_sigmask(SIG_SETMASK, &all, &before);
-	bool started = pthread_create(thread, NULL, body, job) == 0;
+	int error = pthread_create(thread, NULL, body, arg);
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
-	return started;
+	return error;
 }
 
 static bool
 start_helper(pthread_t *thread, Job *job)
 {
 	job->working++;
-	if (start_thread(thread, work_on, job))
+	if (thread_start(thread, work_on, job) == 0)
 		return true;
 	job->working--;
 	spare_threads++;
@@ -171,7 +170,7 @@ parallel_for(size_t count, void (*task)(void *arg, size_t index), void *arg)
 
 	(void) sem_init(&job.ended, 0, 0);
 	job.niceness = parallel_host != NULL && count > 0 ? parallel_host->niceness() : 0;
-	if (job.niceness > 0 && start_thread(&leader, lead_job_nicely, &job))
+	if (job.niceness > 0 && thread_start(&leader, lead_job_nicely, &job) == 0)
 		await_leader(leader, &job);
 	else
 		lead_job(&job);

@@ -1,6 +1,7 @@
 /* Running independent tasks on a few threads. */
 #pragma once
 
+#include <pthread.h>
 #include <stddef.h>
 
 /* How many threads, the caller's included, may work at once. Call it while none do. */
@@ -28,3 +29,6 @@ typedef struct ParallelHost
 
 /* NULL for none. Call it while no tasks run. */
 void parallel_set_host(const ParallelHost *host);
+
+/* As pthread_create(), with every signal blocked, so that they keep going to the host's thread. */
+int thread_start(pthread_t *thread, void *(*body)(void *arg), void *arg);

@@ -58,6 +58,7 @@ def test_statistics_rule_files_out_unopened(db, connect, lake, version):
     table = Twins(db, lake, f"{PARTS}, table_version = {version}", TYPED).run(ROWS)
     others = [path for path in live_files(db, "t") if path.parent.name != "part=0"]
     conditions = [
+        "l >= 0 AND m >= 0 AND day < '2020-01-05'",
         "l < 10",
         "m <= 1",
         "t = 'k 003'",

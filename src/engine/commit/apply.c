@@ -7,8 +7,8 @@
 #include "engine/commit/apply_index.h"
 #include "engine/commit/log_builder.h"
 #include "engine/commit/stale_logs.h"
-#include "engine/version/operations.h"
 #include "hudi/keys/bucket.h"
+#include "hudi/timeline/operations.h"
 
 /*
  * Work for one thread: either the edits to one file group, or the inserts to a partition or to one

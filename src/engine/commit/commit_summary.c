@@ -3,8 +3,8 @@
 
 #include "engine/commit/non_blocking.h"
 #include "engine/scan/coverage.h"
-#include "engine/version/operations.h"
 #include "hudi/timeline/inflight.h"
+#include "hudi/timeline/operations.h"
 
 static bool
 replaces_files(const CommitRequest *request)

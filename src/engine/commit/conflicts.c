@@ -5,7 +5,7 @@
 
 #include "engine/columns.h"
 #include "engine/commit/non_blocking.h"
-#include "engine/version/operations.h"
+#include "hudi/timeline/operations.h"
 #include "hudi/timeline/plans.h"
 #include "hudi/timeline/slice_logs.h"
 

@@ -7,8 +7,8 @@
 #include "engine/keys/key_reader.h"
 #include "engine/settings.h"
 #include "engine/version/base_file.h"
-#include "engine/version/operations.h"
 #include "hudi/log/log_records.h"
+#include "hudi/timeline/operations.h"
 #include "hudi/timeline/slice_logs.h"
 #include "index/key_map.h"
 

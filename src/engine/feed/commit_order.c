@@ -4,9 +4,9 @@
 #include <stdlib.h>
 
 #include "engine/feed/erasure.h"
-#include "engine/version/operations.h"
 #include "engine/version/service_notes.h"
 #include "hudi/timeline/archive.h"
+#include "hudi/timeline/operations.h"
 #include "hudi/timeline/plans.h"
 #include "storage/storage.h"
 

@@ -1,4 +1,4 @@
-/* Finding keys in the base files. src/index/README.md says which files each type reads. */
+/* Finding keys in the base files. src/index/LOOKUPS.md says which files each type reads. */
 #include "engine/keys/key_search.h"
 
 #include "engine/keys/key_hints.h"

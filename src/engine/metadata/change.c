@@ -5,8 +5,8 @@
 
 #include "engine/keys/version_index.h"
 #include "engine/settings.h"
-#include "engine/version/operations.h"
 #include "hudi/timeline/compaction_plan.h"
+#include "hudi/timeline/operations.h"
 
 /* What the commit says of one file group. */
 typedef struct Mention

@@ -6,9 +6,9 @@
 #include "engine/metadata/changed_keys.h"
 #include "engine/settings.h"
 #include "engine/version/group_names.h"
-#include "engine/version/operations.h"
 #include "hudi/metadata/group_reader.h"
 #include "hudi/metadata/record_keys.h"
+#include "hudi/timeline/operations.h"
 #include "index/key_map.h"
 
 #define KEYS_IN_A_BATCH 262144

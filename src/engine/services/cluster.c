@@ -6,9 +6,9 @@
 #include "engine/services/cluster_rewrite.h"
 #include "engine/services/progress.h"
 #include "engine/version/group_names.h"
-#include "engine/version/operations.h"
 #include "hudi/timeline/cluster_instant.h"
 #include "hudi/timeline/heartbeat.h"
+#include "hudi/timeline/operations.h"
 #include "hudi/timeline/plans.h"
 
 struct Clustering
@@ -43,7 +43,7 @@ object_to_others(const ServiceCommit *commit, const LockedTable *table, const Hi
 			continue;
 
 		/* Plans that are as old as the head have been compared with the bins. */
-		if (instant_has_action(at, "logcompaction") ||
+		if (instant_has_action(at, ACTION_LOG_COMPACTION) ||
 			(plans_is_service(table->pool, table->config, at)
 				 ? !instant_is_among(known->pending, known->pending_count, at->time)
 				 : !heartbeat_has_expired(table->pool, table->config, at->time)))

@@ -4,9 +4,9 @@
 #include "engine/feed/erasure.h"
 #include "engine/services/compaction.h"
 #include "engine/services/erase_purge.h"
-#include "engine/version/operations.h"
 #include "hudi/timeline/heartbeat.h"
 #include "hudi/timeline/inflight.h"
+#include "hudi/timeline/operations.h"
 #include "hudi/timeline/plans.h"
 
 /* What an erasure's commit builds on. */

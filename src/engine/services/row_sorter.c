@@ -7,6 +7,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "base/big_endian.h"
 #include "base/random_access.h"
 #include "base/temp_file.h"
 #include "engine/changes/row_encoding.h"
@@ -97,13 +98,6 @@ row_sorter_create(MemPool *pool, const TableSchema *schema, ColumnList order, si
 	return sorter;
 }
 
-static void
-append_big_endian(ByteBuf *key, uint64_t number, size_t bytes)
-{
-	number = __builtin_bswap64(number << (64 - 8 * bytes));
-	buf_append(key, &number, bytes);
-}
-
 static uint64_t
 ordered_bits_of(double real)
 {
@@ -142,13 +136,13 @@ append_key_part(ByteBuf *key, ValueKind kind, Cell cell)
 	if (kind == KIND_STRING || kind == KIND_BINARY)
 		append_escaped(key, cell.bytes);
 	else if (kind == KIND_FLOAT || kind == KIND_DOUBLE)
-		append_big_endian(key, ordered_bits_of(real_load(cell.bytes)), sizeof(double));
+		buf_append_big(key, ordered_bits_of(real_load(cell.bytes)), sizeof(double));
 	else
 	{
 		if (kind == KIND_DECIMAL || kind == KIND_BOOLEAN)
 			buf_append(key, cell.bytes.data, cell.bytes.size);
 		else
-			append_big_endian(key, (uint64_t) integer_load(cell.bytes), cell.bytes.size);
+			buf_append_big(key, (uint64_t) integer_load(cell.bytes), cell.bytes.size);
 		key->data[start] ^= 0x80;
 	}
 }

@@ -2,13 +2,13 @@
 #include "engine/services/service_commit.h"
 
 #include "engine/metadata/update.h"
-#include "engine/version/operations.h"
 #include "hudi/metadata/discard.h"
 #include "hudi/schema/schema_on_read.h"
 #include "hudi/timeline/data_folders.h"
 #include "hudi/timeline/heartbeat.h"
 #include "hudi/timeline/inflight.h"
 #include "hudi/timeline/markers.h"
+#include "hudi/timeline/operations.h"
 #include "hudi/timeline/plans.h"
 #include "storage/storage.h"
 

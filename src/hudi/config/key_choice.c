@@ -33,17 +33,11 @@ refuse_partition(const TableConfig *config, int position, const char *cause, con
 				   config->partition_fields.names[position]);
 }
 
-static bool
-is_timestamp(ValueKind kind)
-{
-	return kind == KIND_TIMESTAMP || kind == KIND_TIMESTAMPTZ;
-}
-
 /* Spark takes such a column from the folder's name, and cannot parse what Hudi writes there. */
 static void
 require_plain_type(const TableConfig *config, int position, ValueKind kind)
 {
-	if (is_timestamp(kind))
+	if (type_is_timestamp((ValueType){.kind = kind}))
 		refuse_partition(config, position, "timestamp column",
 						 "Spark would misread the column. Partition by day(column), or by its "
 						 "year, month or hour.");
@@ -60,7 +54,7 @@ choose_time_folder(const TableConfig *config, int position, ValueType type, Part
 					   : type.precision == MILLISECOND_PRECISION ? "milliseconds"
 																 : "microseconds";
 
-	if (type.kind != KIND_DATE && !is_timestamp(type.kind))
+	if (type.kind != KIND_DATE && !type_is_timestamp(type))
 		refuse_partition(config, position, "column",
 						 "The column must be a date, timestamp or timestamptz.");
 	if (type.kind == KIND_DATE && grain == GRAIN_HOUR)

@@ -3,6 +3,7 @@
 
 #include "avro/container.h"
 #include "hudi/timeline/models.h"
+#include "hudi/timeline/operations.h"
 #include "storage/storage.h"
 
 /* Hudi takes a request that says CLUSTER to have a plan. */
@@ -81,7 +82,7 @@ describe_group(struct json_object *record, const ClusteredGroup *group)
 Slice
 cluster_plan_encode(MemPool *pool, const ClusteredGroup *groups, size_t count, NameList order)
 {
-	struct json_object *request = new_request(pool, "CLUSTER");
+	struct json_object *request = new_request(pool, OPERATION_CLUSTER);
 	struct json_object *plan = jsonc_set(request, "clusteringPlan", json_object_new_object());
 	struct json_object *inputs = jsonc_set(plan, "inputGroups", json_object_new_array());
 	struct json_object *strategy = jsonc_set(plan, "strategy", json_object_new_object());

@@ -4,6 +4,7 @@
 #include "avro/container.h"
 #include "hudi/timeline/instant_file.h"
 #include "hudi/timeline/models.h"
+#include "hudi/timeline/operations.h"
 
 /* The prevCommit of a new file group. */
 #define NO_PREVIOUS "null"
@@ -54,7 +55,8 @@ commit_extra(const CommitMetadata *metadata, const char *key)
 const char *
 commit_table_schema(const CommitMetadata *metadata)
 {
-	static const char *const services[] = {"COMPACT", "LOG_COMPACT", "CLUSTER", "INDEX"};
+	static const char *const services[] = {OPERATION_COMPACT, OPERATION_LOG_COMPACT,
+										   OPERATION_CLUSTER, OPERATION_INDEX};
 
 	for (size_t i = 0; i < COUNT_OF(services); i++)
 		if (strcmp(metadata->operation, services[i]) == 0)
@@ -374,7 +376,7 @@ record_of_metadata(MemPool *pool, const CommitMetadata *metadata, const char *ac
 		format_stat(jsonc_push(list, json_object_new_object()), &metadata->stats[i]);
 	}
 	jsonc_set(root, "compacted",
-			  json_object_new_boolean(strcmp(metadata->operation, "COMPACT") == 0));
+			  json_object_new_boolean(strcmp(metadata->operation, OPERATION_COMPACT) == 0));
 
 	struct json_object *extra = jsonc_set(root, "extraMetadata", json_object_new_object());
 

@@ -4,9 +4,9 @@
 #include <errno.h>
 #include <pthread.h>
 #include <semaphore.h>
-#include <signal.h>
 #include <time.h>
 
+#include "base/parallel.h"
 #include "storage/storage.h"
 
 /* Far more often than Hudi's own, so that it suits whatever other writers are set to expect. */
@@ -81,8 +81,6 @@ void
 heartbeat_start(MemPool *pool, const TableConfig *config, InstantTime time, const TableLock *lock)
 {
 	Heartbeat *heartbeat = POOL_NEW(pool, Heartbeat);
-	sigset_t all;
-	sigset_t before;
 
 	*heartbeat = (Heartbeat){.path = heartbeat_path(pool, config, time), .lock = lock};
 	storage_make_folder(heartbeat_folder(pool, config));
@@ -92,13 +90,8 @@ heartbeat_start(MemPool *pool, const TableConfig *config, InstantTime time, cons
 	(void) sem_init(&heartbeat->stop, 0, 0);
 	pool_defer(pool, stop_beating, heartbeat);
 
-	/* Signals must keep going to the host's thread. */
-	(void) sigfillset(&all);
-	(void) pthread_sigmask(SIG_SETMASK, &all, &before);
+	int error = thread_start(&heartbeat->thread, keep_beating, heartbeat);
 
-	int error = pthread_create(&heartbeat->thread, NULL, keep_beating, heartbeat);
-
-	(void) pthread_sigmask(SIG_SETMASK, &before, NULL);
 	heartbeat->is_running = error == 0;
 	errno = error;
 	if (error != 0)

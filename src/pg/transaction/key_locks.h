@@ -1,6 +1,6 @@
 /*
  * Locks on keys, held as a heap's row locks are: until the transaction ends, or the subtransaction
- * that took them aborts. They span all databases. ../../engine/README.md says how they are used.
+ * that took them aborts. They span all databases. src/engine/changes/README.md has their use.
  */
 #pragma once
 

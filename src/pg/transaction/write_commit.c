@@ -1,4 +1,4 @@
-/* Committing a transaction's writes. src/engine/README.md has the protocol. */
+/* Committing a transaction's writes. src/engine/commit/README.md has the protocol. */
 #include "postgres.h"
 
 #include "engine/settings.h"
