@@ -129,6 +129,10 @@ fail_errno(const char *format, ...)
 	size_t length = strlen(failure.message);
 	(void) snprintf(failure.message + length, sizeof(failure.message) - length, ": %s",
 					strerror_r(code, cause, sizeof(cause)));
+	if (code == EACCES)
+		(void) snprintf(failure.hint, sizeof(failure.hint),
+						"Give the operating system user that runs the server access to it and to "
+						"the folders above it, such as with chown or chmod.");
 	fail_as(&failure, sqlstate_of_errno(code));
 }
 

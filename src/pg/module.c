@@ -26,7 +26,6 @@ PGDLLEXPORT void _PG_init(void);
 /* Even on two cores a third pays, since each waits for the disk at the end of every file. */
 #define DEFAULT_THREADS 3
 
-static bool is_preloaded;
 static int work_mem_kilobytes;
 static int cache_kilobytes;
 static int row_group_rows;
@@ -86,10 +85,10 @@ define_engine_settings(void)
 		true, PGC_USERSET, 0, NULL, NULL, NULL);
 }
 
-void
+static void
 require_preload(void)
 {
-	if (!is_preloaded)
+	if (!process_shared_preload_libraries_in_progress)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("hudi_fdw must be loaded when the server starts"),
 				errhint("Add hudi_fdw to shared_preload_libraries in postgresql.conf, and restart "
@@ -103,7 +102,6 @@ _PG_init(void)
 	 * Without its hooks in every backend a write could go past them, and without its shared memory
 	 * a function would crash. So the library refuses to load, whichever function asks for it.
 	 */
-	is_preloaded = process_shared_preload_libraries_in_progress;
 	require_preload();
 	bridge_install();
 	temp_file_set_folder("base/" PG_TEMP_FILES_DIR);

@@ -19,6 +19,3 @@ void workers_init(void); /* before transaction_init() */
 
 void scan_add_callbacks(FdwRoutine *routine);
 void modify_add_callbacks(FdwRoutine *routine);
-
-/* Fails, with the remedy, unless the library came from shared_preload_libraries. */
-void require_preload(void);

@@ -193,3 +193,37 @@ def test_repairing_the_key_that_psql_calls_invalid(db, statement):
     assert "INVALID" in notes[0][0]
     follow(db, notes[0][1].replace("(table)", "('t')"), r"CALL \w+\(.*?\)")
     assert db.execute("SELECT n FROM t WHERE id = 1").fetchall() == [(1,)]
+
+
+def test_on_conflict_without_a_key(db):
+    upsert = "INSERT INTO {} VALUES (1, 2) ON CONFLICT (id) DO UPDATE SET n = excluded.n"
+    db.execute("CREATE TABLE t (id int, n int) USING hudi; INSERT INTO t VALUES (1, 1)")
+    copy = re.search(r"CREATE TABLE .* SELECT", hint_of(db, upsert.format("t")))[0]
+    db.execute(copy.replace("'...'", "'id'").replace("...", "keyed") + " * FROM t")
+    db.execute(upsert.format("keyed"))
+    assert db.execute("TABLE keyed").fetchall() == [(1, 2)]
+
+
+@pytest.mark.parametrize(
+    ("closed", "mode", "statement"),
+    [
+        (".", 0o500, "CREATE TABLE u (id int) USING hudi WITH (location = '{}/u')"),
+        (".", 0, "CREATE TABLE u () USING hudi WITH (location = '{}/t')"),
+        (".", 0, 'IMPORT FOREIGN SCHEMA "{}" FROM SERVER hudi INTO lake'),
+        ("t/.hoodie", 0, "TABLE t"),
+        ("t", 0o500, "INSERT INTO t VALUES (2, 2)"),
+        ("t/.hoodie", 0o500, "INSERT INTO t VALUES (2, 2)"),
+    ],
+)
+def test_a_folder_that_the_server_may_not_use(db, cluster, closed, mode, statement):
+    folder = cluster.new_folder()
+    statement = statement.format(folder)
+    db.execute(f"CREATE SCHEMA lake; {TABLE} WITH (location = '{folder}/t')")
+    db.execute("INSERT INTO t VALUES (1, 1)")
+    (folder / closed).chmod(mode)
+    try:
+        assert "chmod" in hint_of(db, statement)
+    finally:
+        (folder / closed).chmod(0o700)
+    db.execute(statement)
+    assert db.execute("SELECT * FROM hudi_check('t')").fetchall() == []

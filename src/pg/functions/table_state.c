@@ -229,7 +229,6 @@ hudi_table_state(PG_FUNCTION_ARGS)
 	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
 	StateRow row = {.table = PG_GETARG_OID(0)};
 
-	require_preload();
 	InitMaterializedSRF(fcinfo, 0);
 	if (!may_read(row.table))
 		return (Datum) 0;

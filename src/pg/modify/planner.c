@@ -94,7 +94,10 @@ take_over_conflict_target(OnConflictExpr *clause, Oid relid)
 		ereport(ERROR, errcode(ERRCODE_INVALID_COLUMN_REFERENCE),
 				errmsg("there is no unique or exclusion constraint matching the ON CONFLICT "
 					   "specification"),
-				errhint("On Hudi table \"%s\", the conflict target is the columns of its key.",
+				errhint(key_attributes(relid) != NULL
+							? "On Hudi table \"%s\", the conflict target is the columns of its key."
+							: "Hudi table \"%s\" has no key. Use MERGE, or copy it with CREATE "
+							  "TABLE ... USING hudi WITH (record_key = '...') AS SELECT.",
 						get_rel_name(user_table_of(relid))));
 	clause->constraint = InvalidOid;
 	clause->arbiterElems = NIL;

@@ -141,7 +141,6 @@ put_activity(const Activity *activity, uint64 done, ReturnSetInfo *result)
 Datum
 hudi_progress(PG_FUNCTION_ARGS)
 {
-	require_preload();
 	InitMaterializedSRF(fcinfo, 0);
 	for (int backend = 0; backend < MaxBackends; backend++)
 	{
