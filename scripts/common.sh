@@ -3,6 +3,7 @@
 
 : "${checkout:?}"
 postgres_version=15
+# shellcheck disable=SC2034
 newer_postgres_versions=(16 17 18)
 minio_version=2025.01.20.14.49.07
 export PG_CONFIG=${PG_CONFIG:-/usr/lib/postgresql/$postgres_version/bin/pg_config}
@@ -72,10 +73,10 @@ need_packages() {
 	install_without_cluster "${missing[@]}"
 }
 
-# Puts a virtual environment first on the PATH, with the packages that a file of scripts/ pins.
-need_pinned() {
-	local venv=${HUDI_VENV:-$checkout/.venv} requirements=$checkout/scripts/$1
-	if [[ -z ${HUDI_VENV:-} ]] && ! cmp --silent "$requirements" "$venv/$1"; then
+# Gives the virtual environment $2 the packages that the file $1 of scripts/ pins.
+install_pinned() {
+	local requirements=$checkout/scripts/$1 venv=$2
+	if ! cmp --silent "$requirements" "$venv/$1"; then
 		need_packages python3 python3-venv ca-certificates
 		step "Installing $1 into $venv"
 		[[ -x $venv/bin/pip ]] || python3 -m venv "$venv"
@@ -83,7 +84,16 @@ need_pinned() {
 			--requirement "$requirements" >&2
 		cp "$requirements" "$venv/$1"
 	fi
-	PATH=$venv/bin:$PATH
+}
+
+# The same for the tests' own environment, which it puts first on the PATH.
+need_pinned() {
+	[[ -n ${HUDI_VENV:-} ]] || install_pinned "$1" "$checkout/.venv"
+	PATH=${HUDI_VENV:-$checkout/.venv}/bin:$PATH
+}
+
+need_dbt() {
+	[[ -n ${HUDI_DBT_VENV:-} ]] || install_pinned requirements-dbt.txt "$checkout/.venv-dbt"
 }
 
 need_python() {
@@ -129,6 +139,15 @@ need_conda_package() {
 	micromamba create --yes --quiet --prefix "$prefix" --channel conda-forge "$package" </dev/null >&2
 }
 
+# Not in the checkout, which the server's user may be unable to read.
+need_servers_folder() {
+	[[ -z ${HUDI_SERVERS:-} ]] || return 0
+	HUDI_SERVERS=$(mktemp -d "${HUDI_TMPDIR:-/tmp}/hudi_servers.XXXXXX")
+	export HUDI_SERVERS
+	trap 'rm -rf "$HUDI_SERVERS"' EXIT
+	chmod a+rx "$HUDI_SERVERS"
+}
+
 # Puts MinIO on the PATH. Debian has no S3 server, so it comes from conda-forge.
 need_minio() {
 	local prefix=${HUDI_MINIO:-$checkout/.minio}
@@ -143,6 +162,7 @@ need_everything() {
 		"${spark_packages[@]}" "${fuzz_packages[@]}" "${lint_packages[@]}" \
 		"${server_build_packages[@]}" "${fresh_packages[@]}"
 	need_spark
+	need_dbt
 	need_minio
 }
 

@@ -285,7 +285,9 @@ CREATE TABLE hudi_internal.mirrors (
     error text,
     remedy text,
     error_at timestamptz,
-    definition text NOT NULL
+    definition text NOT NULL,
+    cluster bigint NOT NULL,
+    server_name text COLLATE "C"
 ) USING heap;
 REVOKE ALL ON hudi_internal.mirrors FROM PUBLIC;
 COMMENT ON TABLE hudi_internal.mirrors IS 'the source, state and position of each mirror';

@@ -1,8 +1,9 @@
 /* All that differs between PostgreSQL 15, 16, 17 and 18. */
 #include "postgres.h"
 
+#include "access/htup_details.h"
 #include "access/sysattr.h"
-#include "catalog/pg_collation.h"
+#include "catalog/pg_constraint.h"
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
@@ -11,6 +12,7 @@
 #include "utils/builtins.h"
 #include "utils/guc.h"
 #include "utils/memutils.h"
+#include "utils/syscache.h"
 
 #include "pg/compat.h"
 
@@ -262,6 +264,18 @@ projection_set_old_and_new(ProjectionInfo *projection, TupleTableSlot *old, Tupl
 	*flags |=
 		(old == absent ? EEO_FLAG_OLD_IS_NULL : 0) | (new == absent ? EEO_FLAG_NEW_IS_NULL : 0);
 #endif
+}
+
+AttrNumber
+column_of_not_null_constraint(Oid constraint)
+{
+#if PG_VERSION_NUM >= 180000
+	HeapTuple row = SearchSysCacheCopy1(CONSTROID, ObjectIdGetDatum(constraint));
+
+	if (row != NULL && ((Form_pg_constraint) GETSTRUCT(row))->contype == CONSTRAINT_NOTNULL)
+		return extractNotNullColumn(row);
+#endif
+	return InvalidAttrNumber;
 }
 
 bool

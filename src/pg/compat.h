@@ -62,11 +62,13 @@ typedef int DateTimeErrorExtra;
 #endif
 
 #if PG_VERSION_NUM >= 170000
+#define PARTITIONS_SHARE_IDENTITY true
 #define OWN_LOCAL_TRANSACTION (MyProc->vxid.lxid)
 #define process_of_transaction(id) ProcNumberGetProc((id).procNumber)
 #define decoded_tuple(tuple) (tuple)
 #define merge_action_kind(action) ((action)->matchKind)
 #else
+#define PARTITIONS_SHARE_IDENTITY false
 #define OWN_LOCAL_TRANSACTION (MyProc->lxid)
 #define process_of_transaction(id) BackendIdGetProc((id).backendId)
 #define decoded_tuple(buffer) ((buffer) != NULL ? &(buffer)->tuple : NULL)
@@ -159,6 +161,9 @@ List *replace_merge_action(List *returning, const char *action);
 /* Gives RETURNING its OLD and NEW. `absent` is a row of nulls, which stands for either's lack. */
 void projection_set_old_and_new(ProjectionInfo *projection, TupleTableSlot *old,
 								TupleTableSlot *new, const TupleTableSlot *absent);
+
+/* From 18 NOT NULL is a constraint with a name. InvalidAttrNumber for any other constraint. */
+AttrNumber column_of_not_null_constraint(Oid constraint);
 
 /* Whether this is ALTER COLUMN ... SET EXPRESSION. */
 bool command_sets_expression(const AlterTableCmd *command);

@@ -247,6 +247,13 @@ def test_a_virtual_column_is_refused_with_a_remedy(db, statement):
     db.execute(statement.format("STORED"))
 
 
+def test_a_key_column_keeps_its_named_not_null(db):
+    needs(db, 18)
+    db.execute("CREATE FOREIGN TABLE t (id int) SERVER hudi OPTIONS (record_key 'id')")
+    with pytest.raises(psycopg.errors.InvalidTableDefinition, match="cannot hold nulls"):
+        db.execute("ALTER TABLE t DROP CONSTRAINT t_id_not_null")
+
+
 def test_old_is_the_row_that_an_upsert_by_option_replaces(db):
     needs(db, 18)
     db.execute(

@@ -152,17 +152,6 @@ check_new_constraint(const Alteration *alteration, const Constraint *constraint)
 	declaration_check_primary_key(declaration, constraint->keys);
 }
 
-/* A restore with --clean drops the primary key before the table. */
-static void
-check_dropped_constraint(const Alteration *alteration, const char *name)
-{
-	Oid constraint = get_relation_constraint_oid(alteration->relid, name, true);
-
-	if (OidIsValid(constraint) && constraint == primary_key_of(alteration->relid) &&
-		!utility_is_restoring())
-		refuse_for_table(alteration->name, "dropping the primary key", HINT_FIXED_LAYOUT);
-}
-
 static void
 check_nullable_column(const Alteration *alteration, const char *column)
 {
@@ -174,6 +163,22 @@ check_nullable_column(const Alteration *alteration, const char *column)
 				errmsg("column \"%s\" of Hudi table \"%s\" cannot hold nulls", column,
 					   alteration->name),
 				errdetail("It is part of the key, or the stored schema requires a value."));
+}
+
+/* A restore with --clean drops the primary key before the table. */
+static void
+check_dropped_constraint(const Alteration *alteration, const char *name)
+{
+	Oid constraint = get_relation_constraint_oid(alteration->relid, name, true);
+
+	if (OidIsValid(constraint) && constraint == primary_key_of(alteration->relid) &&
+		!utility_is_restoring())
+		refuse_for_table(alteration->name, "dropping the primary key", HINT_FIXED_LAYOUT);
+
+	AttrNumber column = column_of_not_null_constraint(constraint);
+
+	if (column != InvalidAttrNumber)
+		check_nullable_column(alteration, get_attname(alteration->relid, column, false));
 }
 
 /* A mirror gives its target the source's columns, and checks no constraint. */

@@ -75,7 +75,7 @@ is_plain_cast(const char *column, const ColumnDef *definition)
 		   equal(((const ColumnRef *) value)->fields, list_make1(makeString(pstrdup(column))));
 }
 
-/* PostgreSQL adds no identity column to a table with a partition, but can make a column one. */
+/* Before 17 no identity column can be added to a front, but a column can be made one. */
 static AlterTableCmd *
 split_off_identity(ColumnDef *definition, ListCell *cell)
 {
@@ -105,7 +105,7 @@ guard_new_column(const ColumnChanges *changes, ColumnDef *definition)
 		guard_constraint(changes->table_name, lfirst(cell));
 		if (type == CONSTR_PRIMARY)
 			refuse_for_table(changes->table_name, "adding a primary key", HINT_FIXED_LAYOUT);
-		if (type == CONSTR_IDENTITY &&
+		if (type == CONSTR_IDENTITY && !PARTITIONS_SHARE_IDENTITY &&
 			get_attnum(changes->foreign_relid, definition->colname) == InvalidAttrNumber)
 			commands = lappend(commands, split_off_identity(definition, cell));
 	}

@@ -90,8 +90,11 @@ take_over(const UtilityCall *call, Node *statement)
 	if (IsA(statement, VacuumStmt))
 		return vacuum_tables(call, (VacuumStmt *) statement);
 
-	/* pg_upgrade rebuilds the catalog exactly; in the other cases PostgreSQL refuses all DDL. */
-	if (IsBinaryUpgrade || XactReadOnly || IsInParallelMode())
+	if (IsBinaryUpgrade)
+		return upgrade_statement(call, statement);
+
+	/* PostgreSQL refuses all DDL then. */
+	if (XactReadOnly || IsInParallelMode())
 		return false;
 	guard_types_in_use(statement);
 	switch (nodeTag(statement))

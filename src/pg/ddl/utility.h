@@ -41,6 +41,7 @@ bool rename_table(const UtilityCall *call, const RenameStmt *statement);
 bool copy_table_out(const UtilityCall *call, const CopyStmt *statement);
 bool truncate_only(const UtilityCall *call, const TruncateStmt *statement);
 bool vacuum_tables(const UtilityCall *call, const VacuumStmt *statement);
+bool upgrade_statement(const UtilityCall *call, const Node *statement);
 
 /* Defines the setting hudi_fdw.restore_empty. */
 void create_init(void);

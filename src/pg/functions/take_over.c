@@ -4,6 +4,7 @@
 #include "access/table.h"
 #include "fmgr.h"
 #include "miscadmin.h"
+#include "pg/transaction/inheritance.h"
 #include "storage/lmgr.h"
 #include "tcop/utility.h"
 #include "utils/rel.h"
@@ -49,6 +50,7 @@ hudi_take_over(PG_FUNCTION_ARGS)
 	Relation relation = hudi_table_open_argument(fcinfo, AccessShareLock);
 	const char *location = table_options_of(RelationGetRelid(relation), true)->location;
 
+	inherit_markers(location, user_table_of(RelationGetRelid(relation)));
 	claim(location);
 	(void) recover_idle_location(location, PATIENCE_MILLISECONDS);
 	workers_hear_of_options(user_table_of(RelationGetRelid(relation)), false);
@@ -78,6 +80,7 @@ locations_in_use(void)
 
 		char *location = table_location_of(foreign_relid);
 
+		inherit_markers(location, user_table_of(foreign_relid));
 		if (keeper_of(location).database == MyDatabaseId || fence_exists(location))
 			locations = list_append_unique(locations, makeString(location));
 		workers_hear_of_options(lfirst_oid(cell), false);
@@ -90,7 +93,6 @@ hudi_take_over_all(PG_FUNCTION_ARGS)
 {
 	ListCell *cell;
 
-	require_preload();
 	PreventCommandIfReadOnly("hudi_take_over()");
 	if (!superuser())
 		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),

@@ -5,8 +5,10 @@
 #include "access/htup_details.h"
 #include "access/table.h"
 #include "access/xact.h"
+#include "access/xlog.h"
 #include "catalog/indexing.h"
 #include "catalog/namespace.h"
+#include "foreign/foreign.h"
 #include "miscadmin.h"
 #include "storage/lock.h"
 #include "utils/acl.h"
@@ -23,6 +25,9 @@
 #include "pg/mirror/store.h"
 
 #define MIRRORS "mirrors"
+
+/* Valid, so that the mirror still counts as remote, but among the OIDs that no server is given. */
+#define LOST_SERVER ((Oid) 1)
 
 /* The last field of an advisory lock's tag. The SQL functions use 1 and 2. */
 #define MIRROR_LOCK_SPACE 0x484D
@@ -43,6 +48,8 @@ enum
 	COLUMN_REMEDY,
 	COLUMN_ERROR_AT,
 	COLUMN_DEFINITION,
+	COLUMN_CLUSTER,
+	COLUMN_SERVER_NAME,
 	COLUMN_COUNT
 };
 
@@ -130,6 +137,22 @@ state_named(const char *name)
 	ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED), errmsg("unknown state of a mirror: %s", name));
 }
 
+/* pg_upgrade gives servers new OIDs, so the stored one may be another's by now. */
+static Oid
+server_in(const MirrorScan *mirrors)
+{
+	Oid stored = DatumGetObjectId(mirrors->values[COLUMN_SERVER]);
+
+	if (!OidIsValid(stored) ||
+		DatumGetUInt64(mirrors->values[COLUMN_CLUSTER]) == GetSystemIdentifier())
+		return stored;
+
+	const char *name = text_in(mirrors, COLUMN_SERVER_NAME);
+	Oid named = name != NULL ? get_foreign_server_oid(name, true) : InvalidOid;
+
+	return OidIsValid(named) ? named : LOST_SERVER;
+}
+
 /* A null reads as zero. */
 static Mirror *
 read_mirror(const MirrorScan *mirrors)
@@ -139,7 +162,7 @@ read_mirror(const MirrorScan *mirrors)
 
 	*mirror = (Mirror){.target = DatumGetObjectId(values[COLUMN_TARGET]),
 					   .slot = TextDatumGetCString(values[COLUMN_SLOT]),
-					   .server = DatumGetObjectId(values[COLUMN_SERVER]),
+					   .server = server_in(mirrors),
 					   .connects_as = DatumGetObjectId(values[COLUMN_CONNECTS_AS]),
 					   .publication = text_in(mirrors, COLUMN_PUBLICATION),
 					   .state = state_named(TextDatumGetCString(values[COLUMN_STATE])),
@@ -262,6 +285,7 @@ text_or_zero(const char *text)
 void
 mirror_save(const Mirror *mirror)
 {
+	const ForeignServer *server = GetForeignServerExtended(mirror->server, FSV_MISSING_OK);
 	MirrorScan mirrors;
 	bool nulls[COLUMN_COUNT];
 	Datum values[COLUMN_COUNT] = {
@@ -278,7 +302,9 @@ mirror_save(const Mirror *mirror)
 		[COLUMN_ERROR] = text_or_zero(mirror->error),
 		[COLUMN_REMEDY] = text_or_zero(mirror->remedy),
 		[COLUMN_ERROR_AT] = TimestampTzGetDatum(mirror->error != NULL ? mirror->error_at : 0),
-		[COLUMN_DEFINITION] = CStringGetTextDatum(mirror->definition)};
+		[COLUMN_DEFINITION] = CStringGetTextDatum(mirror->definition),
+		[COLUMN_CLUSTER] = UInt64GetDatum(GetSystemIdentifier()),
+		[COLUMN_SERVER_NAME] = text_or_zero(server != NULL ? server->servername : NULL)};
 
 	for (int column = 0; column < COLUMN_COUNT; column++)
 		nulls[column] = values[column] == (Datum) 0;

@@ -183,7 +183,8 @@ fence_cause(const char *location)
 	if (fence.named == NAMES_ANOTHER)
 		return CAUSE_NAMED;
 	if (fence.named == NAMES_NONE && server_is_copy())
-		return "this server is a copy of another";
+		return server_was_upgraded() ? "this server is an upgraded copy of another"
+									 : "this server is a copy of another";
 
 	InstantTime unknown = unknown_commit_after(location, fence.accepted);
 
@@ -197,7 +198,8 @@ report_closed(const char *location, const char *cause)
 {
 	ereport(ERROR, errcode(ERRCODE_OBJECT_IN_USE),
 			errmsg("cannot change the Hudi table at \"%s\", because %s", location, cause),
-			errdetail("A promoted standby, a restored backup and a copied data directory can only "
+			errdetail("A promoted standby, a restored backup, a copied data directory and an "
+					  "upgraded cluster can only "
 					  "read the tables that they share with the original."),
 			errhint(FENCE_HINT));
 }

@@ -15,6 +15,7 @@
 #include "storage/storage.h"
 
 #define HOME_FILE "hudi_fdw_server"
+#define UPGRADE_FILE "hudi_fdw_upgraded"
 #define FORMAT_VERSION "1"
 #define NUMBER_SIZE 32
 
@@ -72,21 +73,29 @@ own_identity(void)
 }
 
 void
-identity_write(MemPool *pool, const char *path, const char *more)
+marker_replace(MemPool *pool, const char *path, const char *text)
 {
-	const Identity *own = own_identity();
 	const char *draft = pool_printf(pool, "%s.%d.draft", path, MyProcPid);
 	char *folder = pool_strdup(pool, path);
 
 	get_parent_directory(folder);
 	storage_make_folder(folder);
 	storage_remove(draft);
-	storage_write_file(
-		draft, slice_of_text(pool_printf(
-				   pool, "version=" FORMAT_VERSION "\nplace=%s\ntimeline=%s\nborn=%s\ninode=%s\n%s",
-				   own->place, own->timeline, own->born, own->inode, more)));
+	storage_write_file(draft, slice_of_text(text));
 	storage_rename(draft, path);
 	storage_sync_folder(folder);
+}
+
+void
+identity_write(MemPool *pool, const char *path, const char *more)
+{
+	const Identity *own = own_identity();
+
+	marker_replace(pool, path,
+				   pool_printf(pool,
+							   "version=" FORMAT_VERSION
+							   "\nplace=%s\ntimeline=%s\nborn=%s\ninode=%s\n%s",
+							   own->place, own->timeline, own->born, own->inode, more));
 }
 
 static bool
@@ -124,6 +133,41 @@ home_path(MemPool *pool)
 }
 
 static void
+upgrade_path(char *path)
+{
+	snprintf(path, MAXPGPATH, "%s/" UPGRADE_FILE, DataDir);
+}
+
+static void
+write_upgrade_file(MemPool *pool, void *path)
+{
+	marker_replace(pool, path, "version=" FORMAT_VERSION "\n");
+
+	/* The new cluster has one if it has ever been started. */
+	storage_remove(home_path(pool));
+	storage_sync_folder(DataDir);
+}
+
+void
+server_note_upgrade(void)
+{
+	char path[MAXPGPATH];
+
+	upgrade_path(path);
+	if (!storage_exists(path))
+		with_scratch_pool(write_upgrade_file, path);
+}
+
+bool
+server_was_upgraded(void)
+{
+	char path[MAXPGPATH];
+
+	upgrade_path(path);
+	return storage_exists(path);
+}
+
+static void
 read_home(MemPool *pool, void *named)
 {
 	Properties properties;
@@ -137,13 +181,13 @@ server_is_copy(void)
 	NamedServer named;
 
 	with_scratch_pool(read_home, &named);
-	return named == NAMES_ANOTHER;
+	return named == NAMES_ANOTHER || (named == NAMES_NONE && server_was_upgraded());
 }
 
 static void
 write_home(MemPool *pool, void *replaces)
 {
-	if (*(bool *) replaces || !storage_exists(home_path(pool)))
+	if (*(bool *) replaces || (!storage_exists(home_path(pool)) && !server_was_upgraded()))
 		identity_write(pool, home_path(pool), "");
 }
 

@@ -6,6 +6,9 @@
 
 #include "hudi/config/properties.h"
 
+/* Durably replaces a small file, or makes it and its folder. */
+void marker_replace(MemPool *pool, const char *path, const char *text);
+
 /* Durably replaces the file with one that names this server, followed by `more` properties. */
 void identity_write(MemPool *pool, const char *path, const char *more);
 
@@ -21,6 +24,10 @@ NamedServer identity_read(MemPool *pool, const char *path, Properties *propertie
 /* Whether the data directory was another server's, and nobody has said that this one succeeds it.
  */
 bool server_is_copy(void);
+
+/* A cluster that pg_upgrade has made is a copy too, since the old one may well be running. */
+void server_note_upgrade(void);
+bool server_was_upgraded(void);
 
 /* Has the data directory name this server, if it names none. A failure is only a warning. */
 void server_note_identity(void);
