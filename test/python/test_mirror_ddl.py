@@ -268,6 +268,16 @@ def test_a_spell_without_its_published_schema_or_parent_is_noticed(remote, membe
     assert_resync_mends(remote, "may have left or joined the publication")
 
 
+def test_a_definition_that_was_stored_without_routes_is_followed(link):
+    link.source.execute(TABLE)
+    link.mirror("t")
+    link.call("pause")
+    link.db.execute("UPDATE hudi_internal.mirrors SET definition = definition::jsonb - 'routes'")
+    link.source.execute("UPDATE t SET n = 5; ALTER TABLE t ADD extra int")
+    link.call("resume")
+    link.assert_equal()
+
+
 def test_labels_of_an_enum(remote):
     remote.source.execute(
         "CREATE TYPE mood AS ENUM ('calm'); CREATE TABLE t (id int PRIMARY KEY, m mood);"
