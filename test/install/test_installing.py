@@ -10,6 +10,8 @@ from pathlib import Path
 
 import pytest
 
+from manual import blocks_of
+
 CHECKOUT = Path(__file__).resolve().parents[2]
 FRESH = CHECKOUT / "scripts/fresh"
 ENVIRONMENT = {**os.environ, "OPTIMIZE": "-O0", "DEB_BUILD_OPTIONS": "noopt"}
@@ -42,14 +44,8 @@ SELECT sum(rows) FROM hudi_files('stock') WHERE path LIKE '%.parquet';
 """
 
 
-def committed(path):
-    return subprocess.check_output(["git", "show", f"HEAD:{path}"], cwd=CHECKOUT, text=True)
-
-
 def blocks(page, heading, language="sh"):
-    """The blocks of code between a heading and the next."""
-    section = re.search(rf"^#+ {heading}\n(.*?)(?=^## |\Z)", committed(page), re.M | re.S)[1]
-    return re.findall(rf"```{language}\n(.*?)```", section, re.S)
+    return [block.text for block in blocks_of(page, language, heading)]
 
 
 class Debian:
