@@ -197,7 +197,7 @@ def test_the_package_brings_all_that_it_needs(builder, shipped_files):
         debian.run(f"cd /tmp\n{install}")
         assert debian.run("command -v gcc make || true") == ""
         assert debian.installed_files() == shipped_files
-        debian.run(f"test -f /usr/share/doc/{PACKAGE}/docs/installing.md")
+        debian.run(f"cd /usr/share/doc/{PACKAGE}; test -f docs/changes.md; test ! -e changelog.gz")
         preload_and_upsert(debian)
 
         debian.run(f"sudo apt-get purge {PACKAGE}")
