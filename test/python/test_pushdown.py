@@ -9,6 +9,7 @@ import pyarrow.parquet as pq
 import pytest
 from psycopg import errors
 
+from collations import create_collations
 from plans import FORCE_PARALLEL, nodes_of, plan_of
 from test_twin import SEED
 from waiting import sqlstate_of, wait_for, waits_for
@@ -32,7 +33,7 @@ COLUMNS = {
     "f4": ("real", "CASE i % 500 WHEN 1 THEN 'NaN' WHEN 2 THEN NULL ELSE i % 9 / 4.0 END"),
     "f8": ("float8", ["0::float8", "'-0'", "0.25", "-8", "NULL", "1024"]),
     "rare": ("float8", "CASE i WHEN 50 THEN 'Infinity' WHEN 950 THEN '-Infinity'::float8 END"),
-    "word": ('text COLLATE "und-x-icu"', ["'a'", "'B'", "'é'", "'Z'", "''", "NULL"]),
+    "word": ("text COLLATE linguistic", ["'a'", "'B'", "'é'", "'Z'", "''", "NULL"]),
     "name": ("text COLLATE caseless", ["'ab'", "'AB'", "'b'", "'C'", "NULL"]),
     "code": ("char(4)", ["'a'", "'a  '", "E'a\\t'", "'b'", "NULL"]),
     "note": ("varchar(40)", "CASE WHEN i % 5 > 0 THEN md5(i::text) END"),
@@ -100,10 +101,9 @@ def write(db, statement):
 
 def create(db, options="table_type = cow"):
     columns = ", ".join(f"{name} {kind}" for name, (kind, _) in COLUMNS.items())
+    create_collations(db)
     db.execute(
         f"""
-        CREATE COLLATION caseless
-          (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
         SET hudi_fdw.row_group_rows = 200;
         SET jit = off;
         -- So that grouping on vectors pays, however small the table.

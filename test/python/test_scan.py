@@ -8,6 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from collations import create_collations
+
 ROWS = 600
 
 # For each column: its type, its value in row i, and operands beyond the values that it holds.
@@ -30,7 +32,7 @@ COLUMNS = {
     "price": ("numeric(7,2)", "(i - 300) / 4.0", ["1.255", "1e9", "'NaN'", "'-Infinity'", "3"]),
     "free": ("numeric", "i / 2.0", ["10", "10.000", "99.5"]),
     "word": (
-        'text COLLATE "und-x-icu"',
+        "text COLLATE linguistic",
         "CASE WHEN i % 50 < 25 THEN chr(65 + i / 25) ELSE chr(97 + i / 25) END",
         ["'é'", "'m' COLLATE \"C\"", "'M' COLLATE caseless"],
     ),
@@ -63,10 +65,9 @@ class Twins:
         self.db = db
         self.random = random.Random(seed)
         columns = ", ".join(f"{name} {type_}" for name, (type_, _, _) in COLUMNS.items())
+        create_collations(db)
         db.execute(
             f"""
-            CREATE COLLATION caseless
-              (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
             SET hudi_fdw.row_group_rows = 48;
             CREATE TABLE heap ({columns}, PRIMARY KEY (a, b));
             CREATE TABLE hudi ({columns}, PRIMARY KEY (a, b))
