@@ -223,3 +223,29 @@ def test_a_key_can_be_unique_within_its_partition_only(db):
         db.execute("INSERT INTO t VALUES (1, 'a') ON CONFLICT (id) DO NOTHING")
     assert sorted(db.execute("TABLE t")) == [(1, "b", 3), (1, "c", None), (1, "d", 1)]
     assert db.execute("SELECT * FROM hudi_check('t')").fetchall() == []
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "INSERT INTO {}.t VALUES (2, NULL)",
+        "INSERT INTO {}.t VALUES (2, -1)",
+        "UPDATE {}.t SET n = NULL",
+        "INSERT INTO {}.t VALUES (1, 1) ON CONFLICT (id) DO UPDATE SET n = -1",
+        "COPY {}.t FROM PROGRAM 'echo 2,-1' (FORMAT csv)",
+    ],
+)
+def test_a_broken_constraint_names_the_users_table(db, statement):
+    errors = {}
+    for schema, using in {"heap": "", "first": "USING hudi", "second": "USING hudi"}.items():
+        db.execute(
+            f"""CREATE SCHEMA {schema};
+                CREATE TABLE {schema}.t (id int PRIMARY KEY, n int NOT NULL CHECK (n > 0)) {using};
+                INSERT INTO {schema}.t VALUES (1, 1)"""
+        )
+        with pytest.raises(psycopg.IntegrityError) as error:
+            db.execute(statement.format(schema))
+        said = error.value.diag
+        assert said.schema_name == schema
+        errors[schema] = (said.message_primary, said.message_detail, said.table_name)
+    assert errors["second"] == errors["heap"]

@@ -254,6 +254,12 @@ constraints_hold(RowWriter *writer, const AttributeList *not_null)
 static void
 report_constraint(RowWriter *writer)
 {
+	ResultRelInfo *root = writer->result->ri_RootResultRelInfo;
+	Oid relid = RelationGetRelid(writer->result->ri_RelationDesc);
+
+	/* A front has the same constraints, and the name and schema that the user knows. */
+	if (root != NULL && RelationGetRelid(root->ri_RelationDesc) == user_table_of(relid))
+		ExecConstraints(root, writer->new, writer->estate);
 	ExecConstraints(writer->result, writer->new, writer->estate);
 
 	AttrNumber attribute = find_null(writer, &writer->target->key);
