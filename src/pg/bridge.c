@@ -8,6 +8,7 @@
 #include "utils/builtins.h"
 
 #include "pg/bridge.h"
+#include "pg/compat.h"
 
 static _Thread_local bool is_servers_thread;
 static void (*before_cancel_check)(void);
@@ -24,8 +25,8 @@ host_wants_cancel(void)
 	/* DROP DATABASE waits until every process has done this. Other threads only read flags. */
 	if (ProcSignalBarrierPending && is_main_thread() && INTERRUPTS_CAN_BE_PROCESSED())
 		ProcessProcSignalBarrier();
-	return InterruptHoldoffCount == 0 &&
-		   (ProcDiePending || (QueryCancelPending && QueryCancelHoldoffCount == 0));
+	return InterruptHoldoffCount == 0 && (ProcDiePending || TRANSACTION_HAS_TIMED_OUT ||
+										  (QueryCancelPending && QueryCancelHoldoffCount == 0));
 }
 
 void

@@ -66,6 +66,7 @@ typedef int DateTimeErrorExtra;
 #define OWN_LOCAL_TRANSACTION (MyProc->vxid.lxid)
 #define process_of_transaction(id) ProcNumberGetProc((id).procNumber)
 #define decoded_tuple(tuple) (tuple)
+#define TRANSACTION_HAS_TIMED_OUT (TransactionTimeoutPending && TransactionTimeout > 0)
 #define merge_action_kind(action) ((action)->matchKind)
 #else
 #define PARTITIONS_SHARE_IDENTITY false
@@ -74,6 +75,7 @@ typedef int DateTimeErrorExtra;
 #define decoded_tuple(buffer) ((buffer) != NULL ? &(buffer)->tuple : NULL)
 #define merge_action_kind(action)                                                                  \
 	((action)->matched ? MERGE_WHEN_MATCHED : MERGE_WHEN_NOT_MATCHED_BY_TARGET)
+#define TRANSACTION_HAS_TIMED_OUT false
 #define MyProcNumber (MyProc->pgprocno)
 #define LockHeldByMe(tag, mode, or_stronger) LockHeldByMe(tag, mode)
 #define ReplicationSlotCreate(name, of_database, persistency, two_phase, failover, synced)         \

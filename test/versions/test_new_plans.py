@@ -211,6 +211,26 @@ def test_pg_maintain_allows_analyze_but_not_the_procedures(db, connect, new_role
         maintainer.execute("CALL hudi_clean('t')")
 
 
+@pytest.mark.parametrize("statement", ["UPDATE t SET n = 9", "CALL hudi_clean('t')"])
+def test_transaction_timeout_ends_a_wait_for_hudis_lock(db, connect, lake, statement):
+    needs(db, 17)
+    create_with_history(db, lake / "t")
+    (lake / "t/.hoodie/lock").touch()
+    session = connect()
+    session.execute("SET transaction_timeout = '300ms'")
+    session.pgconn.send_query(statement.encode())
+    running = "SELECT FROM pg_stat_activity WHERE pid = %s"
+    pid = session.info.backend_pid
+    wait_for(lambda: not db.execute(running, [pid]).fetchall())
+    assert session.pgconn.get_result().error_field(ord("C")) == b"25P04"
+
+    (lake / "t/.hoodie/lock").unlink()
+    db.execute("UPDATE t SET n = n + 1")
+    db.execute("CALL hudi_clean('t')")
+    assert db.execute("TABLE t").fetchall() == [(1, 3)]
+    assert db.execute("SELECT * FROM hudi_check('t')").fetchall() == []
+
+
 def test_transaction_timeout_spares_the_workers(db):
     needs(db, 17)
     with throwaway_cluster(EAGER) as cluster, cluster.connect() as session:
