@@ -8,6 +8,7 @@ import pytest
 from psycopg import errors
 
 from lakes import new_lake
+from newer_servers import needs
 from plans import FORCE_PARALLEL, nodes_of, plan_of
 from services import EAGER, base_files, create_with_history, set_services
 from test_pushdown import compare, create, is_pushed, write
@@ -15,11 +16,6 @@ from throwaway import throwaway_cluster
 from waiting import wait_for
 
 ONLY_NESTED_LOOPS = "SET enable_hashjoin = off; SET enable_mergejoin = off"
-
-
-def needs(db, version):
-    if db.info.server_version < version * 10000:
-        pytest.skip(f"needs PostgreSQL {version}")
 
 
 def create_twins(db, columns, rows):
@@ -198,14 +194,18 @@ def test_a_generic_plan_is_explained_without_its_parameters(db):
         assert line in "\n".join(lines), result.error_message
 
 
-def test_pg_maintain_allows_analyze_but_not_the_procedures(db, connect, new_role):
+@pytest.mark.parametrize("statement", ["ANALYZE t", "VACUUM ANALYZE t", "ANALYZE"])
+@pytest.mark.parametrize("right", ["pg_maintain", "MAINTAIN ON t"])
+def test_maintain_allows_analyze_but_not_the_procedures(db, connect, new_role, right, statement):
     needs(db, 17)
     role = new_role()
     db.execute("CREATE TABLE t USING hudi AS SELECT generate_series(1, 10) n")
-    db.execute(f"GRANT pg_maintain TO {role}")
+    db.execute(f"GRANT {right} TO {role}")
     maintainer = connect(user=role)
-    maintainer.execute("ANALYZE t")
     of_foreign_table = "SELECT n_distinct FROM pg_stats WHERE attname = 'n' AND NOT inherited"
+    connect(user=new_role()).execute(statement)
+    assert db.execute(of_foreign_table).fetchall() == []
+    maintainer.execute(statement)
     assert db.execute(of_foreign_table).fetchall() == [(-1,)]
     with pytest.raises(errors.InsufficientPrivilege):
         maintainer.execute("CALL hudi_clean('t')")

@@ -5,6 +5,7 @@ import pytest
 
 from judges import live_files, read_with_pyarrow
 from mirroring import LOGICAL, setting
+from newer_servers import needs
 from standby import standby_of
 from throwaway import throwaway_cluster
 from waiting import wait_for
@@ -18,11 +19,6 @@ CHANGES = (
     "DELETE FROM t WHERE id = (SELECT min(id) FROM t)"
 )
 SET_EXPRESSION = "ALTER TABLE t ALTER derived SET EXPRESSION AS (3 * n)"
-
-
-def needs(db, major):
-    if db.info.server_version < major * 10000:
-        pytest.skip(f"needs PostgreSQL {major}")
 
 
 def test_virtual_columns_are_named_as_left_out(link):

@@ -7,6 +7,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from isolation import isolation_output
+from newer_servers import needs
 from parity import assert_parity
 
 TABLE = """
@@ -178,11 +179,6 @@ SCRIPTS = {
         SELECT * FROM t;
     """,
 }
-
-
-def needs(db, version):
-    if db.info.server_version < version * 10000:
-        pytest.skip(f"needs PostgreSQL {version}")
 
 
 @pytest.mark.parametrize("table_type", ["cow", "mor"])

@@ -12,6 +12,7 @@
 #include "utils/acl.h"
 #include "utils/syscache.h"
 
+#include "pg/acting_role.h"
 #include "pg/catalog/hudi_table.h"
 #include "pg/catalog/listing.h"
 #include "pg/compat.h"
@@ -35,7 +36,7 @@ foreign_tables_of_pairs(void)
 	{
 		Oid relid = lfirst_oid(cell);
 
-		if (user_table_of(relid) != relid && may_analyze(relid))
+		if (user_table_of(relid) != relid && may_analyze(user_table_of(relid)))
 			tables = lappend(tables, makeVacuumRelation(NULL, relid, NIL));
 	}
 	return tables;
@@ -91,11 +92,66 @@ analysis_for(const VacuumStmt *statement, List *tables)
 	return analyzes ? analysis : NULL;
 }
 
+/* GRANT MAINTAIN on a front does not reach its foreign table. */
+static bool
+needs_owner(Oid foreign_relid)
+{
+	return !may_analyze(foreign_relid) && may_analyze(user_table_of(foreign_relid));
+}
+
+static bool
+names_one_that_needs_owner(const VacuumStmt *statement)
+{
+	ListCell *cell;
+
+	foreach(cell, statement->rels)
+	{
+		Oid foreign_relid =
+			foreign_table_behind(hudi_table_named(lfirst_node(VacuumRelation, cell)->relation));
+
+		if (OidIsValid(foreign_relid) && needs_owner(foreign_relid))
+			return true;
+	}
+	return false;
+}
+
+/* Within the transaction, since the role cannot be kept through a commit. */
+static void
+analyze_as_owner(const UtilityCall *call, VacuumStmt analysis, VacuumRelation *table)
+{
+	UtilityCall nested = *call;
+	OuterRole outer = acting_role_begin(table_owner_of(table->oid), 0);
+
+	nested.context = PROCESS_UTILITY_QUERY;
+	analysis.rels = list_make1(table);
+	utility_run(&nested, (Node *) &analysis);
+	acting_role_end(outer);
+}
+
+static void
+analyze(const UtilityCall *call, VacuumStmt *analysis)
+{
+	ListCell *cell;
+
+	foreach(cell, analysis->rels)
+	{
+		VacuumRelation *table = lfirst(cell);
+
+		if (!is_hudi_foreign_table(table->oid) || !needs_owner(table->oid))
+			continue;
+		analyze_as_owner(call, *analysis, table);
+		analysis->rels = foreach_delete_current(analysis->rels, cell);
+	}
+	if (analysis->rels != NIL)
+		utility_run(call, (Node *) analysis);
+}
+
 bool
 vacuum_tables(const UtilityCall *call, const VacuumStmt *statement)
 {
 	/* Plain ANALYZE of a named table reaches the foreign table by itself. */
-	if (!statement->is_vacuumcmd && statement->rels != NIL)
+	if (!statement->is_vacuumcmd && statement->rels != NIL &&
+		!names_one_that_needs_owner(statement))
 		return false;
 
 	MemoryContext statement_memory = CurrentMemoryContext;
@@ -120,7 +176,7 @@ vacuum_tables(const UtilityCall *call, const VacuumStmt *statement)
 		/* A run may commit, which ends the snapshot and leaves a short-lived context current. */
 		MemoryContextSwitchTo(statement_memory);
 		EnsurePortalSnapshotExists();
-		utility_run(call, (Node *) analysis);
+		analyze(call, analysis);
 	}
 	return true;
 }
