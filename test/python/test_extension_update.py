@@ -134,3 +134,20 @@ def test_a_new_database_gets_the_next_version_through_the_update_script(updatabl
         db.execute("CREATE TABLE t (id int PRIMARY KEY) USING hudi; INSERT INTO t VALUES (1)")
         assert db.execute("TABLE t").fetchall() == [(1,)]
         assert db.execute("SELECT count(updated) FROM hudi_mirrors").fetchone() == (0,)
+
+
+@pytest.mark.parametrize(
+    ("table", "statement"),
+    [
+        ("commit_intents", "INSERT INTO t VALUES (2)"),
+        ("consumers", "SELECT FROM hudi_consume_changes('t', 'reader')"),
+        ("mirrors", "TABLE hudi_mirrors"),
+    ],
+)
+def test_a_library_that_is_older_than_the_tables_asks_for_a_restart(db, table, statement):
+    db.execute("CREATE TABLE t (id int PRIMARY KEY) USING hudi; INSERT INTO t VALUES (1)")
+    db.execute(f"ALTER TABLE hudi_internal.{table} ADD added int")
+    with pytest.raises(psycopg.errors.ObjectNotInPrerequisiteState) as error:
+        db.execute(statement)
+    assert "Restart the server" in error.value.diag.message_hint
+    assert db.execute("TABLE t").fetchall() == [(1,)]

@@ -14,6 +14,7 @@
 #include "storage/lmgr.h"
 #include "utils/acl.h"
 #include "utils/lsyscache.h"
+#include "utils/rel.h"
 #include "utils/syscache.h"
 
 #include "pg/catalog/hudi_table.h"
@@ -225,4 +226,14 @@ internal_relation(const char *name)
 			errhint(
 				"A transaction cannot both change a Hudi table and drop the extension hudi_fdw."));
 	return relid;
+}
+
+void
+internal_table_require_columns(Relation table, int count)
+{
+	if (RelationGetNumberOfAttributes(table) != count)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("table \"%s.%s\" is of another version of hudi_fdw than the loaded library",
+					   INTERNAL_SCHEMA, RelationGetRelationName(table)),
+				errhint("Restart the server, and run ALTER EXTENSION hudi_fdw UPDATE."));
 }

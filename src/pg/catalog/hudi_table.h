@@ -22,6 +22,9 @@
 /* One of the extension's own tables or indexes. */
 Oid internal_relation(const char *name);
 
+/* Such a table is read and written by position, so it must have the columns that the code has. */
+void internal_table_require_columns(Relation table, int count);
+
 /* The server that the extension creates. */
 #define BUILT_IN_SERVER "hudi"
 

@@ -72,10 +72,19 @@ consumer_of_row(Relation consumers, HeapTuple row)
 	return consumer;
 }
 
+static Relation
+open_consumers(LOCKMODE lock)
+{
+	Relation consumers = table_open(internal_relation(CONSUMERS), lock);
+
+	internal_table_require_columns(consumers, COLUMN_COUNT);
+	return consumers;
+}
+
 static List *
 read_consumers(Snapshot snapshot, ScanKey keys, int key_count)
 {
-	Relation consumers = table_open(internal_relation(CONSUMERS), AccessShareLock);
+	Relation consumers = open_consumers(AccessShareLock);
 	SysScanDesc scan = systable_beginscan(consumers, internal_relation(CONSUMERS "_pkey"),
 										  key_count > 0, snapshot, key_count, keys);
 	List *found = NIL;
@@ -111,7 +120,7 @@ consumers_list(Snapshot snapshot)
 void
 consumer_save(const Consumer *consumer)
 {
-	Relation consumers = table_open(internal_relation(CONSUMERS), RowExclusiveLock);
+	Relation consumers = open_consumers(RowExclusiveLock);
 	Datum values[COLUMN_COUNT] = {ObjectIdGetDatum(consumer->table),
 								  CStringGetTextDatum(consumer->name),
 								  ObjectIdGetDatum(consumer->owner)};
@@ -140,7 +149,7 @@ consumer_save(const Consumer *consumer)
 void
 consumer_delete(const Consumer *consumer)
 {
-	Relation consumers = table_open(internal_relation(CONSUMERS), RowExclusiveLock);
+	Relation consumers = open_consumers(RowExclusiveLock);
 	ItemPointerData row = consumer->row;
 
 	CatalogTupleDelete(consumers, &row);

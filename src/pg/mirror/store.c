@@ -90,6 +90,7 @@ begin_scan(MirrorScan *mirrors, Oid target, LOCKMODE lock)
 	*mirrors = (MirrorScan){.table = OidIsValid(table) ? try_table_open(table, lock) : NULL};
 	if (mirrors->table == NULL)
 		return;
+	internal_table_require_columns(mirrors->table, COLUMN_COUNT);
 
 	Oid index = relation_if_any(MIRRORS "_pkey");
 

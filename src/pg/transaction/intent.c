@@ -143,6 +143,7 @@ intent_record(const char *location, Oid relation, InstantTime time, InstantTime 
 
 	Relation table = table_open(internal_relation("commit_intents"), RowExclusiveLock);
 
+	internal_table_require_columns(table, INTENT_COLUMNS);
 	CatalogTupleInsert(table, heap_form_tuple(RelationGetDescr(table), values, nulls));
 	table_close(table, NoLock);
 	UnregisterSnapshot(snapshot);
