@@ -7,6 +7,7 @@
 #include "miscadmin.h"
 #include "postmaster/bgworker.h"
 #include "postmaster/interrupt.h"
+#include "pg/compat.h"
 #include "storage/proc.h"
 #include "tcop/tcopprot.h"
 #include "utils/guc.h"
@@ -71,7 +72,7 @@ session_connect(Oid database)
 	is_worker = true;
 	for (size_t i = 0; i < lengthof(fixed); i++)
 		SetConfigOption(fixed[i][0], fixed[i][1], PGC_SUSET, PGC_S_OVERRIDE);
-	session_override_if_known("transaction_timeout", "0");
+	transaction_timeout_turn_off();
 }
 
 void

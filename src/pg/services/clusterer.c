@@ -12,6 +12,7 @@
 #include "pg/services/clusterer.h"
 #include "pg/services/rewriter.h"
 #include "pg/transaction/snapshot.h"
+#include "pg/types/epoch.h"
 
 /* Work that is lost to writers takes at most about this share of a worker's time. */
 #define PAUSE_FACTOR 20
@@ -51,7 +52,7 @@ locked_cost_limit(void)
 static int64
 present_moment(void)
 {
-	return GetCurrentTimestamp() + (POSTGRES_EPOCH_JDATE - UNIX_EPOCH_JDATE) * USECS_PER_DAY;
+	return GetCurrentTimestamp() + EPOCH_MICROSECONDS;
 }
 
 static ClusterPlan

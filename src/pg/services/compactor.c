@@ -5,6 +5,7 @@
 
 #include "engine/services/compaction.h"
 #include "engine/services/progress.h"
+#include "hudi/timeline/operations.h"
 #include "pg/bridge.h"
 #include "pg/services/compactor.h"
 #include "pg/services/rewriter.h"
@@ -46,7 +47,7 @@ compactor_rewrite(ServiceCommit *commit, TableVersion *source, WriteOptions opti
 {
 	const char *location = source->config->location;
 	Rewrite rewrite = rewrite_groups(commit, source, options);
-	CommitMetadata metadata = rewrite_describe(commit->pool, &rewrite, "COMPACT");
+	CommitMetadata metadata = rewrite_describe(commit->pool, &rewrite, OPERATION_COMPACT);
 
 	progress_begin_phase("committing", 0);
 

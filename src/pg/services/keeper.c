@@ -8,6 +8,7 @@
 #include "base/scratch.h"
 #include "hudi/config/properties.h"
 #include "pg/catalog/options.h"
+#include "pg/marker.h"
 #include "pg/services/keeper.h"
 #include "storage/storage.h"
 
@@ -22,14 +23,6 @@ typedef struct Marker
 	const char *location;
 	Keeper keeper;
 } Marker;
-
-static bool
-has_value(const Properties *properties, const char *key, const char *value)
-{
-	const char *found = properties_get(properties, key);
-
-	return found != NULL && strcmp(found, value) == 0;
-}
 
 static Oid
 oid_value(const Properties *properties, const char *key)
@@ -52,13 +45,13 @@ read_marker(MemPool *pool, void *arg)
 		!storage_read_file(pool, pool_printf(pool, "%s/" OWNER_MARKER, marker->location), &text))
 		return;
 	if (properties_parse(pool, text, &properties) &&
-		has_value(&properties, "version", MARKER_VERSION) &&
-		has_value(&properties, "system_identifier",
-				  pool_printf(pool, UINT64_FORMAT, GetSystemIdentifier())))
+		marker_says(&properties, "version", MARKER_VERSION) &&
+		marker_says(&properties, "system_identifier",
+					pool_printf(pool, UINT64_FORMAT, GetSystemIdentifier())))
 		marker->keeper =
 			(Keeper){.database = oid_value(&properties, "database"),
 					 .table = oid_value(&properties, "relation"),
-					 .is_creator = !has_keeper || has_value(&properties, "creator", "true")};
+					 .is_creator = !has_keeper || marker_says(&properties, "creator", "true")};
 	marker->keeper.is_elsewhere = marker->keeper.database != MyDatabaseId;
 }
 
@@ -88,21 +81,13 @@ static void
 write_marker(MemPool *pool, void *arg)
 {
 	const Marker *marker = arg;
-	const char *folder = pool_printf(pool, "%s/" OWN_FOLDER, marker->location);
-	const char *path = pool_printf(pool, "%s/" MARKER, marker->location);
-	const char *draft = pool_printf(pool, "%s.%d.draft", path, MyProcPid);
 
-	storage_make_folder(folder);
-	storage_remove(draft);
-	storage_write_file(
-		draft, slice_of_text(
+	marker_replace(pool, pool_printf(pool, "%s/" MARKER, marker->location),
 				   pool_printf(pool,
 							   "version=" MARKER_VERSION "\nsystem_identifier=" UINT64_FORMAT
 							   "\ndatabase=%u\nrelation=%u\ncreator=%s\n",
 							   GetSystemIdentifier(), marker->keeper.database, marker->keeper.table,
-							   marker->keeper.is_creator ? "true" : "false")));
-	storage_rename(draft, path);
-	storage_sync_folder(folder);
+							   marker->keeper.is_creator ? "true" : "false"));
 }
 
 void

@@ -6,6 +6,7 @@
 
 #include "hudi/config/table_config.h"
 #include "pg/bridge.h"
+#include "pg/marker.h"
 #include "pg/transaction/inheritance.h"
 #include "pg/transaction/server_identity.h"
 #include "storage/storage.h"

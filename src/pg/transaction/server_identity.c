@@ -11,6 +11,7 @@
 
 #include "base/hash.h"
 #include "base/scratch.h"
+#include "pg/marker.h"
 #include "pg/transaction/server_identity.h"
 #include "storage/storage.h"
 
@@ -73,20 +74,6 @@ own_identity(void)
 }
 
 void
-marker_replace(MemPool *pool, const char *path, const char *text)
-{
-	const char *draft = pool_printf(pool, "%s.%d.draft", path, MyProcPid);
-	char *folder = pool_strdup(pool, path);
-
-	get_parent_directory(folder);
-	storage_make_folder(folder);
-	storage_remove(draft);
-	storage_write_file(draft, slice_of_text(text));
-	storage_rename(draft, path);
-	storage_sync_folder(folder);
-}
-
-void
 identity_write(MemPool *pool, const char *path, const char *more)
 {
 	const Identity *own = own_identity();
@@ -98,14 +85,6 @@ identity_write(MemPool *pool, const char *path, const char *more)
 							   own->place, own->timeline, own->born, own->inode, more));
 }
 
-static bool
-says(const Properties *properties, const char *key, const char *value)
-{
-	const char *found = properties_get(properties, key);
-
-	return found != NULL && strcmp(found, value) == 0;
-}
-
 NamedServer
 identity_read(MemPool *pool, const char *path, Properties *properties)
 {
@@ -114,14 +93,16 @@ identity_read(MemPool *pool, const char *path, Properties *properties)
 
 	if (!storage_read_file(pool, path, &text))
 		return NAMES_NONE;
-	if (!properties_parse(pool, text, properties) || !says(properties, "version", FORMAT_VERSION) ||
-		!says(properties, "place", own->place) || !says(properties, "timeline", own->timeline))
+	if (!properties_parse(pool, text, properties) ||
+		!marker_says(properties, "version", FORMAT_VERSION) ||
+		!marker_says(properties, "place", own->place) ||
+		!marker_says(properties, "timeline", own->timeline))
 		return NAMES_ANOTHER;
 
 	/* An inode's number is used again, and some file systems draw it anew at each mount. */
-	bool is_same_file = own->born[0] == '\0' || says(properties, "born", "")
-							? says(properties, "inode", own->inode)
-							: says(properties, "born", own->born);
+	bool is_same_file = own->born[0] == '\0' || marker_says(properties, "born", "")
+							? marker_says(properties, "inode", own->inode)
+							: marker_says(properties, "born", own->born);
 
 	return is_same_file ? NAMES_THIS_SERVER : NAMES_ANOTHER;
 }

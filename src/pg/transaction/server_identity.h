@@ -6,9 +6,6 @@
 
 #include "hudi/config/properties.h"
 
-/* Durably replaces a small file, or makes it and its folder. */
-void marker_replace(MemPool *pool, const char *path, const char *text);
-
 /* Durably replaces the file with one that names this server, followed by `more` properties. */
 void identity_write(MemPool *pool, const char *path, const char *more);
 
