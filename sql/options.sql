@@ -53,7 +53,11 @@ CREATE TABLE bad (a int) USING hudi WITH (format = 'parquet', record_key = 'a');
 -- Known, and not supported
 CREATE TABLE bad (a int) USING hudi WITH (location = 'hdfs://host/table');
 CREATE TABLE bad (a int) USING hudi WITH (location = 's3://key:secret@bucket/table');
+CREATE ROLE regress_options_owner SUPERUSER;
+SET ROLE regress_options_owner;
 CREATE TABLE bad (a int) USING hudi WITH (location = 's3://bucket/table');
+RESET ROLE;
+DROP ROLE regress_options_owner;
 
 -- Changing options
 ALTER TABLE tuned RESET (table_type, table_version, index_type, meta_columns, cdc, metadata_table, format),

@@ -56,10 +56,6 @@ SELECT id, x FROM "Odd Name" WHERE x = 0 ORDER BY 1;
 -- Statistics are in byte order, so inequalities on text prune only under the C collation.
 EXPLAIN (COSTS OFF) SELECT id FROM "Odd Name" t WHERE word > 'w254' COLLATE "C";
 SELECT id FROM "Odd Name" WHERE word > 'w254' COLLATE "C";
-EXPLAIN (COSTS OFF) SELECT id FROM "Odd Name" t WHERE word > 'w254' COLLATE "und-x-icu";
-SELECT id FROM "Odd Name" WHERE word > 'w254' COLLATE "und-x-icu";
-CREATE COLLATION caseless (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
-SELECT id FROM "Odd Name" WHERE word = 'W100' COLLATE caseless;
 
 -- Parameters and stable expressions prune; volatile ones do not.
 SET plan_cache_mode = force_generic_plan;

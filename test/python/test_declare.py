@@ -5,7 +5,8 @@ from psycopg import errors
 
 
 def constraints(db, table):
-    query = "SELECT pg_get_constraintdef(oid) FROM pg_constraint WHERE contype <> 'n' AND conrelid = %s::regclass"
+    query = """SELECT pg_get_constraintdef(oid) FROM pg_constraint
+               WHERE conrelid = %s::regclass AND contype <> 'n'"""
     return [definition for (definition,) in db.execute(query, [table])]
 
 

@@ -296,7 +296,7 @@ def test_a_reader_of_changes_that_waited_for_a_new_column_gets_it(db, connect, l
 def test_a_widened_key_is_still_the_primary_key(db, lake):
     describe = """
         SELECT conname, pg_get_constraintdef(oid), obj_description(oid), pg_get_partkeydef(conrelid)
-        FROM pg_constraint WHERE conrelid = 't'::regclass
+        FROM pg_constraint WHERE conrelid = 't'::regclass ORDER BY conname
     """
     with db.transaction():
         db.execute(f"""

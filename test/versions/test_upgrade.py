@@ -1,4 +1,4 @@
-"""pg_upgrade, from Debian's PostgreSQL and from the previous version, as docs/versions.md has it."""
+"""pg_upgrade, from Debian's PostgreSQL and the previous version, as docs/versions.md has it."""
 
 import os
 import shutil
@@ -81,7 +81,7 @@ class Upgrade:
         )
 
     def forget_column_versions(self):
-        """Minor releases from 15.20 on record these, and earlier ones of any version refuse them."""
+        """15.20 records these, and minor releases from before it refuse them, of any version."""
         if b"pg_attver" not in (new_programs() / "pg_dump").read_bytes():
             with self.old.connect() as db:
                 db.execute(
@@ -177,7 +177,8 @@ def test_tables_consumers_and_rights_survive(upgrade, shared_lake):
         for table in ["twin", "inside", "outside", "logs"]:
             db.execute(
                 f"""MERGE INTO {table} USING generate_series(0, 2) k ON id = k
-                    WHEN MATCHED THEN UPDATE SET n = -1 WHEN NOT MATCHED THEN INSERT VALUES (k, 0)"""
+                    WHEN MATCHED THEN UPDATE SET n = -1
+                    WHEN NOT MATCHED THEN INSERT VALUES (k, 0)"""
             )
         db.execute(
             "INSERT INTO plain VALUES (0, 0), (1, 0), (2, 0) ON CONFLICT (id) DO UPDATE SET n = -1"
