@@ -1,6 +1,7 @@
 """psycopg's binary COPY and pipelines, on a Hudi table and its heap twin."""
 
 import datetime as dt
+from contextlib import suppress
 from decimal import Decimal
 from ipaddress import ip_address
 from uuid import UUID
@@ -138,6 +139,14 @@ def test_executemany_sees_its_earlier_rows_and_makes_one_commit(db, on_both):
     assert db.execute("SELECT count(*) FROM hudi_timeline('hudi')").fetchone() == (2,)
 
 
+def drain(pipeline):
+    """Depending on when the error arrived, psycopg has yet to report the statements behind it."""
+    for _ in range(5):
+        with suppress(psycopg.errors.PipelineAborted):
+            return pipeline.sync()
+    pytest.fail("the pipeline stays aborted")
+
+
 def test_an_error_in_a_pipeline_undoes_what_followed_the_last_sync(db, on_both):
     def work(table):
         insert = f"INSERT INTO {table} VALUES (%s, %s)"
@@ -148,7 +157,7 @@ def test_an_error_in_a_pipeline_undoes_what_followed_the_last_sync(db, on_both):
                 db.execute(f"DELETE FROM {table} WHERE id = 1")
                 db.cursor().executemany(insert, [(4, 4), (3, 0), (5, 5)])
                 pipeline.sync()
-            pipeline.sync()
+            drain(pipeline)
             db.execute(insert, (4, 40))
             seen = db.execute(f"TABLE {table} ORDER BY id")
         return seen.fetchall()
