@@ -3,11 +3,7 @@
 import pytest
 from psycopg import errors
 
-
-def constraints(db, table):
-    query = """SELECT pg_get_constraintdef(oid) FROM pg_constraint
-               WHERE conrelid = %s::regclass AND contype <> 'n'"""
-    return [definition for (definition,) in db.execute(query, [table])]
+from newer_servers import constraints
 
 
 def test_a_declaration_without_the_key_cannot_add_rows(db, lake):

@@ -4,6 +4,7 @@ import pytest
 from psycopg import errors
 
 from arrow_rows import column_names
+from newer_servers import constraints
 from samples import assert_expected_rows, set_properties, unzip
 
 PARTITIONED = "cow/v6_simplekeygen_nonhivestyle_overwritetable"
@@ -25,11 +26,6 @@ def sample(lake, cluster, shared):
 def declare(db, location, columns="", name="t", **options):
     rest = "".join(f", {option} = '{value}'" for option, value in options.items())
     db.execute(f"CREATE TABLE {name} ({columns}) USING hudi WITH (location = '{location}'{rest})")
-
-
-def constraints(db, table="t"):
-    query = "SELECT pg_get_constraintdef(oid) FROM pg_constraint WHERE conrelid = %s::regclass"
-    return [definition for (definition,) in db.execute(query, [table])]
 
 
 def as_if_by_another_engine(db, location, definition, rows, **options):
