@@ -13,13 +13,16 @@
 #include "pg/transaction/server_identity.h"
 #include "storage/storage.h"
 
-/* pg_upgrade carries over only PostgreSQL's own files, and offers a script that deletes the rest.
- */
+/* pg_upgrade carries over only PostgreSQL's files, and offers a script that deletes the rest. */
 static void
 require_folder(Oid foreign_relid)
 {
 	const ForeignTable *table = GetForeignTable(foreign_relid);
 	const char *written = options_get(options_normalize(table->options), "location");
+
+	if (written == NULL)
+		return;
+
 	const char *path = location_resolve(table->serverid, written).path;
 
 	if (location_within_data_directory(path) != NULL && !storage_exists(path))
