@@ -38,6 +38,7 @@
 #if PG_VERSION_NUM >= 160000
 #include "varatt.h"
 #define slot_is_invalidated(slot) ((slot)->data.invalidated != RS_INVAL_NONE)
+#define PARTITION_STRATEGY_IN_STATEMENT PARTITION_STRATEGY_LIST
 #else
 #define slot_is_invalidated(slot) (!XLogRecPtrIsInvalid((slot)->data.invalidated_at))
 #define PARTITION_STRATEGY_IN_STATEMENT "list"
@@ -55,10 +56,6 @@ typedef int DateTimeErrorExtra;
 #define OWNERCHECK_DatabaseRelationId pg_database_ownercheck
 #define object_aclcheck(catalog, object, role, mode) ACLCHECK_##catalog(object, role, mode)
 #define ACLCHECK_ForeignServerRelationId pg_foreign_server_aclcheck
-#endif
-
-#if PG_VERSION_NUM >= 160000
-#define PARTITION_STRATEGY_IN_STATEMENT PARTITION_STRATEGY_LIST
 #endif
 
 #if PG_VERSION_NUM >= 170000
